@@ -487,10 +487,13 @@ class UploadSamplesRequest(google.protobuf.message.Message):
     CLASSIFIER_FIELD_NUMBER: builtins.int
     SAMPLES_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    FINISH_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name. Later messages may leave it empty."""
     request_id: builtins.str
     """Optional, read from the first message: makes a retry safe."""
+    finish: builtins.bool
+    """Set on the last message. Without it, a server could not tell a whole upload from a broken connection."""
     @property
     def samples(self) -> global___SampleBlock:
         """The next samples. About 1 MiB a message is fastest."""
@@ -501,9 +504,10 @@ class UploadSamplesRequest(google.protobuf.message.Message):
         classifier: builtins.str = ...,
         samples: global___SampleBlock | None = ...,
         request_id: builtins.str = ...,
+        finish: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["samples", b"samples"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "request_id", b"request_id", "samples", b"samples"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "finish", b"finish", "request_id", b"request_id", "samples", b"samples"]) -> None: ...
 
 global___UploadSamplesRequest = UploadSamplesRequest
 

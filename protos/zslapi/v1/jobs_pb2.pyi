@@ -128,7 +128,7 @@ class Job(google.protobuf.message.Message):
     """The version that it published, or 0."""
     @property
     def recipe(self) -> global___Recipe:
-        """What it trains."""
+        """What it trains, with the defaults filled in."""
 
     @property
     def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:

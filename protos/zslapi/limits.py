@@ -1,0 +1,13 @@
+"""The limits that docs/api.md states, shared by the server and the client."""
+
+MESSAGE_BYTES = 64 << 20
+WIDEST_ROW = 8192
+MOST_CLASSES = 50_000
+MOST_CLASSES_A_CALL = 10_000
+MOST_RESULTS_A_MESSAGE = 4_000_000  # rows x top_k
+MOST_OPEN_JOBS = 100
+
+CHANNEL_OPTIONS = (
+    ("grpc.max_receive_message_length", MESSAGE_BYTES),
+    ("grpc.max_send_message_length", MESSAGE_BYTES),
+)

@@ -1,0 +1,44 @@
+"""Array types, and the few operations that every method shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Indexes = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+
+# Its square is still a normal float32, so a row of zeros stays zero instead of turning NaN.
+SMALLEST_NORM = 1e-18
+_BLOCK_VALUES = 1 << 19
+
+
+def unit_rows(rows: Floats) -> Floats:
+    norms = np.linalg.norm(rows, axis=-1, keepdims=True)
+    return np.divide(rows, np.maximum(norms, SMALLEST_NORM))
+
+
+def log_sum_exp(logits: Floats) -> Floats:
+    """One value a row."""
+    top = logits.max(axis=1)
+    return np.add(top, np.log(np.exp(logits - top[:, None]).sum(axis=1)))
+
+
+def softmax(logits: Floats) -> Floats:
+    shares = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.divide(shares, shares.sum(axis=1, keepdims=True))
+
+
+def blocks(rows: int, width: int) -> Iterator[slice]:
+    """Cut `rows` into slices whose temporaries of `width` columns stay small."""
+    step = max(64, _BLOCK_VALUES // max(width, 1))
+    for start in range(0, rows, step):
+        yield slice(start, min(start + step, rows))
+
+
+def random_stream(seed: int, purpose: str) -> np.random.Generator:
+    """Each purpose has a stream of its own, so that switching one step on leaves the others' draws alone."""
+    return np.random.default_rng([seed, *purpose.encode()])

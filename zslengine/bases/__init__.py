@@ -1,0 +1,1 @@
+"""Base methods, one a file. Each has `train(settings, task, monitor)`, which returns a `Fit`."""

@@ -1,0 +1,157 @@
+"""The closed-form base. Every class is a Gaussian, and all share one covariance.
+
+A seen class's mean is measured; an unseen class's is regressed from its prototype. It runs in NumPy, on the CPU.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from zslengine.arrays import Floats, Mask, blocks, softmax, unit_rows
+from zslengine.calibration import Trial, calibrate
+from zslengine.classes import Classes, linear_scores
+from zslengine.data import TrainingData
+from zslengine.encoders.regression import MeanRegression, RegressionEncoder, discriminant_rows
+from zslengine.holdout import TOO_FEW_CLASSES, Fold, class_folds
+from zslengine.layers import Rescale, UnitLength
+from zslengine.metrics import class_balanced_weights
+from zslengine.model import GZSL_HEAD, Combiner, Core, Model
+from zslengine.monitor import Monitor
+from zslengine.settings import GaussianSettings
+from zslengine.spread import Spread, measure_spread
+from zslengine.task import Fit, Task
+
+# Each list starts with its safe value, which wins ties and serves when nothing can be validated.
+_CANDIDATES = {
+    "kernel_width": (2.0, 0.5, 1.0, 4.0, 8.0),
+    "ridge": (0.03, 0.001, 0.003, 0.01, 0.1, 0.3, 1.0),
+    "prototype_weight": (0.4, 0.0, 0.2, 0.6, 0.8),
+    "shrinkage": (0.5, 0.03, 0.1, 0.3, 0.7, 0.9),
+}
+
+
+@dataclass(frozen=True)
+class _Choice:
+    kernel_width: float
+    ridge: float
+    prototype_weight: float
+    shrinkage: float
+
+
+@dataclass(frozen=True)
+class _Gaussians:
+    encoder: RegressionEncoder
+    means: Floats
+    seen: Mask
+
+    def scores(self, features: Floats) -> Floats:
+        return linear_scores(unit_rows(features) - self.encoder.origin, self.encoder.records(self.means)[:, 0])
+
+
+def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
+    data = task.data
+    folds = class_folds(data.labels, settings.folds, task.seed)
+    choices = _choices(settings, data)
+    validation = monitor.stage("validation", 0, 0.8)
+    spreads, accuracy = [], np.zeros(len(choices))
+    for step, fold in enumerate(folds, 1):
+        spreads.append(measure_spread(data.features, data.labels, fold.fit_rows))
+        accuracy += _held_out_accuracy(data, fold, spreads[-1], choices)
+        validation.report(step, len(folds))
+    choice = choices[int(np.argmax(accuracy.round(9)))]
+
+    rehearsals = []
+    for fold, spread in zip(folds, spreads, strict=True):
+        prototypes = data.prototypes[fold.classes]
+        rehearsals.append(_fit(choice, spread, prototypes, np.isin(fold.classes, fold.kept)))
+    combiner = _calibrated(settings, data, folds, rehearsals)
+    gaussians = _fit(choice, measure_spread(data.features, data.labels), data.prototypes, data.seen)
+    notes = () if folds else (TOO_FEW_CLASSES,)
+
+    if data.pool is not None:
+        gaussians = _adapted(settings, gaussians, data.pool, data.pool_is_unseen, combiner)
+        # Adapted means need a smaller offset, so the folds adapt too, each to a pool of the same kind.
+        pools = [data.features[fold.unseen_rows if data.pool_is_unseen else fold.check_rows] for fold in folds]
+        rehearsals = [
+            _adapted(settings, rehearsal, pool, data.pool_is_unseen, combiner)
+            for rehearsal, pool in zip(rehearsals, pools, strict=True)
+        ]
+        combiner = _calibrated(settings, data, folds, rehearsals)
+    monitor.stage("fit", 0.8, 1).report(1, 1)
+
+    encoder = gaussians.encoder
+    trunk = (UnitLength(), Rescale(encoder.origin, np.ones_like(encoder.origin)))
+    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), combiner, encoder)
+    classes = Classes(data.class_names, data.prototypes, data.seen, encoder.records(gaussians.means))
+    return Fit(Model(core, classes), asdict(choice) | asdict(combiner), notes=notes)
+
+
+def _choices(settings: GaussianSettings, data: TrainingData) -> list[_Choice]:
+    fixed = settings.model_dump(exclude_none=True)
+    if not data.shared_space:
+        fixed["prototype_weight"] = 0.0
+    values = ((fixed[name],) if name in fixed else candidates for name, candidates in _CANDIDATES.items())
+    return [_Choice(*combination) for combination in product(*values)]
+
+
+def _held_out_accuracy(data: TrainingData, fold: Fold, spread: Spread, choices: Sequence[_Choice]) -> Floats:
+    """T1 for each choice. Along the covariance's axes, a change of shrinkage is only a rescaling."""
+    origin = spread.means.mean(axis=0)
+    rows = (unit_rows(data.features[fold.unseen_rows]) - origin) @ spread.axes
+    labels = np.searchsorted(fold.held_out, data.labels[fold.unseen_rows])
+    weights = class_balanced_weights(labels)
+    accuracy = np.empty(len(choices))
+    regressed = None
+    for index, choice in enumerate(choices):
+        if regressed != (regression := (choice.kernel_width, choice.ridge, choice.prototype_weight)):
+            regressed = regression
+            fitted = MeanRegression.fit(data.prototypes[fold.kept], spread.means, *regression)
+            means = (fitted.predict(data.prototypes[fold.held_out]) - origin) @ spread.axes
+        head = discriminant_rows(means, means / spread.shrunk_variances(choice.shrinkage))
+        accuracy[index] = weights @ (linear_scores(rows, head).argmax(axis=1) == labels)
+    return accuracy
+
+
+def _fit(choice: _Choice, spread: Spread, prototypes: Floats, seen: Mask) -> _Gaussians:
+    regression = MeanRegression.fit(
+        prototypes[seen], spread.means, choice.kernel_width, choice.ridge, choice.prototype_weight
+    )
+    means = regression.predict(prototypes)
+    means[seen] = spread.means
+    precision = (spread.axes / spread.shrunk_variances(choice.shrinkage)) @ spread.axes.T
+    origin = (spread.means if seen.any() else means).mean(axis=0)
+    return _Gaussians(RegressionEncoder(regression, origin, precision), means, seen)
+
+
+def _calibrated(
+    settings: GaussianSettings, data: TrainingData, folds: Sequence[Fold], rehearsals: Sequence[_Gaussians]
+) -> Combiner:
+    trials = [
+        Trial(rehearsal.scores(data.features[fold.check_rows]), fold.check_labels(data.labels), rehearsal.seen)
+        for fold, rehearsal in zip(folds, rehearsals, strict=True)
+    ]
+    return calibrate(trials, settings.temperature, settings.unseen_offset)
+
+
+def _adapted(
+    settings: GaussianSettings, start: _Gaussians, pool: Floats, pool_is_unseen: bool, combiner: Combiner
+) -> _Gaussians:
+    """EM on the unseen means, each anchored to its prediction by a few pseudo-rows."""
+    unseen = ~start.seen
+    if not unseen.any():
+        return start
+    rivals = unseen if pool_is_unseen else np.ones_like(unseen)
+    means = start.means.copy()
+    for _ in range(settings.em_rounds):
+        head = start.encoder.records(means[rivals])[:, 0]
+        sums, counts = settings.em_anchor * start.means[unseen], np.full(unseen.sum(), settings.em_anchor)
+        for block in blocks(*pool.shape):
+            rows = unit_rows(pool[block])
+            logits = combiner.logits(linear_scores(rows - start.encoder.origin, head), start.seen[rivals])
+            shares = softmax(logits)[:, unseen[rivals]]
+            sums += shares.T @ rows
+            counts += shares.sum(axis=0)
+        means[unseen] = sums / counts[:, None]
+    return replace(start, means=means)

@@ -1,0 +1,125 @@
+"""Checks made once, at the door. Rows and columns in messages count from 0."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zslengine.arrays import Floats, Indexes
+from zslengine.errors import InvalidInputError, UnknownClassError
+
+# Beyond this, the squared length of a wide row overflows float32.
+LARGEST_VALUE = 1e15
+SMALLEST_PROTOTYPE = 1e-15
+LONGEST_NAME = 256
+_CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def checked_matrix(values: ArrayLike, field: str, width: int | None = None, first_row: int = 0) -> Floats:
+    """Return `values` as a float32 matrix. `first_row` numbers the rows of a piece of a larger batch."""
+    matrix = _float32(values, field)
+    if matrix.ndim != 2 or matrix.shape[1] == 0:
+        raise InvalidInputError(f"{field} has shape {matrix.shape}; give a matrix with one row for each item")
+    if width is not None and matrix.shape[1] != width:
+        raise InvalidInputError(
+            f"{field} has rows of {matrix.shape[1]} values, but this classifier takes {width}; "
+            "use the encoder that made its other rows"
+        )
+    if matrix.size and not (matrix.min() >= -LARGEST_VALUE and matrix.max() <= LARGEST_VALUE):
+        row, column = divmod(int(np.argmin(np.abs(matrix) <= LARGEST_VALUE)), matrix.shape[1])
+        raise _unusable(f"{field} row {first_row + row}, column {column}", matrix[row, column])
+    return matrix
+
+
+def checked_prototypes(names: Sequence[str], prototypes: Iterable[ArrayLike], width: int) -> Floats:
+    """Return one float32 row for each name."""
+    matrix = np.empty((len(names), width), np.float32)
+    for row, (name, values) in enumerate(zip(names, prototypes, strict=True)):
+        field = f"the prototype of class {name!r}"
+        vector = _float32(values, field)
+        if vector.shape != (width,):
+            found = f"{len(vector)} values" if vector.ndim == 1 else f"shape {vector.shape}"
+            raise InvalidInputError(f"{field} has {found}; give {width} values, like every other prototype")
+        usable = np.abs(vector) <= LARGEST_VALUE
+        if not usable.all():
+            column = int(np.argmin(usable))
+            raise _unusable(f"{field}, column {column},", vector[column])
+        if np.abs(vector).max() < SMALLEST_PROTOTYPE:
+            raise InvalidInputError(f"{field} is all zeros, which describes nothing; give it a non-zero value")
+        matrix[row] = vector
+    return matrix
+
+
+def checked_labels(values: ArrayLike, class_names: Sequence[str], row_count: int) -> Indexes:
+    """Return each row's position in `class_names`, given positions or names."""
+    labels = np.asarray(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+    if labels.shape != (row_count,):
+        raise InvalidInputError(f"labels has shape {labels.shape}; give one label for each of the {row_count} rows")
+    positions = {name: position for position, name in enumerate(class_names)}
+    result = np.empty(row_count, np.int64)
+    for row, label in enumerate(labels.tolist()):
+        if isinstance(label, str):
+            if label not in positions:
+                raise unknown_class(label, class_names, f"labels row {row}")
+            result[row] = positions[label]
+        elif isinstance(label, int | np.integer) and 0 <= label < len(class_names):
+            result[row] = label
+        else:
+            raise InvalidInputError(
+                f"labels row {row} is {label!r}; "
+                f"give a class's name, or its position as an integer from 0 to {len(class_names) - 1}"
+            )
+    return result
+
+
+def check_name(name: str, field: str) -> None:
+    if not isinstance(name, str):
+        raise InvalidInputError(f"{field} is {name!r}; give it as text")
+    if not name.strip():
+        raise InvalidInputError(f"{field} is empty; give a name")
+    if len(name) > LONGEST_NAME:
+        raise InvalidInputError(f"{field} has {len(name)} characters; shorten it to {LONGEST_NAME}")
+    if _CONTROL_CHARACTER.search(name):
+        raise InvalidInputError(f"{field} is {name!r}; remove its line breaks and control characters")
+    if name != name.strip():
+        raise InvalidInputError(f"{field} is {name!r}; remove the spaces around it")
+
+
+def check_names(names: Sequence[str], field: str) -> None:
+    first_use: dict[str, int] = {}
+    for position, name in enumerate(names):
+        check_name(name, f"{field}[{position}]")
+        if first_use.setdefault(name, position) != position:
+            raise InvalidInputError(f"{field}[{position}] repeats {name!r} from [{first_use[name]}]; keep one of them")
+
+
+def quoted(text: str) -> str:
+    """Quote a caller's text in a message, which must stay one short line whatever was sent."""
+    return repr(text[:LONGEST_NAME]) + ("..." if len(text) > LONGEST_NAME else "")
+
+
+def suggestion(name: str, known: Collection[str], otherwise: str) -> str:
+    """The cure for an unknown name: the nearest known one, if any is near."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    near = difflib.get_close_matches(name[:LONGEST_NAME].casefold(), by_folded, n=1, cutoff=0.7)
+    return f"did you mean {by_folded[near[0]]!r}?" if near else otherwise
+
+
+def unknown_class(name: str, known: Collection[str], field: str) -> UnknownClassError:
+    cure = suggestion(name, known, "register it first")
+    return UnknownClassError(f"{field} is {quoted(name)}, which is not a class; {cure}")
+
+
+def _float32(values: ArrayLike, field: str) -> Floats:
+    try:
+        with np.errstate(over="ignore"):  # the infinity is reported with its position
+            return np.asarray(values).astype(np.float32, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        raise InvalidInputError(f"{field} is not an array of real numbers; give rows of equal length") from None
+
+
+def _unusable(place: str, value: float) -> InvalidInputError:
+    shown = "NaN" if np.isnan(value) else f"{value:g}"
+    return InvalidInputError(f"{place} is {shown}; replace it with a finite number within ±{LARGEST_VALUE:g}")

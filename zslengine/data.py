@@ -1,0 +1,52 @@
+"""What a user hands to `train`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zslengine.checks import check_names, checked_labels, checked_matrix, checked_prototypes
+from zslengine.errors import InvalidInputError
+
+
+class TrainingData:
+    """Labelled rows, and a prototype for every class. A class with no row is unseen.
+
+    A label is a class's name or its position in `class_names`. `shared_space` declares that prototypes lie in
+    the features' own space. `pool` holds unlabelled rows; `pool_is_unseen` declares that none is of a seen class.
+    """
+
+    def __init__(
+        self,
+        features: ArrayLike,
+        labels: ArrayLike,
+        class_names: Sequence[str],
+        prototypes: ArrayLike,
+        *,
+        shared_space: bool = False,
+        pool: ArrayLike | None = None,
+        pool_is_unseen: bool = False,
+    ) -> None:
+        check_names(class_names, "class_names")
+        self.class_names = tuple(map(str, class_names))
+        matrix = checked_matrix(prototypes, "prototypes")
+        if len(matrix) != len(self.class_names):
+            raise InvalidInputError(
+                f"prototypes has {len(matrix)} rows for {len(self.class_names)} class names; give one row a class"
+            )
+        self.prototypes = checked_prototypes(self.class_names, matrix, matrix.shape[1])
+        self.features = checked_matrix(features, "features")
+        self.labels = checked_labels(labels, self.class_names, len(self.features))
+        self.seen = np.bincount(self.labels, minlength=len(self.class_names)) > 0
+        check_shared_space(shared_space, self.features.shape[1], matrix.shape[1])
+        self.shared_space = shared_space
+        self.pool = None if pool is None else checked_matrix(pool, "pool", self.features.shape[1])
+        self.pool_is_unseen = pool_is_unseen
+
+
+def check_shared_space(shared_space: bool, feature_width: int, prototype_width: int) -> None:
+    if shared_space and feature_width != prototype_width:
+        raise InvalidInputError(
+            f"shared_space is set, but features have {feature_width} values and prototypes {prototype_width}; "
+            "set it only when one encoder makes both"
+        )

@@ -1,0 +1,1 @@
+"""Class encoders: each turns a prototype into a record, with NumPy alone."""

@@ -1,0 +1,21 @@
+"""A generator's class encoder in closed form: a linear discriminant on the mean of the class's synthetic rows."""
+
+from dataclasses import dataclass
+
+from zslengine.arrays import Floats
+from zslengine.classes import Classes
+from zslengine.encoders.regression import discriminant_rows
+from zslengine.encoders.synthesis import Synthesiser
+
+
+@dataclass(frozen=True, eq=False)
+class DiscriminantEncoder:
+    synthesiser: Synthesiser
+    row_count: int
+    precision: Floats
+
+    def encode(self, prototypes: Floats, known: Classes) -> Floats:
+        return self.records(self.synthesiser.means(prototypes, self.row_count))
+
+    def records(self, means: Floats) -> Floats:
+        return discriminant_rows(means, means @ self.precision)[:, None]

@@ -1,0 +1,66 @@
+"""The `gaussian` base's class encoder: predict a class's mean, and score by Mahalanobis distance to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zslengine.arrays import Floats, unit_rows
+from zslengine.classes import Classes
+
+
+@dataclass(frozen=True, eq=False)
+class MeanRegression:
+    """Kernel ridge regression (RBF) from prototypes to class means."""
+
+    anchors: Floats  # the seen classes' unit prototypes
+    gamma: float
+    coefficients: Floats
+    intercept: Floats
+    prototype_weight: float  # in a shared space, the regression explains mean - weight * prototype
+
+    @classmethod
+    def fit(
+        cls, prototypes: Floats, means: Floats, kernel_width: float, ridge: float, prototype_weight: float
+    ) -> "MeanRegression":
+        """`kernel_width` is a multiple of the mean squared distance between the prototypes."""
+        anchors = unit_rows(prototypes)
+        if len(anchors) == 0:
+            return cls(anchors, 1.0, means, np.zeros(means.shape[1], np.float32), prototype_weight)
+        distances = _squared_distances(anchors, anchors)
+        gamma = 1 / (kernel_width * max(float(distances.mean()), 1e-6))
+        targets = means - prototype_weight * anchors if prototype_weight else means
+        intercept = targets.mean(axis=0)
+        kernel = np.exp(-gamma * distances) + ridge * np.eye(len(anchors))
+        coefficients = np.linalg.solve(kernel, targets - intercept)
+        return cls(anchors, gamma, coefficients.astype(np.float32), intercept, prototype_weight)
+
+    def predict(self, prototypes: Floats) -> Floats:
+        directions = unit_rows(prototypes)
+        means = np.exp(-self.gamma * _squared_distances(directions, self.anchors)) @ self.coefficients + self.intercept
+        if self.prototype_weight:
+            means += self.prototype_weight * directions
+        return np.asarray(means, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionEncoder:
+    regression: MeanRegression
+    origin: Floats  # the trunk subtracts it, which keeps float32 scores small
+    precision: Floats
+
+    def encode(self, prototypes: Floats, known: Classes) -> Floats:
+        return self.records(self.regression.predict(prototypes))
+
+    def records(self, means: Floats) -> Floats:
+        centred = means - self.origin
+        return discriminant_rows(centred, centred @ self.precision)[:, None]
+
+
+def discriminant_rows(means: Floats, weights: Floats) -> Floats:
+    """Head rows that rank classes by Mahalanobis distance, given `weights` = means x precision."""
+    return np.column_stack([weights, -0.5 * (weights * means).sum(axis=1)]).astype(np.float32)
+
+
+def _squared_distances(left: Floats, right: Floats) -> Floats:
+    left, right = left.astype(np.float64), right.astype(np.float64)
+    return np.maximum(np.square(left).sum(axis=1)[:, None] + np.square(right).sum(axis=1) - 2 * left @ right.T, 0)

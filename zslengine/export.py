@@ -1,0 +1,122 @@
+"""Builds a model's ONNX graphs: the exported file, and the private graph that the server runs."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, assert_never
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+from zslengine.arrays import SMALLEST_NORM, Floats, Mask
+from zslengine.classes import Scope
+from zslengine.layers import Dense, Layer, LeakyRelu, Rescale, UnitLength
+from zslengine.model import Model
+
+# Old enough for any ONNX Runtime since 1.13.
+_OPSET = 17
+_IR_VERSION = 8
+
+
+@dataclass
+class _Graph:
+    nodes: list[onnx.NodeProto] = field(default_factory=list)
+    weights: dict[str, Floats] = field(default_factory=dict)
+
+    def weight(self, values: ArrayLike) -> str:
+        name = f"weight_{len(self.weights)}"
+        self.weights[name] = np.ascontiguousarray(values, np.float32)
+        return name
+
+    def apply(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
+        output = output or f"step_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+
+@dataclass(frozen=True)
+class ServedGraph:
+    """Inputs: `features`, `mask` (0 or -inf for each class) and `offset`. Its weights travel beside it.
+
+    Beside `probabilities` it gives `logits`, which still rank the classes whose probabilities underflow.
+    """
+
+    definition: bytes
+    weights: dict[str, Floats]
+
+
+def to_onnx(model: Model, scope: Scope = "all", metadata: Mapping[str, str] | None = None) -> bytes:
+    """One self-contained file: raw `features` in, `probabilities` over `model.class_names(scope)` out."""
+    chosen = model.classes.in_scope(scope)
+    graph = _Graph()
+    _build(graph, model, model.head_for(chosen), chosen, graph.weight([model.core.combiner.unseen_offset]), mask="")
+    tensors = [numpy_helper.from_array(values, name) for name, values in graph.weights.items()]
+    proto = _assemble(graph, model, int(chosen.sum()), [], tensors)
+    class_names = json.dumps(model.class_names(scope), ensure_ascii=False)
+    helper.set_model_props(proto, {**(metadata or {}), "class_names": class_names})
+    return bytes(proto.SerializeToString())
+
+
+def served_graph(model: Model, head: int) -> ServedGraph:
+    count = len(model.classes.names)
+    graph = _Graph()
+    _build(graph, model, head, np.ones(count, bool), "offset", mask="mask")
+    inputs = [_floats("mask", count), _floats("offset", 1)]
+    tensors = [_placeholder(name, values) for name, values in graph.weights.items()]
+    proto = _assemble(graph, model, count, inputs, tensors)
+    proto.graph.output.append(_floats("logits", "rows", count))
+    return ServedGraph(proto.SerializeToString(), graph.weights)
+
+
+def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, mask: str) -> None:
+    rows = "features"
+    for layer in model.core.trunk:
+        rows = _add_layer(graph, layer, rows)
+    records, sharpness = model.classes.records, 1 / model.core.combiner.temperature
+    weights, biases = graph.weight(records[chosen, head, :-1]), graph.weight(records[chosen, head, -1])
+    scores = graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1)
+    shift = graph.apply("Mul", graph.weight(~model.classes.seen[chosen]), offset)
+    if mask:
+        # Before the softmax: afterwards, the scope's probabilities may all have underflowed to zero.
+        shift = graph.apply("Add", shift, mask)
+    graph.apply("Softmax", graph.apply("Add", scores, shift, output="logits"), axis=1, output="probabilities")
+
+
+def _add_layer(graph: _Graph, layer: Layer, rows: str) -> str:
+    match layer:
+        case UnitLength():
+            norms = graph.apply("ReduceL2", rows, axes=[1], keepdims=1)
+            return graph.apply("Div", rows, graph.apply("Max", norms, graph.weight([SMALLEST_NORM])))
+        case Rescale(shift, scale):
+            return graph.apply("Mul", graph.apply("Sub", rows, graph.weight(shift)), graph.weight(scale))
+        case Dense(weight, bias):
+            return graph.apply("Gemm", rows, graph.weight(weight), graph.weight(bias), transB=1)
+        case LeakyRelu(slope):
+            return graph.apply("LeakyRelu", rows, alpha=float(slope))
+        case _:
+            assert_never(layer)
+
+
+def _assemble(
+    graph: _Graph, model: Model, class_count: int, inputs: list[onnx.ValueInfoProto], tensors: list[TensorProto]
+) -> onnx.ModelProto:
+    features = _floats("features", "rows", model.core.feature_width)
+    probabilities = _floats("probabilities", "rows", class_count)
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "zero_shot_classifier", [features, *inputs], [probabilities], tensors),
+        producer_name="zslengine",
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+    )
+
+
+def _floats(name: str, *shape: int | str) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+
+
+def _placeholder(name: str, values: Floats) -> TensorProto:
+    tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=values.shape, data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value="memory")
+    return tensor

@@ -1,0 +1,1 @@
+"""What the generative bases share. Every module here imports torch."""

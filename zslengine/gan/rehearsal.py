@@ -1,0 +1,42 @@
+"""Calibrates a generator's model by training a second one, with some seen classes playing the unseen."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from zslengine.calibration import Trial, calibrate
+from zslengine.data import TrainingData
+from zslengine.holdout import TOO_FEW_CLASSES, class_folds
+from zslengine.model import GZSL_HEAD, Model
+from zslengine.monitor import Monitor
+from zslengine.settings import GanSettings
+from zslengine.task import Fit, Task, Trainer
+
+_HELD_OUT_ONE_IN = 4
+
+
+def train_calibrated(settings: GanSettings, inner: Trainer, task: Task, monitor: Monitor) -> Fit:
+    """The rehearsal leaves boosts out, so that a boost and its base are compared at one calibration."""
+    data = task.data
+    wanted = settings.temperature is None or settings.unseen_offset is None
+    trials = []
+    for fold in class_folds(data.labels, _HELD_OUT_ONE_IN, task.seed)[:1] if wanted else []:
+        smaller = TrainingData(
+            data.features[fold.fit_rows],
+            np.searchsorted(fold.classes, data.labels[fold.fit_rows]),
+            [data.class_names[label] for label in fold.classes],
+            data.prototypes[fold.classes],
+            shared_space=data.shared_space,
+        )
+        model = inner(Task(smaller, task.seed, task.device), monitor.stage("rehearsal", 0, 0.5)).model
+        scores = model.scores(data.features[fold.check_rows], model.core.heads.index(GZSL_HEAD))
+        trials.append(Trial(scores, fold.check_labels(data.labels), smaller.seen))
+
+    combiner = calibrate(trials, settings.temperature, settings.unseen_offset)
+    fit = inner(task, monitor.stage("", 0.5 if trials else 0, 1))
+    return replace(
+        fit,
+        model=Model(replace(fit.model.core, combiner=combiner), fit.model.classes),
+        chosen={**fit.chosen, **asdict(combiner)},
+        notes=(*fit.notes, TOO_FEW_CLASSES) if wanted and not trials else fit.notes,
+    )

@@ -1,0 +1,74 @@
+"""Folds in which some seen classes play the unseen ones. Every choice in training is made on these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zslengine.arrays import Indexes, random_stream
+
+_FEWEST_CLASSES = 6
+TOO_FEW_CLASSES = (
+    f"With fewer than {_FEWEST_CLASSES} seen classes, none could be held out, so settings took safe values, and "
+    "neither the probabilities nor the balance between seen and unseen classes is calibrated."
+)
+# The caps keep validation's cost flat as the data grow.
+_MOST_CLASSES = 600
+_MOST_ROWS = 24_000
+_MOST_CHECK_ROWS = 3_000
+_CHECK_EVERY = 5
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Positions of classes, and of training rows."""
+
+    kept: Indexes
+    held_out: Indexes
+    fit_rows: Indexes  # of kept classes
+    seen_rows: Indexes  # other rows of kept classes
+    unseen_rows: Indexes  # of held-out classes
+
+    @property
+    def classes(self) -> Indexes:
+        return np.union1d(self.kept, self.held_out)
+
+    @property
+    def check_rows(self) -> Indexes:
+        return np.concatenate([self.seen_rows, self.unseen_rows])
+
+    def check_labels(self, labels: Indexes) -> Indexes:
+        """The check rows' positions in `classes`."""
+        return np.searchsorted(self.classes, labels[self.check_rows])
+
+
+def rows_by_class(labels: Indexes) -> dict[int, Indexes]:
+    order = np.argsort(labels, kind="stable")
+    classes, starts = np.unique(labels[order], return_index=True)
+    return dict(zip(classes.tolist(), np.split(order, starts)[1:], strict=True))
+
+
+def class_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
+    """Up to `count` folds with two held-out classes or more; none if the classes are too few."""
+    random = random_stream(seed, "folds")
+    members = rows_by_class(labels)
+    if len(members) < _FEWEST_CLASSES:
+        return []
+    classes = random.permutation(list(members))[:_MOST_CLASSES]
+    rows = {label: random.permutation(members[label])[: _MOST_ROWS // len(classes)] for label in classes}
+    checked = {label: max(len(own) // _CHECK_EVERY, int(len(own) > 1)) for label, own in rows.items()}
+    count = min(count, len(classes) // 2)
+    folds = []
+    for index in range(count):
+        held_out = np.sort(classes[index::count])
+        kept = np.setdiff1d(classes, held_out)
+        seen_rows = [rows[label][: min(checked[label], _MOST_CHECK_ROWS // len(kept))] for label in kept]
+        folds.append(
+            Fold(
+                kept,
+                held_out,
+                fit_rows=np.concatenate([rows[label][checked[label] :] for label in kept]),
+                seen_rows=np.concatenate(seen_rows),
+                unseen_rows=np.concatenate([rows[label][: _MOST_CHECK_ROWS // len(held_out)] for label in held_out]),
+            )
+        )
+    return folds

@@ -1,0 +1,77 @@
+"""Accuracy as the field reports it: for each class, then averaged over classes, in percent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean, harmonic_mean
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zslengine.arrays import Floats, Indexes, blocks
+from zslengine.checks import checked_labels, checked_matrix
+from zslengine.model import Model
+
+
+@dataclass(frozen=True)
+class ClassAccuracy:
+    name: str
+    seen: bool
+    rows: int
+    accuracy: float  # picking among all classes
+    unseen_accuracy: float | None  # picking among unseen classes
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """A figure is None without test rows of the kind that it needs."""
+
+    t1: float | None
+    u: float | None
+    s: float | None
+    h: float | None
+    classes: tuple[ClassAccuracy, ...]
+
+
+def evaluate(model: Model, features: ArrayLike, labels: ArrayLike) -> Metrics:
+    """Score a model on test rows. A label is a class's name, or its position in `model.class_names()`."""
+    rows = checked_matrix(features, "features", model.core.feature_width)
+    return evaluate_stream(model, [(rows, checked_labels(labels, model.classes.names, len(rows)))])
+
+
+def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]]) -> Metrics:
+    names, seen = model.classes.names, model.classes.seen
+    everything, unseen = np.ones(len(names), bool), np.flatnonzero(~seen)
+    counts, hits, unseen_hits = np.zeros((3, len(names)), np.int64)
+    for features, batch_labels in batches:
+        for block in blocks(len(features), max(features.shape[1], len(names))):
+            rows, labels = features[block], batch_labels[block]
+            np.add.at(counts, labels, 1)
+            np.add.at(hits, labels, model.logits(rows, everything).argmax(axis=1) == labels)
+            rows, labels = rows[~seen[labels]], labels[~seen[labels]]
+            if len(rows):
+                np.add.at(unseen_hits, labels, unseen[model.logits(rows, ~seen).argmax(axis=1)] == labels)
+
+    classes = tuple(
+        ClassAccuracy(
+            name=names[label],
+            seen=bool(seen[label]),
+            rows=int(counts[label]),
+            accuracy=float(100 * hits[label] / counts[label]),
+            unseen_accuracy=None if seen[label] else float(100 * unseen_hits[label] / counts[label]),
+        )
+        for label in np.flatnonzero(counts)
+    )
+    t1 = _mean([entry.unseen_accuracy for entry in classes if entry.unseen_accuracy is not None])
+    u = _mean([entry.accuracy for entry in classes if not entry.seen])
+    s = _mean([entry.accuracy for entry in classes if entry.seen])
+    return Metrics(t1, u, s, None if u is None or s is None else float(harmonic_mean([u, s])), classes)
+
+
+def class_balanced_weights(labels: Indexes) -> Floats:
+    """Weights that sum to one, and turn a sum over rows into a mean over classes."""
+    _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.reciprocal(counts[inverse] * float(len(counts)))
+
+
+def _mean(values: list[float]) -> float | None:
+    return fmean(values) if values else None

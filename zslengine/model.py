@@ -1,0 +1,97 @@
+"""A trained model, whatever the method: a shared core, and one record for each class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zslengine.arrays import Floats, Mask, blocks, softmax
+from zslengine.checks import check_names, checked_matrix, checked_prototypes
+from zslengine.classes import Classes, Scope, linear_scores
+from zslengine.errors import InvalidInputError
+from zslengine.layers import Layer, forward
+
+GZSL_HEAD = "gzsl"
+ZSL_HEAD = "zsl"
+
+
+class ClassEncoder(Protocol):
+    def encode(self, prototypes: Floats, known: Classes) -> Floats:
+        """Make a record for each prototype, to compete with the known classes' records as they are."""
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """Logits are a head's scores divided by the temperature, plus the offset for unseen classes."""
+
+    temperature: float = 1.0
+    unseen_offset: float = 0.0
+
+    def logits(self, scores: Floats, seen: Mask) -> Floats:
+        return scores / self.temperature + np.where(seen, 0, self.unseen_offset).astype(scores.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Core:
+    """All that a model's versions share."""
+
+    feature_width: int
+    trunk: tuple[Layer, ...]
+    heads: tuple[str, ...]
+    combiner: Combiner
+    encoder: ClassEncoder
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A trained classifier. It never changes: `with_classes` returns another."""
+
+    core: Core
+    classes: Classes
+
+    def class_names(self, scope: Scope = "all") -> list[str]:
+        """The scope's classes, in the order of the columns of `predict_proba` and of an export."""
+        return [self.classes.names[position] for position in np.flatnonzero(self.classes.in_scope(scope))]
+
+    def predict_proba(self, features: ArrayLike, scope: Scope = "all") -> Floats:
+        """Rows x classes in scope. Each row sums to one."""
+        rows = checked_matrix(features, "features", self.core.feature_width)
+        chosen = self.classes.in_scope(scope)
+        probabilities = np.empty((len(rows), int(chosen.sum())), np.float32)
+        for block in self._blocks(rows):
+            probabilities[block] = softmax(self.logits(rows[block], chosen))
+        return probabilities
+
+    def predict(self, features: ArrayLike, scope: Scope = "all") -> list[str]:
+        """Each row's most probable class."""
+        rows = checked_matrix(features, "features", self.core.feature_width)
+        chosen, names = self.classes.in_scope(scope), self.class_names(scope)
+        return [names[best] for block in self._blocks(rows) for best in self.logits(rows[block], chosen).argmax(axis=1)]
+
+    def with_classes(self, prototypes: Mapping[str, ArrayLike]) -> "Model":
+        """This model with more unseen classes. Nothing is retrained, and torch is not needed."""
+        names = list(prototypes)
+        if not names:
+            return self
+        check_names(names, "classes")
+        for name in names:
+            if name in self.classes.positions:
+                raise InvalidInputError(f"the model already has a class {name!r}; give the new one another name")
+        matrix = checked_prototypes(names, prototypes.values(), self.classes.prototypes.shape[1])
+        return Model(self.core, self.classes.extended(names, matrix, self.core.encoder.encode(matrix, self.classes)))
+
+    def head_for(self, chosen: Mask) -> int:
+        """A scope with no seen class is scored by the ZSL head, where the model has one."""
+        only_unseen = ZSL_HEAD in self.core.heads and not self.classes.seen[chosen].any()
+        return self.core.heads.index(ZSL_HEAD if only_unseen else GZSL_HEAD)
+
+    def scores(self, rows: Floats, head: int) -> Floats:
+        return linear_scores(forward(self.core.trunk, rows), self.classes.records[:, head])
+
+    def logits(self, rows: Floats, chosen: Mask) -> Floats:
+        return self.core.combiner.logits(self.scores(rows, self.head_for(chosen)), self.classes.seen)[:, chosen]
+
+    def _blocks(self, rows: Floats) -> list[slice]:
+        return list(blocks(len(rows), max(rows.shape[1], len(self.classes.names))))

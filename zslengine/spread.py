@@ -1,0 +1,42 @@
+"""Class means and the pooled within-class covariance of unit-length rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zslengine.arrays import Floats, Indexes, blocks, unit_rows
+from zslengine.holdout import rows_by_class
+
+_NO_VARIANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Spread:
+    means: Floats  # in the order of the sorted labels
+    axes: Floats  # the covariance's eigenvectors, as columns
+    variances: Floats  # along each axis
+
+    def shrunk_variances(self, shrinkage: float) -> Floats:
+        return np.add((1 - shrinkage) * self.variances, shrinkage * self.variances.mean())
+
+
+def measure_spread(features: Floats, labels: Indexes, rows: Indexes | None = None) -> Spread:
+    """Measure on `rows`, or on all. No copy of the data is made."""
+    rows = np.arange(len(features)) if rows is None else rows
+    width = features.shape[1]
+    members = rows_by_class(labels[rows])
+    means = np.zeros((len(members), width), np.float32)
+    for mean, own in zip(means, members.values(), strict=True):
+        for block in blocks(len(own), width):
+            mean += unit_rows(features[rows[own[block]]]).sum(axis=0, dtype=np.float64) / len(own)
+
+    positions = np.searchsorted(list(members), labels[rows])
+    scatter = np.zeros((width, width))
+    # Blocks as tall as they are wide, so that the products outweigh the additions.
+    for part in np.array_split(np.arange(len(rows)), len(rows) // max(width, 2048) + 1):
+        residuals = unit_rows(features[rows[part]]) - means[positions[part]]
+        scatter += residuals.T @ residuals
+    variances, axes = np.linalg.eigh(scatter / max(len(rows) - len(means), 1))
+    if variances.sum() < _NO_VARIANCE:  # one row a class, or none: any direction is as telling as another
+        variances = np.full(width, 0.1 / width)
+    return Spread(means, axes.astype(np.float32), np.maximum(variances, 0).astype(np.float32))
