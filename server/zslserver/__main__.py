@@ -1,0 +1,3 @@
+from zslserver.cli import main
+
+main()

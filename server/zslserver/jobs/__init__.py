@@ -1,0 +1,1 @@
+"""Training jobs: queued on DBOS, supervised by a worker, and run in a child process."""

@@ -1,0 +1,65 @@
+"""The server's side of the queue: a job's row and its workflow are written in one transaction."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from sqlalchemy.orm import Session
+
+from zslengine.checks import quoted
+from zslengine.errors import InvalidInputError, NotPossibleError
+from zslengine.methods import resolve
+from zslserver.store import classifiers, jobs
+from zslserver.store.database import Database
+from zslserver.store.requests import RequestKey, write_once
+from zslserver.store.samples import POOLS, Snapshot
+from zslserver.store.tables import Json, Split
+
+QUEUE = "training"
+WORKFLOW = "run_job"
+# Workers take only workflows of their own version, so change it only when the workflow's steps change.
+WORKFLOW_VERSION = "1"
+
+
+def open_database(url: str) -> Database:
+    """Connect, and bring both our tables and DBOS's up to date."""
+    database = Database(url)
+    database.migrate()
+    logging.getLogger("dbos").setLevel(logging.WARNING)
+    DBOS.migrate(database.url)
+    return database
+
+
+class JobQueue:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._client = DBOSClient(
+            system_database_engine=database.engine,
+            serializer=DBOSPortableJSONSerializer(),
+            retry_connection_errors=False,
+        )
+
+    def submit(
+        self, name: str, method: str, preset: str, settings: Mapping[str, Any], seed: int, pool: str, key: RequestKey
+    ) -> int:
+        recipe = resolve(method, preset, settings)
+        if pool and pool not in POOLS:
+            raise InvalidInputError(f"pool is {quoted(pool)}; use one of {', '.join(POOLS)}")
+        with self._database.read() as session:
+            classifier = classifiers.named(session, name)
+            row_count = classifier.sample_counts.get(Split.TRAIN, 0)
+            recipe.check_possible(row_count, classifier.class_count, classifier.shared_space, has_pool=bool(pool))
+            if pool and not Snapshot.of(classifier).count(session, POOLS[pool]):
+                raise NotPossibleError(f"pool is {pool!r}, but there are no such samples; add some, or leave it out")
+        stored = {"method": recipe.method, "preset": preset, "settings": recipe.settings, "seed": seed, "pool": pool}
+
+        def enqueue(session: Session) -> Json:
+            job_id = jobs.create(session, classifiers.by_id(session, classifier.id, lock=True), stored)
+            options = EnqueueOptions(
+                workflow_name=WORKFLOW, queue_name=QUEUE, workflow_id=f"job-{job_id}", app_version=WORKFLOW_VERSION
+            )
+            self._client.enqueue_in_transaction(session, options, job_id)
+            return {"job_id": job_id}
+
+        return int(write_once(self._database, key, enqueue)["job_id"])

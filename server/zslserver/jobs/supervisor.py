@@ -1,0 +1,87 @@
+"""Sees one job through, with a child process for each attempt."""
+
+import logging
+import subprocess
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from zslserver import processes
+from zslserver.store import jobs
+from zslserver.store.database import Database
+from zslserver.store.tables import Job
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_RETRY_SECONDS = 2.0
+
+Result = TypeVar("Result")
+
+
+class WorkerStoppingError(Exception):
+    pass
+
+
+class Supervisor:
+    def __init__(self, database: Database, device: str, stopping: threading.Event) -> None:
+        self._database, self._device, self._stopping = database, device, stopping
+        self.busy = threading.Lock()
+
+    def run(self, job_id: int) -> None:
+        """Return when the job has ended, or another worker has taken it over."""
+        with self.busy:
+            cause = "its worker died; look at the worker's log"
+            while attempt := self._write(partial(jobs.begin_attempt, job_id=job_id, cause=cause)):
+                log.info("job %d: attempt %d starts on %s", job_id, attempt.number, self._device)
+                status = self._run_child(attempt)
+                if self._stopping.is_set():
+                    with suppress(SQLAlchemyError), self._database.write() as session:
+                        jobs.hand_back(session, attempt)
+                    raise WorkerStoppingError
+                if not self._write(partial(_holds, attempt=attempt)):
+                    return
+                cause = _cause_of_death(status)
+                log.warning("job %d: %s", job_id, cause)
+
+    def _run_child(self, attempt: jobs.Attempt) -> int:
+        orders = {"url": self._database.url, "device": self._device, "job": attempt.job_id, "attempt": attempt.number}
+        child = processes.spawn("zslserver.jobs.attempt", **orders)
+        try:
+            while child.poll() is None and not self._stopping.is_set() and not self._has_lapsed(attempt):
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(_POLL_SECONDS)
+        finally:
+            processes.end(child)
+        return child.returncode
+
+    def _has_lapsed(self, attempt: jobs.Attempt) -> bool:
+        with suppress(SQLAlchemyError), self._database.read() as session:
+            return not _holds(session, attempt)
+        return False
+
+    def _write(self, change: Callable[[Session], Result]) -> Result:
+        """Wait out a database that is down: an error here would end the workflow and strand the job."""
+        while not self._stopping.is_set():
+            try:
+                with self._database.write() as session:
+                    return change(session)
+            except SQLAlchemyError as error:
+                log.warning("waiting for the database: %s", type(error).__name__)
+                self._stopping.wait(_RETRY_SECONDS)
+        raise WorkerStoppingError
+
+
+def _holds(session: Session, attempt: jobs.Attempt) -> bool:
+    return attempt.holds(session.get(Job, attempt.job_id))
+
+
+def _cause_of_death(status: int) -> str:
+    if status == -9:
+        return "its process was killed, most likely for memory; give the worker more, or use smaller settings"
+    return f"its process ended with status {status}; look at the worker's log"

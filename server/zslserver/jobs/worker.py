@@ -1,0 +1,108 @@
+"""A worker: it owns one device, takes jobs from the queue, and takes over those of workers that have died."""
+
+import logging
+import os
+import signal
+import threading
+import time
+import uuid
+from contextlib import suppress
+from typing import NoReturn
+
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+from sqlalchemy.exc import SQLAlchemyError
+
+from zslserver import processes
+from zslserver.background import configure_logging, repeat
+from zslserver.jobs.queue import QUEUE, WORKFLOW, WORKFLOW_VERSION
+from zslserver.jobs.supervisor import Supervisor, WorkerStoppingError
+from zslserver.store import workers
+from zslserver.store.database import Database
+
+log = logging.getLogger("zslserver.worker")
+
+_BEAT_SECONDS = 1.0
+_SILENT_SECONDS = 6.0
+_QUEUE_POLL_SECONDS = 0.25
+# The job's own row counts crashes, and unlike DBOS it does not count restarts for a deploy.
+_UNLIMITED_RECOVERIES = 1_000_000
+
+
+class _Heart:
+    def __init__(self, database: Database, device: str) -> None:
+        self.worker_id = uuid.uuid4().hex
+        self._database, self._device = database, device
+        self._first_heard: dict[tuple[str, int], float] = {}
+
+    def beat(self, stopped: bool = False) -> None:
+        with self._database.write() as session:
+            workers.beat(session, self.worker_id, self._device, stopped)
+
+    def beat_and_take_over(self) -> None:
+        # A failure or a stall here forgets what was heard: after an outage, every worker would look dead.
+        first_heard, self._first_heard = self._first_heard, {}
+        started = time.monotonic()
+        self.beat()
+        with self._database.read() as session:
+            others = workers.others(session, self.worker_id)
+        heard_at = time.monotonic()
+        if heard_at - started > _SILENT_SECONDS / 2:
+            return
+        self._first_heard = {(one.id, one.beats): first_heard.get((one.id, one.beats), heard_at) for one in others}
+        for other in others:
+            if other.stopped or heard_at - self._first_heard[other.id, other.beats] > _SILENT_SECONDS:
+                if DBOS.recover_workflows([other.id]):
+                    log.info("took over the job of worker %s", other.id)
+                with self._database.write() as session:
+                    workers.forget(session, other)
+
+
+def run_worker(database: Database, device: str, stopping: threading.Event) -> NoReturn:
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop_signal, lambda *_: stopping.set())
+    heart, supervisor = _Heart(database, device), Supervisor(database, device, stopping)
+    heart.beat()  # before it can hold a job, so that its death is always noticed
+    _launch(database, heart.worker_id, supervisor)
+    beating = repeat(heart.beat_and_take_over, _BEAT_SECONDS, stopping, "the heartbeat")
+    log.info("worker %s is ready on %s", heart.worker_id, device)
+
+    stopping.wait()
+    beating.join()
+    with supervisor.busy, suppress(SQLAlchemyError):
+        DBOS.destroy()
+        heart.beat(stopped=True)
+    os._exit(0)  # the interrupted step's thread never ends
+
+
+def _launch(database: Database, worker_id: str, supervisor: Supervisor) -> None:
+    @DBOS.step(name="supervise")
+    def supervise(job_id: int) -> None:
+        try:
+            supervisor.run(job_id)
+        except WorkerStoppingError:
+            threading.Event().wait()  # returning or raising would end the workflow, which must stay pending
+
+    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=_UNLIMITED_RECOVERIES)
+    def run_job(job_id: int) -> None:
+        supervise(job_id)
+
+    config = DBOSConfig(
+        name="zslengine",
+        system_database_url=database.url,
+        executor_id=worker_id,
+        application_version=WORKFLOW_VERSION,
+        serializer=DBOSPortableJSONSerializer(),
+        run_migrations=False,
+        log_level="WARNING",
+    )
+    DBOS(config=config)
+    DBOS.listen_queues([QUEUE])
+    DBOS.launch()
+    DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=_QUEUE_POLL_SECONDS)
+
+
+if __name__ == "__main__":
+    configure_logging()
+    orphaned = threading.Event()
+    orders = processes.receive_orders(on_orphaned=orphaned.set)
+    run_worker(Database(orders["url"]), orders["device"], orphaned)

@@ -1,0 +1,1 @@
+"""The gRPC servicers: convert, call, and convert back."""

@@ -1,0 +1,103 @@
+import hashlib
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+from grpc import ServicerContext
+from sqlalchemy.orm import Session
+
+from zslapi.limits import MOST_CLASSES_A_CALL
+from zslapi.v1 import classifiers_pb2 as pb
+from zslapi.v1.classifiers_pb2_grpc import ClassifierServiceServicer
+from zslengine.checks import quoted
+from zslengine.errors import InvalidInputError
+from zslserver.errors import LimitError
+from zslserver.rpc import paging, replies, requests
+from zslserver.rpc.status import with_status_codes
+from zslserver.serving.registration import register
+from zslserver.serving.registry import Registry
+from zslserver.store import classes, classifiers, versions
+from zslserver.store.database import Database
+from zslserver.store.requests import RequestKey, write_once
+from zslserver.store.tables import Json
+from zslserver.store.uploads import Upload
+
+_MOST_CLASSES_A_PAGE = 2000
+_MOST_VALUES_A_PAGE = 1 << 18
+
+
+@with_status_codes
+class ClassifierService(ClassifierServiceServicer):
+    def __init__(self, database: Database, registry: Registry) -> None:
+        self._database, self._registry = database, registry
+
+    def CreateClassifier(self, request: pb.CreateClassifierRequest, _: ServicerContext) -> pb.CreateClassifierResponse:
+        row, key = requests.classifier_of(request.classifier), requests.key_of(request.request_id, request)
+        outcome = write_once(self._database, key, lambda session: {"id": classifiers.create(session, row)})
+        with self._database.read() as session:
+            return pb.CreateClassifierResponse(classifier=replies.classifier(classifiers.by_id(session, outcome["id"])))
+
+    def GetClassifier(self, request: pb.GetClassifierRequest, _: ServicerContext) -> pb.GetClassifierResponse:
+        with self._database.read() as session:
+            row = classifiers.named(session, request.classifier)
+            return pb.GetClassifierResponse(classifier=replies.classifier(row))
+
+    def ListClassifiers(self, request: pb.ListClassifiersRequest, _: ServicerContext) -> pb.ListClassifiersResponse:
+        size, (after,) = paging.page_size(request.page_size), paging.read_token(request.page_token, 0)
+        with self._database.read() as session:
+            rows = classifiers.page(session, after, size + 1)
+        return pb.ListClassifiersResponse(
+            classifiers=[replies.classifier(row, with_columns=False) for row in rows[:size]],
+            next_page_token=paging.token(rows[size - 1].id) if len(rows) > size else "",
+        )
+
+    def DeleteClassifier(self, request: pb.DeleteClassifierRequest, _: ServicerContext) -> pb.DeleteClassifierResponse:
+        def delete(session: Session) -> Json:
+            classifiers.delete(session, request.classifier)
+            return {}
+
+        write_once(self._database, requests.key_of(request.request_id, request), delete)
+        self._registry.catch_up(request.classifier)
+        return pb.DeleteClassifierResponse()
+
+    def RegisterClasses(self, request: pb.RegisterClassesRequest, _: ServicerContext) -> pb.RegisterClassesResponse:
+        if len(request.classes) > MOST_CLASSES_A_CALL:
+            raise LimitError(f"classes has {len(request.classes)} entries; send at most {MOST_CLASSES_A_CALL} a call")
+        names = [entry.name for entry in request.classes]
+        prototypes = [np.array(entry.prototype, np.float32) for entry in request.classes]
+        key = requests.key_of(request.request_id, request)
+        ids, version = register(self._database, self._registry, request.classifier, names, prototypes, key)
+        added = [pb.Class(id=class_id, name=name) for class_id, name in zip(ids, names, strict=True)]
+        return pb.RegisterClassesResponse(classes=added, version=version)
+
+    def ListClasses(self, request: pb.ListClassesRequest, _: ServicerContext) -> pb.ListClassesResponse:
+        with self._database.read() as session:
+            classifier = classifiers.named(session, request.classifier)
+            # The token pins the version, so that pages agree even if a new one goes live between them.
+            number, after = paging.read_token(request.page_token, request.version or classifier.live_version, 0)
+            largest = _MOST_VALUES_A_PAGE // classifier.prototype_width
+            size = paging.page_size(request.page_size, min(largest, _MOST_CLASSES_A_PAGE))
+            version = versions.get(session, classifier, number) if number else None
+            rows = classes.with_seen(session, classifier, version, after, size + 1)
+        return pb.ListClassesResponse(
+            classes=[replies.class_(row, seen, request.with_prototypes) for row, seen in rows[:size]],
+            version=number,
+            next_page_token=paging.token(number, rows[size - 1][0].class_id) if len(rows) > size else "",
+        )
+
+    def UploadSamples(self, stream: Iterator[pb.UploadSamplesRequest], _: ServicerContext) -> pb.UploadSamplesResponse:
+        first = next(stream, pb.UploadSamplesRequest())
+        fingerprint = hashlib.sha256()
+        with Upload(self._database, first.classifier) as upload:
+            for message in chain([first], stream):
+                if message.classifier not in ("", first.classifier):
+                    raise InvalidInputError(
+                        f"classifier changes to {quoted(message.classifier)} in mid-stream; upload to one at a time"
+                    )
+                fingerprint.update(requests.key_of(first.request_id, message).fingerprint)
+                if message.HasField("samples"):
+                    upload.add(requests.block_of(message.samples))
+                if message.finish:
+                    count = upload.finish(RequestKey(first.request_id, fingerprint.digest()))
+                    return pb.UploadSamplesResponse(sample_count=count)
+        raise InvalidInputError("the upload ended unfinished, so nothing was stored; set finish on the last message")

@@ -1,0 +1,48 @@
+from collections.abc import Iterator
+
+import numpy as np
+from grpc import ServicerContext
+
+from zslapi.v1 import inference_pb2 as pb
+from zslapi.v1.inference_pb2_grpc import InferenceServiceServicer
+from zslengine.errors import InvalidInputError
+from zslserver.rpc import requests
+from zslserver.rpc.status import with_status_codes
+from zslserver.serving.registry import Registry
+from zslserver.serving.runtime import ServedVersion
+
+
+@with_status_codes
+class InferenceService(InferenceServiceServicer):
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+
+    def Classify(self, request: pb.ClassifyRequest, _: ServicerContext) -> pb.ClassifyResponse:
+        return _answer(self._registry.get(request.classifier), request)
+
+    def ClassifyStream(
+        self, stream: Iterator[pb.ClassifyStreamRequest], _: ServicerContext
+    ) -> Iterator[pb.ClassifyStreamResponse]:
+        name, served, first_row = "", None, 0
+        for message in stream:
+            request = message.request
+            if not message.continues_batch:
+                name, served, first_row = request.classifier, self._registry.get(request.classifier), 0
+            elif served is None or request.classifier != name:
+                raise InvalidInputError("continues_batch is set, but no batch of this classifier precedes it; unset it")
+            yield pb.ClassifyStreamResponse(response=_answer(served, request, first_row))
+            first_row += request.features.rows
+
+
+def _answer(served: ServedVersion, request: pb.ClassifyRequest, first_row: int = 0) -> pb.ClassifyResponse:
+    features, scope = requests.matrix_of(request.features, "features"), requests.scope_of(request.scope)
+    best, probabilities = served.classify(features, scope, request.top_k, first_row)
+    # One row's classes are already distinct, and sorting them would be a fair share of its latency.
+    used, indexes = (best[0], np.arange(best.size)) if len(best) == 1 else np.unique(best, return_inverse=True)
+    return pb.ClassifyResponse(
+        version=served.number,
+        top_k=best.shape[1],
+        class_names=[served.model.classes.names[position] for position in used.tolist()],
+        class_indexes=indexes.astype("<i4").tobytes(),
+        probabilities=probabilities.astype("<f4", copy=False).tobytes(),
+    )

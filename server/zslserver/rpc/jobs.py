@@ -1,0 +1,78 @@
+import threading
+from collections.abc import Iterator, Sequence
+
+from grpc import ServicerContext
+
+from zslapi.v1 import jobs_pb2 as pb
+from zslapi.v1.jobs_pb2_grpc import JobServiceServicer
+from zslengine.methods import AUTO
+from zslengine.presets import QUICK
+from zslserver.errors import UnavailableError
+from zslserver.jobs.queue import JobQueue
+from zslserver.rpc import paging, replies, requests
+from zslserver.rpc.status import with_status_codes
+from zslserver.serving.registry import Registry
+from zslserver.store import classifiers, jobs
+from zslserver.store.database import Database
+from zslserver.store.tables import OPEN_STATES, Job
+
+_WATCH_SECONDS = 0.1
+_MOST_EVENTS_A_MESSAGE = 1000
+
+
+@with_status_codes
+class JobService(JobServiceServicer):
+    def __init__(self, database: Database, registry: Registry, stopping: threading.Event) -> None:
+        self._database, self._registry, self._stopping = database, registry, stopping
+        self._queue = JobQueue(database)
+
+    def SubmitJob(self, request: pb.SubmitJobRequest, _: ServicerContext) -> pb.SubmitJobResponse:
+        recipe, key = request.recipe, requests.key_of(request.request_id, request)
+        method, preset, settings = recipe.method or AUTO, recipe.preset or QUICK, requests.settings_of(recipe.settings)
+        job_id = self._queue.submit(request.classifier, method, preset, settings, recipe.seed, recipe.pool, key)
+        return pb.SubmitJobResponse(job=self._job(request.classifier, job_id))
+
+    def GetJob(self, request: pb.GetJobRequest, _: ServicerContext) -> pb.GetJobResponse:
+        return pb.GetJobResponse(job=self._job(request.classifier, request.job_id))
+
+    def ListJobs(self, request: pb.ListJobsRequest, _: ServicerContext) -> pb.ListJobsResponse:
+        size, (before,) = paging.page_size(request.page_size), paging.read_token(request.page_token, paging.NEWEST)
+        with self._database.read() as session:
+            rows = jobs.page(session, classifiers.named(session, request.classifier).id, before, size + 1)
+        return pb.ListJobsResponse(
+            jobs=self._described(request.classifier, rows[:size]),
+            next_page_token=paging.token(rows[size - 1].id) if len(rows) > size else "",
+        )
+
+    def WatchJob(self, request: pb.WatchJobRequest, context: ServicerContext) -> Iterator[pb.WatchJobResponse]:
+        sent, last_event = None, 0
+        while context.is_active():
+            with self._database.read() as session:
+                row = jobs.get(session, classifiers.named(session, request.classifier), request.job_id)
+                events = jobs.events(session, row.id, last_event, _MOST_EVENTS_A_MESSAGE)
+            (job,) = self._described(request.classifier, [row])
+            if events or job != sent:
+                yield pb.WatchJobResponse(job=job, progress=[pb.Progress(**event.progress) for event in events])
+                sent, last_event = job, events[-1].id if events else last_event
+            if len(events) == _MOST_EVENTS_A_MESSAGE:
+                continue
+            if row.state not in OPEN_STATES:
+                return
+            if self._stopping.wait(_WATCH_SECONDS):
+                raise UnavailableError(f"the server is stopping; job {row.id} is kept, so watch it again later")
+
+    def CancelJob(self, request: pb.CancelJobRequest, _: ServicerContext) -> pb.CancelJobResponse:
+        with self._database.write() as session:
+            row = jobs.cancel(session, classifiers.named(session, request.classifier), request.job_id)
+        return pb.CancelJobResponse(job=replies.job(row, request.classifier))
+
+    def _job(self, name: str, job_id: int) -> pb.Job:
+        with self._database.read() as session:
+            row = jobs.get(session, classifiers.named(session, name), job_id)
+        return self._described(name, [row])[0]
+
+    def _described(self, name: str, rows: Sequence[Job]) -> list[pb.Job]:
+        """Whoever hears that a job has succeeded can use its version at once."""
+        if any(row.version for row in rows):
+            self._registry.catch_up(name)
+        return [replies.job(row, name) for row in rows]

@@ -1,0 +1,29 @@
+"""Page sizes and tokens. A token is the numbers that place the next page, joined by dots.
+
+A list asks the database for one item more than a page, so that the last page is known to be the last.
+"""
+
+import re
+
+from zslengine.errors import InvalidInputError
+
+NEWEST = 2**63 - 1
+_LARGEST_PAGE = 500
+
+
+def page_size(asked: int, largest: int = _LARGEST_PAGE) -> int:
+    if asked < 0:
+        raise InvalidInputError(f"page_size is {asked}; give a positive size, or 0 to let the server choose")
+    return min(asked or largest, largest)
+
+
+def read_token(token: str, *first_page: int) -> tuple[int, ...]:
+    if not token:
+        return first_page
+    if not re.fullmatch(r"\.".join(["[0-9]{1,18}"] * len(first_page)), token):
+        raise InvalidInputError("page_token is not one that this list gave; pass its next_page_token unchanged")
+    return tuple(map(int, token.split(".")))
+
+
+def token(*place: int) -> str:
+    return ".".join(map(str, place))

@@ -1,0 +1,76 @@
+"""From request messages to plain values."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import Message
+from google.protobuf.struct_pb2 import Struct
+
+from zslapi.limits import MOST_CLASSES
+from zslapi.v1 import classifiers_pb2, common_pb2
+from zslengine.arrays import Floats
+from zslengine.classes import Scope
+from zslengine.errors import InvalidInputError
+from zslserver.errors import LimitError
+from zslserver.store.requests import RequestKey
+from zslserver.store.tables import Classifier, Split
+from zslserver.store.uploads import Block
+
+_GROUPS = {common_pb2.Scope.GROUP_UNSPECIFIED: "all", common_pb2.Scope.ALL: "all", common_pb2.Scope.UNSEEN: "unseen"}
+_SPLITS = {
+    classifiers_pb2.SPLIT_TRAIN: Split.TRAIN,
+    classifiers_pb2.SPLIT_TEST: Split.TEST,
+    classifiers_pb2.SPLIT_UNLABELED: Split.UNLABELED,
+}
+
+
+def key_of(request_id: str, request: Message) -> RequestKey:
+    content = request.DESCRIPTOR.name.encode() + request.SerializeToString(deterministic=True)
+    return RequestKey(request_id, hashlib.sha256(content).digest())
+
+
+def matrix_of(message: common_pb2.Matrix, field: str) -> Floats:
+    rows, columns, data = message.rows, message.columns, message.data
+    if rows < 0 or columns < 1:
+        raise InvalidInputError(f"{field} has {rows} rows and {columns} columns; set its rows, columns and data")
+    if len(data) != 4 * rows * columns:
+        raise InvalidInputError(
+            f"{field}.data has {len(data)} bytes, but {rows} x {columns} values take {4 * rows * columns}; "
+            "send little-endian float32"
+        )
+    return np.frombuffer(data, "<f4").reshape(rows, columns)
+
+
+def scope_of(message: common_pb2.Scope) -> Scope:
+    if message.HasField("classes"):
+        if len(message.classes.names) > MOST_CLASSES:
+            raise LimitError(f"scope has more than {MOST_CLASSES} names; name each class once")
+        return list(message.classes.names)
+    if message.group not in _GROUPS:
+        raise InvalidInputError(f"scope.group is {message.group}; use ALL or UNSEEN")
+    return _GROUPS[message.group]
+
+
+def settings_of(message: Struct) -> dict[str, Any]:
+    # A value with no kind set, as in some clients' null, cannot be read.
+    return {key: message[key] if value.WhichOneof("kind") else None for key, value in message.fields.items()}
+
+
+def block_of(message: classifiers_pb2.SampleBlock) -> Block:
+    if message.split not in _SPLITS:
+        raise InvalidInputError("samples.split is not set; use SPLIT_TRAIN, SPLIT_TEST or SPLIT_UNLABELED")
+    features = matrix_of(message.features, "samples.features")
+    return Block(_SPLITS[message.split], features, message.labels, message.ids, message.test_unseen)
+
+
+def classifier_of(message: classifiers_pb2.Classifier) -> Classifier:
+    return Classifier(
+        name=message.name,
+        feature_width=message.feature_width,
+        prototype_width=message.prototype_width,
+        shared_space=message.shared_space,
+        feature_names=list(message.feature_names),
+        attribute_names=list(message.attribute_names),
+        encoder=message.encoder,
+    )

@@ -1,0 +1,1 @@
+"""Live versions, held in memory and run by ONNX Runtime."""

@@ -1,0 +1,44 @@
+"""Builds a version's ONNX file. A large one is built in a child, since protobuf holds the GIL while it copies."""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from zslengine.classes import Scope
+from zslengine.export import to_onnx
+from zslengine.model import Model
+from zslserver import processes
+from zslserver.store import models
+from zslserver.store.database import Database
+from zslserver.store.tables import Classifier, Version
+
+_LARGE_BYTES = 16 << 20
+
+
+@contextmanager
+def exported(
+    database: Database, classifier: Classifier, version: Version, model: Model, scope: Scope
+) -> Iterator[BinaryIO]:
+    metadata = {"classifier": classifier.name or "", "version": str(version.number), "encoder": classifier.encoder}
+    if model.classes.in_scope(scope).sum() * model.classes.records[0, 0].nbytes < _LARGE_BYTES:
+        yield io.BytesIO(to_onnx(model, scope, metadata))
+        return
+    with tempfile.NamedTemporaryFile() as file:
+        key = [version.classifier_id, version.number]
+        child = processes.spawn(__name__, url=database.url, key=key, scope=scope, metadata=metadata, path=file.name)
+        child.wait()
+        processes.end(child)
+        if child.returncode:
+            raise RuntimeError(f"the export's process ended with status {child.returncode}")
+        with open(file.name, "rb") as content:
+            yield content
+
+
+if __name__ == "__main__":
+    orders = processes.receive_orders()
+    with Database(orders["url"]).read() as session:
+        stored = models.load(session, session.get_one(Version, tuple(orders["key"])))
+    Path(orders["path"]).write_bytes(to_onnx(stored, orders["scope"], orders["metadata"]))

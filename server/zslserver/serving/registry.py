@@ -1,0 +1,86 @@
+"""The live version of every classifier. A classification reads one dictionary, and never the database."""
+
+import logging
+import threading
+from weakref import WeakValueDictionary
+
+from zslengine.errors import InvalidInputError, NotPossibleError
+from zslengine.model import Model
+from zslserver.errors import CorruptDataError, NotFoundError
+from zslserver.serving.runtime import ServedVersion
+from zslserver.store import classifiers, models, versions
+from zslserver.store.database import Database
+from zslserver.store.tables import Version
+
+log = logging.getLogger(__name__)
+
+
+class Registry:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._served: dict[str, ServedVersion] = {}
+        self._tried: dict[str, tuple[int, int] | None] = {}
+        self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+        self._making_lock = threading.Lock()
+
+    def get(self, name: str) -> ServedVersion:
+        return self._served.get(name) or self.load(name)
+
+    def model_of(self, name: str, version: Version) -> Model:
+        """Any version's model, sharing what it can with the live one."""
+        served = self._served.get(name)
+        if served is not None and (served.model_id, served.number) == (version.model_id, version.number):
+            return served.model
+        with self._database.read() as session:
+            core = served.model.core if served is not None and served.model_id == version.model_id else None
+            return models.load(session, version, core)
+
+    def lock(self, name: str) -> threading.RLock:
+        """Held from reading a classifier's live version to serving it, so that an older never replaces a newer."""
+        with self._making_lock:
+            return self._locks.setdefault(name, threading.RLock())
+
+    def load(self, name: str) -> ServedVersion:
+        """Serve whatever version is live in the database now."""
+        with self.lock(name):
+            try:
+                with self._database.read() as session:
+                    version = versions.get(session, classifiers.named(session, name))
+            except (NotFoundError, NotPossibleError):
+                self._served.pop(name, None)
+                raise
+            if self._serving(name) != (version.classifier_id, version.number):
+                self.serve(name, version, self.model_of(name, version))
+            return self._served[name]
+
+    def serve(self, name: str, version: Version, model: Model) -> None:
+        self._served[name] = ServedVersion(version, model)
+
+    def catch_up(self, name: str) -> None:
+        """Like `load`, but a version that cannot be loaded leaves the last good one serving."""
+        try:
+            self.load(name)
+        except (NotFoundError, NotPossibleError):
+            pass
+        except (CorruptDataError, InvalidInputError) as error:
+            log.error("the live version of %r cannot be loaded: %s", name, error)
+
+    def catch_up_with_all(self) -> None:
+        """Follow what workers and other servers have published. Each change is tried once."""
+        with self._database.read() as session:
+            live = classifiers.live_versions(session)
+        for name in {*live, *self._served.copy()}:
+            if name in live and live[name] in (self._serving(name), self._tried.get(name)):
+                continue
+            lock = self.lock(name)
+            if lock.acquire(blocking=False):  # one slow classifier must not hold up the others
+                try:
+                    self.catch_up(name)
+                finally:
+                    lock.release()
+                self._tried[name] = live.get(name)
+        self._tried = {name: tried for name, tried in self._tried.items() if name in live}
+
+    def _serving(self, name: str) -> tuple[int, int] | None:
+        served = self._served.get(name)
+        return None if served is None else (served.classifier_id, served.number)

@@ -1,0 +1,77 @@
+"""Large values, as checksummed chunks that are stored once however many blobs hold them.
+
+A blob expires unless its owner `keep`s it, so whatever a crash leaves half written is swept.
+"""
+
+import hashlib
+import io
+from datetime import datetime, timedelta
+
+from sqlalchemy import insert, select, update
+from sqlalchemy.orm import Session
+
+from zslserver.errors import AbortedError, CorruptDataError
+from zslserver.store.database import Database, upsert
+from zslserver.store.tables import Blob, BlobChunk, Chunk, now
+
+CHUNK_BYTES = 1 << 20
+DISCARDED = datetime(1970, 1, 1)
+_ABANDONED_AFTER = timedelta(hours=1)
+
+
+def create(session: Session) -> int:
+    return session.scalars(insert(Blob).values(expires_at=now() + _ABANDONED_AFTER).returning(Blob.id)).one()
+
+
+def append(session: Session, blob_id: int, data: bytes) -> None:
+    count = _update_unfinished(session, blob_id, expires_at=now() + _ABANDONED_AFTER, chunk_count=Blob.chunk_count + 1)
+    digest = hashlib.sha256(data).digest()
+    # Rewriting a chunk that exists mends it if it was damaged, and locks it against the sweeper.
+    chunk = upsert(session, Chunk).values(digest=digest, data=data)
+    session.execute(chunk.on_conflict_do_update(index_elements=["digest"], set_={"data": chunk.excluded.data}))
+    session.execute(insert(BlobChunk).values(blob_id=blob_id, position=count - 1, digest=digest))
+
+
+def keep(session: Session, blob_id: int) -> None:
+    _update_unfinished(session, blob_id, expires_at=None)
+
+
+def discard(session: Session, blob_id: int) -> None:
+    session.execute(update(Blob).where(Blob.id == blob_id).values(expires_at=DISCARDED))
+
+
+def write(database: Database, content: io.BytesIO) -> int:
+    """Store a whole blob, one transaction a chunk. The caller must still `keep` it."""
+    with database.write() as session:
+        blob_id = create(session)
+    content.seek(0)
+    while data := content.read(CHUNK_BYTES):
+        with database.write_piece() as session:
+            append(session, blob_id, data)
+    return blob_id
+
+
+def read(session: Session, blob_id: int) -> io.BytesIO:
+    content = io.BytesIO()
+    for position in range(session.get_one(Blob, blob_id).chunk_count):
+        content.write(read_chunk(session, blob_id, position))
+    content.seek(0)
+    return content
+
+
+def read_chunk(session: Session, blob_id: int, position: int) -> bytes:
+    query = select(Chunk.digest, Chunk.data).join(BlobChunk).filter_by(blob_id=blob_id, position=position)
+    chunk = session.execute(query).one_or_none()
+    if chunk is None or hashlib.sha256(chunk.data).digest() != chunk.digest:
+        raise CorruptDataError(
+            f"stored data is damaged (blob {blob_id}, chunk {position}); restore the database from a backup"
+        )
+    return bytes(chunk.data)
+
+
+def _update_unfinished(session: Session, blob_id: int, **values: object) -> int:
+    change = update(Blob).where(Blob.id == blob_id, Blob.expires_at > DISCARDED).values(values)
+    chunk_count = session.scalar(change.returning(Blob.chunk_count))
+    if chunk_count is None:
+        raise AbortedError("the write stood idle for an hour, or its classifier was deleted; start it again")
+    return chunk_count

@@ -1,0 +1,76 @@
+"""Classifiers. On PostgreSQL a classifier's row is also the lock on its classes, samples and versions."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from zslapi.limits import WIDEST_ROW
+from zslengine.checks import check_name, check_names, quoted, suggestion
+from zslengine.data import check_shared_space
+from zslengine.errors import InvalidInputError
+from zslserver.errors import AlreadyExistsError, NotFoundError
+from zslserver.store import jobs
+from zslserver.store.tables import Classifier
+
+_MOST_SUGGESTIONS = 1000
+
+
+def create(session: Session, classifier: Classifier) -> int:
+    check_name(classifier.name or "", "classifier.name")
+    _check_columns("feature_width", classifier.feature_width, "feature_names", classifier.feature_names)
+    _check_columns("prototype_width", classifier.prototype_width, "attribute_names", classifier.attribute_names)
+    check_shared_space(classifier.shared_space, classifier.feature_width, classifier.prototype_width)
+    if classifier.encoder:
+        check_name(classifier.encoder, "classifier.encoder")
+    taken = AlreadyExistsError(f"a classifier named {classifier.name!r} exists; choose another name, or delete it")
+    session.add(classifier)
+    try:
+        session.flush()
+    except IntegrityError:
+        raise taken from None
+    return classifier.id
+
+
+def named(session: Session, name: str, lock: bool = False) -> Classifier:
+    check_name(name, "classifier")
+    query = select(Classifier).filter_by(name=name)
+    classifier = session.scalar(query.with_for_update(key_share=True) if lock else query)
+    if classifier is None:
+        names = [other.name or "" for other in page(session, 0, _MOST_SUGGESTIONS)]
+        raise NotFoundError(f"there is no classifier {quoted(name)}; {suggestion(name, names, 'create it first')}")
+    return classifier
+
+
+def by_id(session: Session, classifier_id: int, lock: bool = False) -> Classifier:
+    classifier = session.get(Classifier, classifier_id, with_for_update={"key_share": True} if lock else None)
+    if classifier is None or classifier.name is None:
+        raise NotFoundError("the classifier has been deleted; create it again")
+    return classifier
+
+
+def page(session: Session, after_id: int, size: int) -> Sequence[Classifier]:
+    query = select(Classifier).where(Classifier.name.is_not(None), Classifier.id > after_id)
+    return session.scalars(query.order_by(Classifier.id).limit(size)).all()
+
+
+def live_versions(session: Session) -> dict[str, tuple[int, int]]:
+    """Each trained classifier's id and live version, by name."""
+    query = select(Classifier.name, Classifier.id, Classifier.live_version).where(Classifier.live_version > 0)
+    return {name: (classifier_id, version) for name, classifier_id, version in session.execute(query) if name}
+
+
+def delete(session: Session, name: str) -> None:
+    """Free the name at once. The sweeper removes the rest, in pieces."""
+    classifier = named(session, name, lock=True)
+    classifier.name = None
+    jobs.cancel_all(session, classifier.id)
+
+
+def _check_columns(width_field: str, width: int, names_field: str, names: Sequence[str]) -> None:
+    if not 1 <= width <= WIDEST_ROW:
+        raise InvalidInputError(f"classifier.{width_field} is {width}; give a width from 1 to {WIDEST_ROW}")
+    if len(names) not in (0, width):
+        raise InvalidInputError(f"classifier.{names_field} has {len(names)} names; give {width}, or none")
+    check_names(names, f"classifier.{names_field}")

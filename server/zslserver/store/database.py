@@ -1,0 +1,94 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import Session, sessionmaker
+
+import zslmigrations
+from zslengine.errors import InvalidInputError
+from zslserver.store.tables import Table
+
+_BUSY_SECONDS = 30
+_MIGRATION_LOCK = 0x7A736C
+
+
+def sqlite_url(data_dir: Path) -> str:
+    data_dir.mkdir(parents=True, exist_ok=True)
+    return URL.create("sqlite", database=str(data_dir.resolve() / "zsl.sqlite3")).render_as_string()
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = _checked_url(url)
+        self.url = parsed.render_as_string(hide_password=False)
+        self._is_sqlite = parsed.drivername == "sqlite"
+        self.engine = create_engine(parsed, max_overflow=15, pool_pre_ping=not self._is_sqlite, hide_parameters=True)
+        if self._is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "begin", _begin_sqlite)
+            reader, writer = self.engine, self.engine.execution_options(sqlite_begin="BEGIN IMMEDIATE")
+        else:
+            reader, writer = self.engine.execution_options(isolation_level="REPEATABLE READ"), self.engine
+        self._readers = sessionmaker(reader, expire_on_commit=False)
+        self._writers = sessionmaker(writer, expire_on_commit=False)
+
+    def read(self) -> AbstractContextManager[Session]:
+        """One consistent snapshot."""
+        return self._readers.begin()
+
+    def write(self) -> AbstractContextManager[Session]:
+        """Keep it short: on SQLite, every other writer waits. On PostgreSQL, lock what you read to decide."""
+        return self._writers.begin()
+
+    @contextmanager
+    def write_piece(self) -> Iterator[Session]:
+        """One of a long run of writes. SQLite's lock is not fair, so each leaves a gap for other writers."""
+        with self.write() as session:
+            session.connection()
+            locked_at = time.monotonic()
+            yield session
+        if self._is_sqlite:
+            time.sleep((time.monotonic() - locked_at) / 2)
+
+    def migrate(self) -> None:
+        with self.write() as session:
+            if not self._is_sqlite:
+                session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            zslmigrations.upgrade(session.connection())
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def upsert(session: Session, table: type[Table]) -> sqlite.Insert | postgresql.Insert:
+    """An insert that can take an ON CONFLICT clause."""
+    return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def _checked_url(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = URL.create("unknown")
+    if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed
+    raise InvalidInputError("the database URL is not usable; give postgresql://USER@HOST/NAME or sqlite:///FILE")
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # the driver would otherwise begin transactions late, or not at all
+    for pragma in (f"busy_timeout={_BUSY_SECONDS * 1000}", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    connection.exec_driver_sql(connection.get_execution_options().get("sqlite_begin", "BEGIN"))

@@ -1,0 +1,126 @@
+"""A job's row, and its moves from state to state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from zslapi.limits import MOST_OPEN_JOBS
+from zslengine.errors import NotPossibleError, TrainingCancelledError
+from zslserver.errors import LimitError, NotFoundError
+from zslserver.store import blobs
+from zslserver.store.tables import OPEN_STATES, Classifier, Job, JobEvent, JobState, Json, now
+
+_MOST_CRASHES = 3
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The right to write for a job, which lapses when the job ends or is started again."""
+
+    job_id: int
+    number: int
+
+    def holds(self, job: Job | None) -> bool:
+        return job is not None and job.state == JobState.RUNNING and job.attempt == self.number
+
+    def job(self, session: Session, lock: bool = True) -> Job:
+        job = _locked(session, self.job_id) if lock else session.get(Job, self.job_id)
+        if job is None or not self.holds(job):
+            raise TrainingCancelledError
+        return job
+
+
+def create(session: Session, classifier: Classifier, recipe: Json) -> int:
+    if session.scalars(select(func.count()).where(Job.state.in_(OPEN_STATES))).one() >= MOST_OPEN_JOBS:
+        raise LimitError(f"{MOST_OPEN_JOBS} jobs are already waiting or running; wait for some, or cancel them")
+    job = Job(
+        classifier_id=classifier.id,
+        class_revision=classifier.class_revision,
+        sample_revision=classifier.sample_revision,
+        recipe=recipe,
+    )
+    session.add(job)
+    session.flush()
+    return job.id
+
+
+def get(session: Session, classifier: Classifier, job_id: int, lock: bool = False) -> Job:
+    job = _locked(session, job_id) if lock else session.get(Job, job_id)
+    if job is None or job.classifier_id != classifier.id:
+        raise NotFoundError(f"job_id is {job_id}, but {classifier.name!r} has no such job; list its jobs")
+    return job
+
+
+def page(session: Session, classifier_id: int, before_id: int, size: int) -> Sequence[Job]:
+    query = select(Job).where(Job.classifier_id == classifier_id, Job.id < before_id)
+    return session.scalars(query.order_by(Job.id.desc()).limit(size)).all()
+
+
+def events(session: Session, job_id: int, after_id: int, size: int) -> Sequence[JobEvent]:
+    query = select(JobEvent).where(JobEvent.job_id == job_id, JobEvent.id > after_id)
+    return session.scalars(query.order_by(JobEvent.id).limit(size)).all()
+
+
+def cancel(session: Session, classifier: Classifier, job_id: int) -> Job:
+    job = get(session, classifier, job_id, lock=True)
+    if job.state in OPEN_STATES:
+        end(session, job, JobState.CANCELLED)
+    elif job.state != JobState.CANCELLED:
+        raise NotPossibleError(f"job {job_id} has already {job.state}, so there is nothing to cancel")
+    return job
+
+
+def cancel_all(session: Session, classifier_id: int) -> None:
+    query = select(Job).where(Job.classifier_id == classifier_id, Job.state.in_(OPEN_STATES))
+    for job in session.scalars(query.with_for_update(key_share=True)).all():
+        end(session, job, JobState.CANCELLED)
+
+
+def begin_attempt(session: Session, job_id: int, cause: str) -> Attempt | None:
+    """None if the job is over. A job that is still marked running has crashed, for the given cause."""
+    job = _locked(session, job_id)
+    if job is None or job.state not in OPEN_STATES:
+        return None
+    if job.state == JobState.RUNNING:
+        job.crashes += 1
+        if job.crashes >= _MOST_CRASHES:
+            end(session, job, JobState.FAILED, f"training stopped {_MOST_CRASHES} times in a row: {cause}")
+            return None
+    job.state, job.attempt, job.started_at = JobState.RUNNING, job.attempt + 1, job.started_at or now()
+    return Attempt(job.id, job.attempt)
+
+
+def hand_back(session: Session, attempt: Attempt) -> None:
+    """Leave the job for another worker, with no crash counted against it."""
+    job = _locked(session, attempt.job_id)
+    if job is not None and attempt.holds(job):
+        job.state = JobState.QUEUED
+
+
+def record_progress(session: Session, attempt: Attempt, progress: Json) -> None:
+    attempt.job(session).fraction = progress["fraction"]
+    session.add(JobEvent(job_id=attempt.job_id, progress=progress))
+
+
+def record_checkpoint(session: Session, attempt: Attempt, blob_id: int) -> None:
+    job = attempt.job(session)
+    blobs.keep(session, blob_id)
+    _drop_checkpoint(session, job)
+    job.checkpoint_blob_id, job.crashes = blob_id, 0
+
+
+def end(session: Session, job: Job, state: JobState, error: str = "") -> None:
+    job.state, job.error, job.ended_at = state, error, now()
+    _drop_checkpoint(session, job)
+
+
+def _drop_checkpoint(session: Session, job: Job) -> None:
+    if job.checkpoint_blob_id is not None:
+        blobs.discard(session, job.checkpoint_blob_id)
+        job.checkpoint_blob_id = None
+
+
+def _locked(session: Session, job_id: int) -> Job | None:
+    return session.get(Job, job_id, with_for_update={"key_share": True})

@@ -1,0 +1,104 @@
+"""Removes what nothing needs: deleted classifiers, abandoned writes, old checkpoints and old request ids.
+
+It works in small transactions, children before parents, and writes nothing when there is nothing to remove.
+"""
+
+from contextlib import suppress
+
+from sqlalchemy import ColumnElement, and_, bindparam, delete, or_, select, update
+from sqlalchemy.exc import IntegrityError
+
+from zslserver.store.blobs import DISCARDED
+from zslserver.store.database import Database
+from zslserver.store.requests import REMEMBERED_FOR
+from zslserver.store.tables import (
+    OPEN_STATES,
+    Blob,
+    BlobChunk,
+    Chunk,
+    ClassDefinition,
+    Classifier,
+    ClassRecord,
+    Job,
+    JobEvent,
+    Request,
+    Sample,
+    SampleBatch,
+    StoredModel,
+    StoredRanking,
+    Table,
+    Version,
+    now,
+)
+
+_ROWS_A_PIECE = 500
+_CHUNKS_A_PIECE = 4
+
+
+def sweep(database: Database) -> None:
+    deleted = select(Classifier.id).where(Classifier.name.is_(None))
+    _discard_unowned_blobs(database)
+    discarded = select(Blob.id).where(Blob.expires_at == DISCARDED)
+    dead_batches = select(SampleBatch.id).where(SampleBatch.blob_id.in_(discarded))
+    dead_models = select(StoredModel.id).where(StoredModel.core_blob_id.in_(discarded))
+    dead_jobs = select(Job.id).where(Job.classifier_id.in_(deleted))
+    # A parent whose children appeared in mid-sweep is held by its foreign key, and goes next time.
+    with suppress(IntegrityError):
+        _delete(database, Sample, Sample.batch_id.in_(dead_batches))
+        _delete(database, SampleBatch, SampleBatch.blob_id.in_(discarded))
+        _delete(database, Version, Version.classifier_id.in_(deleted))
+        _delete(database, StoredRanking, StoredRanking.model_id.in_(dead_models))
+        _delete(database, ClassRecord, ClassRecord.model_id.in_(dead_models))
+        _delete(database, StoredModel, StoredModel.core_blob_id.in_(discarded))
+        _delete(database, JobEvent, JobEvent.job_id.in_(dead_jobs))
+        _delete(database, Job, Job.classifier_id.in_(deleted))
+        _delete(database, ClassDefinition, ClassDefinition.classifier_id.in_(deleted))
+        _delete(database, Classifier, Classifier.name.is_(None))
+        _delete(database, Request, Request.created_at < now() - REMEMBERED_FOR)
+        with database.read() as session:
+            blob_ids = session.scalars(discarded).all()
+        for blob_id in blob_ids:
+            _delete_blob(database, blob_id)
+
+
+def _discard_unowned_blobs(database: Database) -> None:
+    of_batches = select(SampleBatch.blob_id).join(Classifier).where(Classifier.name.is_(None))
+    of_models = select(StoredModel.core_blob_id).join(Classifier).where(Classifier.name.is_(None))
+    published = select(Version.number).where(Version.model_id == StoredModel.id).exists()
+    unpublished = select(StoredModel.core_blob_id).join(Job).where(Job.state.not_in(OPEN_STATES), ~published)
+    unowned = and_(
+        or_(Blob.expires_at < now(), Blob.id.in_(of_batches.union(of_models, unpublished))),
+        Blob.expires_at.is_distinct_from(DISCARDED),
+    )
+    with database.read() as session:
+        found = session.scalar(select(Blob.id).where(unowned).limit(1))
+    if found is not None:
+        with database.write() as session:
+            session.connection().execute(update(Blob).where(unowned).values(expires_at=DISCARDED))
+
+
+def _delete(database: Database, table: type[Table], condition: ColumnElement[bool]) -> None:
+    key = list(table.__table__.primary_key)
+    by_key = delete(table).where(*(column == bindparam(column.name) for column in key))
+    while True:
+        with database.read() as session:
+            rows = session.execute(select(*key).where(condition).limit(_ROWS_A_PIECE)).mappings().all()
+        if not rows:
+            return
+        with database.write_piece() as session:
+            session.connection().execute(by_key, [dict(row) for row in rows])
+
+
+def _delete_blob(database: Database, blob_id: int) -> None:
+    own = BlobChunk.blob_id == blob_id
+    shared = select(BlobChunk.position).where(BlobChunk.digest == Chunk.digest).exists()
+    while True:
+        with database.write_piece() as session:
+            connection = session.connection()
+            piece = select(BlobChunk.position).where(own).limit(_CHUNKS_A_PIECE)
+            unlink = delete(BlobChunk).where(own, BlobChunk.position.in_(piece)).returning(BlobChunk.digest)
+            digests = connection.scalars(unlink).all()
+            connection.execute(delete(Chunk).where(Chunk.digest.in_(digests), ~shared))
+            if not digests:
+                connection.execute(delete(Blob).where(Blob.id == blob_id))
+                return

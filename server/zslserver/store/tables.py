@@ -1,0 +1,248 @@
+"""The schema. A change here needs a migration in `zslmigrations`. Times are UTC; vectors are little-endian float32."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, MetaData, Text, UniqueConstraint, text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Key = Annotated[int, mapped_column(primary_key=True)]
+Json = dict[str, Any]
+# SQLite would otherwise give a deleted row's id to a new one, which caches and queued work would mistake for it.
+_FRESH_IDS = {"sqlite_autoincrement": True}
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Split(StrEnum):
+    TRAIN = "train"
+    TEST = "test"
+    UNLABELED = "unlabeled"
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+OPEN_STATES = (JobState.QUEUED, JobState.RUNNING)
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        int: BigInteger().with_variant(Integer, "sqlite"),
+        float: Double,
+        str: Text,
+        Json: JSON(none_as_null=True),
+        list[str]: JSON,
+        list[Json]: JSON,
+    }
+
+
+class Classifier(Table):
+    __tablename__ = "classifiers"
+    __table_args__ = _FRESH_IDS
+
+    id: Mapped[Key]
+    name: Mapped[str | None] = mapped_column(unique=True)  # null once deleted, until the sweeper is done
+    feature_width: Mapped[int]
+    prototype_width: Mapped[int]
+    shared_space: Mapped[bool]
+    feature_names: Mapped[list[str]] = mapped_column(deferred=True)
+    attribute_names: Mapped[list[str]] = mapped_column(deferred=True)
+    encoder: Mapped[str]
+    live_version: Mapped[int] = mapped_column(default=0)
+    last_version: Mapped[int] = mapped_column(default=0)
+    last_class_id: Mapped[int] = mapped_column(default=0)
+    class_revision: Mapped[int] = mapped_column(default=0)
+    sample_revision: Mapped[int] = mapped_column(default=0)
+    class_count: Mapped[int] = mapped_column(default=0)
+    sample_counts: Mapped[Json] = mapped_column(default=dict)  # by split
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ClassDefinition(Table):
+    """What a class is from one revision up to, but not including, another."""
+
+    __tablename__ = "class_definitions"
+    __table_args__ = (
+        Index(None, "classifier_id", "class_id"),
+        Index(
+            None,
+            "classifier_id",
+            "name",
+            unique=True,
+            sqlite_where=text("end_revision IS NULL"),
+            postgresql_where=text("end_revision IS NULL"),
+        ),
+        _FRESH_IDS,
+    )
+
+    id: Mapped[Key]
+    classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"))
+    class_id: Mapped[int]
+    name: Mapped[str]
+    first_revision: Mapped[int]
+    end_revision: Mapped[int | None]
+    prototype: Mapped[bytes]
+
+
+class Blob(Table):
+    __tablename__ = "blobs"
+    __table_args__ = _FRESH_IDS
+
+    id: Mapped[Key]
+    chunk_count: Mapped[int] = mapped_column(default=0)
+    expires_at: Mapped[datetime | None] = mapped_column(index=True)  # null while something owns it
+
+
+class Chunk(Table):
+    __tablename__ = "chunks"
+
+    digest: Mapped[bytes] = mapped_column(primary_key=True)  # SHA-256
+    data: Mapped[bytes]
+
+
+class BlobChunk(Table):
+    __tablename__ = "blob_chunks"
+
+    blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"), primary_key=True)
+    position: Mapped[Key]
+    digest: Mapped[bytes] = mapped_column(ForeignKey("chunks.digest"), index=True)
+
+
+class SampleBatch(Table):
+    """One upload. Its blob holds the feature rows, `chunk_rows` to a chunk."""
+
+    __tablename__ = "sample_batches"
+    __table_args__ = (UniqueConstraint("classifier_id", "revision"), _FRESH_IDS)
+
+    id: Mapped[Key]
+    classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"))
+    revision: Mapped[int | None]  # null until the upload is whole
+    blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"), index=True)
+    chunk_rows: Mapped[int]
+
+
+class Sample(Table):
+    """It counts until a later batch has a sample with the same `sample_id`."""
+
+    __tablename__ = "samples"
+    __table_args__ = (Index(None, "classifier_id", "sample_id"),)
+
+    batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
+    position: Mapped[Key]
+    classifier_id: Mapped[int]
+    sample_id: Mapped[str | None]  # if none was given, the batch and position identify it
+    split: Mapped[str]
+    class_id: Mapped[int | None]
+    test_unseen: Mapped[bool]
+
+
+class Job(Table):
+    """The two revisions fix its classes and its batches of samples."""
+
+    __tablename__ = "jobs"
+    __table_args__ = _FRESH_IDS
+
+    id: Mapped[Key]
+    classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"), index=True)
+    class_revision: Mapped[int]
+    sample_revision: Mapped[int]
+    recipe: Mapped[Json]
+    state: Mapped[str] = mapped_column(default=JobState.QUEUED, index=True)
+    fraction: Mapped[float] = mapped_column(default=0.0)
+    attempt: Mapped[int] = mapped_column(default=0)  # only the latest attempt may write
+    crashes: Mapped[int] = mapped_column(default=0)  # since the last checkpoint
+    checkpoint_blob_id: Mapped[int | None] = mapped_column(ForeignKey("blobs.id"), index=True)
+    error: Mapped[str] = mapped_column(default="")
+    version: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+
+
+class JobEvent(Table):
+    __tablename__ = "job_events"
+
+    id: Mapped[Key]
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+    progress: Mapped[Json]
+
+
+class StoredModel(Table):
+    __tablename__ = "models"
+    __table_args__ = _FRESH_IDS
+
+    id: Mapped[Key]
+    classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"), index=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+    core_blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"), index=True)
+    recipe: Mapped[Json]
+    notes: Mapped[list[str]]
+
+
+class ClassRecord(Table):
+    """A class's row in each of a model's heads. Never changed once written."""
+
+    __tablename__ = "class_records"
+
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
+    definition_id: Mapped[int] = mapped_column(ForeignKey("class_definitions.id"), primary_key=True, index=True)
+    seen: Mapped[bool]
+    checksum: Mapped[int]  # CRC-32 of the record
+    record: Mapped[bytes]
+
+
+class StoredRanking(Table):
+    __tablename__ = "rankings"
+
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
+    position: Mapped[Key]
+    metric: Mapped[str]
+    classes: Mapped[list[Json]]
+
+
+class Version(Table):
+    __tablename__ = "versions"
+
+    classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"), primary_key=True)
+    number: Mapped[Key]
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), index=True)
+    class_revision: Mapped[int]
+    class_count: Mapped[int]
+    unseen_count: Mapped[int]
+    metrics: Mapped[Json | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Request(Table):
+    __tablename__ = "requests"
+
+    request_id: Mapped[str] = mapped_column(primary_key=True)
+    fingerprint: Mapped[bytes]
+    outcome: Mapped[Json | None]
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+
+
+class Worker(Table):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    device: Mapped[str]
+    beats: Mapped[int]  # a count, not a time, so that clocks need not agree
+    stopped: Mapped[bool]
