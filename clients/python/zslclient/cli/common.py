@@ -1,0 +1,69 @@
+"""Options that commands share, and the way a command answers."""
+
+import csv
+import functools
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+import click
+
+import zslclient
+
+server_option = click.option("--server", metavar="HOST:PORT", help="[default: ZSL_SERVER, or 127.0.0.1:50051]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+number_type = click.IntRange(1, 2**62)
+version_option = click.option(
+    "--version", type=click.IntRange(0, 2**62), default=0, show_default="the live one", metavar="N", help="A version."
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: object  # for --json
+    lines: Iterable[str]
+
+    def print(self, as_json: bool) -> None:
+        if as_json or click.get_current_context().find_root().params["as_json"]:
+            click.echo(json.dumps(self.value, default=_jsonable, ensure_ascii=False))
+        else:
+            for line in self.lines:
+                click.echo(line)
+
+
+def command(name: str) -> Callable[[Callable[..., Answer]], click.Command]:
+    """A command that is given a client, and has --server and --json."""
+
+    def decorate(function: Callable[..., Answer]) -> click.Command:
+        @click.command(name)
+        @server_option
+        @json_option
+        @functools.wraps(function)
+        def run(server: str | None, as_json: bool, **arguments: Any) -> None:
+            with zslclient.Client(server or click.get_current_context().find_root().params["server"]) as client:
+                function(client, **arguments).print(as_json)
+
+        return run
+
+    return decorate
+
+
+def _parse_scope(_context: click.Context, _option: click.Parameter, text: str) -> str | list[str]:
+    if text in ("all", "unseen"):
+        return text
+    return [
+        name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name.strip()
+    ]
+
+
+scope_option = click.option(
+    "--scope", default="all", callback=_parse_scope, help='all, unseen, or names: owl,"duck, wood",heron'
+)
+
+
+def _jsonable(value: Any) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value.tolist() if hasattr(value, "tolist") else asdict(value)

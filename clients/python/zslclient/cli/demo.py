@@ -1,0 +1,41 @@
+"""Commands on the built-in example. Neither needs a running server."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from zslclient.cli.common import Answer, json_option
+
+
+@click.command("demo")
+@json_option
+def demo(as_json: bool) -> None:
+    """Run the whole path on a temporary server."""
+    _require("matplotlib", "PIL", "dbos", "onnxruntime", "torch")
+    from zslclient.demo.walkthrough import walk_through
+
+    quiet = as_json or click.get_current_context().find_root().params["as_json"]
+    Answer(walk_through(say=lambda line: click.echo(line, err=quiet)), []).print(as_json)
+
+
+@click.command("example")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@json_option
+def example(folder: Path, as_json: bool) -> None:
+    """Write the demo's data to a folder."""
+    _require("matplotlib", "PIL")
+    from zslclient.demo.glyphs import write_example
+
+    files = write_example(folder)
+    lines = [
+        f"{files.pack}: a pack, for zsl import",
+        f"{files.new_class}: a class that the pack lacks, for zsl register",
+        f"{files.new_rows}: rows of that class, for zsl classify",
+    ]
+    Answer({key: str(path) for key, path in vars(files).items()}, lines).print(as_json)
+
+
+def _require(*modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise click.ClickException('this needs the demo extra; in the project\'s folder, run: pip install ".[demo]"')

@@ -1,0 +1,131 @@
+"""Commands on jobs, and on the versions that they make."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+import zslclient
+from zslclient.cli import display
+from zslclient.cli.common import Answer, command, number_type, version_option
+
+_WORDS = {"true": True, "false": False, "null": None, "none": None}
+
+
+def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise click.BadParameter(f"{pair!r} is not KEY=VALUE, such as epochs=10")
+        settings[key] = _WORDS.get(text.lower(), text)
+        with suppress(ValueError):
+            settings[key] = float(text)
+    return settings
+
+
+@command("train")
+@click.argument("name")
+@click.option("--method", default="auto", help="auto, gaussian, f-clswgan or f-clswgan+hars.")
+@click.option("--preset", default="quick", help="quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
+@click.option("--pool", metavar="POOL", help="Rows to learn from without labels: unlabeled, test-unseen or test.")
+@click.option("--seed", type=int, default=0)
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_parse_settings, help="Repeatable.")
+@click.option("--detach", is_flag=True, help="Queue the job and return at once.")
+def train(client: zslclient.Client, name: str, method: str, detach: bool, **recipe: Any) -> Answer:
+    """Train a new version, and make it live."""
+    job = client.submit_job(name, method, **recipe)
+    if detach:
+        return Answer(job, [f"Job {job.id} is queued. Follow it with: zsl watch {shlex.quote(name)} {job.id}"])
+    return _follow(client, name, job.id)
+
+
+@command("watch")
+@click.argument("name")
+@click.argument("job", type=number_type)
+def watch(client: zslclient.Client, name: str, job: int) -> Answer:
+    """Wait for a job, with a progress bar."""
+    return _follow(client, name, job)
+
+
+@command("cancel")
+@click.argument("name")
+@click.argument("job", type=number_type)
+def cancel(client: zslclient.Client, name: str, job: int) -> Answer:
+    """Stop a job."""
+    return Answer(client.cancel_job(name, job), [f"Job {job} is cancelled."])
+
+
+@command("jobs")
+@click.argument("name")
+def jobs(client: zslclient.Client, name: str) -> Answer:
+    """List a classifier's jobs, newest first."""
+    found = client.list_jobs(name)
+    rows = [
+        (job.id, job.recipe.method, job.state, f"{job.fraction:.0%}", job.version or None, job.create_time, job.error)
+        for job in found
+    ]
+    return Answer(found, display.table(("job", "method", "state", "done", "version", "submitted", "error"), rows))
+
+
+@command("versions")
+@click.argument("name")
+def versions(client: zslclient.Client, name: str) -> Answer:
+    """List a classifier's versions, newest first."""
+    found = client.list_versions(name)
+    rows = [
+        (one.number, one.live, one.recipe.method, one.class_count, *display.figures(one.metrics), one.create_time)
+        for one in found
+    ]
+    return Answer(found, display.table(("version", "live", "method", "classes", *display.FIGURES, "made"), rows))
+
+
+@command("show")
+@click.argument("name")
+@version_option
+def show(client: zslclient.Client, name: str, version: int) -> Answer:
+    """Show a version, with every setting."""
+    found = client.get_version(name, version)
+    settings = [(key, json.dumps(value)) for key, value in found.recipe.settings.items()]
+    return Answer(found, [*display.version(found), "", *display.table(("setting", "value"), settings)])
+
+
+@command("evaluate")
+@click.argument("name")
+@version_option
+def evaluate(client: zslclient.Client, name: str, version: int) -> Answer:
+    """Score a version on the test samples."""
+    found = client.evaluate(name, version)
+    rows = [(one.name, one.seen, one.rows, one.accuracy, one.unseen_accuracy) for one in found.metrics.classes]
+    table = display.table(("class", "seen", "rows", "among all", "among unseen"), rows)
+    summary = f"Version {found.version}: {display.accuracy(found.metrics)}"
+    return Answer({"version": found.version} | asdict(found.metrics), [*table, "", summary])
+
+
+@command("hardness")
+@click.argument("name")
+@version_option
+def hardness(client: zslclient.Client, name: str, version: int) -> Answer:
+    """Rank the unseen classes, hardest first."""
+    found = client.get_hardness(name, version)
+    ranked, source = found.ranking.classes, {"metric": found.ranking.metric, "version": found.version}
+    table = display.table(("class", "score", "hard"), [(one.name, f"{one.score: .4f}", one.hard) for one in ranked])
+    value = [{"class": one.name, "score": one.score, "hard": one.hard} | source for one in ranked]
+    return Answer(value, table if ranked else ["There is no unseen class to rank."])
+
+
+def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:
+    from zslclient.cli.progress import follow
+
+    try:
+        version = follow(client, name, job_id)
+    except KeyboardInterrupt:
+        raise click.ClickException(
+            f"job {job_id} goes on; stop it with: zsl cancel {shlex.quote(name)} {job_id}"
+        ) from None
+    return Answer(version, display.version(version))

@@ -1,0 +1,67 @@
+"""From reply messages to results."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import UTC
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from google.protobuf import json_format
+from google.protobuf.message import Message
+from google.protobuf.struct_pb2 import Struct
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from zslapi.v1 import inference_pb2
+from zslclient import results
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Result = TypeVar("Result", bound="DataclassInstance")
+
+
+def decode(kind: type[Result], message: Message) -> Result:
+    """Fill a result from the message's fields of the same names."""
+    return kind(**{field.name: _field(message, field.name) for field in fields(kind)})
+
+
+def _nested(message: Message) -> Any:
+    if isinstance(message, Timestamp):
+        return message.ToDatetime(UTC)
+    if isinstance(message, Struct):
+        values = sorted(json_format.MessageToDict(message).items())
+        return {key: int(value) if isinstance(value, float) and value.is_integer() else value for key, value in values}
+    return decode(getattr(results, message.DESCRIPTOR.name), message)
+
+
+def _field(message: Message, name: str) -> Any:
+    field, value = message.DESCRIPTOR.fields_by_name[name], getattr(message, name)
+    if field.has_presence and not message.HasField(name):
+        return None
+    if field.enum_type is not None:
+        known = field.enum_type.values_by_number
+        return known[value].name.lower() if value in known else "unknown"
+    if isinstance(value, Message):
+        return _nested(value)
+    if isinstance(value, str | int | float):
+        return value
+    if field.message_type is None:
+        return list(value)
+    return dict(value) if field.message_type.GetOptions().map_entry else [_nested(item) for item in value]
+
+
+def classification(reply: inference_pb2.ClassifyResponse) -> results.Classification:
+    indexes = np.frombuffer(reply.class_indexes, "<i4").reshape(-1, reply.top_k)
+    return results.Classification(
+        labels=np.array(list(reply.class_names), object)[indexes],
+        probabilities=np.frombuffer(reply.probabilities, "<f4").reshape(indexes.shape).copy(),
+        version=reply.version,
+    )
+
+
+def joined(pieces: Sequence[results.Classification]) -> results.Classification:
+    return results.Classification(
+        labels=np.concatenate([piece.labels for piece in pieces]),
+        probabilities=np.concatenate([piece.probabilities for piece in pieces]),
+        version=pieces[0].version,
+    )

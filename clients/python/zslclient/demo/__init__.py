@@ -1,0 +1,1 @@
+"""The built-in example, and the demo that runs on it."""

@@ -1,0 +1,40 @@
+"""A server of one's own, for as long as a `with` block lasts."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+
+from zslclient.errors import ZslError
+
+
+@dataclass(frozen=True)
+class LocalServer:
+    address: str
+    pid: int
+
+
+@contextmanager
+def local_server(data_dir: Path) -> Iterator[LocalServer]:
+    data_dir.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", "zslserver", "serve", "--listen", "127.0.0.1:0", "--data-dir", str(data_dir)]
+    environment = {key: value for key, value in os.environ.items() if key != "ZSL_DATABASE_URL"}
+    log_path = data_dir / "server.log"
+    with (
+        log_path.open("wb") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=environment, text=True) as process,
+    ):
+        try:
+            assert process.stdout is not None
+            announcement = process.stdout.readline().split()
+            if not announcement:
+                last_words = "".join(log_path.read_text(errors="replace").splitlines()[-1:])
+                raise ZslError(f"the server did not start: {last_words}", grpc.StatusCode.UNAVAILABLE)
+            yield LocalServer(announcement[-1], process.pid)
+        finally:
+            process.terminate()

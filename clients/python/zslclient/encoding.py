@@ -1,0 +1,139 @@
+"""From a caller's values to request messages. Only what cannot be sent is refused here; the server checks the rest."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from zslapi.limits import MOST_CLASSES, MOST_RESULTS_A_MESSAGE
+from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2
+from zslclient.errors import ZslError
+
+Scope = str | Iterable[str]
+
+_PIECE_BYTES = 1 << 20
+_MOST_UPLOAD_ROWS = 4096  # labels and ids take room too
+_GROUPS = {"all": common_pb2.Scope.ALL, "unseen": common_pb2.Scope.UNSEEN}
+_SPLITS = {
+    "train": classifiers_pb2.SPLIT_TRAIN,
+    "test": classifiers_pb2.SPLIT_TEST,
+    "unlabeled": classifiers_pb2.SPLIT_UNLABELED,
+}
+
+
+def numbers(values: ArrayLike, field: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError):
+        raise ZslError(f"{field} is not an array; give rows of numbers, all of one length") from None
+    if array.dtype.kind not in "biuf":
+        raise ZslError(f"{field} holds values of type {array.dtype}; give real numbers")
+    return array
+
+
+def rows_of(features: ArrayLike) -> NDArray[Any]:
+    """A lone vector counts as one row."""
+    array = numbers(features, "features")
+    if array.ndim not in (1, 2) or array.shape[-1] == 0:
+        raise ZslError(f"features has shape {array.shape}; give a matrix with one row for each item")
+    return np.atleast_2d(array)
+
+
+def float32(values: NDArray[Any]) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):  # the server reports the infinity, with its position
+        return values.astype("<f4", copy=False)
+
+
+def matrix(rows: NDArray[Any]) -> common_pb2.Matrix:
+    return common_pb2.Matrix(rows=len(rows), columns=rows.shape[1], data=float32(rows).tobytes())
+
+
+def texts(values: Iterable[object], field: str) -> list[str]:
+    if isinstance(values, str):
+        raise ZslError(f"{field} is one string; give a list of them")
+    result = []
+    for row, value in enumerate(values):
+        if not isinstance(value, str):
+            raise ZslError(f"{field} row {row} is {value!r}; give it as text")
+        result.append(value)
+    return result
+
+
+def whole_number(value: object, field: str, lowest: int, highest: int) -> int:
+    if not isinstance(value, int | np.integer) or not lowest <= int(value) <= highest:
+        raise ZslError(f"{field} is {value!r}; give an integer from {lowest} to {highest}")
+    return int(value)
+
+
+def scope(choice: Scope) -> common_pb2.Scope:
+    if not isinstance(choice, str):
+        return common_pb2.Scope(classes=common_pb2.Scope.Names(names=texts(choice, "scope")))
+    if choice not in _GROUPS:
+        raise ZslError(f"scope is {choice!r}; use 'all', 'unseen' or a list of class names")
+    return common_pb2.Scope(group=_GROUPS[choice])
+
+
+def classes(prototypes: Mapping[str, ArrayLike]) -> list[classifiers_pb2.Class]:
+    messages = []
+    for name in texts(prototypes, "classes"):
+        vector = numbers(prototypes[name], f"the prototype of class {name!r}")
+        if vector.ndim != 1 and vector.shape[:-1] != (1,):
+            raise ZslError(f"the prototype of class {name!r} has shape {vector.shape}; give one vector")
+        messages.append(classifiers_pb2.Class(name=name, prototype=float32(vector).ravel().tolist()))
+    return messages
+
+
+def recipe(method: str, preset: str, settings: Mapping[str, Any] | None, seed: int, pool: str) -> jobs_pb2.Recipe:
+    message = jobs_pb2.Recipe(method=method, preset=preset, seed=whole_number(seed, "seed", 0, 2**32 - 1), pool=pool)
+    for key, value in (settings or {}).items():
+        try:
+            message.settings[key] = value.item() if isinstance(value, np.generic) else value
+        except (TypeError, ValueError, OverflowError):
+            raise ZslError(f"setting {key} is {value!r:.80}; give a number, text, a boolean or None") from None
+    return message
+
+
+def classify_pieces(
+    name: str, features: ArrayLike, top_k: int, choice: common_pb2.Scope
+) -> tuple[int, Iterator[inference_pb2.ClassifyRequest]]:
+    """Cut a batch so that neither a request nor its reply is large. Return the number of pieces, and the pieces."""
+    rows, top_k = rows_of(features), min(whole_number(top_k, "top_k", 1, 2**63), MOST_CLASSES)
+    step = max(min(_PIECE_BYTES // (4 * rows.shape[1]), MOST_RESULTS_A_MESSAGE // top_k), 1)
+    starts = range(0, max(len(rows), 1), step)
+    return len(starts), (
+        inference_pb2.ClassifyRequest(classifier=name, features=matrix(rows[at : at + step]), top_k=top_k, scope=choice)
+        for at in starts
+    )
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The `chosen` rows of `features`. There is a label and an id for each chosen row, or none at all."""
+
+    split: str
+    features: NDArray[Any]
+    chosen: NDArray[np.int64]
+    labels: Sequence[str]
+    ids: Sequence[str]
+    test_unseen: bool = False
+
+    def __post_init__(self) -> None:
+        if self.split not in _SPLITS:
+            raise ZslError(f"split is {self.split!r}; use one of {', '.join(_SPLITS)}")
+        for field, values in (("labels", self.labels), ("ids", self.ids)):
+            if len(values) not in (0, len(self.chosen)):
+                raise ZslError(f"{field} has {len(values)} entries; give one for each of the {len(self.chosen)} rows")
+
+    def blocks(self) -> Iterator[classifiers_pb2.SampleBlock]:
+        step = min(max(_PIECE_BYTES // (4 * self.features.shape[1]), 1), _MOST_UPLOAD_ROWS)
+        for start in range(0, len(self.chosen), step):
+            own = slice(start, start + step)
+            yield classifiers_pb2.SampleBlock(
+                split=_SPLITS[self.split],
+                features=matrix(self.features[self.chosen[own]]),
+                labels=self.labels[own],
+                ids=self.ids[own],
+                test_unseen=self.test_unseen,
+            )

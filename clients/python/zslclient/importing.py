@@ -1,0 +1,125 @@
+"""Brings a data set, or a file of classes, to a server. Doing so twice changes nothing."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import grpc
+import numpy as np
+from numpy.typing import NDArray
+
+from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES_A_CALL
+from zslclient.client import Client, OnProgress
+from zslclient.encoding import Samples, float32
+from zslclient.errors import ZslError
+from zslclient.readers.dataset import Dataset
+from zslclient.readers.packs import read_pack
+from zslclient.readers.xlsa17 import read_xlsa17
+from zslclient.results import ImportSummary
+
+_LONGEST_NAME_BYTES = 1024
+_HASHED_ROWS = 1024
+
+
+def import_dataset(
+    client: Client, name: str, path: str | os.PathLike[str], *, on_progress: OnProgress | None = None
+) -> ImportSummary:
+    """Import a pack or an xlsa17 folder, creating the classifier if need be. The file is checked whole first."""
+    source = Path(path)
+    dataset = read_xlsa17(source) if source.is_dir() else read_pack(source)
+    created = _ensure_classifier(client, name, dataset)
+    try:
+        _register(client, name, new_classes(client, name, dataset.classes))
+        if any(map(len, dataset.lists.values())):
+            client._upload(name, _samples(dataset), "", on_progress)
+    except BaseException:
+        if created:
+            with suppress(ZslError):
+                client.delete_classifier(name)
+        raise
+    return _summary(name, dataset)
+
+
+def new_classes(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Leave out the classes that the classifier already has, just as they are given."""
+    known = {entry.name: entry.prototype for entry in client.list_classes(name, with_prototypes=True)}
+    for class_name in prototypes:
+        if class_name in known and not np.array_equal(known[class_name], float32(prototypes[class_name])):
+            raise ZslError(
+                f"{name!r} already has a class {class_name!r}, with another prototype; rename it or leave it out",
+                grpc.StatusCode.ALREADY_EXISTS,
+            )
+    return {class_name: prototype for class_name, prototype in prototypes.items() if class_name not in known}
+
+
+def _ensure_classifier(client: Client, name: str, dataset: Dataset) -> bool:
+    """True if it had to be created."""
+    wanted = dataset.features.shape[1], dataset.prototypes.shape[1], dataset.shared_space
+    try:
+        client.create_classifier(name, *wanted[:2], shared_space=dataset.shared_space)
+    except ZslError as error:
+        if error.code != grpc.StatusCode.ALREADY_EXISTS:
+            raise
+    else:
+        return True
+    existing = client.get_classifier(name)
+    for field, value in zip(("feature_width", "prototype_width", "shared_space"), wanted, strict=True):
+        if getattr(existing, field) != value:
+            raise ZslError(
+                f"{name!r} exists with {field} {getattr(existing, field)}, but the file has {value}; use another name"
+            )
+    return False
+
+
+def _register(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]]) -> None:
+    entries = list(prototypes.items())
+    if entries:
+        step = min(MESSAGE_BYTES // 2 // (4 * len(entries[0][1]) + _LONGEST_NAME_BYTES), MOST_CLASSES_A_CALL)
+        for start in range(0, len(entries), step):
+            client.register_classes(name, dict(entries[start : start + step]))
+
+
+def _samples(dataset: Dataset) -> list[Samples]:
+    """Ids come from the features' digest and the row's number, so a second import replaces the first."""
+    digest = hashlib.sha256()
+    for start in range(0, len(dataset.features), _HASHED_ROWS):
+        digest.update(float32(dataset.features[start : start + _HASHED_ROWS]).tobytes())
+    prefix = digest.hexdigest()[:16]
+    return [
+        Samples(
+            "train" if key == "trainval" else "test",
+            dataset.features,
+            rows,
+            [dataset.class_names[label] for label in dataset.labels[rows].tolist()],
+            [f"{prefix}:{row}" for row in rows.tolist()],
+            test_unseen=key == "test_unseen",
+        )
+        for key, rows in dataset.lists.items()
+    ]
+
+
+def _summary(name: str, dataset: Dataset) -> ImportSummary:
+    train, test_seen, test_unseen = (dataset.lists[key] for key in ("trainval", "test_seen", "test_unseen"))
+    seen = np.unique(dataset.labels[train])
+    notes = []
+    if unlisted := len(dataset.features) - len(train) - len(test_seen) - len(test_unseen):
+        notes.append(f"{unlisted} rows are in none of the three lists, and were left out.")
+    if len(leaked := np.intersect1d(seen, dataset.labels[test_unseen])):
+        notes.append(
+            f"{len(leaked)} classes of test_unseen, such as {dataset.class_names[leaked[0]]!r}, "
+            "also have training rows, so they count as seen."
+        )
+    return ImportSummary(
+        classifier=name,
+        feature_width=dataset.features.shape[1],
+        prototype_width=dataset.prototypes.shape[1],
+        seen_classes=len(seen),
+        unseen_classes=len(dataset.class_names) - len(seen),
+        train_rows=len(train),
+        test_seen_rows=len(test_seen),
+        test_unseen_rows=len(test_unseen),
+        notes=notes,
+    )
