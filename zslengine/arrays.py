@@ -18,18 +18,18 @@ _BLOCK_VALUES = 1 << 19
 
 def unit_rows(rows: Floats) -> Floats:
     norms = np.linalg.norm(rows, axis=-1, keepdims=True)
-    return np.divide(rows, np.maximum(norms, SMALLEST_NORM))
+    return rows / np.maximum(norms, SMALLEST_NORM)
 
 
 def log_sum_exp(logits: Floats) -> Floats:
     """One value a row."""
     top = logits.max(axis=1)
-    return np.add(top, np.log(np.exp(logits - top[:, None]).sum(axis=1)))
+    return top + np.log(np.exp(logits - top[:, None]).sum(axis=1))
 
 
 def softmax(logits: Floats) -> Floats:
     shares = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.divide(shares, shares.sum(axis=1, keepdims=True))
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:

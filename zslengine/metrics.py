@@ -70,7 +70,7 @@ def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]]) -> 
 def class_balanced_weights(labels: Indexes) -> Floats:
     """Weights that sum to one, and turn a sum over rows into a mean over classes."""
     _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    return np.reciprocal(counts[inverse] * float(len(counts)))
+    return 1 / (counts[inverse] * len(counts))
 
 
 def _mean(values: list[float]) -> float | None:

@@ -17,7 +17,7 @@ class Spread:
     variances: Floats  # along each axis
 
     def shrunk_variances(self, shrinkage: float) -> Floats:
-        return np.add((1 - shrinkage) * self.variances, shrinkage * self.variances.mean())
+        return (1 - shrinkage) * self.variances + shrinkage * self.variances.mean()
 
 
 def measure_spread(features: Floats, labels: Indexes, rows: Indexes | None = None) -> Spread:

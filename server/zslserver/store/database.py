@@ -30,12 +30,13 @@ class Database:
         self.url = parsed.render_as_string(hide_password=False)
         self._is_sqlite = parsed.drivername == "sqlite"
         self.engine = create_engine(parsed, max_overflow=15, pool_pre_ping=not self._is_sqlite, hide_parameters=True)
+        reader = writer = self.engine
         if self._is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
-            reader, writer = self.engine, self.engine.execution_options(sqlite_begin="BEGIN IMMEDIATE")
+            writer = writer.execution_options(sqlite_begin="BEGIN IMMEDIATE")
         else:
-            reader, writer = self.engine.execution_options(isolation_level="REPEATABLE READ"), self.engine
+            reader = reader.execution_options(isolation_level="REPEATABLE READ")
         self._readers = sessionmaker(reader, expire_on_commit=False)
         self._writers = sessionmaker(writer, expire_on_commit=False)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from sqlalchemy import ColumnElement, Select, and_, func, select
@@ -57,7 +58,7 @@ class Snapshot:
         for batch in batches:
             wanted = self._current().where(kind, Sample.batch_id == batch.id).order_by(Sample.position)
             with database.read() as session:
-                pairs = np.fromiter(map(tuple, session.execute(wanted)), np.dtype((np.int64, 2)))
+                pairs = np.fromiter(chain.from_iterable(session.execute(wanted)), np.int64).reshape(-1, 2)
             chunks, starts = np.unique(pairs[:, 0] // batch.chunk_rows, return_index=True)
             for chunk, own in zip(chunks.tolist(), np.split(pairs, starts)[1:], strict=True):
                 with database.read() as session:

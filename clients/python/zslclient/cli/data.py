@@ -24,7 +24,7 @@ def import_(client: zslclient.Client, name: str, path: Path) -> Answer:
     lines = [
         f"Imported into {name}: {done.feature_width} features a row, {done.prototype_width} values a prototype.",
         f"Classes: {done.seen_classes} seen, {done.unseen_classes} unseen.",
-        f"Rows: {done.train_rows} train, {done.test_seen_rows} test of seen classes, {done.test_unseen_rows} of unseen.",
+        f"Rows: {done.train_rows} train, {done.test_seen_rows} seen test, {done.test_unseen_rows} unseen test.",
     ]
     return Answer(done, [*lines, *done.notes])
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-# No two of these look the same, as Latin A and Greek Alpha would.
-LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabdefghijkmnqrtuyΓΔΘΛΞΠΣΦΨΩαβγδεζηθλμξπστφψωБДЗИЙЛЦЧШЩЪЫЬЭЮЯбджзлцчшщыэюя"
+# No two look the same at a common size, as Latin A and Greek Alpha would, or Cyrillic Sha in its two cases.
+LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabdefghijkmnqrtuyÆØÞßðæœŒŁΓΔΘΛΞΠΣΦΨΩαβγδεζηθλμξπστχψωБДЗИЙЛЦЧШЩЪЫЬЭЮЯЂЄЉЊб"
 NEWCOMER = "Ж"
 
 _PROTOTYPE_FONT = "DejaVuSans"
