@@ -38,13 +38,13 @@ class GanSettings(_CombinerSettings):
     )
     directions: int = Field(64, ge=1, le=8192, description="Whitened space: how many feature directions are kept.")
     shrinkage: float = Field(
-        0.3, ge=1e-3, le=1, description="Whitened space: how far the covariance is pulled towards its mean eigenvalue."
+        0.5, ge=1e-3, le=1, description="Whitened space: how far the covariance is pulled towards its mean eigenvalue."
     )
     prototype_directions: int = Field(
         128, ge=1, le=8192, description="Whitened space: how many prototype directions are kept."
     )
     prototype_noise: float = Field(
-        0.4, ge=0, le=10, description="The length of the noise added to a prototype in training, relative to its own."
+        0.7, ge=0, le=10, description="The length of the noise added to a prototype in training, relative to its own."
     )
     hidden: int = Field(256, ge=1, le=16_384, description="The hidden units of the generator, and of the critic.")
     noise_width: int | None = Field(16, ge=1, le=8192, description="The width of z; null means a prototype's width.")
@@ -73,7 +73,7 @@ class GanSettings(_CombinerSettings):
 
 class FClswganSettings(GanSettings):
     classification_weight: float = Field(
-        1.0, ge=0, le=1000, description="The weight of a seen-class classifier's loss on generated rows (beta)."
+        0.1, ge=0, le=1000, description="The weight of a seen-class classifier's loss on generated rows (beta)."
     )
 
 
