@@ -26,7 +26,9 @@ class Space:
 def fit_space(settings: GanSettings, data: TrainingData) -> Space:
     if settings.space == "min-max":
         return Space((_min_max(data.features),), (UnitLength(),), signed=False, prototype_length=1.0)
-    trunk = (UnitLength(), *_whitening(settings, data))
+    centring, projection = _whitening(settings, data)
+    # On a sphere, a generator that errs only in a class's length does no harm.
+    trunk = (UnitLength(), centring, projection, *_to_length(len(projection.bias) ** 0.5, len(projection.bias)))
     conditioning = _centring(data.prototypes[data.seen], settings.prototype_directions)
     return Space(trunk, conditioning, signed=True, prototype_length=_WHITENED_PROTOTYPE_LENGTH)
 
@@ -58,8 +60,11 @@ def _centring(prototypes: Floats, most_directions: int) -> tuple[Layer, ...]:
     axes = np.linalg.svd(directions - centre, full_matrices=False)[2][
         : min(most_directions, max(len(prototypes) - 1, 1))
     ]
-    length = np.full(len(axes), _WHITENED_PROTOTYPE_LENGTH, np.float32)
-    return UnitLength(), _dense(axes, -axes @ centre), UnitLength(), Rescale(np.zeros_like(length), length)
+    return UnitLength(), _dense(axes, -axes @ centre), *_to_length(_WHITENED_PROTOTYPE_LENGTH, len(axes))
+
+
+def _to_length(length: float, width: int) -> tuple[UnitLength, Rescale]:
+    return UnitLength(), Rescale(np.zeros(width, np.float32), np.full(width, length, np.float32))
 
 
 def _dense(weight: Floats, bias: Floats) -> Dense:

@@ -1,0 +1,114 @@
+"""What every method promises."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.engine.recipes import RECIPES, WORLD, onnx_session, same_model, seen_only, trained, training_data
+from zslengine import Monitor, TrainingCancelledError, evaluate, load_model, save_model, to_onnx, train
+from zslengine.monitor import Checkpoints
+
+pytestmark = pytest.mark.parametrize("recipe", RECIPES)
+
+ROWS = WORLD.features[WORLD.test]
+CHANCE = 100 / 8
+
+
+def t1(model, world=WORLD):
+    return evaluate(model, world.features[world.test_unseen], world.names(world.test_unseen)).t1
+
+
+def test_it_clearly_beats_chance_on_signed_features(recipe):
+    assert WORLD.features.min() < -1
+    metrics = evaluate(trained(recipe).model, ROWS, WORLD.labels[WORLD.test])
+    assert metrics.t1 > 4 * CHANCE
+    assert metrics.h > 35
+
+
+def test_a_seed_repeats(recipe):
+    assert same_model(train(training_data(), **RECIPES[recipe]).model, trained(recipe).model)
+
+
+def test_another_seed_gives_another_model(recipe):
+    assert not same_model(train(training_data(), **RECIPES[recipe], seed=1).model, trained(recipe).model)
+
+
+def test_the_recorded_settings_train_the_same_model(recipe):
+    first = trained(recipe)
+    assert same_model(train(training_data(), first.method, settings=first.settings).model, first.model)
+
+
+@pytest.mark.parametrize("scope", ["all", "unseen", ["class 05", "class 00", "class 01"]], ids=str)
+def test_the_export_equals_the_engine(recipe, scope):
+    model = trained(recipe).model
+    content = to_onnx(model, scope)
+    onnx.checker.check_model(content, full_check=True)
+    session = onnx_session(content)
+    (probabilities,) = session.run(["probabilities"], {"features": ROWS})
+    np.testing.assert_allclose(probabilities, model.predict_proba(ROWS, scope), atol=1e-4)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["class_names"]) == model.class_names(scope)
+
+
+def test_a_row_scores_the_same_alone(recipe):
+    model = trained(recipe).model
+    alone = np.concatenate([model.predict_proba(row[None]) for row in ROWS[:20]])
+    np.testing.assert_allclose(alone, model.predict_proba(ROWS)[:20], atol=1e-4)
+
+
+def test_classes_can_be_registered_afterwards(recipe):
+    before = train(seen_only(), **RECIPES[recipe]).model
+    after = before.with_classes(WORLD.classes(~WORLD.seen))
+    assert t1(after) > 4 * CHANCE
+    seen = before.class_names()
+    np.testing.assert_allclose(after.predict_proba(ROWS, seen), before.predict_proba(ROWS), atol=1e-4)
+
+
+def test_a_saved_model_opens_whole(recipe, tmp_path):
+    model = trained(recipe).model
+    save_model(model, tmp_path / "model")
+    newcomer = {"newcomer": WORLD.prototypes[:2].mean(axis=0)}
+    assert same_model(load_model(tmp_path / "model").with_classes(newcomer), model.with_classes(newcomer))
+
+
+def test_it_resumes_from_a_checkpoint_to_the_same_model(recipe):
+    written, first_steps = [], []
+    checkpoints = Checkpoints(write=written.append, interval_seconds=0)
+    train(training_data(), **RECIPES[recipe], monitor=Monitor(first_steps.append, checkpoints=checkpoints))
+    assert written or recipe == "gaussian"  # which has nothing worth keeping
+    for saved in written[len(written) // 3 :: max(len(written) // 3, 1)]:
+        steps = []
+        monitor = Monitor(steps.append, checkpoints=Checkpoints(saved))
+        assert same_model(train(training_data(), **RECIPES[recipe], monitor=monitor).model, trained(recipe).model)
+        assert len(steps) < len(first_steps)
+
+
+def test_progress_rises_to_one(recipe):
+    steps = []
+    train(training_data(), **RECIPES[recipe], monitor=Monitor(steps.append))
+    fractions = [step.fraction for step in steps]
+    assert fractions == sorted(fractions)
+    assert fractions[-1] == pytest.approx(1)
+
+
+def test_it_can_be_cancelled(recipe):
+    steps = []
+    with pytest.raises(TrainingCancelledError):
+        train(training_data(), **RECIPES[recipe], monitor=Monitor(steps.append, lambda: len(steps) >= 2))
+    assert len(steps) == 2
+
+
+def test_tiny_classes_constant_columns_and_zero_rows_do_no_harm(recipe):
+    features = np.column_stack([WORLD.features, np.zeros(len(WORLD.features)), np.ones(len(WORLD.features))])
+    features[WORLD.trainval[-1]] = 0
+    world = replace(WORLD, features=features, prototypes=np.pad(WORLD.prototypes, ((0, 0), (0, 1))))
+    rows = [row for row in world.trainval if world.labels[row] not in (0, 2) or row < len(world.class_names)]
+    assert t1(train(training_data(world, rows), **RECIPES[recipe]).model, world) > 4 * CHANCE
+
+
+def test_one_training_row_is_enough_to_make_a_model(recipe):
+    model = train(training_data(rows=WORLD.trainval[:1]), **RECIPES[recipe]).model
+    np.testing.assert_allclose(model.predict_proba(ROWS).sum(axis=1), 1, atol=1e-5)

@@ -1,0 +1,20 @@
+import pytest
+import torch
+
+from tests.engine.recipes import RECIPES, WORLD, same_model, training_data
+from zslengine import Monitor, evaluate, train
+from zslengine.monitor import Checkpoints
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+@pytest.mark.parametrize("recipe", [name for name in RECIPES if name != "gaussian"])
+def test_it_learns_repeats_and_resumes_on_cuda(recipe):
+    def model(checkpoints):
+        return train(training_data(), **RECIPES[recipe], device="cuda", monitor=Monitor(checkpoints=checkpoints)).model
+
+    written = []
+    first = model(Checkpoints(write=written.append, interval_seconds=0))
+    assert evaluate(first, WORLD.features[WORLD.test], WORLD.labels[WORLD.test]).t1 > 50
+    assert same_model(model(Checkpoints()), first)
+    assert same_model(model(Checkpoints(written[len(written) // 2])), first)

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.engine.recipes import WORLD, seen_only, trained, training_data
+from tests.worlds import SMALL_GAN
+from zslengine import Monitor, TrainingData, train
+from zslengine.boosts import hars
+from zslengine.gan.batches import Batches
+from zslengine.settings import HarsSettings
+from zslengine.task import Fit, MixedRows, Task
+
+
+def task_given_to_the_base(**settings):
+    tasks = []
+
+    def base(task, monitor):
+        tasks.append(task)
+        return Fit(trained("gaussian").model)
+
+    fit = hars.train(HarsSettings(**settings), base, Task(training_data(), 0, "cpu"), Monitor())
+    return tasks[0], [entry.name for entry in fit.rankings[0].classes if entry.hard]
+
+
+def test_hss_mixes_the_two_nearest_seen_classes():
+    labels = np.repeat([0, 1, 2], [10, 20, 40])
+    prototypes = [[1, 0], [0, 1], [-1, 0], [0.2, 1]]
+    mixed = hars.mix_nearest_seen(TrainingData(np.ones((70, 3)), labels, "abcx", prototypes), np.array([3]), 2.0, 0)
+    assert labels[mixed.first].tolist() == [1] * 60
+    assert labels[mixed.second].tolist() == [0] * 60
+    assert 0 <= mixed.share.min() < 0.1 and 0.9 < mixed.share.max() < 1
+
+
+def test_features_prototypes_and_labels_mix_alike():
+    rows, prototypes = np.float32([[0, 0], [8, 4]]), np.float32([[4], [0]])
+    mixed = MixedRows(np.array([0]), np.array([1]), np.float32([0.25]))
+    batch = Batches(rows, np.arange(2), prototypes, mixed, 0.0, "cpu").draw(1, 50, torch.Generator()).step(0)
+    drawn = set(map(tuple, torch.cat([batch.rows, batch.prototypes], dim=1).tolist()))
+    assert drawn == {(0, 0, 4), (8, 4, 0), (6, 3, 1)}
+    first_share = batch.prototypes[:, 0] / 4
+    expected = -(first_share * np.log(0.9) + (1 - first_share) * np.log(0.1)).mean()
+    assert batch.cross_entropy(torch.tensor([[0.9, 0.1]] * 50).log()).item() == pytest.approx(expected.item())
+
+
+def test_hus_multiplies_the_rows_of_the_hard_classes_alone():
+    task, hard = task_given_to_the_base(k=3, beta=5.0, hss=False)
+    assert len(hard) == 3
+    assert task.synthesis_factors.tolist() == [5 if name in hard else 1 for name in WORLD.class_names]
+    assert task.mixed_rows is None
+
+
+def test_by_default_half_are_hard_and_each_brings_twice_its_neighbours_rows():
+    task, hard = task_given_to_the_base(hus=False)
+    assert len(hard) == 4
+    assert len(task.mixed_rows.share) == 4 * 2 * (20 + 20)
+    assert task.synthesis_factors is None
+
+
+@pytest.mark.parametrize("classifier", ["discriminant", "softmax"])
+def test_hus_raises_the_probability_of_the_hard_classes(classifier):
+    def hard_share(beta):
+        settings = SMALL_GAN | {"classifier": classifier, "temperature": 1, "unseen_offset": 0, "classifier_epochs": 3}
+        settings |= {"classifier_rate": 0.01}
+        result = train(training_data(), "f-clswgan+hars", settings=settings | {"hars.hss": False, "hars.beta": beta})
+        hard = [entry.name for entry in result.rankings[0].classes if entry.hard]
+        probabilities = result.model.predict_proba(WORLD.features[WORLD.test_unseen], "unseen")
+        return probabilities[:, np.isin(result.model.class_names("unseen"), hard)].sum(axis=1).mean()
+
+    assert hard_share(8) > hard_share(1)
+
+
+def test_with_no_unseen_class_it_does_nothing_and_says_so():
+    boosted, plain = (train(seen_only(), method, settings=SMALL_GAN) for method in ("f-clswgan+hars", "f-clswgan"))
+    np.testing.assert_array_equal(boosted.model.classes.records, plain.model.classes.records)
+    assert "HarS did nothing" in boosted.notes[0]
