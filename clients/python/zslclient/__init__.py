@@ -1,4 +1,4 @@
-"""The Python client of a zslengine server. Only the names in `__all__` are public (docs/api.md)."""
+"""The Python client of a zslengine server. Only the names in `__all__` are public (docs/client.md)."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -55,3 +55,7 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'zslclient' has no attribute {name!r}")
     return getattr(import_module(f"zslclient.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,6 @@
 """The SDK. Wherever a method takes `version`, 0 means the live one."""
 
 import os
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from zslclient.decoding import decode
 from zslclient.encoding import Samples, Scope
 from zslclient.errors import ZslError
 from zslclient.results import Class, Classification, Classifier, Job, Progress, Version
+from zslclient.writing import whole_file
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -201,18 +201,12 @@ class Client:
         on_progress: OnProgress | None = None,
     ) -> int:
         """Write the file whole or not at all, and return the version that it holds."""
-        target = Path(path)
-        if target.is_dir() or not target.parent.is_dir():
-            raise ZslError(f"cannot write {target}; give a file's name in a folder that exists")
         request = versions_pb2.ExportVersionRequest(classifier=name, version=version, scope=encoding.scope(scope))
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "export")
-            with draft.open("wb") as file:
-                for piece in self._link.replies(self._link.versions.ExportVersion(request)):
-                    file.write(piece.data)
-                    if on_progress is not None:
-                        on_progress(file.tell(), piece.size)
-            draft.replace(target)
+        with whole_file(Path(path)) as file:
+            for piece in self._link.replies(self._link.versions.ExportVersion(request)):
+                file.write(piece.data)
+                if on_progress is not None:
+                    on_progress(file.tell(), piece.size)
         return int(piece.version)
 
     def classify(
@@ -225,14 +219,16 @@ class Client:
         on_progress: OnProgress | None = None,
     ) -> Classification:
         """Classify one row or any number. A large batch goes as a stream, and one version answers all of it."""
-        count, requests = encoding.classify_pieces(name, features, top_k, encoding.scope(scope))
-        if count == 1:
+        rows = encoding.rows_of(features)
+        count, requests = encoding.classify_pieces(name, rows, top_k, encoding.scope(scope))
+        if count == 1 and on_progress is None:
             return decoding.classification(self._link.call(self._link.inference.Classify, next(requests)))
-        pieces = []
+        pieces, done = [], 0
         for piece, _ in self._classify_batches([(count, requests)]):
             pieces.append(piece)
+            done += len(piece.labels)
             if on_progress is not None:
-                on_progress(len(pieces), count)
+                on_progress(done, len(rows))
         return decoding.joined(pieces)
 
     def classify_stream(
@@ -275,8 +271,4 @@ class Client:
                     on_progress(sent, total)
             yield classifiers_pb2.UploadSamplesRequest(finish=True)
 
-        feed = Feed(messages())
-        try:
-            return self._link.call(self._link.classifiers.UploadSamples, feed).sample_count
-        finally:
-            feed.raise_if_broken()
+        return self._link.send(self._link.classifiers.UploadSamples, messages()).sample_count

@@ -1,4 +1,4 @@
-"""The channel, and the three shapes of call: single, paged and streamed. Every failure leaves as a `ZslError`."""
+"""The channel, and the shapes of call: single, paged and streamed. A failed call leaves as a `ZslError`."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +18,8 @@ _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+")
 
 class Connection:
     def __init__(self, address: str) -> None:
+        if address.isdecimal() or address.lower().startswith(("http://", "https://", "grpc://")):
+            raise ZslError(f"the server's address is {address!r}; give HOST:PORT, such as 127.0.0.1:50051")
         self._address = address
         options = [
             *CHANNEL_OPTIONS,
@@ -35,6 +37,18 @@ class Connection:
             return rpc(request)
         except grpc.RpcError as error:
             raise self._translated(error) from None
+
+    def send(self, rpc: "grpc.StreamUnaryMultiCallable[Request, Reply]", requests: Iterable[Request]) -> Reply:
+        """Stream requests for one reply. An interrupt cancels the call, which would otherwise go on unseen."""
+        feed = Feed(requests)
+        call = rpc.future(feed)
+        try:
+            return call.result()
+        except grpc.RpcError as error:
+            feed.raise_if_broken()
+            raise self._translated(error) from None
+        finally:
+            call.cancel()
 
     def pages(self, rpc: Callable[[Any], Reply], request: Any) -> Iterator[Reply]:
         while True:

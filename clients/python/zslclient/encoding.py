@@ -29,7 +29,7 @@ def numbers(values: ArrayLike, field: str) -> NDArray[Any]:
     except (TypeError, ValueError):
         raise ZslError(f"{field} is not an array; give rows of numbers, all of one length") from None
     if array.dtype.kind not in "biuf":
-        raise ZslError(f"{field} holds values of type {array.dtype}; give real numbers")
+        raise ZslError(f"{field} holds values of type {array.dtype!s:.80}; give real numbers")
     return array
 
 
@@ -42,7 +42,7 @@ def rows_of(features: ArrayLike) -> NDArray[Any]:
 
 
 def float32(values: NDArray[Any]) -> NDArray[np.float32]:
-    with np.errstate(over="ignore"):  # the server reports the infinity, with its position
+    with np.errstate(all="ignore"):  # an infinity or NaN is reported later, with its position
         return values.astype("<f4", copy=False)
 
 
@@ -76,10 +76,12 @@ def scope(choice: Scope) -> common_pb2.Scope:
 
 
 def classes(prototypes: Mapping[str, ArrayLike]) -> list[classifiers_pb2.Class]:
+    if not hasattr(prototypes, "keys"):
+        raise ZslError(f"prototypes is a {type(prototypes).__name__}; give a mapping from class name to vector")
     messages = []
     for name in texts(prototypes, "classes"):
         vector = numbers(prototypes[name], f"the prototype of class {name!r}")
-        if vector.ndim != 1 and vector.shape[:-1] != (1,):
+        if vector.size not in vector.shape:
             raise ZslError(f"the prototype of class {name!r} has shape {vector.shape}; give one vector")
         messages.append(classifiers_pb2.Class(name=name, prototype=float32(vector).ravel().tolist()))
     return messages

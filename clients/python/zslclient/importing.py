@@ -11,16 +11,16 @@ import grpc
 import numpy as np
 from numpy.typing import NDArray
 
-from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES_A_CALL
+from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_CLASSES_A_CALL
 from zslclient.client import Client, OnProgress
 from zslclient.encoding import Samples, float32
 from zslclient.errors import ZslError
 from zslclient.readers.dataset import Dataset
+from zslclient.readers.names import LONGEST_NAME
 from zslclient.readers.packs import read_pack
 from zslclient.readers.xlsa17 import read_xlsa17
-from zslclient.results import ImportSummary
+from zslclient.results import Classifier, ImportSummary
 
-_LONGEST_NAME_BYTES = 1024
 _HASHED_ROWS = 1024
 
 
@@ -40,11 +40,19 @@ def import_dataset(
             with suppress(ZslError):
                 client.delete_classifier(name)
         raise
-    return _summary(name, dataset)
+    return _summary(client.get_classifier(name), dataset)
 
 
 def new_classes(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Leave out the classes that the classifier already has, just as they are given."""
+    names = {entry.name for entry in client.list_classes(name)}
+    if len(names.union(prototypes)) > MOST_CLASSES:
+        raise ZslError(
+            f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another",
+            grpc.StatusCode.RESOURCE_EXHAUSTED,
+        )
+    if names.isdisjoint(prototypes):  # the usual case, which need not download every prototype
+        return dict(prototypes)
     known = {entry.name: entry.prototype for entry in client.list_classes(name, with_prototypes=True)}
     for class_name in prototypes:
         if class_name in known and not np.array_equal(known[class_name], float32(prototypes[class_name])):
@@ -77,7 +85,7 @@ def _ensure_classifier(client: Client, name: str, dataset: Dataset) -> bool:
 def _register(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]]) -> None:
     entries = list(prototypes.items())
     if entries:
-        step = min(MESSAGE_BYTES // 2 // (4 * len(entries[0][1]) + _LONGEST_NAME_BYTES), MOST_CLASSES_A_CALL)
+        step = min(MESSAGE_BYTES // 2 // (4 * (len(entries[0][1]) + LONGEST_NAME)), MOST_CLASSES_A_CALL)
         for start in range(0, len(entries), step):
             client.register_classes(name, dict(entries[start : start + step]))
 
@@ -101,19 +109,22 @@ def _samples(dataset: Dataset) -> list[Samples]:
     ]
 
 
-def _summary(name: str, dataset: Dataset) -> ImportSummary:
+def _summary(classifier: Classifier, dataset: Dataset) -> ImportSummary:
     train, test_seen, test_unseen = (dataset.lists[key] for key in ("trainval", "test_seen", "test_unseen"))
     seen = np.unique(dataset.labels[train])
-    notes = []
-    if unlisted := len(dataset.features) - len(train) - len(test_seen) - len(test_unseen):
-        notes.append(f"{unlisted} rows are in none of the three lists, and were left out.")
-    if len(leaked := np.intersect1d(seen, dataset.labels[test_unseen])):
-        notes.append(
-            f"{len(leaked)} classes of test_unseen, such as {dataset.class_names[leaked[0]]!r}, "
-            "also have training rows, so they count as seen."
-        )
+    listed, notes = len(train) + len(test_seen) + len(test_unseen), []
+    if unlisted := len(dataset.features) - listed:
+        notes.append(f"Rows left out, being in none of the three lists: {unlisted}.")
+    if (earlier := classifier.train_count + classifier.test_count - listed) > 0:
+        notes.append(f"Labelled rows from earlier uploads that stay: {earlier}. To start afresh, use another name.")
+    for classes, remark in (
+        (np.intersect1d(dataset.labels[test_unseen], seen), "test_unseen that have training rows, and count as seen"),
+        (np.setdiff1d(dataset.labels[test_seen], seen), "test_seen that have no training rows in this file"),
+    ):
+        if len(classes):
+            notes.append(f"Classes of {remark}: {len(classes)}, such as {dataset.class_names[classes[0]]!r}.")
     return ImportSummary(
-        classifier=name,
+        classifier=classifier.name,
         feature_width=dataset.features.shape[1],
         prototype_width=dataset.prototypes.shape[1],
         seen_classes=len(seen),

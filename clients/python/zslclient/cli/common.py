@@ -14,10 +14,28 @@ import zslclient
 
 server_option = click.option("--server", metavar="HOST:PORT", help="[default: ZSL_SERVER, or 127.0.0.1:50051]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-number_type = click.IntRange(1, 2**62)
+_LARGEST_NUMBER = 2**63 - 1
+
+
+def _parse_number(text: str) -> int:
+    """Not `click.IntRange`, which would print its bounds in the help."""
+    if not (text.isdecimal() and 1 <= int(text) <= _LARGEST_NUMBER):
+        raise click.BadParameter(f"{text!r} is not a whole number from 1 to 2^63 - 1")
+    return int(text)
+
+
+job_argument = click.argument("job", type=_parse_number)
 version_option = click.option(
-    "--version", type=click.IntRange(0, 2**62), default=0, show_default="the live one", metavar="N", help="A version."
+    "--version",
+    type=_parse_number,
+    callback=lambda _context, _option, number: number or 0,
+    metavar="N",
+    help="The version to use.  [default: the live one]",
 )
+
+
+class Interrupted(click.ClickException):
+    exit_code = 130
 
 
 @dataclass(frozen=True)
@@ -27,7 +45,8 @@ class Answer:
 
     def print(self, as_json: bool) -> None:
         if as_json or click.get_current_context().find_root().params["as_json"]:
-            click.echo(json.dumps(self.value, default=_jsonable, ensure_ascii=False))
+            # As bytes: JSON is UTF-8 whatever the locale.
+            click.echo(json.dumps(self.value, default=_jsonable, ensure_ascii=False).encode(errors="backslashreplace"))
         else:
             for line in self.lines:
                 click.echo(line)
@@ -59,7 +78,11 @@ def _parse_scope(_context: click.Context, _option: click.Parameter, text: str) -
 
 
 scope_option = click.option(
-    "--scope", default="all", callback=_parse_scope, help='all, unseen, or names: owl,"duck, wood",heron'
+    "--scope",
+    default="all",
+    callback=_parse_scope,
+    metavar="SCOPE",
+    help="""The classes to pick among: all, unseen, or names as in 'owl,"duck, wood",heron'.""",
 )
 
 

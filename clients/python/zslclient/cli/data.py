@@ -45,7 +45,7 @@ def register(client: zslclient.Client, name: str, file: Path) -> Answer:
     version = client.register_classes(name, new).version if new else client.get_classifier(name).live_version
     skipped = [class_name for class_name in given if class_name not in new]
     standing = f"Version {version} is live." if version else "Nothing is trained yet."
-    line = f"Classes registered: {len(new)}{f' ({len(skipped)} were already there)' if skipped else ''}. {standing}"
+    line = f"Classes registered: {len(new)}. {f'Already there: {len(skipped)}. ' if skipped else ''}{standing}"
     return Answer({"registered": list(new), "skipped": skipped, "version": version}, [line])
 
 
@@ -78,6 +78,7 @@ def delete(client: zslclient.Client, name: str, yes: bool) -> Answer:
         client.get_classifier(name)
         if not sys.stdin.isatty():
             raise click.ClickException("deleting cannot be undone; add --yes to go ahead")
-        click.confirm(f"Delete {name} with its samples and versions?", abort=True, err=True)
+        if not click.confirm(f"Delete {name} with its samples and versions?", err=True):
+            raise click.ClickException("nothing was deleted")
     client.delete_classifier(name)
     return Answer({"deleted": name}, [f"Deleted {name}."])

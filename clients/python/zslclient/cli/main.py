@@ -1,16 +1,26 @@
 """The entry point. Whatever fails, it prints one line on standard error and exits non-zero."""
 
+import io
+import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 import zslclient
 from zslclient.cli import data, demo, serving, training
-from zslclient.cli.common import json_option, server_option
+from zslclient.cli.common import Interrupted, json_option, server_option
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (KeyboardInterrupt, click.Abort):  # left to click, it costs an empty line on standard error
+            raise Interrupted("interrupted") from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(package_name="zslengine")
 @server_option
 @json_option
@@ -25,16 +35,24 @@ for module in (data, training, serving, demo):
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a command cleans up, as after Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        zsl.main(standalone_mode=False)
+        zsl.main(standalone_mode=False, windows_expand_args=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "zsl"
+        _fail(f"{error.format_message().rstrip('.')}; see `{command} --help`", error.exit_code)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
     except click.Abort:
-        _fail("interrupted", 130)
+        _fail("interrupted", Interrupted.exit_code)
     except UnicodeEncodeError as error:
-        _fail(f"{error.object!a:.80} cannot be written as {error.encoding}; use a UTF-8 terminal and UTF-8 names", 1)
+        _fail(f"{error.object!a:.80} is not valid text; give it in UTF-8", 1)
+    except MemoryError:
+        _fail("out of memory; use a smaller file, or a smaller --top-k", 1)
     except (zslclient.ZslError, OSError) as error:
         _fail(str(error), 1)
 

@@ -1,5 +1,6 @@
 """Progress bars. They are drawn on standard error, and only on a terminal."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -15,10 +16,12 @@ _SHOWN_LOSSES = 2
 @contextmanager
 def bar(title: str) -> Iterator[Callable[..., None]]:
     """Yield a function that takes how much is done, how much there is, and optionally a remark."""
-    console = Console(stderr=True)
+    if not sys.stderr.isatty():  # Rich's own test takes a pipe for a terminal under FORCE_COLOR
+        yield lambda *_: None
+        return
     remark_column = TextColumn("{task.fields[remark]}", markup=False)
     columns = TextColumn(title, markup=False), BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), remark_column
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("", total=None, remark="")
         yield lambda done, total, remark="": progress.update(task, completed=done, total=total, remark=remark)
 

@@ -21,8 +21,18 @@ def classify(client: zslclient.Client, name: str, file: Path, scope: str | list[
     from zslclient.cli.progress import bar
     from zslclient.readers.rows import read_rows
 
-    with bar("classifying") as update:
-        result = client.classify(name, read_rows(file), top_k, scope, on_progress=update)
+    rows = read_rows(file)
+    try:
+        with bar("classifying") as update:
+            result = client.classify(name, rows, top_k, scope, on_progress=update)
+    except zslclient.ZslError as error:
+        # Only after a refusal: asking for the width needs the database, which classifying does not.
+        refused = error.code.name == "INVALID_ARGUMENT"
+        if refused and rows.shape[1] != len(rows) == client.get_classifier(name).feature_width:
+            raise click.ClickException(
+                f"{file}: features has shape {rows.shape}, but {name!r} takes rows of {len(rows)}; transpose it"
+            ) from None
+        raise
     return Answer(vars(result), _ranked_lines(result))
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 import shlex
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 import click
 
 import zslclient
 from zslclient.cli import display
-from zslclient.cli.common import Answer, command, number_type, version_option
+from zslclient.cli.common import Answer, Interrupted, command, job_argument, version_option
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
@@ -34,8 +33,15 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
 @click.option("--method", default="auto", help="auto, gaussian, f-clswgan or f-clswgan+hars.")
 @click.option("--preset", default="quick", help="quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
 @click.option("--pool", metavar="POOL", help="Rows to learn from without labels: unlabeled, test-unseen or test.")
-@click.option("--seed", type=int, default=0)
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_parse_settings, help="Repeatable.")
+@click.option("--seed", type=int, default=0, help="The same seed repeats a result.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_parse_settings,
+    help="Change one of the preset's settings. Repeatable.",
+)
 @click.option("--detach", is_flag=True, help="Queue the job and return at once.")
 def train(client: zslclient.Client, name: str, method: str, detach: bool, **recipe: Any) -> Answer:
     """Train a new version, and make it live."""
@@ -47,7 +53,7 @@ def train(client: zslclient.Client, name: str, method: str, detach: bool, **reci
 
 @command("watch")
 @click.argument("name")
-@click.argument("job", type=number_type)
+@job_argument
 def watch(client: zslclient.Client, name: str, job: int) -> Answer:
     """Wait for a job, with a progress bar."""
     return _follow(client, name, job)
@@ -55,7 +61,7 @@ def watch(client: zslclient.Client, name: str, job: int) -> Answer:
 
 @command("cancel")
 @click.argument("name")
-@click.argument("job", type=number_type)
+@job_argument
 def cancel(client: zslclient.Client, name: str, job: int) -> Answer:
     """Stop a job."""
     return Answer(client.cancel_job(name, job), [f"Job {job} is cancelled."])
@@ -104,7 +110,7 @@ def evaluate(client: zslclient.Client, name: str, version: int) -> Answer:
     rows = [(one.name, one.seen, one.rows, one.accuracy, one.unseen_accuracy) for one in found.metrics.classes]
     table = display.table(("class", "seen", "rows", "among all", "among unseen"), rows)
     summary = f"Version {found.version}: {display.accuracy(found.metrics)}"
-    return Answer({"version": found.version} | asdict(found.metrics), [*table, "", summary])
+    return Answer(found, [*table, "", summary])
 
 
 @command("hardness")
@@ -125,7 +131,5 @@ def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:
     try:
         version = follow(client, name, job_id)
     except KeyboardInterrupt:
-        raise click.ClickException(
-            f"job {job_id} goes on; stop it with: zsl cancel {shlex.quote(name)} {job_id}"
-        ) from None
+        raise Interrupted(f"job {job_id} goes on; stop it with: zsl cancel {shlex.quote(name)} {job_id}") from None
     return Answer(version, display.version(version))

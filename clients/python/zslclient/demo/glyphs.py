@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from zslclient.errors import ZslError
+from zslclient.writing import whole_file
+
 # No two look the same at a common size, as Latin A and Greek Alpha would, or Cyrillic Sha in its two cases.
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabdefghijkmnqrtuyÆØÞßðæœŒŁΓΔΘΛΞΠΣΦΨΩαβγδεζηθλμξπστχψωБДЗИЙЛЦЧШЩЪЫЬЭЮЯЂЄЉЊб"
 NEWCOMER = "Ж"
@@ -36,10 +39,16 @@ class ExampleFiles:
 
 def write_example(folder: Path) -> ExampleFiles:
     files = ExampleFiles(folder / "glyphs.npz", folder / "new-class.json", folder / "new-rows.npy")
-    folder.mkdir(parents=True, exist_ok=True)
-    np.savez_compressed(files.pack, allow_pickle=False, **glyph_pack())
-    files.new_class.write_text(json.dumps({NEWCOMER: prototype(NEWCOMER).tolist()}, ensure_ascii=False), "utf-8")
-    np.save(files.new_rows, samples(NEWCOMER))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ZslError(f"cannot make {folder}: {error.strerror}; choose another folder") from None
+    with whole_file(files.pack) as file:
+        np.savez_compressed(file, allow_pickle=False, **glyph_pack())
+    with whole_file(files.new_class) as file:
+        file.write(json.dumps({NEWCOMER: prototype(NEWCOMER).tolist()}, ensure_ascii=False).encode())
+    with whole_file(files.new_rows) as file:
+        np.save(file, samples(NEWCOMER))
     return files
 
 

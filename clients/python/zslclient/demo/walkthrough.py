@@ -2,8 +2,6 @@
 
 import json
 import os
-import signal
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -40,7 +38,6 @@ Say = Callable[[str], None]
 
 def walk_through(say: Say) -> dict[str, Any]:
     """Tell each step as it happens, and return the figures."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the clean-up below still runs
     say("1. Start a server and its worker on a temporary SQLite database.")
     with (
         tempfile.TemporaryDirectory(prefix="zsl-demo-") as folder,

@@ -7,39 +7,65 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zslclient.encoding import numbers
 from zslclient.errors import ZslError
-from zslclient.readers.dataset import checked_matrix, checked_names, distinct
-from zslclient.readers.files import load_numpy, reading, required
+from zslclient.readers.dataset import check_prototypes, checked_matrix
+from zslclient.readers.files import Arrays, open_numpy, reading, required
+from zslclient.readers.names import checked_names, texts_of
 
 _JSON_FORM = 'write it as {"a class": [0.1, 0.9], "another": [0.5, 0.2]}'
+_EITHER_FORM = "give a .json file of names and prototypes, or an .npz with class_names and prototypes"
 
 
 def read_classes(path: Path) -> dict[str, NDArray[Any]]:
-    with reading(path):
-        if path.suffix.lower() == ".json":
+    if path.suffix.lower() == ".json":
+        with reading(path):
             return _from_json(path)
-        if path.suffix.lower() != ".npz" or not isinstance(
-            arrays := load_numpy(path, "class_names", "prototypes"), dict
-        ):
-            raise ZslError("give a .json file of names and prototypes, or an .npz with class_names and prototypes")
-        names = checked_names(required(arrays, "class_names"), "class_names")
-        prototypes = checked_matrix(np.atleast_2d(required(arrays, "prototypes")), "prototypes", len(names), "class")
-        return dict(zip(names, prototypes, strict=True))
+    if path.suffix.lower() != ".npz":
+        raise ZslError(f"{path}: this is neither .json nor .npz; {_EITHER_FORM}")
+    with open_numpy(path) as arrays:
+        if isinstance(arrays, np.ndarray):
+            raise ZslError(f"this is one array; {_EITHER_FORM}")
+        return dict(zip(*class_arrays(arrays), strict=True))
+
+
+def class_arrays(arrays: Arrays) -> tuple[list[str], NDArray[Any]]:
+    names = checked_names(texts_of(required(arrays, "class_names"), "class_names"), "class_names")
+    prototypes = required(arrays, "prototypes")
+    if len(names) == 1 and prototypes.size in prototypes.shape:  # a lone vector, lying either way
+        prototypes = prototypes.reshape(1, prototypes.size)
+    check_prototypes(names, checked_matrix(prototypes, "prototypes", len(names), "class"))
+    return names, prototypes
 
 
 def _from_json(path: Path) -> dict[str, NDArray[Any]]:
     try:
         # As pairs, since a dictionary would drop a repeated name without a word.
-        pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
+        pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple, parse_int=float)
     except json.JSONDecodeError as error:
-        raise ZslError(f"line {error.lineno}, column {error.colno}: {error.msg.lower()}; {_JSON_FORM}") from None
+        raise ZslError(f"this is not JSON at line {error.lineno}, column {error.colno}; {_JSON_FORM}") from None
     except UnicodeDecodeError:
         raise ZslError("this is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise ZslError(f"this is nested too deeply; {_JSON_FORM}") from None
     if not isinstance(pairs, tuple):
         raise ZslError(f"this is not a JSON object; {_JSON_FORM}")
-    names = distinct([name for name, _ in pairs], "the object")
-    for name, (_, values) in zip(names, pairs, strict=True):
-        if not (isinstance(values, list) and all(isinstance(value, int | float) for value in values)):
-            raise ZslError(f"the prototype of class {name!r} is not a list of numbers; {_JSON_FORM}")
-    return {name: numbers(values, f"class {name!r}") for name, (_, values) in zip(names, pairs, strict=True)}
+    names = checked_names([name for name, _ in pairs], "the object")
+    vectors = [_vector(name, values) for name, (_, values) in zip(names, pairs, strict=True)]
+    for name, vector in zip(names, vectors, strict=True):
+        if len(vector) != len(vectors[0]):
+            raise ZslError(
+                f"class {name!r} has {len(vector)} values, but {names[0]!r} has {len(vectors[0])}; "
+                "give all prototypes the same length"
+            )
+    check_prototypes(names, checked_matrix(np.stack(vectors), "prototypes", len(names), "class"))
+    return dict(zip(names, vectors, strict=True))
+
+
+def _vector(name: str, values: object) -> NDArray[np.float64]:
+    if not (isinstance(values, list) and values):
+        raise ZslError(f"the prototype of class {name!r} is not a list of numbers; {_JSON_FORM}")
+    for column, value in enumerate(values):
+        if not isinstance(value, float | bool):
+            shown = json.dumps(value, ensure_ascii=False)
+            raise ZslError(f"the prototype of class {name!r}, column {column}, is {shown:.40}; give a plain number")
+    return np.array(values, np.float64)

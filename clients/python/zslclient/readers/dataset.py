@@ -1,6 +1,6 @@
 """A data set as read from a file, and the checks that every format shares."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,22 +29,30 @@ class Dataset:
         return dict(zip(self.class_names, self.prototypes, strict=True))
 
 
-def checked_matrix(values: NDArray[Any], key: str, count: int, item: str, first: int = 0) -> NDArray[Any]:
-    """A matrix with a row for each of `count` items. `first` is the number that the format gives the first one."""
-    matrix = numbers(values, key)
+def checked_matrix(values: NDArray[Any], key: str, count: int, item: str, matlab: bool = False) -> NDArray[Any]:
+    """A matrix with a row for each of `count` items. MATLAB files have a column for each, and count from 1."""
+    matrix = numbers(values.T if matlab else values, key)
     if matrix.ndim != 2 or len(matrix) != count or matrix.shape[1] == 0:
-        cure = "transpose it" if matrix.ndim == 2 and matrix.shape[1] == count else f"give one vector for each {item}"
-        raise ZslError(f"{key} has shape {matrix.shape}, but the {item} count is {count}; {cure}")
+        cure = f"give a matrix with one {'column' if matlab else 'row'} for each {item}"
+        if matrix.ndim == 2 and matrix.shape[1] == count:
+            cure = "transpose it"
+        raise ZslError(f"{key} has shape {values.shape}, but the {item} count is {count}; {cure}")
     for start in range(0, count, _CHECKED_ROWS):
         usable = np.abs(float32(matrix[start : start + _CHECKED_ROWS])) <= LARGEST_VALUE
         if not usable.all():
-            row, column = np.argwhere(~usable)[0]
-            value = matrix[start + row, column]
+            row, column = np.argwhere(~usable)[0] + (start, 0)
+            value = matrix[row, column]
+            place = f"row {column + 1}, column {row + 1}" if matlab else f"row {row}, column {column}"
             raise ZslError(
-                f"{key} row {start + row + first}, column {column + first} is {'NaN' if np.isnan(value) else value}; "
+                f"{key} {place} is {'NaN' if np.isnan(value) else value}; "
                 f"replace it with a finite number within ±{LARGEST_VALUE:g}"
             )
     return matrix
+
+
+def check_prototypes(names: Sequence[str], prototypes: NDArray[Any]) -> None:
+    if len(zero := np.flatnonzero(~float32(prototypes).any(axis=1))):
+        raise ZslError(f"the prototype of class {names[zero[0]]!r} is all zeros; give it a non-zero value")
 
 
 def flat(values: NDArray[Any], key: str) -> NDArray[Any]:
@@ -73,33 +81,13 @@ def checked_lists(lists: Mapping[str, NDArray[Any]], row_count: int, first: int 
     for index, (key, values) in enumerate(lists.items()):
         if values.dtype == bool and values.size != row_count:
             raise ZslError(f"{key} is a mask of {values.size} values; give one for each of the {row_count} rows")
-        rows = np.flatnonzero(values) if values.dtype == bool else checked_indexes(values, key, row_count, first)
+        if values.dtype == bool:
+            rows = np.flatnonzero(flat(values, key))
+        else:
+            rows = checked_indexes(values, key, row_count, first)
         if len(repeated := np.flatnonzero(np.bincount(rows) > 1)):
-            raise ZslError(f"{key} lists row {repeated[0] + first} twice; list it once")
+            raise ZslError(f"{key} lists row {repeated[0] + first} twice; list it once, or save a mask as booleans")
         if len(taken := rows[owners[rows] >= 0]):
             raise ZslError(f"row {taken[0] + first} is in both {keys[owners[taken[0]]]} and {key}; keep it in one")
         owners[rows], checked[LISTS[index]] = index, rows
     return checked
-
-
-def checked_names(values: NDArray[Any], key: str) -> list[str]:
-    values = flat(values, key)
-    try:
-        text = np.strings.decode(values) if values.dtype.kind == "S" else values
-    except UnicodeDecodeError:
-        raise ZslError(f"{key} holds bytes that are not UTF-8; save it as text") from None
-    return distinct([str(name) for name in text.tolist()], key)
-
-
-def distinct(names: list[str], key: str) -> list[str]:
-    """The names without stray spaces."""
-    stripped = [name.strip() for name in names]
-    met: set[str] = set()
-    for position, name in enumerate(stripped):
-        if not name or name in met:
-            problem = f"has {name!r} twice" if name else f"has an empty name, at position {position}"
-            raise ZslError(f"{key} {problem}; give each class a name of its own")
-        met.add(name)
-    if not met:
-        raise ZslError(f"{key} is empty; give at least one class")
-    return stripped

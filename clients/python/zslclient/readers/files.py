@@ -1,11 +1,8 @@
 """Opens NumPy files, and puts the file's name on whatever goes wrong."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -13,7 +10,10 @@ from numpy.typing import NDArray
 
 from zslclient.errors import ZslError
 
-_DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, TokenError, NotImplementedError)
+Arrays = Mapping[str, NDArray[Any]]
+
+_PLAIN = "save plain numbers or text, as astype(float) and astype(str) make them"
+_MOST_KEYS_SHOWN = 10
 
 
 @contextmanager
@@ -26,28 +26,38 @@ def reading(path: Path) -> Iterator[None]:
         raise ZslError(f"{path}: {error.strerror or error}; check the path") from None
 
 
-def load_numpy(path: Path, *keys: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
-    """A `.npy` file's array, mapped into memory; or those of `keys` that an `.npz` has."""
+@contextmanager
+def parsing(damage: str, subject: str = "the file") -> Iterator[None]:
+    """NumPy, zipfile and SciPy raise a dozen kinds of exception at a damaged file, so all of them count."""
     try:
-        content = np.load(path, mmap_mode="r")
-    except _DAMAGE:
-        raise ZslError("this is not a whole NumPy file of plain arrays; write it with numpy.save or savez") from None
-    if isinstance(content, np.ndarray):
-        return content
-    with content:
-        return {key: _member(content, key) for key in keys if key in content}
+        yield
+    except ZslError:
+        raise
+    except MemoryError:
+        raise ZslError(f"{subject} is damaged, or too large for memory; save it again, or in parts") from None
+    except Exception as error:
+        if "Python objects" in str(error) or "Object arrays" in str(error):
+            raise ZslError(f"{subject} holds Python objects, which are unsafe to load; {_PLAIN}") from None
+        raise ZslError(damage) from None
 
 
-def required(arrays: Mapping[str, NDArray[Any]], key: str) -> NDArray[Any]:
+@contextmanager
+def open_numpy(path: Path) -> Iterator[NDArray[Any] | Arrays]:
+    """A `.npy` file's array, mapped into memory; or an `.npz`, whose arrays `required` reads."""
+    with reading(path):
+        path.open("rb").close()  # so that a wrong path is not reported as damage
+        with parsing("this is not a whole NumPy file; copy it again, or write it with numpy.save or numpy.savez"):
+            content = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            yield content
+        else:
+            with content:
+                yield content
+
+
+def required(arrays: Arrays, key: str) -> NDArray[Any]:
     if key not in arrays:
-        raise ZslError(f"there is no array named {key!r}; add it")
-    return arrays[key]
-
-
-def _member(archive: Mapping[str, NDArray[Any]], key: str) -> NDArray[Any]:
-    try:
-        return np.asarray(archive[key])
-    except _DAMAGE as error:
-        if "allow_pickle" in str(error):
-            raise ZslError(f"{key} holds Python objects; save it as plain text or numbers, with astype") from None
-        raise ZslError(f"{key} is damaged; copy or save the file again") from None
+        found = f" among {list(arrays)[:_MOST_KEYS_SHOWN]}" if arrays else ""
+        raise ZslError(f"there is no array named {key!r}{found}; add it, or rename one")
+    with parsing(f"{key} is damaged; copy or save the file again", key):
+        return np.asarray(arrays[key])

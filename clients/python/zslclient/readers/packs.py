@@ -7,45 +7,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslclient.errors import ZslError
-from zslclient.readers.dataset import (
-    LISTS,
-    Dataset,
-    checked_indexes,
-    checked_lists,
-    checked_matrix,
-    checked_names,
-    flat,
-)
-from zslclient.readers.files import load_numpy, reading, required
+from zslclient.readers.classes import class_arrays
+from zslclient.readers.dataset import LISTS, Dataset, checked_indexes, checked_lists, checked_matrix
+from zslclient.readers.files import open_numpy, required
+from zslclient.readers.names import texts_of
 
 
 def read_pack(path: Path) -> Dataset:
-    with reading(path):
-        if path.suffix.lower() == ".mat":
-            raise ZslError("give the folder that holds res101.mat and att_splits.mat")
-        arrays = load_numpy(path, "features", "labels", "class_names", "prototypes", "shared_space", *LISTS)
-        if not isinstance(arrays, dict):
+    if path.suffix.lower() == ".mat":
+        raise ZslError(f"{path}: this is one MATLAB file; give the folder that holds res101.mat and att_splits.mat")
+    with open_numpy(path) as arrays:
+        if isinstance(arrays, np.ndarray):
             raise ZslError("this is one array; give an .npz pack, with features, labels, classes and row lists")
-        names = checked_names(required(arrays, "class_names"), "class_names")
-        labels = _labels(flat(required(arrays, "labels"), "labels"), names)
-        required(arrays, "trainval")
-        return Dataset(
-            checked_matrix(required(arrays, "features"), "features", len(labels), "label"),
-            labels,
-            names,
-            checked_matrix(required(arrays, "prototypes"), "prototypes", len(names), "class"),
-            checked_lists({key: arrays.get(key, np.empty(0)) for key in LISTS}, len(labels)),
-            _flag(arrays.get("shared_space", np.array(False))),
-        )
+        names, prototypes = class_arrays(arrays)
+        labels = _labels(required(arrays, "labels"), names)
+        features = checked_matrix(required(arrays, "features"), "features", len(labels), "label")
+        lists = {key: required(arrays, key) if key in arrays or key == "trainval" else np.empty(0) for key in LISTS}
+        shared_space = "shared_space" in arrays and _flag(required(arrays, "shared_space"))
+        return Dataset(features, labels, names, prototypes, checked_lists(lists, len(labels)), shared_space)
 
 
 def _labels(values: NDArray[Any], names: list[str]) -> NDArray[np.int64]:
-    if values.dtype.kind != "U":
+    if values.dtype.kind not in "SU":
         return checked_indexes(values, "labels", len(names))
-    positions = {name: position for position, name in enumerate(names)}
-    labels = np.array([positions.get(label.strip(), -1) for label in values.tolist()], np.int64)
+    positions, texts = {name: position for position, name in enumerate(names)}, texts_of(values, "labels")
+    labels = np.array([positions.get(text, -1) for text in texts], np.int64)
     if len(unknown := np.flatnonzero(labels < 0)):
-        raise ZslError(f"labels entry {unknown[0]} is {str(values[unknown[0]])!r}; add it to class_names, or mend it")
+        raise ZslError(f"labels entry {unknown[0]} is {texts[unknown[0]]!r}; add it to class_names, or mend it")
     return labels
 
 

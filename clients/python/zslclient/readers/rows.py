@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from zslclient.encoding import rows_of
-from zslclient.readers.files import load_numpy, reading, required
-
-_UNNAMED = "arr_0"  # what numpy.savez calls an array that is given no name
+from zslclient.readers.files import open_numpy, required
 
 
 def read_rows(path: Path) -> NDArray[Any]:
-    with reading(path):
-        content = load_numpy(path, "features", _UNNAMED)
-        if isinstance(content, dict):
-            content = content[_UNNAMED] if list(content) == [_UNNAMED] else required(content, "features")
+    with open_numpy(path) as content:
+        if not isinstance(content, np.ndarray):
+            content = required(content, next(iter(content)) if len(content) == 1 else "features")
         return rows_of(content)

@@ -1,0 +1,40 @@
+"""Class names in a file. The server's rules are checked here too, so that a refusal comes before any write."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslclient.errors import ZslError
+from zslclient.readers.dataset import flat
+
+LONGEST_NAME = 256
+_FORBIDDEN_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+
+
+def texts_of(values: NDArray[Any], key: str) -> list[str]:
+    values = flat(values, key)
+    try:
+        text = np.strings.decode(values, "utf-8-sig") if values.dtype.kind == "S" else values
+    except UnicodeDecodeError:
+        raise ZslError(f"{key} holds bytes that are not UTF-8; save it as text") from None
+    return [str(value).strip() for value in text.tolist()]
+
+
+def checked_names(names: list[str], key: str, first: int = 0) -> list[str]:
+    """The names without stray spaces. `first` is the number that the format gives the first one."""
+    if not names:
+        raise ZslError(f"{key} is empty; give at least one class")
+    positions: dict[str, int] = {}
+    for position, name in enumerate(map(str.strip, names), first):
+        place = f"{key} entry {position}"
+        if not name:
+            raise ZslError(f"{place} has an empty name; give each class one")
+        if len(name) > LONGEST_NAME:
+            raise ZslError(f"{place} has a name of {len(name)} characters; shorten it to {LONGEST_NAME}")
+        if any(unicodedata.category(character) in _FORBIDDEN_CATEGORIES for character in name):
+            raise ZslError(f"{place} is {name!r}; remove its line breaks and control characters")
+        if positions.setdefault(name, position) != position:
+            raise ZslError(f"{place} repeats {name!r} from entry {positions[name]}; give each class a name of its own")
+    return list(positions)

@@ -1,0 +1,59 @@
+import itertools
+
+import pytest
+
+from tests.client.command import Zsl
+from tests.worlds import make_world
+from zslclient import Client, import_dataset
+from zslclient.demo.local_server import local_server
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="package")
+def address(tmp_path_factory):
+    with local_server(tmp_path_factory.mktemp("server")) as server:
+        yield server.address
+
+
+@pytest.fixture(scope="package")
+def client(address):
+    with Client(address) as client:
+        yield client
+
+
+@pytest.fixture
+def zsl(address, tmp_path):
+    return Zsl(address, tmp_path)
+
+
+@pytest.fixture(scope="package")
+def world():
+    return make_world()
+
+
+@pytest.fixture(scope="package")
+def pack(world, tmp_path_factory):
+    return world.save(tmp_path_factory.mktemp("pack") / "world.npz")
+
+
+@pytest.fixture
+def name():
+    """A name that no classifier has."""
+    return f"classifier-{next(_numbers)}"
+
+
+@pytest.fixture
+def imported(client, name, pack):
+    """An untrained classifier of the test's own. Deleting it frees the worker of any job left running."""
+    import_dataset(client, name, pack)
+    yield name
+    client.delete_classifier(name)
+
+
+@pytest.fixture(scope="package")
+def trained(client, pack):
+    """Shared, so no test may change it."""
+    import_dataset(client, "trained", pack)
+    client.train("trained", "gaussian")
+    return "trained"

@@ -1,0 +1,87 @@
+import signal
+import time
+
+import pytest
+
+from tests.client.command import ENDLESS_GAN, failure_of, set_flags
+from tests.worlds import SMALL_GAN
+
+
+def test_train_records_every_option(zsl, imported):
+    settings = SMALL_GAN | {"hars.hss": False, "noise_width": None, "space": "whitened"}
+    version = zsl.json("train", imported, "--method=f-clswgan+hars", "--preset=quick", "--seed=3", *set_flags(settings))
+    recipe = version["recipe"]
+    assert (version["number"], recipe["method"], recipe["seed"]) == (1, "f-clswgan+hars", 3)
+    assert recipe["settings"].items() >= (SMALL_GAN | {"hars.hss": False}).items()
+    assert version["metrics"]["t1"] > 50
+
+
+def test_train_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_pipe(zsl, client, imported):
+    status, output, screen = zsl.on_terminal("train", imported, "--method=gaussian", "--pool=test-unseen")
+    version = client.get_version(imported)
+    assert (status, version.recipe.pool) == (0, "test-unseen")
+    assert output.startswith("Version 1 is live: gaussian (quick, seed 0), 32 classes, 8 of them unseen.\nT1 ")
+    assert "\x1b" not in output
+    assert f"job {version.job_id}" in screen
+    assert "100%" in screen
+
+
+def test_detach_and_cancel(zsl, client, imported):
+    command = "train", imported, "--method=f-clswgan", *set_flags(ENDLESS_GAN), "--detach"
+    first = zsl.json(*command)["id"]
+    assert zsl.text(*command).endswith(f"zsl watch {imported} {first + 1}\n")
+    assert zsl.json("cancel", imported, first + 1)["state"] == "cancelled"
+    assert zsl.text("cancel", imported, first) == f"Job {first} is cancelled.\n"
+    assert "was cancelled" in zsl.failure("watch", imported, first)
+
+
+def test_an_interrupted_train_leaves_its_job_running(zsl, client, imported):
+    process = zsl.start("train", imported, "--method=f-clswgan", *set_flags(ENDLESS_GAN))
+    while not any(job.fraction for job in client.list_jobs(imported)):
+        assert process.poll() is None
+        time.sleep(0.1)
+    process.send_signal(signal.SIGTERM)
+    (job,) = client.list_jobs(imported)
+    assert f"zsl cancel {imported} {job.id}" in failure_of(process)
+    assert process.returncode == 130
+    assert client.get_job(imported, job.id).state == "running"
+
+
+def test_jobs_and_watch(zsl, trained):
+    (job,) = zsl.json("jobs", trained)
+    assert (job["state"], job["version"], job["error"]) == ("succeeded", 1, "")
+    assert zsl.table("jobs", trained)[1][:5] == [str(job["id"]), "gaussian", "succeeded", "100%", "1"]
+    assert zsl.text("watch", trained, job["id"]).startswith("Version 1 is live")
+    assert zsl.json("watch", trained, job["id"])["number"] == 1
+
+
+def test_versions_and_show(zsl, trained):
+    (listed,), shown = zsl.json("versions", trained), zsl.json("show", trained, "--version=1")
+    assert listed == shown | {"metrics": shown["metrics"] | {"classes": []}}
+    assert zsl.table("versions", trained)[1][:5] == ["1", "yes", "gaussian", "32", f"{shown['metrics']['t1']:.1f}"]
+    assert ["ridge", str(shown["recipe"]["settings"]["ridge"])] in zsl.table("show", trained)
+
+
+def test_evaluate(zsl, client, trained, world):
+    labels = client.classify(trained, world.features[world.test_unseen], scope="unseen").labels[:, 0]
+    t1 = 100 * (labels == world.names(world.test_unseen)).mean()  # the classes are of one size
+    result = zsl.json("evaluate", trained)
+    assert (result["version"], result["metrics"]["t1"]) == (1, pytest.approx(t1))
+    assert result["metrics"].keys() == {"t1", "u", "s", "h", "classes"}
+    assert result["metrics"]["classes"][0].keys() == {"name", "seen", "rows", "accuracy", "unseen_accuracy"}
+    assert zsl.table("evaluate", trained)[-1][:4] == ["Version", "1:", "T1", f"{t1:.1f}"]
+
+
+def test_hardness_needs_no_training(zsl, imported, world):
+    ranking = zsl.json("hardness", imported)
+    assert {entry["class"] for entry in ranking} == set(world.classes(~world.seen))
+    assert ranking == sorted(ranking, key=lambda entry: entry["score"])
+    assert [entry["hard"] for entry in ranking] == [True] * 4 + [False] * 4
+    assert (ranking[0]["metric"], ranking[0]["version"]) == ("ss", 0)
+    assert zsl.table("hardness", imported)[1] == [*ranking[0]["class"].split(), f"{ranking[0]['score']:.4f}", "yes"]
+
+
+def test_hardness_with_nothing_to_rank(zsl, client, name):
+    client.create_classifier(name, 1, 1)
+    assert zsl.json("hardness", name) == []
+    assert "no unseen class" in zsl.text("hardness", name)

@@ -1,0 +1,45 @@
+"""Names that look like numbers, markup, formulas or syntax stay text."""
+
+import json
+
+import pytest
+
+from tests.worlds import make_world
+from zslclient import import_dataset
+
+CLASSIFIER = "[red]鳥 /../%s"
+NAMES = ["007", "1e3", "NA", "null", "[bold]x[/]", ":owl:", "=1+1", "duck, wood", 'say "hi"', "all", "{0}", "Ж 鳥 🦉"]
+
+
+@pytest.fixture(scope="module")
+def odd_pack(client, tmp_path_factory):
+    pack = make_world(classes=len(NAMES)).save(tmp_path_factory.mktemp("odd") / "p.npz", class_names=NAMES)
+    import_dataset(client, CLASSIFIER, pack)
+    client.train(CLASSIFIER, "gaussian")
+    return pack
+
+
+def test_in_json_and_tables(zsl, odd_pack):
+    assert [entry["name"] for entry in zsl.json("classes", CLASSIFIER)] == NAMES
+    for line, name in zip(zsl.text("evaluate", CLASSIFIER).splitlines()[1:-2], NAMES, strict=True):
+        assert line.startswith(f"{name}  ")
+
+
+@pytest.mark.parametrize(
+    ("scope", "names"),
+    [('007, "duck, wood",say "hi"', {"007", "duck, wood", 'say "hi"'}), ('"all"', {"all"})],
+)
+def test_in_a_scope(zsl, odd_pack, scope, names):
+    assert set(zsl.json("classify", CLASSIFIER, odd_pack, "--scope", scope, "--top-k=99")["labels"][0]) == names
+
+
+def test_where_the_locale_cannot_spell_them(zsl, odd_pack):
+    zsl.environment["PYTHONIOENCODING"] = "cp1252"
+    assert zsl.json("classes", CLASSIFIER)[-1]["name"] == NAMES[-1]
+    assert r"\u0416 \u9ce5" in zsl.text("classes", CLASSIFIER)
+
+
+def test_in_a_file_of_classes(zsl, tmp_path, client, name):
+    client.create_classifier(name, 1, 1)
+    (tmp_path / "c.json").write_text(json.dumps(dict.fromkeys(NAMES, (1,))))
+    assert zsl.json("register", name, "c.json")["registered"] == NAMES
