@@ -20,7 +20,7 @@ from zslengine.encoders.regression import MeanRegression, RegressionEncoder
 from zslengine.encoders.softmax import SoftmaxEncoder
 from zslengine.encoders.synthesis import Synthesiser
 from zslengine.errors import InvalidInputError
-from zslengine.layers import Dense, LeakyRelu, Rescale, UnitLength
+from zslengine.layers import Dense, LeakyRelu, Rescale, SignedRoot, UnitLength
 from zslengine.model import Combiner, Core, Model
 
 _FORMAT = 1
@@ -30,6 +30,7 @@ _TYPES: dict[str, type] = {
     "classes": Classes,
     "combiner": Combiner,
     "unit-length": UnitLength,
+    "signed-root": SignedRoot,
     "rescale": Rescale,
     "dense": Dense,
     "leaky-relu": LeakyRelu,

@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from zslengine.arrays import SMALLEST_NORM, Floats, Mask
 from zslengine.classes import Scope
-from zslengine.layers import Dense, Layer, LeakyRelu, Rescale, UnitLength
+from zslengine.layers import Dense, LeakyRelu, Rescale, TrunkLayer, UnitLength
 from zslengine.model import Model
 
 # Old enough for any ONNX Runtime since 1.13.
@@ -84,7 +84,7 @@ def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, ma
     graph.apply("Softmax", graph.apply("Add", scores, shift, output="logits"), axis=1, output="probabilities")
 
 
-def _add_layer(graph: _Graph, layer: Layer, rows: str) -> str:
+def _add_layer(graph: _Graph, layer: TrunkLayer, rows: str) -> str:
     match layer:
         case UnitLength():
             norms = graph.apply("ReduceL2", rows, axes=[1], keepdims=1)

@@ -1,4 +1,4 @@
-"""The steps of a trunk or a generator, in NumPy. `export` gives each its ONNX form."""
+"""The steps of a trunk or a generator, in NumPy. `export` gives a trunk's their ONNX form."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,12 @@ from zslengine.arrays import Floats, blocks, unit_rows
 class UnitLength:
     def __call__(self, rows: Floats) -> Floats:
         return unit_rows(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class SignedRoot:
+    def __call__(self, rows: Floats) -> Floats:
+        return np.copysign(np.sqrt(np.abs(rows)), rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +46,8 @@ class LeakyRelu:
         return np.maximum(rows, self.slope * rows)
 
 
-Layer = UnitLength | Rescale | Dense | LeakyRelu
+TrunkLayer = UnitLength | Rescale | Dense | LeakyRelu
+Layer = TrunkLayer | SignedRoot
 
 
 def forward(layers: Sequence[Layer], rows: Floats) -> Floats:

@@ -11,7 +11,7 @@ from zslengine.arrays import Floats, Mask, blocks, softmax
 from zslengine.checks import check_names, checked_matrix, checked_prototypes
 from zslengine.classes import Classes, Scope, linear_scores
 from zslengine.errors import InvalidInputError
-from zslengine.layers import Layer, forward
+from zslengine.layers import TrunkLayer, forward
 
 GZSL_HEAD = "gzsl"
 ZSL_HEAD = "zsl"
@@ -38,7 +38,7 @@ class Core:
     """All that a model's versions share."""
 
     feature_width: int
-    trunk: tuple[Layer, ...]
+    trunk: tuple[TrunkLayer, ...]
     heads: tuple[str, ...]
     combiner: Combiner
     encoder: ClassEncoder

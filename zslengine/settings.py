@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from zslengine.scaling import Scaling
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
@@ -17,6 +19,9 @@ class _CombinerSettings(Settings):
 
 
 class GaussianSettings(_CombinerSettings):
+    prototype_scaling: Scaling | None = Field(
+        None, description="Prototypes are compared as they are, by their square roots, or with columns evened out."
+    )
     kernel_width: float | None = Field(
         None, ge=0.01, le=1000, description="The RBF's width, in mean squared distances between seen prototypes."
     )

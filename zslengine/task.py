@@ -35,7 +35,7 @@ class Task:
 @dataclass(frozen=True)
 class Fit:
     model: Model
-    chosen: Mapping[str, float] = field(default_factory=dict)  # settings that were left for training to choose
+    chosen: Mapping[str, float | str] = field(default_factory=dict)  # settings that were left for training to choose
     rankings: tuple[Ranking, ...] = ()
     notes: tuple[str, ...] = ()
 

@@ -12,7 +12,7 @@ INTRODUCTION = """\
 # Settings
 
 Change a setting with `zsl train --set KEY=VALUE`, or with `settings={...}` in Python. A boost's settings carry its
-name, as in `hars.beta`. Where a number may be `null`, training chooses it, unless its line says otherwise.
+name, as in `hars.beta`. Where a value is `null`, training chooses it, unless its line says otherwise.
 A version records every value that it used.
 
 The default preset is `quick`. The `paper-*` presets are the published recipes, and take hours on a CPU; a method

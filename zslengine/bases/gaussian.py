@@ -6,6 +6,7 @@ A seen class's mean is measured; an unseen class's is regressed from its prototy
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +20,14 @@ from zslengine.layers import Rescale, UnitLength
 from zslengine.metrics import class_balanced_weights
 from zslengine.model import GZSL_HEAD, Combiner, Core, Model
 from zslengine.monitor import Monitor
+from zslengine.scaling import Scaling
 from zslengine.settings import GaussianSettings
 from zslengine.spread import Spread, measure_spread
 from zslengine.task import Fit, Task
 
 # Each list starts with its safe value, which wins ties and serves when nothing can be validated.
-_CANDIDATES = {
+_CANDIDATES: dict[str, tuple[Any, ...]] = {
+    "prototype_scaling": ("unit", "root", "standard"),
     "kernel_width": (2.0, 0.5, 1.0, 4.0, 8.0),
     "ridge": (0.03, 0.001, 0.003, 0.01, 0.1, 0.3, 1.0),
     "prototype_weight": (0.4, 0.0, 0.2, 0.6, 0.8),
@@ -34,10 +37,15 @@ _CANDIDATES = {
 
 @dataclass(frozen=True)
 class _Choice:
+    prototype_scaling: Scaling
     kernel_width: float
     ridge: float
     prototype_weight: float
     shrinkage: float
+
+    @property
+    def regression(self) -> tuple[Scaling, float, float, float]:
+        return self.prototype_scaling, self.kernel_width, self.ridge, self.prototype_weight
 
 
 @dataclass(frozen=True)
@@ -90,7 +98,9 @@ def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
 
 def _choices(settings: GaussianSettings, data: TrainingData) -> list[_Choice]:
     fixed = settings.model_dump(exclude_none=True)
-    if not data.shared_space:
+    if data.shared_space:
+        fixed.setdefault("prototype_scaling", "unit")
+    else:
         fixed["prototype_weight"] = 0.0
     values = ((fixed[name],) if name in fixed else candidates for name, candidates in _CANDIDATES.items())
     return [_Choice(*combination) for combination in product(*values)]
@@ -105,9 +115,9 @@ def _held_out_accuracy(data: TrainingData, fold: Fold, spread: Spread, choices: 
     accuracy = np.empty(len(choices))
     regressed = None
     for index, choice in enumerate(choices):
-        if regressed != (regression := (choice.kernel_width, choice.ridge, choice.prototype_weight)):
-            regressed = regression
-            fitted = MeanRegression.fit(data.prototypes[fold.kept], spread.means, *regression)
+        if regressed != choice.regression:
+            regressed = choice.regression
+            fitted = MeanRegression.fit(data.prototypes[fold.kept], spread.means, *regressed)
             means = (fitted.predict(data.prototypes[fold.held_out]) - origin) @ spread.axes
         head = discriminant_rows(means, means / spread.shrunk_variances(choice.shrinkage))
         accuracy[index] = weights @ (linear_scores(rows, head).argmax(axis=1) == labels)
@@ -115,9 +125,7 @@ def _held_out_accuracy(data: TrainingData, fold: Fold, spread: Spread, choices: 
 
 
 def _fit(choice: _Choice, spread: Spread, prototypes: Floats, seen: Mask) -> _Gaussians:
-    regression = MeanRegression.fit(
-        prototypes[seen], spread.means, choice.kernel_width, choice.ridge, choice.prototype_weight
-    )
+    regression = MeanRegression.fit(prototypes[seen], spread.means, *choice.regression)
     means = regression.predict(prototypes)
     means[seen] = spread.means
     precision = (spread.axes / spread.shrunk_variances(choice.shrinkage)) @ spread.axes.T

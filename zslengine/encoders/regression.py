@@ -6,13 +6,16 @@ import numpy as np
 
 from zslengine.arrays import Floats, unit_rows
 from zslengine.classes import Classes
+from zslengine.layers import Layer, forward
+from zslengine.scaling import Scaling, fit_scaling
 
 
 @dataclass(frozen=True, eq=False)
 class MeanRegression:
     """Kernel ridge regression (RBF) from prototypes to class means."""
 
-    anchors: Floats  # the seen classes' unit prototypes
+    scaling: tuple[Layer, ...]
+    anchors: Floats  # the seen classes' scaled prototypes
     gamma: float
     coefficients: Floats
     intercept: Floats
@@ -20,25 +23,32 @@ class MeanRegression:
 
     @classmethod
     def fit(
-        cls, prototypes: Floats, means: Floats, kernel_width: float, ridge: float, prototype_weight: float
+        cls,
+        prototypes: Floats,
+        means: Floats,
+        scaling: Scaling,
+        kernel_width: float,
+        ridge: float,
+        prototype_weight: float,
     ) -> "MeanRegression":
         """`kernel_width` is a multiple of the mean squared distance between the prototypes."""
-        anchors = unit_rows(prototypes)
+        layers = fit_scaling(scaling, prototypes)
+        anchors = forward(layers, prototypes)
         if len(anchors) == 0:
-            return cls(anchors, 1.0, means, np.zeros(means.shape[1], np.float32), prototype_weight)
+            return cls(layers, anchors, 1.0, means, np.zeros(means.shape[1], np.float32), prototype_weight)
         distances = _squared_distances(anchors, anchors)
         gamma = 1 / (kernel_width * max(float(distances.mean()), 1e-6))
-        targets = means - prototype_weight * anchors if prototype_weight else means
+        targets = means - prototype_weight * unit_rows(prototypes) if prototype_weight else means
         intercept = targets.mean(axis=0)
         kernel = np.exp(-gamma * distances) + ridge * np.eye(len(anchors))
         coefficients = np.linalg.solve(kernel, targets - intercept)
-        return cls(anchors, gamma, coefficients.astype(np.float32), intercept, prototype_weight)
+        return cls(layers, anchors, gamma, coefficients.astype(np.float32), intercept, prototype_weight)
 
     def predict(self, prototypes: Floats) -> Floats:
-        directions = unit_rows(prototypes)
-        means = np.exp(-self.gamma * _squared_distances(directions, self.anchors)) @ self.coefficients + self.intercept
+        distances = _squared_distances(forward(self.scaling, prototypes), self.anchors)
+        means = np.exp(-self.gamma * distances) @ self.coefficients + self.intercept
         if self.prototype_weight:
-            means += self.prototype_weight * directions
+            means += self.prototype_weight * unit_rows(prototypes)
         return np.asarray(means, np.float32)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from zslengine.arrays import Floats, unit_rows
 from zslengine.data import TrainingData
-from zslengine.layers import Dense, Layer, Rescale, UnitLength
+from zslengine.layers import Dense, Layer, Rescale, TrunkLayer, UnitLength
 from zslengine.settings import GanSettings
 from zslengine.spread import measure_spread
 
@@ -17,7 +17,7 @@ _NO_RANGE = 1e-12
 
 @dataclass(frozen=True)
 class Space:
-    trunk: tuple[Layer, ...]
+    trunk: tuple[TrunkLayer, ...]
     conditioning: tuple[Layer, ...]
     signed: bool
     prototype_length: float
