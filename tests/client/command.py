@@ -32,7 +32,7 @@ class Zsl:
         """The output of a command that must succeed, with nothing on standard error."""
         process = self.start(*arguments)
         output, errors = process.communicate()
-        assert (process.returncode, errors) == (0, "")
+        assert (process.returncode, errors) == (0, ""), errors
         return output
 
     def table(self, *arguments):

@@ -1,4 +1,5 @@
 import itertools
+from contextlib import ExitStack
 
 import pytest
 
@@ -12,7 +13,10 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="package")
 def address(tmp_path_factory):
-    with local_server(tmp_path_factory.mktemp("server")) as server:
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("OMP_NUM_THREADS", "1")  # on a busy machine, more threads make training many times slower
+            server = stack.enter_context(local_server(tmp_path_factory.mktemp("server")))
         yield server.address
 
 

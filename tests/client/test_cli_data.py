@@ -1,7 +1,9 @@
 import json
 
 from tests.client.files import write_xlsa17
-from zslclient import import_dataset
+from zslclient.readers.classes import read_classes
+from zslclient.readers.packs import read_pack
+from zslclient.readers.rows import read_rows
 
 
 def test_import(zsl, name, pack, world, tmp_path):
@@ -56,9 +58,10 @@ def test_delete_on_a_terminal_asks(zsl, client, name):
     assert zsl.on_terminal("delete", name, typed="y\n")[:2] == (0, f"Deleted {name}.\n")
 
 
-def test_example_writes_files_that_fit_together(zsl, client, name, tmp_path):
-    assert "glyphs.npz: a pack" in zsl.text("example", "new/folder")
-    files = zsl.json("example", "new/folder")
-    assert import_dataset(client, name, tmp_path / files["pack"]).unseen_classes == 20
-    assert zsl.json("register", name, files["new_class"])["registered"] == ["Ж"]
-    assert (tmp_path / files["new_rows"]).is_file()
+def test_example_writes_files_that_fit_together(zsl, tmp_path):
+    files = {key: tmp_path / path for key, path in zsl.json("example", "new/folder").items()}
+    dataset, new_class = read_pack(files["pack"]), read_classes(files["new_class"])
+    assert (dataset.features.shape, dataset.prototypes.shape) == ((6000, 256), (100, 64))
+    assert {name: len(prototype) for name, prototype in new_class.items()} == {"Ж": 64}
+    assert "Ж" not in dataset.class_names
+    assert read_rows(files["new_rows"]).shape == (60, 256)

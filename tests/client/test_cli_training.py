@@ -47,6 +47,11 @@ def test_an_interrupted_train_leaves_its_job_running(zsl, client, imported):
     assert client.get_job(imported, job.id).state == "running"
 
 
+def test_a_lost_server_leaves_the_command_that_resumes_the_wait(zsl):
+    zsl.environment["ZSL_SERVER"] = "unix:none"
+    assert zsl.failure("watch", "birds", 7).endswith("then go on with: zsl watch birds 7\n")
+
+
 def test_jobs_and_watch(zsl, trained):
     (job,) = zsl.json("jobs", trained)
     assert (job["state"], job["version"], job["error"]) == ("succeeded", 1, "")

@@ -1,9 +1,12 @@
 """Names that look like numbers, markup, formulas or syntax stay text."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from tests.client.command import EXECUTABLE
 from tests.worlds import make_world
 from zslclient import import_dataset
 
@@ -43,3 +46,12 @@ def test_in_a_file_of_classes(zsl, tmp_path, client, name):
     client.create_classifier(name, 1, 1)
     (tmp_path / "c.json").write_text(json.dumps(dict.fromkeys(NAMES, (1,))))
     assert zsl.json("register", name, "c.json")["registered"] == NAMES
+
+
+def test_in_a_suggested_command_which_also_keeps_the_server(zsl, client, address, pack, tmp_path):
+    name = "--it's $(echo ran); *"
+    import_dataset(client, name, pack)
+    zsl.environment |= {"ZSL_SERVER": "unix:none", "PATH": str(Path(EXECUTABLE).parent)}
+    suggestion = zsl.text("--server", address, "train", "--method=gaussian", "--detach", "--", name).split("with: ")[1]
+    output = subprocess.check_output(suggestion, shell=True, cwd=tmp_path, env=zsl.environment, text=True)
+    assert output.startswith("Version 1 is live")

@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import numpy as np
@@ -55,6 +56,12 @@ def test_arrays_that_are_not_rows(tmp_path, array, cause, cure):
 def test_files_that_are_not_numpy(tmp_path, content):
     (tmp_path / "r.npy").write_bytes(content)
     with refused("r.npy: this is not a whole NumPy file", "numpy.save"):
+        read_rows(tmp_path / "r.npy")
+
+
+def test_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "r.npy")
+    with refused("r.npy: this is a pipe", "save it to a file"):
         read_rows(tmp_path / "r.npy")
 
 

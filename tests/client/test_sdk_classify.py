@@ -40,13 +40,17 @@ def test_no_rows(client, trained, world):
 
 
 def test_a_batch_beyond_the_message_limit_gives_the_same_answer(client, trained, world):
-    copies, progress = MESSAGE_BYTES // world.features.nbytes + 1, []
-    rows = np.tile(world.features, (copies, 1))
-    large = client.classify(trained, rows, on_progress=lambda *counts: progress.append(counts))
+    copies = MESSAGE_BYTES // world.features.nbytes + 1
+    large = client.classify(trained, np.tile(world.features, (copies, 1)))
     small = client.classify(trained, world.features)
     assert np.array_equal(large.labels, np.tile(small.labels, (copies, 1)))
     np.testing.assert_allclose(large.probabilities, np.tile(small.probabilities, (copies, 1)), atol=1e-4)
-    assert progress[0] < progress[-1] == (len(rows), len(rows))
+
+
+def test_a_split_batch_reports_its_progress(client, trained):
+    progress = []
+    client.classify(trained, np.ones((30_000, 24)), on_progress=lambda *counts: progress.append(counts))
+    assert progress[0] < progress[1] < progress[-1] == (30_000, 30_000)
 
 
 def test_an_error_deep_in_a_split_batch_names_the_callers_row(client, trained):
@@ -96,7 +100,7 @@ def test_threads_share_a_client(client, trained, world):
         ({"features": [[1, 2], [3]]}, StatusCode.INVALID_ARGUMENT, "all of one length"),
         ({"features": np.ones((2, 3, 24))}, StatusCode.INVALID_ARGUMENT, "shape (2, 3, 24)"),
         ({"features": np.full(24, 1e300)}, StatusCode.INVALID_ARGUMENT, "row 0, column 0 is inf"),
-        ({"top_k": 0}, StatusCode.INVALID_ARGUMENT, "top_k is 0"),
+        ({"top_k": 0}, StatusCode.INVALID_ARGUMENT, "top_k is 0; give an integer of 1 or more"),
         ({"top_k": 1.5}, StatusCode.INVALID_ARGUMENT, "top_k is 1.5"),
         ({"scope": "class 01"}, StatusCode.INVALID_ARGUMENT, "a list of class names"),
         ({"scope": []}, StatusCode.INVALID_ARGUMENT, "empty"),

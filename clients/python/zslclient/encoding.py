@@ -1,5 +1,6 @@
 """From a caller's values to request messages. Only what cannot be sent is refused here; the server checks the rest."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -61,9 +62,10 @@ def texts(values: Iterable[object], field: str) -> list[str]:
     return result
 
 
-def whole_number(value: object, field: str, lowest: int, highest: int) -> int:
+def whole_number(value: object, field: str, lowest: int, highest: float = math.inf) -> int:
     if not isinstance(value, int | np.integer) or not lowest <= int(value) <= highest:
-        raise ZslError(f"{field} is {value!r}; give an integer from {lowest} to {highest}")
+        bounds = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
+        raise ZslError(f"{field} is {value!r}; give an integer {bounds}")
     return int(value)
 
 
@@ -101,7 +103,7 @@ def classify_pieces(
     name: str, features: ArrayLike, top_k: int, choice: common_pb2.Scope
 ) -> tuple[int, Iterator[inference_pb2.ClassifyRequest]]:
     """Cut a batch so that neither a request nor its reply is large. Return the number of pieces, and the pieces."""
-    rows, top_k = rows_of(features), min(whole_number(top_k, "top_k", 1, 2**63), MOST_CLASSES)
+    rows, top_k = rows_of(features), min(whole_number(top_k, "top_k", 1), MOST_CLASSES)
     step = max(min(_PIECE_BYTES // (4 * rows.shape[1]), MOST_RESULTS_A_MESSAGE // top_k), 1)
     starts = range(0, max(len(rows), 1), step)
     return len(starts), (

@@ -3,6 +3,7 @@
 import csv
 import functools
 import json
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -43,8 +44,8 @@ class Answer:
     value: object  # for --json
     lines: Iterable[str]
 
-    def print(self, as_json: bool) -> None:
-        if as_json or click.get_current_context().find_root().params["as_json"]:
+    def print(self) -> None:
+        if wants_json():
             # As bytes: JSON is UTF-8 whatever the locale.
             click.echo(json.dumps(self.value, default=_jsonable, ensure_ascii=False).encode(errors="backslashreplace"))
         else:
@@ -61,12 +62,31 @@ def command(name: str) -> Callable[[Callable[..., Answer]], click.Command]:
         @json_option
         @functools.wraps(function)
         def run(server: str | None, as_json: bool, **arguments: Any) -> None:
-            with zslclient.Client(server or click.get_current_context().find_root().params["server"]) as client:
-                function(client, **arguments).print(as_json)
+            with zslclient.Client(_server_flag()) as client:
+                function(client, **arguments).print()
 
         return run
 
     return decorate
+
+
+def command_line(name: str, *arguments: object) -> str:
+    """A command to paste into a shell. It reaches the same server, and no argument passes for an option."""
+    server, words = _server_flag(), list(map(str, arguments))
+    options = [f"--server={server}"] if server else []
+    if any(word.startswith("-") for word in words):
+        options.append("--")
+    return shlex.join(["zsl", name, *options, *words])
+
+
+def wants_json() -> bool:
+    context = click.get_current_context()
+    return context.params["as_json"] or context.find_root().params["as_json"]
+
+
+def _server_flag() -> str | None:
+    context = click.get_current_context()
+    return context.params["server"] or context.find_root().params["server"]
 
 
 def _parse_scope(_context: click.Context, _option: click.Parameter, text: str) -> str | list[str]:

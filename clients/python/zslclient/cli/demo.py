@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from zslclient.cli.common import Answer, json_option
+from zslclient.cli.common import Answer, json_option, wants_json
 
 
 @click.command("demo")
@@ -15,8 +15,7 @@ def demo(as_json: bool) -> None:
     _require("matplotlib", "PIL", "dbos", "onnxruntime", "torch")
     from zslclient.demo.walkthrough import walk_through
 
-    quiet = as_json or click.get_current_context().find_root().params["as_json"]
-    Answer(walk_through(say=lambda line: click.echo(line, err=quiet)), []).print(as_json)
+    Answer(walk_through(say=lambda line: click.echo(line, err=wants_json())), []).print()
 
 
 @click.command("example")
@@ -33,7 +32,7 @@ def example(folder: Path, as_json: bool) -> None:
         f"{files.new_class}: a class that the pack lacks, for zsl register",
         f"{files.new_rows}: rows of that class, for zsl classify",
     ]
-    Answer({key: str(path) for key, path in vars(files).items()}, lines).print(as_json)
+    Answer({key: str(path) for key, path in vars(files).items()}, lines).print()
 
 
 def _require(*modules: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +10,7 @@ import click
 
 import zslclient
 from zslclient.cli import display
-from zslclient.cli.common import Answer, Interrupted, command, job_argument, version_option
+from zslclient.cli.common import Answer, Interrupted, command, command_line, job_argument, version_option
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
@@ -47,7 +46,7 @@ def train(client: zslclient.Client, name: str, method: str, detach: bool, **reci
     """Train a new version, and make it live."""
     job = client.submit_job(name, method, **recipe)
     if detach:
-        return Answer(job, [f"Job {job.id} is queued. Follow it with: zsl watch {shlex.quote(name)} {job.id}"])
+        return Answer(job, [f"Job {job.id} is queued. Follow it with: {command_line('watch', name, job.id)}"])
     return _follow(client, name, job.id)
 
 
@@ -131,5 +130,10 @@ def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:
     try:
         version = follow(client, name, job_id)
     except KeyboardInterrupt:
-        raise Interrupted(f"job {job_id} goes on; stop it with: zsl cancel {shlex.quote(name)} {job_id}") from None
+        raise Interrupted(f"job {job_id} goes on; stop it with: {command_line('cancel', name, job_id)}") from None
+    except zslclient.ZslError as error:
+        if error.code.name != "UNAVAILABLE":
+            raise
+        # A job outlives its server, so training again would only queue a second one.
+        raise click.ClickException(f"{error}; then go on with: {command_line('watch', name, job_id)}") from None
     return Answer(version, display.version(version))

@@ -24,6 +24,7 @@ def local_server(data_dir: Path) -> Iterator[LocalServer]:
     data_dir.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "zslserver", "serve", "--listen", "127.0.0.1:0", "--data-dir", str(data_dir)]
     environment = {key: value for key, value in os.environ.items() if key != "ZSL_DATABASE_URL"}
+    environment["TMPDIR"] = str(data_dir.resolve())  # torch leaves a cache folder there
     log_path = data_dir / "server.log"
     with (
         log_path.open("wb") as log,
@@ -38,3 +39,4 @@ def local_server(data_dir: Path) -> Iterator[LocalServer]:
             yield LocalServer(announcement[-1], process.pid)
         finally:
             process.terminate()
+            process.wait()  # after Ctrl-C, Popen itself would wait only a quarter of a second

@@ -38,6 +38,8 @@ Say = Callable[[str], None]
 
 def walk_through(say: Say) -> dict[str, Any]:
     """Tell each step as it happens, and return the figures."""
+    # The example is too small to gain from threads, and on a busy machine they wait on each other for minutes.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     say("1. Start a server and its worker on a temporary SQLite database.")
     with (
         tempfile.TemporaryDirectory(prefix="zsl-demo-") as folder,

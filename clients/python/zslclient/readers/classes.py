@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zslapi.limits import LARGEST_VALUE
 from zslclient.errors import ZslError
 from zslclient.readers.dataset import check_prototypes, checked_matrix
 from zslclient.readers.files import Arrays, open_numpy, reading, required
 from zslclient.readers.names import checked_names, texts_of
 
 _JSON_FORM = 'write it as {"a class": [0.1, 0.9], "another": [0.5, 0.2]}'
+_JSON_RULES = "use straight double quotes and numbers like 0.5, with no comment, code fence or trailing comma"
+_SHOWN_CHARACTERS = 20
 _EITHER_FORM = "give a .json file of names and prototypes, or an .npz with class_names and prototypes"
 
 
@@ -42,7 +45,7 @@ def _from_json(path: Path) -> dict[str, NDArray[Any]]:
         # As pairs, since a dictionary would drop a repeated name without a word.
         pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple, parse_int=float)
     except json.JSONDecodeError as error:
-        raise ZslError(f"this is not JSON at line {error.lineno}, column {error.colno}; {_JSON_FORM}") from None
+        raise ZslError(_syntax_fault(error)) from None
     except UnicodeDecodeError:
         raise ZslError("this is not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
@@ -57,15 +60,26 @@ def _from_json(path: Path) -> dict[str, NDArray[Any]]:
                 f"class {name!r} has {len(vector)} values, but {names[0]!r} has {len(vectors[0])}; "
                 "give all prototypes the same length"
             )
-    check_prototypes(names, checked_matrix(np.stack(vectors), "prototypes", len(names), "class"))
+    check_prototypes(names, np.stack(vectors))
     return dict(zip(names, vectors, strict=True))
+
+
+def _syntax_fault(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return f"the file is empty; {_JSON_FORM}"
+    place, rest = f"line {error.lineno}, column {error.colno}", error.doc[error.pos :].strip()
+    if not rest:
+        return f"the file ends too soon, at {place}; close its brackets, or copy it again"
+    return f"this is not JSON at {place}, before {rest[:_SHOWN_CHARACTERS]!r}; {_JSON_RULES}"
 
 
 def _vector(name: str, values: object) -> NDArray[np.float64]:
     if not (isinstance(values, list) and values):
         raise ZslError(f"the prototype of class {name!r} is not a list of numbers; {_JSON_FORM}")
     for column, value in enumerate(values):
-        if not isinstance(value, float | bool):
-            shown = json.dumps(value, ensure_ascii=False)
-            raise ZslError(f"the prototype of class {name!r}, column {column}, is {shown:.40}; give a plain number")
+        if not (isinstance(value, float | bool) and abs(value) <= LARGEST_VALUE):
+            raise ZslError(
+                f"the prototype of class {name!r}, column {column}, is {json.dumps(value, ensure_ascii=False):.40}; "
+                f"give a plain number, without quotes, within ±{LARGEST_VALUE:g}"
+            )
     return np.array(values, np.float64)

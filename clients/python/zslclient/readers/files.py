@@ -45,6 +45,8 @@ def parsing(damage: str, subject: str = "the file") -> Iterator[None]:
 def open_numpy(path: Path) -> Iterator[NDArray[Any] | Arrays]:
     """A `.npy` file's array, mapped into memory; or an `.npz`, whose arrays `required` reads."""
     with reading(path):
+        if path.is_fifo():
+            raise ZslError("this is a pipe, and NumPy needs to seek; save it to a file first")
         path.open("rb").close()  # so that a wrong path is not reported as damage
         with parsing("this is not a whole NumPy file; copy it again, or write it with numpy.save or numpy.savez"):
             content = np.load(path, mmap_mode="r", allow_pickle=False)

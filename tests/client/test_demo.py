@@ -1,0 +1,63 @@
+import json
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.client.files import refused
+from zslclient.demo.local_server import local_server
+
+
+@pytest.fixture
+def scratch(zsl, tmp_path):
+    """The demo's temporary folder, which also marks its processes."""
+    zsl.environment["TMPDIR"] = str(tmp_path)
+    return tmp_path
+
+
+def processes_of(scratch):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if Path(process.environ().get("TMPDIR", "")).is_relative_to(scratch):
+                found.append(process)
+    return found
+
+
+def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl, scratch):
+    process = zsl.start("demo", "--json")
+    output, story = process.communicate()
+    assert process.returncode == 0, story
+    result = json.loads(output)
+    assert [version["recipe"]["method"] for version in result["versions"]] == ["gaussian", "f-clswgan+hars"]
+    assert all(version["metrics"]["t1"] > 60 for version in result["versions"])
+    assert result["new_class_accuracy"] > 50
+    assert result["export_difference"] < 1e-4
+    assert processes_of(scratch) == []
+    assert list(scratch.iterdir()) == []
+
+    *_, last = [zsl.text(*line.split()[1:]) for line in story.splitlines() if line.startswith("   zsl ")]
+    assert last.count("Ж") > 30
+    zsl.text("delete", "glyphs", "--yes")
+
+
+def test_a_demo_that_is_stopped_cleans_up_too(zsl, scratch):
+    process = zsl.start("demo")
+    next(line for line in process.stdout if line.startswith("3. Train"))
+    while len(processes_of(scratch)) < 4:  # the demo, the server, its worker and a training child
+        assert process.poll() is None
+        time.sleep(0.1)
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[1] == "error: interrupted\n"
+    assert process.returncode == 130
+    assert processes_of(scratch) == []
+    assert list(scratch.iterdir()) == []
+
+
+def test_a_server_that_cannot_start_says_why(tmp_path):
+    (tmp_path / "zsl.sqlite3").write_text("not a database " * 100)
+    with refused("the server did not start", "database"), local_server(tmp_path):
+        pass
