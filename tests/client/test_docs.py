@@ -1,0 +1,62 @@
+import inspect
+import re
+import subprocess
+import sys
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import zslclient
+from zslclient.cli.main import zsl as commands
+
+CLIENT, FORMATS = (
+    (Path(__file__).parents[2] / "docs" / page).read_text("utf-8") for page in ("client.md", "formats.md")
+)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+def run_python(zsl, program):
+    return subprocess.check_output([sys.executable, "-c", program], cwd=zsl.folder, env=zsl.environment, text=True)
+
+
+def test_every_command_and_option_is_documented():
+    for name, command in commands.commands.items():
+        for word in (f"zsl {name}", *(flag for option in command.params for flag in option.opts if flag[0] == "-")):
+            assert re.search(rf"`{word}\b", CLIENT), word
+
+
+def test_every_method_is_documented_with_its_parameters():
+    methods = [
+        method for name, method in vars(zslclient.Client).items() if not name.startswith("_") and name != "close"
+    ]
+    for method in (*methods, zslclient.import_dataset):
+        (documented,) = re.findall(rf"`{method.__name__}\((.*?)\)`", CLIENT)
+        parameters = [name for name in inspect.signature(method).parameters if name != "self"]
+        assert re.findall(r"(?:^|, )(\w+)", documented) == parameters
+
+
+def test_every_result_is_documented_with_its_fields():
+    for name in zslclient.__all__:
+        assert re.search(rf"`{name}\b", CLIENT), name
+        if is_dataclass(result := getattr(zslclient, name)):
+            (row,) = re.findall(rf"^\| `{name}` \|(.*)", CLIENT, re.MULTILINE)
+            assert re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", row)) == [field.name for field in fields(result)]
+
+
+def test_the_sdk_example(zsl, address):
+    (example,) = blocks(CLIENT, "python")
+    program = example.replace('Client("127.0.0.1:50051")', f"Client({address!r})")
+    assert program != example
+    assert run_python(zsl, program) == "Snowy Owl 2\n"
+    assert b"Snowy Owl" in (zsl.folder / "birds.onnx").read_bytes()
+
+
+def test_the_examples_of_formats(zsl):
+    run_python(zsl, *blocks(FORMATS, "python"))
+    (zsl.folder / "birds.json").write_text(*blocks(FORMATS, "json"))
+    importing, registering = blocks(FORMATS, "console")
+    for session in (importing, registering):
+        command, output = session.split("\n", 1)
+        assert zsl.text(*command.split()[2:]) == output
