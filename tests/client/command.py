@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.worlds import SMALL_GAN
 
 EXECUTABLE = str(Path(sys.executable).with_name("zsl"))
-ENDLESS_GAN = SMALL_GAN | {"epochs": 10_000, "iterations": 1000}
+ENDLESS_GAN = SMALL_GAN | {"epochs": 10_000}
 
 
 def set_flags(settings):
