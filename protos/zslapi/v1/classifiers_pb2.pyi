@@ -182,7 +182,8 @@ class SampleBlock(google.protobuf.message.Message):
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Optional: an id for each row, under the rules for names, and unique within the upload. A sample
-        replaces an earlier upload's sample with the same id. Without ids, the server makes unique ones.
+        replaces an earlier upload's sample with the same id. A sample without one replaces nothing. Ids that
+        begin with `zsl:` are reserved for the server.
         """
 
     def __init__(
@@ -430,7 +431,7 @@ class ListClassesRequest(google.protobuf.message.Message):
     classifier: builtins.str
     """The classifier's name."""
     version: builtins.int
-    """The version whose classes to list; 0 for the current classes."""
+    """The version whose classes to list; 0 for the current classes. Keep it the same on every page."""
     with_prototypes: builtins.bool
     """Whether to return the prototypes too."""
     page_size: builtins.int
@@ -491,9 +492,11 @@ class UploadSamplesRequest(google.protobuf.message.Message):
     classifier: builtins.str
     """The classifier's name. Later messages may leave it empty."""
     request_id: builtins.str
-    """Optional, read from the first message: makes a retry safe."""
+    """Optional, read from the first message: makes a retry safe. The retry must send the same messages."""
     finish: builtins.bool
-    """Set on the last message. Without it, a server could not tell a whole upload from a broken connection."""
+    """Set on the last message only, and then close the stream. Without it, a server could not tell a whole
+    upload from a broken connection.
+    """
     @property
     def samples(self) -> global___SampleBlock:
         """The next samples. About 1 MiB a message is fastest."""

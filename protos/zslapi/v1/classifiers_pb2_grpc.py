@@ -120,8 +120,8 @@ class ClassifierServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def UploadSamples(self, request_iterator, context):
-        """Adds samples, all or none: they become visible at the message that sets `finish`. A stream that ends
-        without one stores nothing.
+        """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
+        Any other stream stores nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -63,8 +63,8 @@ class ClassifierServiceStub:
         zslapi.v1.classifiers_pb2.UploadSamplesRequest,
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
-    """Adds samples, all or none: they become visible at the message that sets `finish`. A stream that ends
-    without one stores nothing.
+    """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
+    Any other stream stores nothing.
     """
 
 class ClassifierServiceAsyncStub:
@@ -112,8 +112,8 @@ class ClassifierServiceAsyncStub:
         zslapi.v1.classifiers_pb2.UploadSamplesRequest,
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
-    """Adds samples, all or none: they become visible at the message that sets `finish`. A stream that ends
-    without one stores nothing.
+    """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
+    Any other stream stores nothing.
     """
 
 class ClassifierServiceServicer(metaclass=abc.ABCMeta):
@@ -175,8 +175,8 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         request_iterator: _MaybeAsyncIterator[zslapi.v1.classifiers_pb2.UploadSamplesRequest],
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.UploadSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UploadSamplesResponse]]:
-        """Adds samples, all or none: they become visible at the message that sets `finish`. A stream that ends
-        without one stores nothing.
+        """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
+        Any other stream stores nothing.
         """
 
 def add_ClassifierServiceServicer_to_server(servicer: ClassifierServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -4,9 +4,11 @@ isort:skip_file
 Messages that several services share.
 
 Conventions throughout:
-- Rows and columns in error messages count from 0.
+- Rows and columns in error messages count from 0. The status codes are fixed; the wording is not.
+- Later releases may add fields, enum values, and values of strings such as a method, a pool or a metric.
 - A write takes a `request_id`. Repeating the call with the same id within seven days returns the first
-  call's outcome and changes nothing. The same id with another request is INVALID_ARGUMENT.
+  call's outcome and changes nothing. The same id with another request is INVALID_ARGUMENT. All callers
+  and RPCs share one set of ids, so use a UUID. A call that fails does not use up its id.
 - A list returns `next_page_token` while there is more. Pass it as `page_token`.
 """
 
@@ -90,7 +92,7 @@ class Scope(google.protobuf.message.Message):
         NAMES_FIELD_NUMBER: builtins.int
         @property
         def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-            """At least one name, each once."""
+            """At least one name. Their order and any repeats make no difference."""
 
         def __init__(
             self,

@@ -35,7 +35,9 @@ class Recipe(google.protobuf.message.Message):
     method: builtins.str
     """A base and its boosts joined with `+`, such as `f-clswgan+hars`; or `auto`, the default."""
     preset: builtins.str
-    """`quick`, the default, or `paper-awa2`, `paper-cub`, `paper-sun`, `paper-flo`."""
+    """`quick`, the default, or `paper-awa2`, `paper-cub`, `paper-sun`, `paper-flo`. What `auto` and `quick`
+    stand for may improve from one release to the next.
+    """
     seed: builtins.int
     """The same seed repeats a result on the same data, hardware and release."""
     pool: builtins.str

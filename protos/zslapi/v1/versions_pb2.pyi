@@ -17,7 +17,7 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class Version(google.protobuf.message.Message):
-    """A trained model with one revision of the classes. It never changes."""
+    """A trained model with one revision of the classes. Only `live` ever changes."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -31,7 +31,7 @@ class Version(google.protobuf.message.Message):
     NOTES_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
     number: builtins.int
-    """Counts from 1 within the classifier."""
+    """Counts from 1 within the classifier. A number is never used twice, and a list may have gaps."""
     live: builtins.bool
     """Whether this version serves."""
     job_id: builtins.int
@@ -168,7 +168,7 @@ class Ranking(google.protobuf.message.Message):
     METRIC_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
     metric: builtins.str
-    """The measure: `ss`, semantic similarity."""
+    """The measure, such as `ss`: semantic similarity."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___RankedClass]:
         """The classes, hardest first."""
@@ -388,7 +388,7 @@ class GetHardnessResponse(google.protobuf.message.Message):
 
     @property
     def training_rankings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Ranking]:
-        """The rankings stored with its model, as training made and used them."""
+        """The rankings stored with its model, in the order in which training made them. A metric may occur twice."""
 
     def __init__(
         self,
