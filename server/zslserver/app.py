@@ -15,6 +15,7 @@ from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, v
 from zslserver.background import repeat
 from zslserver.errors import UnavailableError
 from zslserver.jobs.embedded import EmbeddedWorkers
+from zslserver.jobs.queue import JobQueue
 from zslserver.rpc.classifiers import ClassifierService
 from zslserver.rpc.inference import InferenceService
 from zslserver.rpc.jobs import JobService
@@ -67,8 +68,9 @@ def _grpc_server(
     # Left alone, gRPC lets a second server share the port, and each gets some of the calls.
     options = [*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)]
     server = grpc.server(ThreadPoolExecutor(_MOST_CALLS), options=options, maximum_concurrent_rpcs=_MOST_CALLS)
-    classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(ClassifierService(database, registry), server)
-    jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(database, registry, stopping), server)
+    queue = JobQueue(database)
+    classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(ClassifierService(database, registry, queue), server)
+    jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(database, registry, queue, stopping), server)
     versions_pb2_grpc.add_VersionServiceServicer_to_server(VersionService(database, registry), server)
     inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(registry), server)
     health_service = health.HealthServicer()

@@ -27,3 +27,7 @@ class UnavailableError(RefusalError):
 
 class CorruptDataError(RefusalError):
     pass
+
+
+class NewerModelError(RefusalError):
+    pass

@@ -1,10 +1,12 @@
 """The server's side of the queue: a job's row and its workflow are written in one transaction."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslengine.checks import quoted
@@ -12,7 +14,7 @@ from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.methods import resolve
 from zslserver.store import classifiers, jobs
 from zslserver.store.database import Database
-from zslserver.store.requests import RequestKey, write_once
+from zslserver.store.requests import RequestKey, earlier_outcome, write_once
 from zslserver.store.samples import POOLS, Snapshot
 from zslserver.store.tables import Json, Split
 
@@ -47,6 +49,8 @@ class JobQueue:
         if pool and pool not in POOLS:
             raise InvalidInputError(f"pool is {quoted(pool)}; use one of {', '.join(POOLS)}")
         with self._database.read() as session:
+            if outcome := earlier_outcome(session, key):  # first, since the samples may have changed
+                return int(outcome["job_id"])
             classifier = classifiers.named(session, name)
             row_count = classifier.sample_counts.get(Split.TRAIN, 0)
             recipe.check_possible(row_count, classifier.class_count, classifier.shared_space, has_pool=bool(pool))
@@ -57,9 +61,24 @@ class JobQueue:
         def enqueue(session: Session) -> Json:
             job_id = jobs.create(session, classifiers.by_id(session, classifier.id, lock=True), stored)
             options = EnqueueOptions(
-                workflow_name=WORKFLOW, queue_name=QUEUE, workflow_id=f"job-{job_id}", app_version=WORKFLOW_VERSION
+                workflow_name=WORKFLOW, queue_name=QUEUE, workflow_id=_workflow(job_id), app_version=WORKFLOW_VERSION
             )
             self._client.enqueue_in_transaction(session, options, job_id)
             return {"job_id": job_id}
 
         return int(write_once(self._database, key, enqueue)["job_id"])
+
+    def withdraw(self, job_ids: Sequence[int]) -> None:
+        """Take cancelled jobs off the queue. Each one left there costs a worker a poll, but does no other harm."""
+        if not job_ids:
+            return
+        with suppress(SQLAlchemyError):
+            # A running workflow ends by itself, and DBOS would log its cancellation as a fault.
+            waiting = self._client.list_workflows(
+                workflow_ids=[*map(_workflow, job_ids)], status="ENQUEUED", load_input=False, load_output=False
+            )
+            self._client.cancel_workflows([workflow.workflow_id for workflow in waiting])
+
+
+def _workflow(job_id: int) -> str:
+    return f"job-{job_id}"

@@ -39,14 +39,16 @@ class Supervisor:
             cause = "its worker died; look at the worker's log"
             while attempt := self._write(partial(jobs.begin_attempt, job_id=job_id, cause=cause)):
                 log.info("job %d: attempt %d starts on %s", job_id, attempt.number, self._device)
-                status = self._run_child(attempt)
+                try:
+                    cause = _cause_of_death(self._run_child(attempt))
+                except OSError as error:  # raised from here, it would end the workflow and strand the job
+                    cause = f"its process could not start ({error.strerror}); look at the worker's machine"
                 if self._stopping.is_set():
                     with suppress(SQLAlchemyError), self._database.write() as session:
                         jobs.hand_back(session, attempt)
                     raise WorkerStoppingError
                 if not self._write(partial(_holds, attempt=attempt)):
                     return
-                cause = _cause_of_death(status)
                 log.warning("job %d: %s", job_id, cause)
 
     def _run_child(self, attempt: jobs.Attempt) -> int:

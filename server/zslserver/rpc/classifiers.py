@@ -12,6 +12,7 @@ from zslapi.v1.classifiers_pb2_grpc import ClassifierServiceServicer
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
 from zslserver.errors import LimitError
+from zslserver.jobs.queue import JobQueue
 from zslserver.rpc import paging, replies, requests
 from zslserver.rpc.status import with_status_codes
 from zslserver.serving.registration import register
@@ -28,8 +29,8 @@ _MOST_VALUES_A_PAGE = 1 << 18
 
 @with_status_codes
 class ClassifierService(ClassifierServiceServicer):
-    def __init__(self, database: Database, registry: Registry) -> None:
-        self._database, self._registry = database, registry
+    def __init__(self, database: Database, registry: Registry, queue: JobQueue) -> None:
+        self._database, self._registry, self._queue = database, registry, queue
 
     def CreateClassifier(self, request: pb.CreateClassifierRequest, _: ServicerContext) -> pb.CreateClassifierResponse:
         row, key = requests.classifier_of(request.classifier), requests.key_of(request.request_id, request)
@@ -53,10 +54,10 @@ class ClassifierService(ClassifierServiceServicer):
 
     def DeleteClassifier(self, request: pb.DeleteClassifierRequest, _: ServicerContext) -> pb.DeleteClassifierResponse:
         def delete(session: Session) -> Json:
-            classifiers.delete(session, request.classifier)
-            return {}
+            return {"cancelled_jobs": classifiers.delete(session, request.classifier)}
 
-        write_once(self._database, requests.key_of(request.request_id, request), delete)
+        outcome = write_once(self._database, requests.key_of(request.request_id, request), delete)
+        self._queue.withdraw(outcome["cancelled_jobs"])
         self._registry.catch_up(request.classifier)
         return pb.DeleteClassifierResponse()
 
@@ -75,6 +76,8 @@ class ClassifierService(ClassifierServiceServicer):
             classifier = classifiers.named(session, request.classifier)
             # The token pins the version, so that pages agree even if a new one goes live between them.
             number, after = paging.read_token(request.page_token, request.version or classifier.live_version, 0)
+            if request.version not in (0, number):
+                raise InvalidInputError(f"page_token is for version {number}; keep version the same on every page")
             largest = _MOST_VALUES_A_PAGE // classifier.prototype_width
             size = paging.page_size(request.page_size, min(largest, _MOST_CLASSES_A_PAGE))
             version = versions.get(session, classifier, number) if number else None
@@ -98,6 +101,8 @@ class ClassifierService(ClassifierServiceServicer):
                 if message.HasField("samples"):
                     upload.add(requests.block_of(message.samples))
                 if message.finish:
+                    if next(stream, None) is not None:  # its rows would be dropped unnoticed
+                        raise InvalidInputError("a message came after finish, so nothing was stored; set it only once")
                     count = upload.finish(RequestKey(first.request_id, fingerprint.digest()))
                     return pb.UploadSamplesResponse(sample_count=count)
         raise InvalidInputError("the upload ended unfinished, so nothing was stored; set finish on the last message")

@@ -22,9 +22,8 @@ _MOST_EVENTS_A_MESSAGE = 1000
 
 @with_status_codes
 class JobService(JobServiceServicer):
-    def __init__(self, database: Database, registry: Registry, stopping: threading.Event) -> None:
-        self._database, self._registry, self._stopping = database, registry, stopping
-        self._queue = JobQueue(database)
+    def __init__(self, database: Database, registry: Registry, queue: JobQueue, stopping: threading.Event) -> None:
+        self._database, self._registry, self._queue, self._stopping = database, registry, queue, stopping
 
     def SubmitJob(self, request: pb.SubmitJobRequest, _: ServicerContext) -> pb.SubmitJobResponse:
         recipe, key = request.recipe, requests.key_of(request.request_id, request)
@@ -64,6 +63,7 @@ class JobService(JobServiceServicer):
     def CancelJob(self, request: pb.CancelJobRequest, _: ServicerContext) -> pb.CancelJobResponse:
         with self._database.write() as session:
             row = jobs.cancel(session, classifiers.named(session, request.classifier), request.job_id)
+        self._queue.withdraw([row.id])
         return pb.CancelJobResponse(job=replies.job(row, request.classifier))
 
     def _job(self, name: str, job_id: int) -> pb.Job:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from google.protobuf.message import Message
-from google.protobuf.struct_pb2 import Struct
+from google.protobuf.struct_pb2 import Struct, Value
 
 from zslapi.limits import MOST_CLASSES
 from zslapi.v1 import classifiers_pb2, common_pb2
@@ -26,6 +26,8 @@ _SPLITS = {
 
 
 def key_of(request_id: str, request: Message) -> RequestKey:
+    if not request_id:  # hashing would slow every upload, for nothing
+        return RequestKey("", b"")
     content = request.DESCRIPTOR.name.encode() + request.SerializeToString(deterministic=True)
     return RequestKey(request_id, hashlib.sha256(content).digest())
 
@@ -53,8 +55,7 @@ def scope_of(message: common_pb2.Scope) -> Scope:
 
 
 def settings_of(message: Struct) -> dict[str, Any]:
-    # A value with no kind set, as in some clients' null, cannot be read.
-    return {key: message[key] if value.WhichOneof("kind") else None for key, value in message.fields.items()}
+    return {key: _plain(value) for key, value in message.fields.items()}
 
 
 def block_of(message: classifiers_pb2.SampleBlock) -> Block:
@@ -74,3 +75,16 @@ def classifier_of(message: classifiers_pb2.Classifier) -> Classifier:
         attribute_names=list(message.attribute_names),
         encoder=message.encoder,
     )
+
+
+def _plain(value: Value) -> Any:
+    """Protobuf's own converters refuse NaN and a value with no kind, which the settings' schema can name."""
+    match value.WhichOneof("kind"):
+        case None | "null_value":
+            return None
+        case "struct_value":
+            return settings_of(value.struct_value)
+        case "list_value":
+            return [_plain(item) for item in value.list_value.values]
+        case kind:
+            return getattr(value, kind)

@@ -16,6 +16,7 @@ from zslserver.errors import (
     AlreadyExistsError,
     CorruptDataError,
     LimitError,
+    NewerModelError,
     NotFoundError,
     UnavailableError,
 )
@@ -26,6 +27,7 @@ _CODES: dict[type, StatusCode] = {
     InvalidInputError: StatusCode.INVALID_ARGUMENT,
     UnknownClassError: StatusCode.NOT_FOUND,
     NotPossibleError: StatusCode.FAILED_PRECONDITION,
+    NewerModelError: StatusCode.FAILED_PRECONDITION,
     NotFoundError: StatusCode.NOT_FOUND,
     AlreadyExistsError: StatusCode.ALREADY_EXISTS,
     LimitError: StatusCode.RESOURCE_EXHAUSTED,

@@ -1,17 +1,21 @@
 """Builds a version's ONNX file. A large one is built in a child, since protobuf holds the GIL while it copies."""
 
 import io
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from sqlalchemy.exc import SQLAlchemyError
+
 from zslengine.classes import Scope
 from zslengine.export import to_onnx
 from zslengine.model import Model
 from zslserver import processes
-from zslserver.store import models
+from zslserver.errors import RefusalError
+from zslserver.store import classifiers, models, versions
 from zslserver.store.database import Database
 from zslserver.store.tables import Classifier, Version
 
@@ -32,13 +36,21 @@ def exported(
         child.wait()
         processes.end(child)
         if child.returncode:
+            _stored_model(database, *key)  # if the store stopped the child, this tells the caller why
             raise RuntimeError(f"the export's process ended with status {child.returncode}")
         with open(file.name, "rb") as content:
             yield content
 
 
+def _stored_model(database: Database, classifier_id: int, number: int) -> Model:
+    with database.read() as session:
+        return models.load(session, versions.get(session, classifiers.by_id(session, classifier_id), number))
+
+
 if __name__ == "__main__":
     orders = processes.receive_orders()
-    with Database(orders["url"]).read() as session:
-        stored = models.load(session, session.get_one(Version, tuple(orders["key"])))
+    try:
+        stored = _stored_model(Database(orders["url"]), *orders["key"])
+    except (RefusalError, SQLAlchemyError):
+        sys.exit(1)
     Path(orders["path"]).write_bytes(to_onnx(stored, orders["scope"], orders["metadata"]))

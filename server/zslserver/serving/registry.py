@@ -4,9 +4,11 @@ import logging
 import threading
 from weakref import WeakValueDictionary
 
-from zslengine.errors import InvalidInputError, NotPossibleError
+from sqlalchemy.exc import SQLAlchemyError
+
+from zslengine.errors import NotPossibleError
 from zslengine.model import Model
-from zslserver.errors import CorruptDataError, NotFoundError
+from zslserver.errors import NotFoundError, RefusalError
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers, models, versions
 from zslserver.store.database import Database
@@ -62,8 +64,11 @@ class Registry:
             self.load(name)
         except (NotFoundError, NotPossibleError):
             pass
-        except (CorruptDataError, InvalidInputError) as error:
-            log.error("the live version of %r cannot be loaded: %s", name, error)
+        except SQLAlchemyError:
+            raise
+        except Exception as error:  # whatever is wrong with one model, the other classifiers must be served
+            unforeseen = not isinstance(error, RefusalError)
+            log.error("the live version of %r cannot be loaded: %s", name, error, exc_info=unforeseen)
 
     def catch_up_with_all(self) -> None:
         """Follow what workers and other servers have published. Each change is tried once."""

@@ -61,11 +61,13 @@ def live_versions(session: Session) -> dict[str, tuple[int, int]]:
     return {name: (classifier_id, version) for name, classifier_id, version in session.execute(query) if name}
 
 
-def delete(session: Session, name: str) -> None:
-    """Free the name at once. The sweeper removes the rest, in pieces."""
+def delete(session: Session, name: str) -> list[int]:
+    """Free the name at once, and return the jobs that this cancels. The sweeper removes the rest, in pieces."""
     classifier = named(session, name, lock=True)
+    # Jobs first: on PostgreSQL a new name blocks foreign keys, which a job may be about to check under its own lock.
+    cancelled = jobs.cancel_all(session, classifier.id)
     classifier.name = None
-    jobs.cancel_all(session, classifier.id)
+    return cancelled
 
 
 def _check_columns(width_field: str, width: int, names_field: str, names: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -11,7 +12,6 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session, sessionmaker
 
-import zslmigrations
 from zslengine.errors import InvalidInputError
 from zslserver.store.tables import Table
 
@@ -59,6 +59,8 @@ class Database:
             time.sleep((time.monotonic() - locked_at) / 2)
 
     def migrate(self) -> None:
+        import zslmigrations  # Alembic is slow to load, and no child process needs it
+
         with self.write() as session:
             if not self._is_sqlite:
                 session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -87,8 +89,17 @@ def _checked_url(url: str) -> URL:
 
 def _configure_sqlite(connection: Any, _: object) -> None:
     connection.isolation_level = None  # the driver would otherwise begin transactions late, or not at all
-    for pragma in (f"busy_timeout={_BUSY_SECONDS * 1000}", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in (f"busy_timeout={_BUSY_SECONDS * 1000}", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:  # the first switch to WAL ignores the busy timeout, and another process may be making it too
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _begin_sqlite(connection: Connection) -> None:

@@ -72,10 +72,12 @@ def cancel(session: Session, classifier: Classifier, job_id: int) -> Job:
     return job
 
 
-def cancel_all(session: Session, classifier_id: int) -> None:
+def cancel_all(session: Session, classifier_id: int) -> list[int]:
     query = select(Job).where(Job.classifier_id == classifier_id, Job.state.in_(OPEN_STATES))
-    for job in session.scalars(query.with_for_update(key_share=True)).all():
+    open_jobs = session.scalars(query.with_for_update(key_share=True)).all()
+    for job in open_jobs:
         end(session, job, JobState.CANCELLED)
+    return [job.id for job in open_jobs]
 
 
 def begin_attempt(session: Session, job_id: int, cause: str) -> Attempt | None:

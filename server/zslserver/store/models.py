@@ -12,10 +12,11 @@ from sqlalchemy.orm import Session
 from zslengine import archive
 from zslengine.arrays import Floats, Mask, blocks
 from zslengine.classes import Classes
+from zslengine.errors import InvalidInputError
 from zslengine.hardness import RankedClass, Ranking
 from zslengine.model import Core, Model
 from zslengine.training import TrainingResult
-from zslserver.errors import CorruptDataError
+from zslserver.errors import CorruptDataError, NewerModelError
 from zslserver.store import blobs, classes
 from zslserver.store.database import Database
 from zslserver.store.jobs import Attempt
@@ -64,7 +65,7 @@ def add_records(
 def load(session: Session, version: Version, core: Core | None = None) -> Model:
     """Pass `core` if another version of the same model is at hand."""
     if core is None:
-        core = archive.read_part(Core, blobs.read(session, session.get_one(StoredModel, version.model_id).core_blob_id))
+        core = _load_core(session, version)
     query = (
         select(
             ClassDefinition.name, ClassDefinition.prototype, ClassRecord.seen, ClassRecord.record, ClassRecord.checksum
@@ -87,3 +88,11 @@ def load(session: Session, version: Version, core: Core | None = None) -> Model:
 def rankings(session: Session, model_id: int) -> list[Ranking]:
     stored = session.scalars(select(StoredRanking).filter_by(model_id=model_id).order_by(StoredRanking.position))
     return [Ranking(row.metric, tuple(RankedClass(**entry) for entry in row.classes)) for row in stored]
+
+
+def _load_core(session: Session, version: Version) -> Core:
+    content = blobs.read(session, session.get_one(StoredModel, version.model_id).core_blob_id)
+    try:
+        return archive.read_part(Core, content)
+    except InvalidInputError:  # the checksums held, so this is just what its worker wrote
+        raise NewerModelError(f"version {version.number} was trained by a newer release; upgrade this server") from None

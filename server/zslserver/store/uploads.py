@@ -20,6 +20,7 @@ from zslserver.store.samples import Snapshot
 from zslserver.store.tables import Json, Sample, SampleBatch, Split
 
 _MOST_CHUNK_ROWS = 1024
+_RESERVED_PREFIX = "zsl:"  # so that the server can name the samples that came without an id
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Upload:
         for offset, row in enumerate(features):
             position = first_row + offset
             if block.ids:
-                check_name(block.ids[offset], f"samples.ids row {position}")
+                _check_id(block.ids[offset], f"samples.ids row {position}")
             self._waiting_bytes += row.astype("<f4", copy=False).tobytes()
             self._waiting_rows.append(
                 {
@@ -114,6 +115,7 @@ class Upload:
     def _write_chunk(self) -> None:
         self._check_ids_are_new()
         with self._database.write_piece() as session:
+            classifiers.by_id(session, self._classifier.id)  # stop if it has been deleted
             blobs.append(session, self._batch.blob_id, bytes(self._waiting_bytes))
             session.connection().execute(insert(Sample), self._waiting_rows)
         self._waiting_rows, self._waiting_bytes = [], bytearray()
@@ -131,6 +133,12 @@ class Upload:
                     f"samples.ids row {position} repeats {sample_id!r} from row {first_use[sample_id]}; "
                     "give each sample an id of its own"
                 )
+
+
+def _check_id(sample_id: str, field: str) -> None:
+    check_name(sample_id, field)
+    if sample_id.startswith(_RESERVED_PREFIX):
+        raise InvalidInputError(f"{field} is {sample_id!r}, but the prefix {_RESERVED_PREFIX!r} is reserved; change it")
 
 
 def _check_shape(block: Block, first_row: int) -> None:
