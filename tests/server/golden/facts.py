@@ -1,0 +1,51 @@
+"""All that a caller can read from a server, as plain JSON values."""
+
+import json
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from tests.server import data
+
+NAME = "Vögel"
+
+
+def facts_of(client, names):
+    facts = {name: _classifier(client, client.get_classifier(name)) for name in names}
+    return json.loads(json.dumps(facts, default=_plain))
+
+
+def _classifier(client, classifier):
+    name, width = classifier.name, classifier.feature_width
+    rows = np.sin(np.arange(3 * width, dtype=np.float32)).reshape(3, width)
+    classes, jobs = client.list_classes(name, with_prototypes=True), client.list_jobs(name)
+    facts = {
+        "classifier": classifier,
+        "classes": classes,
+        "jobs": jobs,
+        "progress": [next(client.watch_job(name, job.id))[1] for job in jobs],
+        "versions": [_version(client, classifier, version.number, rows) for version in client.list_versions(name)],
+    }
+    if classifier.live_version:
+        facts["served"] = data.probabilities(client, name, rows, [one.name for one in classes])
+    return facts
+
+
+def _version(client, classifier, number, rows):
+    name = classifier.name
+    facts = {"version": client.get_version(name, number), "hardness": client.get_hardness(name, number)}
+    if classifier.test_count:
+        facts["evaluation"] = client.evaluate(name, number)
+    with tempfile.TemporaryDirectory() as folder:
+        for scope in ("all", "unseen"):
+            client.export_onnx(name, path := Path(folder, "model.onnx"), scope=scope, version=number)
+            facts[scope] = data.run_export(path.read_bytes(), rows)
+    return facts
+
+
+def _plain(value):
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return value.isoformat() if hasattr(value, "isoformat") else asdict(value)

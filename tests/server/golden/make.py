@@ -1,0 +1,69 @@
+"""Records what this release stores: `python -m tests.server.golden.make`, from the repository's root.
+
+Run it once for a release that stores something new. A released database is never made again or edited.
+"""
+
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.server.golden.facts import NAME, facts_of
+from tests.server.harness import Server
+from tests.worlds import make_world
+
+WORLD = make_world(classes=8, rows_a_class=10, feature_width=5, prototype_width=3)
+_TINY_GAN = {"epochs": 1, "iterations": 20, "hidden": 8, "noise_width": 2, "synthetic_rows": 20}
+_TINY_PAPER = _TINY_GAN | {"zsl_synthetic_rows": 20, "classifier_epochs": 5, "classifier_rate": 0.05}
+
+
+def fill(client):
+    """Every kind of row, and every kind of layer and class encoder."""
+    columns = {"feature_names": list("abcde"), "attribute_names": ["wing", "Größe", "007"]}
+    client.create_classifier(NAME, 5, 3, encoder="an encoder", request_id="created", **columns)
+    *first, last = WORLD.classes().items()
+    client.register_classes(NAME, dict(first))
+    features, train, test = WORLD.features, WORLD.trainval, WORLD.test
+    client.upload_samples(NAME, features[train[:-10]] + 1, ids=map(str, train[:-10]))  # replaced just below
+    known = train[WORLD.labels[train] < len(first)]
+    client.upload_samples(NAME, features[known], WORLD.names(known), ids=map(str, known))
+    client.upload_samples(NAME, features[test[::4]])
+    unseen = WORLD.test_unseen
+    client.upload_samples(NAME, features[unseen], WORLD.names(unseen), split="test", test_unseen=True)
+    client.train(NAME, pool="test-unseen")
+    client.register_classes(NAME, dict([last]))
+    client.upload_samples(NAME, features[WORLD.test_seen], WORLD.names(WORLD.test_seen), split="test")
+    client.train(NAME, "f-clswgan+hars", settings=_TINY_GAN)
+    client.train(NAME, "f-clswgan", preset="paper-cub", settings=_TINY_PAPER, seed=7)
+    client.register_classes(NAME, {"Schnee-Eule": [1, 2, 3]})
+
+    client.create_classifier("shared space", 2, 2, shared_space=True)
+    client.register_classes("shared space", {"x": [1, 0], "y": [0, 1]})
+    client.train("shared space")
+    client.create_classifier("untrained", 4, 1)
+
+
+def main():
+    target = Path(__file__).with_name(f"{version('zslengine')}.sqlite3")
+    if target.exists():
+        raise SystemExit(f"{target} exists; only a release that is not out yet may delete it and make it again")
+    with tempfile.TemporaryDirectory() as folder:
+        with Server.in_folder(Path(folder)) as server:
+            fill(server.client)
+            server.process.terminate()
+            server.process.wait()
+        with Server.in_folder(Path(folder), workers=0) as server:
+            client = server.client
+            client.cancel_job(NAME, client.submit_job(NAME).id)
+            client.submit_job(NAME, pool="unlabeled")  # for a later release's worker
+            facts = facts_of(client, [classifier.name for classifier in client.list_classifiers()])
+        with closing(sqlite3.connect(Path(folder, "zsl.sqlite3"))) as database:
+            database.executescript("PRAGMA journal_mode=DELETE; PRAGMA page_size=512")  # small pages, a small file
+            database.execute("VACUUM INTO ?", [str(target)])
+    target.with_suffix(".json").write_text(json.dumps(facts, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

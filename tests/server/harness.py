@@ -1,0 +1,204 @@
+"""Real server processes, and the few ways in which tests look at them."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import grpc
+import psutil
+import pytest
+import torch
+from sqlalchemy import text
+from threadpoolctl import threadpool_limits
+
+from zslapi.limits import CHANNEL_OPTIONS
+from zslapi.v1 import (
+    classifiers_pb2,
+    classifiers_pb2_grpc,
+    inference_pb2,
+    inference_pb2_grpc,
+    jobs_pb2,
+    jobs_pb2_grpc,
+    versions_pb2,
+    versions_pb2_grpc,
+)
+from zslclient import Client, ZslError
+from zslserver.jobs.attempt import run_attempt
+from zslserver.store import jobs
+from zslserver.store.database import Database, sqlite_url
+
+_PROTOS = (classifiers_pb2, inference_pb2, jobs_pb2, versions_pb2)
+SERVICES = [service for module in _PROTOS for service in module.DESCRIPTOR.services_by_name.values()]
+PATIENCE_SECONDS = 180
+COMMAND = [sys.executable, "-m", "zslserver"]
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "ZSL_DATABASE_URL"} | {"OMP_NUM_THREADS": "1"}
+
+
+def until(condition):
+    """Poll, and return the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return value
+
+
+@contextmanager
+def refused(code, *words):
+    """The call, by the SDK or a raw stub, must fail with this code and a one-line message that has these words."""
+    with pytest.raises((ZslError, grpc.RpcError)) as caught:
+        yield
+    error = caught.value
+    found, message = (error.code, str(error)) if isinstance(error, ZslError) else (error.code(), error.details())
+    assert found.name == code, message
+    assert all(word in message for word in words), message
+    assert "\n" not in message
+
+
+def failure_of(*arguments):
+    """Run a `zsl-server` command that must fail, and return its one line."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE_SECONDS
+    )
+    assert done.returncode == 1, done.stderr
+    return done.stderr.splitlines()[-1] if "Traceback" not in done.stderr else pytest.fail(done.stderr)
+
+
+def has_torch(process):
+    if not hasattr(process, "memory_maps"):
+        pytest.skip("this system does not show a process's libraries")
+    libraries = " ".join(mapping.path for mapping in process.memory_maps())
+    assert "numpy" in libraries
+    return "libtorch" in libraries
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Program:
+    """A `zsl-server` command, in a process group of its own."""
+
+    def __init__(self, *arguments):
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name, "log")
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*COMMAND, *map(str, arguments)], env=ENVIRONMENT, stdout=log, stderr=log, start_new_session=True
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        print(self.log)  # pytest shows it if the test failed
+        self._folder.cleanup()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait_for_line(self, words):
+        until(lambda: words in self.log or self.process.poll() is not None)
+        assert words in self.log, self.log
+        return next(line for line in self.log.splitlines() if words in line)
+
+    def descendants(self, module=""):
+        found = []
+        for child in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if module in " ".join(child.cmdline()):
+                    found.append(child)
+        return found
+
+    def attempt(self):
+        """The training child, once there is one."""
+        return until(lambda: self.descendants("jobs.attempt"))[0]
+
+    def kill(self):
+        """kill -9, of it and all that it started."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+class Server(Program):
+    def __init__(self, url, workers=1, data_dir=None):
+        place = ["--data-dir", data_dir] if data_dir else ["--database-url", url]
+        super().__init__("serve", "--listen", "127.0.0.1:0", "--workers", workers, *place)
+        self.url, self.database, self._workers = url, Database(url), workers
+        try:
+            self.address = self.wait_for_line("listening on ").split()[-1]
+        except BaseException:
+            self.kill()
+            raise
+        self.client = Client(self.address)
+        self.channel = grpc.insecure_channel(self.address, [*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0)])
+        self.classifiers = classifiers_pb2_grpc.ClassifierServiceStub(self.channel)
+        self.jobs = jobs_pb2_grpc.JobServiceStub(self.channel)
+        self.versions = versions_pb2_grpc.VersionServiceStub(self.channel)
+        self.inference = inference_pb2_grpc.InferenceServiceStub(self.channel)
+
+    @classmethod
+    def in_folder(cls, data_dir, workers=1):
+        return cls(sqlite_url(data_dir), workers, data_dir)
+
+    def __exit__(self, *_):
+        self.client.close()
+        self.channel.close()
+        self.database.close()
+        super().__exit__()
+
+    def train(self, name, **recipe):
+        """Submit a job and return its version. A server with no worker has the attempt run by `run_job`."""
+        job = self.client.submit_job(name, **recipe)
+        if not self._workers:
+            self.run_job(job.id)
+        return self.client.wait_for_job(name, job.id)
+
+    def run_job(self, job_id):
+        """What a training child does, in the test's own process, which saves seconds of imports each time."""
+        with self.database.write() as session:
+            attempt = jobs.begin_attempt(session, job_id, cause="")
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # a second thread would spin against the server
+        try:
+            with threadpool_limits(1):
+                run_attempt(self.database, attempt, "cpu")
+        finally:
+            torch.set_num_threads(threads)
+
+    def query(self, sql, **values):
+        """The first column of each row."""
+        with self.database.read() as session:
+            return session.scalars(text(sql), values).all()
+
+    def change(self, sql, **values):
+        with self.database.write() as session:
+            assert session.execute(text(sql), values).rowcount
+
+    def id_of(self, name):
+        return self.query("SELECT id FROM classifiers WHERE name = :name", name=name)[0]
+
+    def damage(self, blob_query, **values):
+        """Overwrite the first chunk of the blobs that a query selects."""
+        chunks = f"SELECT digest FROM blob_chunks WHERE position = 0 AND blob_id IN ({blob_query})"
+        self.change(f"UPDATE chunks SET data = :junk WHERE digest IN ({chunks})", junk=b"junk", **values)
+
+    def cancel_open_jobs(self):
+        """Leave the worker free for the next test."""
+        is_open = "state IN ('queued', 'running')"
+        for job_id in self.query(f"SELECT id FROM jobs WHERE {is_open} ORDER BY id DESC"):
+            owner = "SELECT name FROM classifiers JOIN jobs ON classifier_id = classifiers.id WHERE jobs.id = :id"
+            with suppress(ZslError):  # it may just have ended
+                self.client.cancel_job(self.query(owner, id=job_id)[0], job_id)
+        until(lambda: not self.descendants("jobs.attempt"))

@@ -1,0 +1,71 @@
+"""A throwaway PostgreSQL cluster, on loopback."""
+
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+from sqlalchemy import URL
+
+# Every process must pass it on intact, whatever a URL or a format string makes of these characters.
+PASSWORD = "p@ss/w%rd:1"
+
+
+def find_programs():
+    """The folder that holds initdb, or None."""
+    if on_path := shutil.which("initdb"):
+        return Path(on_path).resolve().parent
+    return max((path.parent for path in Path("/usr/lib/postgresql").glob("*/bin/initdb")), default=None)
+
+
+class Cluster:
+    def __init__(self, programs):
+        self._programs = programs
+        self.folder = Path(tempfile.mkdtemp(prefix="zsl-pg-"))  # pytest's own folders are closed to other users
+        self._user = _unprivileged_user() if os.geteuid() == 0 else None
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+
+    def __enter__(self):
+        (self.folder / "password").write_text(PASSWORD)
+        if self._user:
+            for path in (self.folder, self.folder / "password"):
+                os.chown(path, self._user.pw_uid, self._user.pw_gid)
+        self._run("initdb", "-U", "zsl", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "-N")
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync=off"
+        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+        return self
+
+    def __exit__(self, *_):
+        self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+        shutil.rmtree(self.folder)
+
+    def new_database(self):
+        """The URL of an empty database."""
+        name = f"zsl_{uuid.uuid4().hex}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def _url(self, name):
+        return URL.create("postgresql", "zsl", PASSWORD, "127.0.0.1", self.port, name).render_as_string(False)
+
+    def _run(self, program, *arguments):
+        identity = {"user": self._user.pw_uid, "group": self._user.pw_gid, "extra_groups": []} if self._user else {}
+        command = [self._programs / program, "-D", "data", *arguments]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **identity)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def _unprivileged_user():
+    """PostgreSQL refuses to run as root."""
+    try:
+        return pwd.getpwnam("postgres")
+    except KeyError:
+        return pwd.getpwnam("nobody")

@@ -1,0 +1,76 @@
+"""The `zsl-server` command."""
+
+import pytest
+from click.testing import CliRunner
+from sqlalchemy import make_url
+
+from tests.server import data
+from tests.server.harness import Server, failure_of
+from tests.server.postgres import PASSWORD
+from zslserver.cli import main
+
+
+@pytest.fixture
+def run(monkeypatch, tmp_path):
+    """Runs the command as far as the point where it would listen or work, and prints what it would do."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ZSL_DATABASE_URL", raising=False)
+    monkeypatch.setattr("zslserver.cli.configure_logging", lambda: None)
+    monkeypatch.setattr("zslserver.app.serve", lambda database, *rest: print(database.url, *rest))
+    monkeypatch.setattr("zslserver.jobs.worker.run_worker", lambda *_: print("working"))
+    return lambda *arguments, **options: CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+
+
+def test_the_defaults(run, tmp_path):
+    assert run("serve").stdout == f"sqlite:///{tmp_path}/zsl-data/zsl.sqlite3 127.0.0.1 50051 1\n"
+
+
+def test_the_url_may_come_from_the_environment(run):
+    assert run("serve", env={"ZSL_DATABASE_URL": "sqlite:///own.db"}).stdout.startswith("sqlite:///own.db ")
+
+
+def test_only_loopback_is_allowed_without_insecure(run):
+    for host in ("localhost", "[::1]", "127.0.0.2"):
+        assert run("serve", "--listen", f"{host}:0").stdout.endswith(f" {host} 0 1\n")
+    for host in ("0.0.0.0", "[::]", "host.invalid"):
+        refusal = run("serve", "--listen", f"{host}:0")
+        assert (refusal.exit_code, refusal.stdout) == (1, "")
+        assert "--insecure" in refusal.stderr
+        assert run("serve", "--listen", f"{host}:0", "--insecure").stdout.endswith(f" {host} 0 1\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["serve", "--listen", "50051"], "HOST:PORT"),
+        (["serve", "--listen", "127.0.0.1:70000"], "HOST:PORT"),
+        (["serve", "--data-dir", "here", "--database-url", "sqlite:///there"], "keep one"),
+        (["serve", "--database-url", "a folder"], "URL is not usable"),
+        (["serve", "--database-url", "sqlite://"], "URL is not usable"),
+        (["serve", "--database-url", "sqlite:///no/such/folder"], "cannot open the database"),
+        (["serve", "--database-url", "sqlite:///notes.txt"], "not a database"),
+        (["serve", "--data-dir", "notes.txt/folder"], "notes.txt"),
+        (["worker", "--database-url", "sqlite:///own.db", "--device", "tpu"], "device is 'tpu'"),
+    ],
+)
+def test_a_mistake_gets_one_line(run, tmp_path, arguments, words):
+    (tmp_path / "notes.txt").write_text("These are not tables. " * 20)
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert words in result.stderr
+
+
+def test_a_wrong_password_is_not_shown(run, cluster):
+    url = make_url(cluster.new_database()).set(password=f"not {PASSWORD}").render_as_string(hide_password=False)
+    result = run("serve", "--database-url", url)
+    assert "password authentication failed" in result.stderr
+    assert "p@ss" not in result.output
+    assert "p%40ss" not in result.output
+
+
+def test_a_data_folder_may_have_any_name_and_its_port_is_not_shared(tmp_path):
+    folder = tmp_path / "Vögel 100%25 ?#" / "data"
+    with Server.in_folder(folder) as server:
+        assert server.train(data.fill(server.client)).number == 1
+        assert "cannot listen" in failure_of("serve", "--listen", server.address, "--data-dir", tmp_path / "other")
+    assert {path.parent for path in tmp_path.rglob("*") if path.is_file()} == {folder, tmp_path / "other"}

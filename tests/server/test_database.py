@@ -1,0 +1,91 @@
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import inspect, text
+
+from tests.server.harness import failure_of, until
+from zslserver.jobs.queue import open_database
+from zslserver.store import classifiers, jobs
+from zslserver.store.database import Database
+from zslserver.store.tables import Classifier, Table
+
+
+def test_the_migrations_make_the_tables_that_the_code_declares(url):
+    with closing(Database(url)) as database:
+        database.migrate()
+        database.migrate()
+        with database.read() as session:
+            options = {"compare_type": True, "compare_server_default": True}
+            context = MigrationContext.configure(session.connection(), opts=options)
+            assert compare_metadata(context, Table.metadata) == []
+
+
+def test_the_migrations_match_where_alembic_cannot_compare(new_url):
+    """Primary keys, the conditions of partial indexes, and SQLite's AUTOINCREMENT."""
+
+    def described(database):
+        with database.read() as session:
+            found = inspect(session.connection())
+            parts = [[found.get_pk_constraint(name), *found.get_indexes(name)] for name in Table.metadata.tables]
+            for part in (part for own in parts for part in own):
+                part["dialect_options"] = {key: str(value) for key, value in part.get("dialect_options", {}).items()}
+            if database.url.startswith("sqlite"):
+                fresh_ids = "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%' ORDER BY name"
+                parts.append(session.scalars(text(fresh_ids)).all())
+            return parts
+
+    with closing(Database(new_url())) as migrated, closing(Database(new_url())) as declared:
+        migrated.migrate()
+        Table.metadata.create_all(declared.engine)
+        assert described(migrated) == described(declared)
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(url):
+    with closing(Database(url)) as database:
+        with database.write() as session:
+            session.execute(text("CREATE TABLE alembic_version (version_num TEXT)"))
+            session.execute(text("INSERT INTO alembic_version VALUES ('9999')"))
+        line = failure_of("serve", "--listen", "127.0.0.1:0", "--database-url", url)
+        assert "schema 9999" in line
+        assert "upgrade zslengine" in line
+        found = inspect(database.engine)
+        assert found.get_table_names() == ["alembic_version"]
+        assert "dbos" not in found.get_schema_names()
+
+
+def test_a_new_sqlite_file_that_another_process_has_locked_is_waited_for(tmp_path):
+    path = tmp_path / "zsl.sqlite3"
+    with closing(sqlite3.connect(path, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        release = threading.Timer(0.5, other.commit)
+        release.start()
+        with closing(Database(f"sqlite:///{path}")) as database, database.read() as session:
+            assert session.scalar(text("PRAGMA journal_mode")) == "wal"
+        release.join()
+
+
+def test_deleting_a_classifier_cannot_deadlock_with_its_job(cluster):
+    def delete():
+        with database.write() as session:
+            return classifiers.delete(session, "birds")
+
+    def someone_waits():
+        with database.read() as session:
+            return session.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+    with closing(open_database(cluster.new_database())) as database, ThreadPoolExecutor(1) as pool:
+        with database.write() as session:
+            columns = {"feature_width": 1, "prototype_width": 1, "feature_names": [], "attribute_names": []}
+            classifier = Classifier(name="birds", shared_space=False, encoder="", **columns)
+            classifiers.create(session, classifier)
+            attempt = jobs.begin_attempt(session, jobs.create(session, classifier, {}), cause="")
+        with database.write() as session:
+            attempt.job(session)
+            deleting = pool.submit(delete)
+            until(someone_waits)
+            session.execute(text("SELECT id FROM classifiers FOR KEY SHARE NOWAIT"))  # as storing a model does
+        assert deleting.result() == [attempt.job_id]

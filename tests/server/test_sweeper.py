@@ -1,0 +1,94 @@
+import io
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from sqlalchemy import func, select, update
+
+from tests.server import data
+from tests.server.harness import Server, refused, until
+from tests.worlds import SMALL_GAN
+from zslengine.errors import TrainingCancelledError
+from zslserver.errors import AbortedError
+from zslserver.jobs.publication import publish
+from zslserver.store import blobs
+from zslserver.store.sweeper import sweep
+from zslserver.store.tables import Blob, Request, Table, now
+
+
+@pytest.fixture(scope="module")
+def shared_server(new_url):
+    """A database of its own, so that every row can be counted."""
+    with Server(new_url(), workers=0) as running:
+        yield running
+
+
+def swept(server):
+    """Sweep without waiting for the server to, and count the rows of every table."""
+    sweep(server.database)
+    with server.database.read() as session:
+        tables = Table.metadata.tables.items()
+        return {name: session.scalar(select(func.count()).select_from(table)) for name, table in tables}
+
+
+def test_a_deleted_classifier_leaves_nothing_and_takes_nothing_shared(server, client):
+    kept = data.fill(client)
+    server.train(kept)
+    before, evaluation = swept(server), client.evaluate(kept)
+
+    name = data.fill(client)  # the same rows, so the same chunks
+    assert swept(server)["chunks"] == before["chunks"]
+    client.upload_samples(name, data.noise(6000))
+    server.train(name, method="f-clswgan", settings=SMALL_GAN | {"epochs": 1})
+    client.register_classes(name, {"new": np.ones(data.PROTOTYPE_WIDTH)})
+    client.submit_job(name)
+    client.delete_classifier(name)
+    until(lambda: swept(server) == before)
+    assert client.evaluate(kept) == evaluation
+
+
+def test_a_refused_or_repeated_upload_leaves_nothing(server, client):
+    name, rows = data.create(client), data.noise(3000)
+    client.upload_samples(name, rows, request_id="once")
+    before = swept(server)
+    client.upload_samples(name, rows, request_id="once")
+    with refused("NOT_FOUND"):
+        client.upload_samples(name, data.noise(5000), ["class 00"] * 4999 + ["none"])
+    until(lambda: swept(server) == before)
+
+
+def test_a_cancelled_job_leaves_no_model_and_no_checkpoint(server, client, monkeypatch):
+    name = data.fill(client)
+    job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"epochs": 1})
+    before = swept(server)
+
+    def cancel_then_publish(*arguments):
+        assert swept(server)["models"] == before["models"] + 1  # safe while its job runs
+        client.cancel_job(name, job.id)
+        publish(*arguments)
+
+    monkeypatch.setattr("zslserver.jobs.attempt.publish", cancel_then_publish)
+    with pytest.raises(TrainingCancelledError):
+        server.run_job(job.id)
+    until(lambda: swept(server) | {"job_events": 0} == before | {"job_events": 0})
+
+
+def test_an_unfinished_write_goes_only_once_it_is_abandoned(server):
+    before = swept(server)
+    blob_id = blobs.write(server.database, io.BytesIO(data.noise(20_000).tobytes()))
+    assert swept(server)["chunks"] == before["chunks"] + 2
+    with server.database.write() as session:
+        session.execute(update(Blob).filter_by(id=blob_id).values(expires_at=now() - timedelta(seconds=1)))
+    until(lambda: swept(server) == before)
+    with pytest.raises(AbortedError), server.database.write() as session:
+        blobs.keep(session, blob_id)
+
+
+def test_a_request_id_is_remembered_for_seven_days(server, client):
+    for hours in (7 * 24 - 1, 7 * 24 + 1):
+        client.create_classifier(data.new_name(), 1, 1, request_id=f"{hours} hours")
+        with server.database.write() as session:
+            aged = update(Request).filter_by(request_id=f"{hours} hours")
+            session.execute(aged.values(created_at=now() - timedelta(hours=hours)))
+    sweep(server.database)
+    assert server.query("SELECT request_id FROM requests WHERE request_id LIKE '% hours'") == ["167 hours"]
