@@ -10,7 +10,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from threadpoolctl import threadpool_limits
 
-from zslapi.limits import CHANNEL_OPTIONS
+from zslapi.limits import CHANNEL_OPTIONS, MOST_OPEN_CALLS
 from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
 from zslserver.background import repeat
 from zslserver.errors import UnavailableError
@@ -25,7 +25,6 @@ from zslserver.store.database import Database
 from zslserver.store.sweeper import sweep
 
 _SERVICES = [f"zsl.v1.{name}Service" for name in ("Classifier", "Job", "Version", "Inference")]
-_MOST_CALLS = 256
 _GRACE_SECONDS = 10
 _WATCH_SECONDS = 0.2
 _SWEEP_SECONDS = 5.0
@@ -67,7 +66,7 @@ def _grpc_server(
 ) -> tuple[grpc.Server, health.HealthServicer]:
     # Left alone, gRPC lets a second server share the port, and each gets some of the calls.
     options = [*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)]
-    server = grpc.server(ThreadPoolExecutor(_MOST_CALLS), options=options, maximum_concurrent_rpcs=_MOST_CALLS)
+    server = grpc.server(ThreadPoolExecutor(MOST_OPEN_CALLS), options=options, maximum_concurrent_rpcs=MOST_OPEN_CALLS)
     queue = JobQueue(database)
     classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(ClassifierService(database, registry, queue), server)
     jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(database, registry, queue, stopping), server)

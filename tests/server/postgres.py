@@ -26,7 +26,7 @@ def find_programs():
 class Cluster:
     def __init__(self, programs):
         self._programs = programs
-        self.folder = Path(tempfile.mkdtemp(prefix="zsl-pg-"))  # pytest's own folders are closed to other users
+        self.folder = Path(tempfile.mkdtemp(prefix="zsl-pg-", dir=_memory()))  # pytest's are closed to other users
         self._user = _unprivileged_user() if os.geteuid() == 0 else None
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
@@ -61,6 +61,12 @@ class Cluster:
         command = [self._programs / program, "-D", "data", *arguments]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **identity)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+def _memory():
+    """A roomy folder in memory, if there is one. Some disks take many seconds to delete a cluster's files."""
+    folder = "/dev/shm"
+    return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 2 << 30 else None
 
 
 def _unprivileged_user():

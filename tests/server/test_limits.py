@@ -1,11 +1,14 @@
 """Each stated limit lets its own value through, and refuses one more."""
 
+import threading
+from contextlib import suppress
+
 import grpc
 import numpy as np
 
 from tests.server import data
 from tests.server.data import ROWS, WIDTH, matrix
-from tests.server.harness import refused
+from tests.server.harness import refused, until
 from zslapi import limits
 from zslapi.v1 import inference_pb2, inference_pb2_grpc
 from zslengine import checks
@@ -83,3 +86,27 @@ def test_open_jobs(client):
     client.cancel_job(name, jobs[0].id)
     assert client.submit_job(name).state == "queued"
     client.delete_classifier(name)
+
+
+def test_open_calls(server, trained):
+    request = inference_pb2.ClassifyRequest(classifier=trained(), features=matrix(ROWS[:1]))
+    done = threading.Event()
+
+    def one_message_then_silence():
+        yield inference_pb2.ClassifyStreamRequest(request=request)
+        done.wait()
+
+    def open_stream():
+        with suppress(grpc.RpcError):  # a call that has just ended may still hold its place
+            stream = server.inference.ClassifyStream(one_message_then_silence())
+            next(stream)
+            return stream
+
+    try:
+        streams = [until(open_stream) for _ in range(limits.MOST_OPEN_CALLS)]
+        with refused("RESOURCE_EXHAUSTED"):
+            server.inference.Classify(request)
+    finally:
+        done.set()
+    assert [list(stream) for stream in streams] == [[]] * limits.MOST_OPEN_CALLS
+    assert list(until(open_stream)) == []
