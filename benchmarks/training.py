@@ -11,7 +11,7 @@ from benchmarks.plain_autograd import PlainFClswgan
 from zslengine.arrays import unit_rows
 from zslengine.bases.f_clswgan import classification_loss
 from zslengine.devices import check_device
-from zslengine.gan.batches import Batches
+from zslengine.neural.batches import Batches
 from zslengine.gan.wgan import Wgan
 from zslengine.methods import resolve
 from zslengine.settings import FClswganSettings

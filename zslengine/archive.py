@@ -20,7 +20,7 @@ from zslengine.encoders.regression import MeanRegression, RegressionEncoder
 from zslengine.encoders.softmax import SoftmaxEncoder
 from zslengine.encoders.synthesis import Synthesiser
 from zslengine.errors import InvalidInputError
-from zslengine.layers import Dense, LeakyRelu, Rescale, SignedRoot, UnitLength
+from zslengine.layers import Beside, Dense, LeakyRelu, Rescale, Residual, Sample, Sigmoid, SignedRoot, UnitLength
 from zslengine.model import Combiner, Core, Model
 
 _FORMAT = 1
@@ -34,6 +34,10 @@ _TYPES: dict[str, type] = {
     "rescale": Rescale,
     "dense": Dense,
     "leaky-relu": LeakyRelu,
+    "beside": Beside,
+    "residual": Residual,
+    "sigmoid": Sigmoid,
+    "sample": Sample,
     "mean-regression": MeanRegression,
     "synthesiser": Synthesiser,
     "regression-encoder": RegressionEncoder,
@@ -72,7 +76,7 @@ def read_part(kind: type[Part], file: IO[bytes]) -> Part:
             manifest = json.loads(arrays["manifest"].tobytes())
             if manifest["format"] > _FORMAT:
                 raise InvalidInputError(_TOO_NEW)
-            part = _build(manifest["root"], arrays)
+            part = _build(manifest["root"], dict(arrays))
     except InvalidInputError:
         raise
     except (zipfile.BadZipFile, KeyError, TypeError, ValueError):
@@ -84,7 +88,8 @@ def read_part(kind: type[Part], file: IO[bytes]) -> Part:
 
 def _describe(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, np.ndarray):
-        key = f"array_{len(arrays)}"
+        # An array that serves in two places is stored once.
+        key = next((key for key, stored in arrays.items() if stored is value), f"array_{len(arrays)}")
         arrays[key] = value
         return {"array": key}
     if is_dataclass(value):
@@ -93,7 +98,7 @@ def _describe(value: Any, arrays: Arrays) -> Any:
     return [_describe(item, arrays) for item in value] if isinstance(value, tuple) else value
 
 
-def _build(description: Any, arrays: Any) -> Any:
+def _build(description: Any, arrays: Arrays) -> Any:
     match description:
         case {"array": key}:
             return arrays[key]

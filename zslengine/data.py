@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from zslengine.arrays import Mask
 from zslengine.checks import check_names, checked_labels, checked_matrix, checked_prototypes
 from zslengine.errors import InvalidInputError
 
@@ -42,6 +43,13 @@ class TrainingData:
         self.shared_space = shared_space
         self.pool = None if pool is None else checked_matrix(pool, "pool", self.features.shape[1])
         self.pool_is_unseen = pool_is_unseen
+        if self.pool is not None and len(self.pool) == 0:
+            raise InvalidInputError("pool has no rows; give some, or leave it out")
+
+    @property
+    def pool_classes(self) -> Mask:
+        """The classes that the pool may hold."""
+        return ~self.seen if self.pool_is_unseen else np.ones_like(self.seen)
 
 
 def check_shared_space(shared_space: bool, feature_width: int, prototype_width: int) -> None:

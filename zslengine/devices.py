@@ -1,6 +1,8 @@
-"""Names of the devices that training can run on."""
+"""The devices that training can run on."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from zslengine.errors import InvalidInputError
 
@@ -14,3 +16,19 @@ def check_device(device: str) -> None:
         count = torch.cuda.device_count()
         if (torch.device(device).index or 0) >= count:
             raise InvalidInputError(f"device is {device!r}, but torch finds {count} GPUs; use cpu, or a CUDA build")
+
+
+@contextmanager
+def fast_products(device: str) -> Iterator[None]:
+    """Use TF32 on a GPU, and leave the caller's own choice as it was."""
+    import torch
+
+    products = torch.backends.cuda.matmul
+    switch = device != "cpu" and products.fp32_precision != "tf32"
+    if switch:
+        products.allow_tf32 = True
+    try:
+        yield
+    finally:
+        if switch:
+            products.allow_tf32 = False

@@ -1,19 +1,19 @@
 """Builds a model's ONNX graphs: the exported file, and the private graph that the server runs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from zslengine.arrays import SMALLEST_NORM, Floats, Mask
+from zslengine.arrays import SMALLEST_NORM, Arrays, Mask
 from zslengine.classes import Scope
-from zslengine.layers import Dense, LeakyRelu, Rescale, TrunkLayer, UnitLength
-from zslengine.model import Model
+from zslengine.layers import Beside, Dense, LeakyRelu, Rescale, TrunkLayer, UnitLength
+from zslengine.model import GZSL_HEAD, Model
 
 # Old enough for any ONNX Runtime since 1.13.
 _OPSET = 17
@@ -23,11 +23,11 @@ _IR_VERSION = 8
 @dataclass
 class _Graph:
     nodes: list[onnx.NodeProto] = field(default_factory=list)
-    weights: dict[str, Floats] = field(default_factory=dict)
+    weights: Arrays = field(default_factory=dict)
 
-    def weight(self, values: ArrayLike) -> str:
+    def weight(self, values: ArrayLike, kind: type = np.float32) -> str:
         name = f"weight_{len(self.weights)}"
-        self.weights[name] = np.ascontiguousarray(values, np.float32)
+        self.weights[name] = np.ascontiguousarray(values, kind)
         return name
 
     def apply(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
@@ -44,7 +44,7 @@ class ServedGraph:
     """
 
     definition: bytes
-    weights: dict[str, Floats]
+    weights: Arrays
 
 
 def to_onnx(model: Model, scope: Scope = "all", metadata: Mapping[str, str] | None = None) -> bytes:
@@ -71,17 +71,40 @@ def served_graph(model: Model, head: int) -> ServedGraph:
 
 
 def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, mask: str) -> None:
-    rows = "features"
-    for layer in model.core.trunk:
-        rows = _add_layer(graph, layer, rows)
+    rows = _add_layers(graph, model.core.trunk, "features")
+    gated = model.is_gated(chosen) and model.core.heads[head] == GZSL_HEAD
+    scored = chosen | gated  # a gate weighs all of one side against all of the other, whatever the scope
     records, sharpness = model.classes.records, 1 / model.core.combiner.temperature
-    weights, biases = graph.weight(records[chosen, head, :-1]), graph.weight(records[chosen, head, -1])
+    weights, biases = graph.weight(records[scored, head, :-1]), graph.weight(records[scored, head, -1])
     scores = graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1)
+    if gated:
+        scores = _add_gate(graph, model, scores)
+        if not chosen.all():
+            scores = graph.apply("Gather", scores, graph.weight(np.flatnonzero(chosen), np.int64), axis=1)
     shift = graph.apply("Mul", graph.weight(~model.classes.seen[chosen]), offset)
     if mask:
         # Before the softmax: afterwards, the scope's probabilities may all have underflowed to zero.
         shift = graph.apply("Add", shift, mask)
     graph.apply("Softmax", graph.apply("Add", scores, shift, output="logits"), axis=1, output="probabilities")
+
+
+def _add_gate(graph: _Graph, model: Model, scores: str) -> str:
+    """Shift each row's unseen scores, so that the two sides' odds are the gate's."""
+    seen = model.classes.seen
+    seen_total, unseen_total = (
+        graph.apply("ReduceLogSumExp", graph.apply("Add", scores, graph.weight(np.where(side, 0, -1e30))), axes=[1])
+        for side in (seen, ~seen)
+    )
+    shift = graph.apply(
+        "Add", _add_layers(graph, model.core.gate, "features"), graph.apply("Sub", seen_total, unseen_total)
+    )
+    return graph.apply("Add", scores, graph.apply("Mul", shift, graph.weight(~seen)))
+
+
+def _add_layers(graph: _Graph, layers: Sequence[TrunkLayer], rows: str) -> str:
+    for layer in layers:
+        rows = _add_layer(graph, layer, rows)
+    return rows
 
 
 def _add_layer(graph: _Graph, layer: TrunkLayer, rows: str) -> str:
@@ -95,6 +118,8 @@ def _add_layer(graph: _Graph, layer: TrunkLayer, rows: str) -> str:
             return graph.apply("Gemm", rows, graph.weight(weight), graph.weight(bias), transB=1)
         case LeakyRelu(slope):
             return graph.apply("LeakyRelu", rows, alpha=float(slope))
+        case Beside(left, right):
+            return graph.apply("Concat", _add_layers(graph, left, rows), _add_layers(graph, right, rows), axis=1)
         case _:
             assert_never(layer)
 
@@ -116,7 +141,7 @@ def _floats(name: str, *shape: int | str) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
 
-def _placeholder(name: str, values: Floats) -> TensorProto:
+def _placeholder(name: str, values: NDArray[Any]) -> TensorProto:
     tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=values.shape, data_location=TensorProto.EXTERNAL)
     tensor.external_data.add(key="location", value="memory")
     return tensor

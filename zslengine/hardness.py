@@ -1,12 +1,13 @@
 """Which unseen classes will cause most errors (HardBoost's hardness metrics). Lower is harder."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zslengine.arrays import Floats, Mask, blocks, unit_rows
+from zslengine.arrays import Floats, Indexes, Mask, blocks, unit_rows
 from zslengine.checks import checked_matrix, checked_prototypes
 from zslengine.errors import InvalidInputError
 
@@ -26,6 +27,14 @@ class Ranking:
 
     metric: str
     classes: tuple[RankedClass, ...]
+    round: int = 0  # of self-training, from 1
+
+    @cached_property
+    def hard_names(self) -> frozenset[str]:
+        return frozenset(entry.name for entry in self.classes if entry.hard)
+
+    def with_hard(self, names: Collection[str]) -> "Ranking":
+        return replace(self, classes=tuple(replace(entry, hard=entry.name in names) for entry in self.classes))
 
 
 def rank_by_similarity(
@@ -36,14 +45,17 @@ def rank_by_similarity(
     if mask.dtype != bool or not len(class_names) == len(matrix) == mask.size:
         raise InvalidInputError("class_names, prototypes and seen must give a name, a row and a boolean for each class")
     scores = _semantic_similarity(checked_prototypes(class_names, matrix, matrix.shape[1]), mask)
-    unseen = np.flatnonzero(~mask)
+    return rank("ss", [class_names[label] for label in np.flatnonzero(~mask)], scores, hard_count)
+
+
+def rank(metric: str, names: Sequence[str], scores: Floats | Indexes, hard_count: int | None) -> Ranking:
     if hard_count is None:
-        hard_count = (len(unseen) + 1) // 2
+        hard_count = (len(names) + 1) // 2
     ranked = (
-        RankedClass(class_names[unseen[index]], float(scores[index]), place < hard_count)
-        for place, index in enumerate(np.argsort(scores, kind="stable"))
+        RankedClass(names[index], float(scores[index]), place < hard_count)
+        for place, index in enumerate(np.argsort(scores, kind="stable").tolist())
     )
-    return Ranking("ss", tuple(ranked))
+    return Ranking(metric, tuple(ranked))
 
 
 def _semantic_similarity(prototypes: Floats, seen: Mask) -> Floats:

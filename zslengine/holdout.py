@@ -36,6 +36,9 @@ class Fold:
     def check_rows(self) -> Indexes:
         return np.concatenate([self.seen_rows, self.unseen_rows])
 
+    def pool_rows(self, pool_is_unseen: bool) -> Indexes:
+        return self.unseen_rows if pool_is_unseen else self.check_rows
+
     def check_labels(self, labels: Indexes) -> Indexes:
         """The check rows' positions in `classes`."""
         return np.searchsorted(self.classes, labels[self.check_rows])

@@ -46,8 +46,45 @@ class LeakyRelu:
         return np.maximum(rows, self.slope * rows)
 
 
-TrunkLayer = UnitLength | Rescale | Dense | LeakyRelu
-Layer = TrunkLayer | SignedRoot
+@dataclass(frozen=True, eq=False)
+class Beside:
+    """Two branches' results, side by side. An empty branch passes the rows on."""
+
+    left: tuple["TrunkLayer", ...]
+    right: tuple["TrunkLayer", ...]
+
+    def __call__(self, rows: Floats) -> Floats:
+        return np.hstack([forward(self.left, rows), forward(self.right, rows)])
+
+
+@dataclass(frozen=True, eq=False)
+class Residual:
+    branch: tuple["Layer", ...]
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows + forward(self.branch, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Sigmoid:
+    def __call__(self, rows: Floats) -> Floats:
+        return 0.5 + 0.5 * np.tanh(0.5 * rows)  # which cannot overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """[noise, mean, log-variance] -> mean + noise * variance ** power."""
+
+    noise_width: int
+    power: float
+
+    def __call__(self, rows: Floats) -> Floats:
+        mean, log_variance = np.hsplit(rows[:, self.noise_width :], 2)
+        return mean + rows[:, : self.noise_width] * np.exp(self.power * np.minimum(log_variance, 30))
+
+
+TrunkLayer = UnitLength | Rescale | Dense | LeakyRelu | Beside
+Layer = TrunkLayer | SignedRoot | Residual | Sigmoid | Sample
 
 
 def forward(layers: Sequence[Layer], rows: Floats) -> Floats:
@@ -58,7 +95,13 @@ def forward(layers: Sequence[Layer], rows: Floats) -> Floats:
 
 def forward_in_blocks(layers: Sequence[Layer], rows: Floats) -> Floats:
     """`forward` for a whole data set: the only large array made is the result."""
+    if not layers:
+        return rows
     result = np.empty((len(rows), forward(layers, rows[:0]).shape[1]), np.float32)
     for block in blocks(*rows.shape):
         result[block] = forward(layers, rows[block])
     return result
+
+
+def to_length(length: float, width: int) -> tuple[UnitLength, Rescale]:
+    return UnitLength(), Rescale(np.zeros(width, np.float32), np.full(width, length, np.float32))

@@ -1,16 +1,18 @@
 """The catalogue of methods, and the check that turns a request into a recipe. It imports no method's code."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
+from zslengine import presets
+from zslengine import settings as schemas
 from zslengine.checks import quoted, suggestion
 from zslengine.errors import InvalidInputError, NotPossibleError
-from zslengine.presets import F_CLSWGAN_PRESETS, PRESETS, QUICK
-from zslengine.settings import FClswganSettings, GaussianSettings, HarsSettings, Settings
+from zslengine.presets import PRESETS, QUICK
+from zslengine.settings import HarstSettings, Settings
 
 AUTO = "auto"
 
@@ -20,9 +22,11 @@ class Base:
     module: str
     schema: type[Settings]
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    generates: bool = False
-    takes_pool: bool = False
     needs_rows: bool = True  # even when prototypes lie in the features' space
+
+    @property
+    def generates(self) -> bool:
+        return issubclass(self.schema, schemas.GeneratorSettings)
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,23 @@ class Boost:
 
 
 BASES = {
-    "gaussian": Base("zslengine.bases.gaussian", GaussianSettings, takes_pool=True, needs_rows=False),
-    "f-clswgan": Base("zslengine.bases.f_clswgan", FClswganSettings, F_CLSWGAN_PRESETS, generates=True),
+    "gaussian": Base("zslengine.bases.gaussian", schemas.GaussianSettings, needs_rows=False),
+    "dem": Base("zslengine.bases.dem", schemas.DemSettings, presets.DEM),
+    "f-clswgan": Base("zslengine.bases.f_clswgan", schemas.FClswganSettings, presets.F_CLSWGAN),
+    "f-vaegan-d2": Base("zslengine.bases.f_vaegan_d2", schemas.FVaeganSettings, presets.F_VAEGAN_D2),
+    "tf-vaegan": Base("zslengine.bases.tf_vaegan", schemas.TfVaeganSettings, presets.TF_VAEGAN),
+    "cada-vae": Base("zslengine.bases.cada_vae", schemas.CadaVaeSettings, presets.CADA_VAE),
 }
 # In the order in which they wrap a base, innermost first.
-BOOSTS = {"hars": Boost("zslengine.boosts.hars", HarsSettings, needs_generator=True)}
+BOOSTS = {
+    "hars": Boost("zslengine.boosts.hars", schemas.HarsSettings, needs_generator=True),
+    "lsa": Boost("zslengine.boosts.lsa", schemas.LsaSettings, needs_generator=True),
+    "harst": Boost("zslengine.boosts.harst", schemas.HarstSettings, needs_generator=False),
+}
+# The settings with which a base learns from a pool by itself, and their values when it does not.
+_OWN_USE_OF_POOL = {"em_rounds": 0, "second_critic": False}
+# The settings that give a GAN's generator its shape, and that a fine-tuned one therefore inherits.
+_SHAPE = ("space", "directions", "shrinkage", "prototype_scaling", "prototype_directions", "hidden", "noise_width")
 
 
 @dataclass(frozen=True)
@@ -64,8 +80,36 @@ class Recipe:
             raise NotPossibleError("there are no classes; register some, and add samples for the seen ones")
         if row_count == 0 and (base.needs_rows or not shared_space):
             raise NotPossibleError("there are no training samples; add labelled rows in the split 'train'")
-        if has_pool and not base.takes_pool:
-            raise InvalidInputError(f"pool is set, but {self.method} learns nothing from one; leave it out")
+        if "harst" in self.boosts and not has_pool:
+            raise InvalidInputError(f"{self.method} learns from unlabelled rows, but no pool is set; set one")
+        if has_pool and "harst" not in self.boosts and not any(map(self.settings.get, _OWN_USE_OF_POOL)):
+            raise InvalidInputError(
+                f"pool is set, but {self.method} learns nothing from one with these settings; "
+                f"leave it out, or use {self.method}+harst"
+            )
+
+    @property
+    def priors(self) -> Mapping[str, float] | None:
+        harst = self.boosts.get("harst")
+        return harst.priors if isinstance(harst, HarstSettings) else None
+
+    def check_priors(self, unseen_names: Collection[str]) -> None:
+        if self.priors is None:
+            return
+        if self.settings["harst.selection"] != "pncf":
+            raise InvalidInputError("setting harst.priors serves only pncf; set harst.selection to that, or drop it")
+        for name in sorted(self.priors.keys() - set(unseen_names))[:1]:
+            cure = suggestion(name, unseen_names, "remove it")
+            raise InvalidInputError(f"setting harst.priors has {quoted(name)}, which is not an unseen class; {cure}")
+        for name in sorted(set(unseen_names) - self.priors.keys())[:1]:
+            raise InvalidInputError(f"setting harst.priors lacks {quoted(name)}; give one for every unseen class")
+
+    def check_can_fine_tune(self) -> None:
+        if not isinstance(self.base_settings, schemas.GanSettings):
+            gans = ", ".join(name for name, base in BASES.items() if issubclass(base.schema, schemas.GanSettings))
+            raise InvalidInputError(
+                f"{self.base} cannot start from a trained model; use one of {gans}, or start afresh"
+            )
 
 
 def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any] | None = None) -> Recipe:
@@ -73,23 +117,48 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
     if preset not in PRESETS:
         raise InvalidInputError(f"preset is {quoted(preset)}; use one of {', '.join(PRESETS)}")
     base = BASES[base_name]
-    schemas = {"": base.schema} | {f"{name}.": BOOSTS[name].schema for name in boost_names}
-    known = [prefix + key for prefix, schema in schemas.items() for key in schema.model_fields]
-    values = {**base.presets.get(preset, {}), **(settings or {})}
-    for key in values:
+    parts = {"": base.schema} | {f"{name}.": BOOSTS[name].schema for name in boost_names}
+    known = [prefix + key for prefix, schema in parts.items() for key in schema.model_fields]
+    values = {
+        **base.presets.get(preset, {}),
+        **(_OWN_USE_OF_POOL if "harst" in boost_names else {}),
+        **(settings or {}),
+    }
+    for key in settings or {}:
         if key not in known:
             cure = suggestion(str(key), known, f"its settings are {', '.join(known)}")
             raise InvalidInputError(f"{'+'.join([base_name, *boost_names])} has no setting {quoted(str(key))}; {cure}")
-    checked = {prefix: _checked(schema, prefix, values) for prefix, schema in schemas.items()}
+    checked = {prefix: _checked(schema, prefix, values) for prefix, schema in parts.items()}
     return Recipe(base_name, checked[""], {name: checked[f"{name}."] for name in boost_names})
+
+
+def resolve_fine_tuning(
+    method: str, preset: str, settings: Mapping[str, Any], parent_method: str, parent_settings: Mapping[str, Any]
+) -> Recipe:
+    """`resolve`, for a generator that starts from a trained one, and so keeps its shape."""
+    parent = resolve(parent_method, QUICK, parent_settings)
+    parent.check_can_fine_tune()
+    method = parent.method if method == AUTO else method
+    if _parse(method)[0] != parent.base:
+        raise InvalidInputError(
+            f"method is {quoted(method)}, but the version to start from has the base {parent.base}; use that"
+        )
+    shape = {key: parent.settings[key] for key in _SHAPE}
+    recipe = resolve(method, preset, shape | dict(settings))
+    for key, value in shape.items():
+        if recipe.settings[key] != value:
+            raise InvalidInputError(
+                f"setting {key} is {value!r} in the version to start from, and cannot change; drop it"
+            )
+    return recipe
 
 
 def _parse(method: str) -> tuple[str, list[str]]:
     base, *boosts = ("gaussian" if method == AUTO else method).split("+")
     field = f"method is {quoted(method)}"
     if base not in BASES:
-        whole = [*BASES, *(f"{name}+{boost}" for name in BASES if BASES[name].generates for boost in BOOSTS)]
-        raise InvalidInputError(f"{field}; use {AUTO} or one of {', '.join(whole)}")
+        boosted = ", ".join(f"+{boost}" for boost in BOOSTS)
+        raise InvalidInputError(f"{field}; use {AUTO} alone, or one of {', '.join(BASES)}, with any of {boosted}")
     for index, boost in enumerate(boosts):
         if boost not in BOOSTS:
             raise InvalidInputError(f"{field}, but {quoted(boost)} is not a boost; use {', '.join(BOOSTS)}")
@@ -107,10 +176,15 @@ def _checked(schema: type[Settings], prefix: str, values: Mapping[str, Any]) -> 
     except ValidationError as error:
         first = error.errors()[0]
         rule = first["msg"].replace("Input should be", "make it")
-        raise InvalidInputError(f"setting {prefix}{first['loc'][0]} is {first['input']!r:.80}; {rule}") from None
+        key, *inner = map(str, first["loc"])
+        raise InvalidInputError(
+            f"setting {prefix}{key}{''.join(f'[{quoted(name)}]' for name in inner)} is {first['input']!r:.80}; {rule}"
+        ) from None
 
 
 def _plain(value: Any) -> Any:
     """On the wire every number is a float, and from NumPy none is a Python number."""
+    if isinstance(value, Mapping):
+        return {key: _plain(own) for key, own in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value

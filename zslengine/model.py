@@ -1,13 +1,13 @@
 """A trained model, whatever the method: a shared core, and one record for each class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zslengine.arrays import Floats, Mask, blocks, softmax
+from zslengine.arrays import Floats, Mask, blocks, log_sum_exp, softmax
 from zslengine.checks import check_names, checked_matrix, checked_prototypes
 from zslengine.classes import Classes, Scope, linear_scores
 from zslengine.errors import InvalidInputError
@@ -42,6 +42,8 @@ class Core:
     heads: tuple[str, ...]
     combiner: Combiner
     encoder: ClassEncoder
+    # From a raw row to the log-odds that it is unseen. If there is one, it alone weighs seen against unseen.
+    gate: tuple[TrunkLayer, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,15 @@ class Model:
         matrix = checked_prototypes(names, prototypes.values(), self.classes.prototypes.shape[1])
         return Model(self.core, self.classes.extended(names, matrix, self.core.encoder.encode(matrix, self.classes)))
 
+    def with_offset(self, unseen_offset: float) -> "Model":
+        return Model(
+            replace(self.core, combiner=replace(self.core.combiner, unseen_offset=unseen_offset)), self.classes
+        )
+
+    def is_gated(self, chosen: Mask) -> bool:
+        seen = self.classes.seen[chosen]
+        return bool(self.core.gate and seen.any() and not seen.all())
+
     def head_for(self, chosen: Mask) -> int:
         """A scope with no seen class is scored by the ZSL head, where the model has one."""
         only_unseen = ZSL_HEAD in self.core.heads and not self.classes.seen[chosen].any()
@@ -91,7 +102,13 @@ class Model:
         return linear_scores(forward(self.core.trunk, rows), self.classes.records[:, head])
 
     def logits(self, rows: Floats, chosen: Mask) -> Floats:
-        return self.core.combiner.logits(self.scores(rows, self.head_for(chosen)), self.classes.seen)[:, chosen]
+        combiner, seen = self.core.combiner, self.classes.seen
+        logits = combiner.logits(self.scores(rows, self.head_for(chosen)), seen)
+        if self.is_gated(chosen):
+            for side in (seen, ~seen):
+                logits[:, side] -= log_sum_exp(logits[:, side])[:, None]
+            logits[:, ~seen] += forward(self.core.gate, rows) + combiner.unseen_offset
+        return logits[:, chosen]
 
     def _blocks(self, rows: Floats) -> list[slice]:
         return list(blocks(len(rows), max(rows.shape[1], len(self.classes.names))))

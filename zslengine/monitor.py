@@ -85,5 +85,10 @@ class Monitor:
         """Offer this stage's state. `snapshot` is called only when a checkpoint is due, or the stage is over."""
         self.checkpoints.offer(self.name, snapshot, final)
 
+    def keep_only(self, snapshot: Callable[[], Arrays]) -> None:
+        """Write this stage's state in place of every other's."""
+        self.checkpoints.saved = {}
+        self.keep(snapshot, final=True)
+
     def _overall(self, share: float) -> float:
         return self.start + share * (self.end - self.start)

@@ -1,43 +1,100 @@
-"""The published recipes, as changes to the `quick` defaults in `settings`."""
+"""Each preset's changes to the defaults in `settings`. A key with a dot counts only when its boost is used."""
 
 from typing import Any
+
+Presets = dict[str, dict[str, Any]]
 
 QUICK = "quick"
 PRESETS = (QUICK, "paper-awa2", "paper-cub", "paper-sun", "paper-flo")
 
-_PAPER_GAN = {
-    "space": "min-max",
+
+def _papers(common: dict[str, Any], **by_data_set: tuple[Any, Any, Any, Any]) -> Presets:
+    """Each keyword has its values for AWA2, CUB, SUN and FLO."""
+    return {
+        name: _PAPER | common | {key.replace("__", "."): values[column] for key, values in by_data_set.items()}
+        for column, name in enumerate(PRESETS[1:])
+    }
+
+
+_PAPER = {
     "prototype_noise": 0.0,
-    "hidden": 4096,
-    "noise_width": None,
     "iterations": None,
     "averaging": 0.0,
-    "classifier": "softmax",
     "temperature": 1.0,
     "unseen_offset": 0.0,
+    "lsa.hidden": 4096,
+    "lsa.weight": 1.0,
+    "hars.alpha": 2.0,
+    "hars.beta": 2.0,
+    "harst.keep": False,
+    "harst.warm_start": False,
+    "harst.hold_balance": False,
 }
-# HardBoost's settings, which serve with or without a boost so that a comparison changes one thing.
-_HARDBOOST_F_CLSWGAN = _PAPER_GAN | {
-    "learning_rate": 2e-4,
-    "batch_size": 128,
-    "classification_weight": 0.01,
-    "classifier_epochs": 30,
-    "classifier_rate": 2e-4,
-    "classifier_batch_size": 256,
-}
-# HardBoost has no FLO experiment, so these are the f-CLSWGAN authors' settings.
-_FLO_F_CLSWGAN = _PAPER_GAN | {
-    "learning_rate": 1e-4,
-    "batch_size": 64,
-    "classification_weight": 0.1,
-    "classifier_epochs": 25,
-    "classifier_rate": 1e-3,
-    "classifier_batch_size": None,
-}
+_GENERATOR = {"space": "min-max", "classifier": "softmax"}
+_GAN = _GENERATOR | {"hidden": 4096, "noise_width": None}
+_SELECTIONS = ("pncf", "cf", "cf", "cf")
+_GAN_ROUNDS = (5, 6, 4, 6)
 
-F_CLSWGAN_PRESETS: dict[str, dict[str, Any]] = {
-    "paper-awa2": _HARDBOOST_F_CLSWGAN | {"epochs": 20, "zsl_synthetic_rows": 300, "synthetic_rows": 1800},
-    "paper-cub": _HARDBOOST_F_CLSWGAN | {"epochs": 50, "zsl_synthetic_rows": 300, "synthetic_rows": 300},
-    "paper-sun": _HARDBOOST_F_CLSWGAN | {"epochs": 50, "zsl_synthetic_rows": 100, "synthetic_rows": 400},
-    "paper-flo": _FLO_F_CLSWGAN | {"epochs": 97, "zsl_synthetic_rows": 300, "synthetic_rows": 1200},
+# Where HardBoost gives a setting it wins, with or without a boost, so that a comparison changes one thing.
+# It has no FLO experiment: there the base's authors' settings serve or, where they have none, CUB's.
+DEM = {QUICK: {"learning_rate": 1e-3}} | _papers(
+    {"space": "raw", "learning_rate": 1e-3, "batch_size": 128},
+    epochs=(5, 30, 30, 30),
+    hidden=(1600, 1200, 1600, 1200),
+    weight_decay=(1e-3, 1e-2, 1e-5, 1e-2),
+    distance=("euclidean", "cosine", "euclidean", "cosine"),
+    harst__rounds=(6, 9, 12, 9),
+    harst__selection=_SELECTIONS,
+)
+F_CLSWGAN = _papers(
+    _GAN,
+    epochs=(20, 50, 50, 97),
+    learning_rate=(2e-4, 2e-4, 2e-4, 1e-4),
+    batch_size=(128, 128, 128, 64),
+    classification_weight=(0.01, 0.01, 0.01, 0.1),
+    zsl_synthetic_rows=(300, 300, 100, 300),
+    synthetic_rows=(1800, 300, 400, 1200),
+    classifier_epochs=(30, 30, 30, 25),
+    classifier_rate=(2e-4, 2e-4, 2e-4, 1e-3),
+    classifier_batch_size=(256, 256, 256, None),
+    harst__rounds=_GAN_ROUNDS,
+    harst__selection=_SELECTIONS,
+)
+
+_VAE_GAN = _GAN | {"adaptive_penalty": True, "vae_weight": 1.0, "classifier_epochs": 25}
+_VAE_GAN_COLUMNS: dict[str, tuple[Any, Any, Any, Any]] = {
+    "critic_weight": (10.0, 10.0, 1.0, 10.0),
+    "second_critic_weight": (10.0, 10.0, 1.0, 10.0),
+    "fakes": ("posterior", "posterior", "posterior", "prior"),
+    "synthetic_rows": (1800, 300, 400, 1200),
+    "zsl_synthetic_rows": (1800, 300, 400, 1200),
+    "harst__rounds": _GAN_ROUNDS,
+    "harst__selection": _SELECTIONS,
 }
+F_VAEGAN_D2 = _papers(
+    _VAE_GAN | {"classifier_batch_size": None},
+    **_VAE_GAN_COLUMNS,
+    epochs=(120, 300, 400, 500),
+    learning_rate=(1e-5, 1e-4, 1e-3, 1e-4),
+    classifier_rate=(1e-3, 1e-3, 5e-4, 1e-3),
+)
+TF_VAEGAN = _papers(
+    _VAE_GAN | {"decoder_rate": 1e-4},
+    **_VAE_GAN_COLUMNS,
+    epochs=(120, 200, 300, 500),
+    learning_rate=(1e-5, 1e-4, 5e-4, 1e-4),
+    classifier_rate=(5e-4, 5e-4, 5e-4, 1e-3),
+    classifier_batch_size=(64, 64, 64, None),
+    decoder_weight=(0.1, 0.01, 0.01, 0.01),
+    decoder_learns_from_fakes=(False, True, True, True),
+    feedback_rate=(1e-4, 1e-5, 1e-4, 1e-5),
+    feedback_weight=(0.01, 1.0, 0.1, 0.5),
+    synthesis_feedback_weight=(0.01, 1.0, 0.01, 0.5),
+)
+CADA_VAE = {QUICK: {"learning_rate": 1e-3}} | _papers(
+    _GENERATOR
+    | {"hidden": 1560, "decoder_hidden": 1660, "prototype_hidden": 1450, "prototype_decoder_hidden": 665}
+    | {"epochs": 100, "learning_rate": 1.5e-4, "batch_size": 50, "sampling": "published"}
+    | {"synthetic_rows": 400, "zsl_synthetic_rows": 200, "classifier_rate": 1e-3, "classifier_batch_size": 32},
+    classifier_epochs=(29, 23, 21, 23),
+)

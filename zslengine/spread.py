@@ -1,13 +1,16 @@
-"""Class means and the pooled within-class covariance of unit-length rows."""
+"""Class means and the pooled within-class covariance of unit-length rows, and the whitening that they give."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from zslengine.arrays import Floats, Indexes, blocks, unit_rows
+from zslengine.data import TrainingData
 from zslengine.holdout import rows_by_class
+from zslengine.layers import Dense, Rescale, TrunkLayer, UnitLength, to_length
 
 _NO_VARIANCE = 1e-10
+_TIE_BREAK = 1e-3
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,27 @@ def measure_spread(features: Floats, labels: Indexes, rows: Indexes | None = Non
     if variances.sum() < _NO_VARIANCE:  # one row a class, or none: any direction is as telling as another
         variances = np.full(width, 0.1 / width)
     return Spread(means, axes.astype(np.float32), np.maximum(variances, 0).astype(np.float32))
+
+
+def whitening(data: TrainingData, shrinkage: float, directions: int) -> tuple[TrunkLayer, ...]:
+    """Whiten within classes, and keep the directions in which their means differ most.
+
+    Rows end on a sphere, where a network that errs only in a class's length does no harm.
+    """
+    if len(data.features) == 0:
+        return (UnitLength(),)
+    spread = measure_spread(data.features, data.labels)
+    variances = spread.shrunk_variances(shrinkage)
+    whiten = spread.axes / np.sqrt(variances)
+    origin = spread.means.mean(axis=0)
+    means = ((spread.means - origin) @ whiten).astype(np.float64)
+    # Few classes span few directions; the rest are then those in which rows vary.
+    scatter = means.T @ means / len(means) + _TIE_BREAK * np.diag(spread.variances / variances)
+    weight = np.ascontiguousarray((whiten @ np.linalg.eigh(scatter)[1][:, ::-1][:, :directions]).T, np.float32)
+    projection = Dense(weight, np.zeros(len(weight), np.float32))
+    return UnitLength(), Rescale(origin, np.ones_like(origin)), projection, *to_length(len(weight) ** 0.5, len(weight))
+
+
+def broad_whitening(data: TrainingData) -> tuple[TrunkLayer, ...]:
+    """A space in which to compare rows whatever the base."""
+    return whitening(data, shrinkage=0.5, directions=192)

@@ -2,12 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from zslengine.arrays import Floats, Indexes
+from zslengine.arrays import Arrays, Floats, Indexes
 from zslengine.data import TrainingData
 from zslengine.hardness import Ranking
 from zslengine.model import Model
 from zslengine.monitor import Monitor
+
+if TYPE_CHECKING:
+    from zslengine.neural.learner import LossMaker
+
+Chosen = Mapping[str, float | str]
 
 
 @dataclass(frozen=True)
@@ -23,21 +29,37 @@ class MixedRows:
 
 
 @dataclass(frozen=True)
+class PseudoLabels:
+    """Rows of the pool to train on, which may repeat, and a class for each. The classes stay unseen."""
+
+    rows: Indexes
+    labels: Indexes
+
+
+@dataclass(frozen=True)
 class Task:
     data: TrainingData
     seed: int
     device: str
-    # For generators: more rows to train on, and each class's multiple of the usual number of synthetic rows.
+    pseudo_labels: PseudoLabels | None = None
+    # What an earlier fit on the same data leaves to this one.
+    settled: Chosen = field(default_factory=dict)
+    weights: Arrays = field(default_factory=dict)
+    epoch_share: float = 1.0
+    # For generators.
+    parent: Model | None = None  # to fine-tune
     mixed_rows: MixedRows | None = None
-    synthesis_factors: Floats | None = None
+    synthesis_factors: Floats | None = None  # each class's multiple of the usual number of synthetic rows
+    extra_losses: Mapping[str, "LossMaker"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Fit:
     model: Model
-    chosen: Mapping[str, float | str] = field(default_factory=dict)  # settings that were left for training to choose
+    chosen: Chosen = field(default_factory=dict)  # settings that were left for training to choose
     rankings: tuple[Ranking, ...] = ()
     notes: tuple[str, ...] = ()
+    weights: Arrays = field(default_factory=dict)
 
 
 Trainer = Callable[[Task, Monitor], Fit]

@@ -7,15 +7,17 @@ from importlib import import_module
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from zslengine.data import TrainingData
 from zslengine.devices import check_device
-from zslengine.errors import InvalidInputError
+from zslengine.errors import InvalidInputError, TrainingError
 from zslengine.hardness import Ranking, rank_by_similarity
-from zslengine.methods import AUTO, BASES, BOOSTS, resolve
+from zslengine.methods import AUTO, BASES, BOOSTS, Recipe, resolve
 from zslengine.model import Model
 from zslengine.monitor import Monitor
 from zslengine.presets import QUICK
-from zslengine.task import Task, Trainer
+from zslengine.task import Fit, Task, Trainer
 
 
 @dataclass(frozen=True)
@@ -36,20 +38,44 @@ def train(
     seed: int = 0,
     device: str = "cpu",
     monitor: Monitor | None = None,
+    start_from: Model | None = None,
 ) -> TrainingResult:
     """Train a model. The same arguments give the same model, on the same hardware and release."""
     recipe = resolve(method, preset, settings)
     recipe.check_possible(len(data.features), len(data.class_names), data.shared_space, data.pool is not None)
+    recipe.check_priors([name for name, seen in zip(data.class_names, data.seen, strict=True) if not seen])
+    if start_from is not None:
+        recipe.check_can_fine_tune()
+        _check_widths(start_from, data)
     check_device(device)
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise InvalidInputError(f"seed is {seed!r}; give an integer from 0 to {2**32 - 1}")
 
-    trainer: Trainer = partial(import_module(BASES[recipe.base].module).train, recipe.base_settings)
-    for name, own in recipe.boosts.items():
-        trainer = partial(import_module(BOOSTS[name].module).train, own, trainer)
-    fit = trainer(Task(data, int(seed), device), monitor or Monitor())
+    fit = trainer_of(recipe)(Task(data, int(seed), device, parent=start_from), monitor or Monitor())
+    if not np.isfinite(fit.model.classes.records).all():
+        raise TrainingError("training diverged, and the model's weights are not finite; lower the learning rate")
 
     rankings = fit.rankings
-    if not any(ranking.metric == "ss" for ranking in rankings):
+    if not any(ranking.round == 0 for ranking in rankings):
         rankings = (rank_by_similarity(data.class_names, data.prototypes, data.seen), *rankings)
     return TrainingResult(fit.model, recipe.method, recipe.settings | dict(fit.chosen), rankings, fit.notes)
+
+
+def trainer_of(recipe: Recipe) -> Trainer:
+    def base(task: Task, monitor: Monitor) -> Fit:
+        own = recipe.base_settings
+        settled = {key: value for key, value in task.settled.items() if key in type(own).model_fields}
+        return import_module(BASES[recipe.base].module).train(own.model_copy(update=settled), task, monitor)
+
+    trainer: Trainer = base
+    for name, settings in recipe.boosts.items():
+        trainer = partial(import_module(BOOSTS[name].module).train, settings, trainer)
+    return trainer
+
+
+def _check_widths(parent: Model, data: TrainingData) -> None:
+    theirs = parent.core.feature_width, parent.classes.prototypes.shape[1]
+    if theirs != (own := (data.features.shape[1], data.prototypes.shape[1])):
+        raise InvalidInputError(
+            f"start_from takes features and prototypes of widths {theirs}, but the data have {own}; start afresh"
+        )

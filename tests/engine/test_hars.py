@@ -6,7 +6,7 @@ from tests.engine.recipes import WORLD, seen_only, trained, training_data
 from tests.worlds import SMALL_GAN
 from zslengine import Monitor, TrainingData, train
 from zslengine.boosts import hars
-from zslengine.gan.batches import Batches
+from zslengine.neural.batches import Batches
 from zslengine.settings import HarsSettings
 from zslengine.task import Fit, MixedRows, Task
 

@@ -15,7 +15,7 @@ from zslengine.calibration import Trial, calibrate
 from zslengine.classes import Classes, linear_scores
 from zslengine.data import TrainingData
 from zslengine.encoders.regression import MeanRegression, RegressionEncoder, discriminant_rows
-from zslengine.holdout import TOO_FEW_CLASSES, Fold, class_folds
+from zslengine.holdout import TOO_FEW_CLASSES, Fold, class_folds, rows_by_class
 from zslengine.layers import Rescale, UnitLength
 from zslengine.metrics import class_balanced_weights
 from zslengine.model import GZSL_HEAD, Combiner, Core, Model
@@ -23,7 +23,7 @@ from zslengine.monitor import Monitor
 from zslengine.scaling import Scaling
 from zslengine.settings import GaussianSettings
 from zslengine.spread import Spread, measure_spread
-from zslengine.task import Fit, Task
+from zslengine.task import Fit, PseudoLabels, Task
 
 # Each list starts with its safe value, which wins ties and serves when nothing can be validated.
 _CANDIDATES: dict[str, tuple[Any, ...]] = {
@@ -60,8 +60,9 @@ class _Gaussians:
 
 def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
     data = task.data
-    folds = class_folds(data.labels, settings.folds, task.seed)
     choices = _choices(settings, data)
+    undecided = len(choices) > 1 or settings.temperature is None or settings.unseen_offset is None
+    folds = class_folds(data.labels, settings.folds, task.seed) if undecided else []
     validation = monitor.stage("validation", 0, 0.8)
     spreads, accuracy = [], np.zeros(len(choices))
     for step, fold in enumerate(folds, 1):
@@ -76,12 +77,14 @@ def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
         rehearsals.append(_fit(choice, spread, prototypes, np.isin(fold.classes, fold.kept)))
     combiner = _calibrated(settings, data, folds, rehearsals)
     gaussians = _fit(choice, measure_spread(data.features, data.labels), data.prototypes, data.seen)
-    notes = () if folds else (TOO_FEW_CLASSES,)
+    notes = (TOO_FEW_CLASSES,) if undecided and not folds else ()
 
-    if data.pool is not None:
+    if task.pseudo_labels is not None:
+        gaussians = _taught(settings, choice, gaussians, data, task.pseudo_labels)
+    if data.pool is not None and settings.em_rounds:
         gaussians = _adapted(settings, gaussians, data.pool, data.pool_is_unseen, combiner)
         # Adapted means need a smaller offset, so the folds adapt too, each to a pool of the same kind.
-        pools = [data.features[fold.unseen_rows if data.pool_is_unseen else fold.check_rows] for fold in folds]
+        pools = [data.features[fold.pool_rows(data.pool_is_unseen)] for fold in folds]
         rehearsals = [
             _adapted(settings, rehearsal, pool, data.pool_is_unseen, combiner)
             for rehearsal, pool in zip(rehearsals, pools, strict=True)
@@ -141,6 +144,21 @@ def _calibrated(
         for fold, rehearsal in zip(folds, rehearsals, strict=True)
     ]
     return calibrate(trials, settings.temperature, settings.unseen_offset)
+
+
+def _taught(
+    settings: GaussianSettings, choice: _Choice, start: _Gaussians, data: TrainingData, pseudo: PseudoLabels
+) -> _Gaussians:
+    """Unseen classes with pseudo-labelled rows move towards them, and join the regression for the others."""
+    assert data.pool is not None
+    means, known = start.means.copy(), start.seen.copy()
+    for label, own in rows_by_class(pseudo.labels).items():
+        if not start.seen[label]:
+            total = unit_rows(data.pool[pseudo.rows[own]]).sum(axis=0) + settings.em_anchor * means[label]
+            means[label], known[label] = total / (len(own) + settings.em_anchor), True
+    regression = MeanRegression.fit(data.prototypes[known], means[known], *choice.regression)
+    means[~known] = regression.predict(data.prototypes[~known])
+    return _Gaussians(replace(start.encoder, regression=regression), means, start.seen)
 
 
 def _adapted(

@@ -24,14 +24,13 @@ def train(settings: HarsSettings, inner: Trainer, task: Task, monitor: Monitor) 
         return replace(fit, notes=(*fit.notes, "HarS did nothing: there is no unseen class to find hard."))
 
     ranking = rank_by_similarity(data.class_names, data.prototypes, data.seen, settings.k)
-    hard_names = {entry.name for entry in ranking.classes if entry.hard}
-    hard = np.array([name in hard_names for name in data.class_names])
+    hard = np.array([name in ranking.hard_names for name in data.class_names])
     if settings.hss:
         task = replace(task, mixed_rows=mix_nearest_seen(data, np.flatnonzero(hard), settings.alpha, task.seed))
     if settings.hus:
         task = replace(task, synthesis_factors=np.where(hard, settings.beta, 1.0))
     fit = inner(task, monitor)
-    return replace(fit, chosen={**fit.chosen, "hars.k": len(hard_names)}, rankings=(*fit.rankings, ranking))
+    return replace(fit, chosen={**fit.chosen, "hars.k": len(ranking.hard_names)}, rankings=(*fit.rankings, ranking))
 
 
 def mix_nearest_seen(data: TrainingData, hard: Indexes, alpha: float, seed: int) -> MixedRows:

@@ -12,10 +12,10 @@ from zslengine.encoders.synthesis import Synthesiser
 class DiscriminantEncoder:
     synthesiser: Synthesiser
     row_count: int
-    precision: Floats
+    precision: Floats | None  # None for plain Euclidean distance
 
     def encode(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.synthesiser.means(prototypes, self.row_count))
 
     def records(self, means: Floats) -> Floats:
-        return discriminant_rows(means, means @ self.precision)[:, None]
+        return discriminant_rows(means, means if self.precision is None else means @ self.precision)[:, None]

@@ -1,1 +1,1 @@
-"""What the generative bases share. Every module here imports torch."""
+"""What the GANs share: one generator, one critic and one iteration."""

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-SLOPE = 0.2
+from zslengine.neural.parts import SLOPE
+
 _SMALLEST_DIVISOR = 1e-12
 
 
@@ -28,33 +29,54 @@ class Critic(nn.Module):
         hidden = torch.addmm(self._condition(prototypes), rows, self.feature_weight.T)
         return functional.leaky_relu(hidden, SLOPE) @ self.output_weight
 
+    def train_on(
+        self,
+        real: Tensor,
+        fake: Tensor,
+        prototypes: Tensor,
+        penalty_weight: Tensor,
+        optimizer: torch.optim.Optimizer,
+        random: torch.Generator,
+        penalised: int | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """Take a step for each batch along the first axis. Return the mean distance and the mean penalty."""
+        mixes = real.new_empty(len(real), penalised or real.shape[1], 1).uniform_(generator=random)
+        losses: list[Tensor] = []
+        for batch in zip(real, fake, prototypes, mixes, strict=True):
+            losses.extend(self.set_gradients(*batch, penalty_weight))
+            optimizer.step()
+        distance, penalty = torch.stack(losses).view(-1, 2).mean(dim=0)
+        return distance, penalty
+
     @torch.no_grad()
     def set_gradients(
-        self, real: Tensor, fake: Tensor, prototypes: Tensor, mix: Tensor, penalty_weight: float
+        self, real: Tensor, fake: Tensor, prototypes: Tensor, mix: Tensor, penalty_weight: Tensor | float
     ) -> tuple[Tensor, Tensor]:
         """Set each `grad` for the loss `penalty_weight * penalty - distance`, and return (distance, penalty).
 
-        `mix` is a column: each interpolate's share of its real row.
+        `mix` is a column: each interpolate's share of its real row. Rows past its length make further batches
+        of that size, which add to the distance and have no penalty.
         """
-        count = len(real)
-        inputs = torch.cat([real, fake, fake])  # the last third is overwritten with q
-        hidden = real.new_empty(3, count, len(self.bias))
-        torch.mm(inputs[: 2 * count], self.feature_weight.T, out=hidden[:2].flatten(0, 1))
-        hidden[:2] += self._condition(prototypes)
-        torch.lerp(hidden[1], hidden[0], mix, out=hidden[2])
+        count, scored = len(mix), 2 * len(real)
+        inputs = torch.cat([real, fake, fake[:count]])  # the last part is overwritten with q
+        hidden = real.new_empty(len(inputs), len(self.bias))
+        pair = torch.mm(inputs[:scored], self.feature_weight.T, out=hidden[:scored]).unflatten(0, (2, -1))
+        pair += self._condition(prototypes)
+        torch.lerp(pair[1, :count], pair[0, :count], mix, out=hidden[scored:])
 
         output_weight = self.output_weight.abs().clamp_min_(_SMALLEST_DIVISOR).copysign_(self.output_weight)
         signals = torch.ops.aten.leaky_relu_backward(output_weight.expand_as(hidden), hidden, SLOPE, False)
-        signals[0] *= -1 / count
-        signals[1] *= 1 / count
-        distance = -torch.dot(signals[:2].flatten(), hidden[:2].flatten())
+        real_signals, fake_signals = signals[:scored].chunk(2)
+        real_signals *= -1 / count
+        fake_signals *= 1 / count
+        distance = -torch.dot(signals[:scored].flatten(), pair.flatten())
 
-        input_gradient = signals[2] @ self.feature_weight
+        input_gradient = signals[scored:] @ self.feature_weight
         norms = input_gradient.norm(dim=1, keepdim=True).clamp_min_(_SMALLEST_DIVISOR)
-        torch.mul(input_gradient, (2 * penalty_weight / count) * (1 - 1 / norms), out=inputs[2 * count :])
+        torch.mul(input_gradient, (2 * penalty_weight / count) * (1 - 1 / norms), out=inputs[scored:])
 
-        both = signals[0] + signals[1]
-        feature_gradient = torch.mm(signals.flatten(0, 1).T, inputs, out=_gradient(self.feature_weight))
+        both = real_signals + fake_signals
+        feature_gradient = torch.mm(signals.T, inputs, out=_gradient(self.feature_weight))
         prototype_gradient = torch.mm(both.T, prototypes, out=_gradient(self.prototype_weight))
         bias_gradient = torch.sum(both, dim=0, out=_gradient(self.bias))
         # Scaling a unit's incoming weights changes D exactly as scaling its outgoing weight does, so

@@ -1,45 +1,70 @@
-"""The conditional generator, as it is trained. `frozen` gives the NumPy form that outlives training."""
+"""The conditional generator, as it is trained."""
+
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zslengine.arrays import Floats
 from zslengine.encoders.synthesis import Synthesiser
-from zslengine.gan.critic import SLOPE
-from zslengine.layers import Dense, Layer, LeakyRelu
+from zslengine.layers import Layer, LeakyRelu, Sigmoid
+from zslengine.neural.learner import Frozen, Network
+from zslengine.neural.parts import SLOPE, Affine, leaky, noise_like
+from zslengine.neural.setup import Setup
+from zslengine.neural.space import Space
+from zslengine.settings import GanSettings
+
+Ending = Literal["relu", "sigmoid", "linear"]
+_FROZEN_ENDINGS: dict[Ending, tuple[Layer, ...]] = {"relu": (LeakyRelu(0.0),), "sigmoid": (Sigmoid(),), "linear": ()}
 
 
-class Generator(nn.Module):
-    """[z, prototype] -> hidden -> row. It ends in ReLU or, if `signed`, in learned noise on a linear output."""
+class Generator(Network):
+    """[z, prototype] -> hidden -> row. In a signed space, `ending` gives way to learned noise on a linear output."""
 
-    def __init__(self, noise_width: int, prototype_width: int, hidden: int, feature_width: int, signed: bool) -> None:
+    def __init__(self, settings: GanSettings, setup: Setup, ending: Ending) -> None:
         super().__init__()
-        self.noise_width, self.signed = noise_width, signed
-        self.hidden_weight = nn.Parameter(torch.zeros(hidden, noise_width + prototype_width))
-        self.hidden_bias = nn.Parameter(torch.zeros(hidden))
-        self.output_weight = nn.Parameter(torch.zeros(feature_width, hidden))
-        self.output_bias = nn.Parameter(torch.zeros(feature_width))
-        self.spread = nn.Parameter(torch.ones(feature_width), requires_grad=signed)
+        feature_width, prototype_width = setup.batches.widths
+        self.noise_width = settings.noise_width or prototype_width
+        self.ending: Ending = "linear" if setup.space.signed else ending
+        self.hidden = Affine(self.noise_width + prototype_width, settings.hidden)
+        self.output = Affine(settings.hidden, feature_width)
+        self.spread = nn.Parameter(torch.ones(feature_width), requires_grad=self.ending == "linear")
 
     def forward(self, prototypes: Tensor, random: torch.Generator) -> Tensor:
-        noise = prototypes.new_empty(*prototypes.shape[:-1], self.noise_width).normal_(generator=random)
-        hidden = functional.linear(torch.cat([noise, prototypes], dim=-1), self.hidden_weight, self.hidden_bias)
-        rows = functional.linear(functional.leaky_relu_(hidden, SLOPE), self.output_weight, self.output_bias)
-        if not self.signed:
-            return rows.relu_()
-        return rows.addcmul(self.spread, torch.empty_like(rows).normal_(generator=random))
+        return self.emit(self.decode(noise_like(prototypes, random, self.noise_width), prototypes), random)
 
-    def frozen(self, conditioning: tuple[Layer, ...], seed: int) -> Synthesiser:
-        network: tuple[Layer, ...] = (
-            Dense(_array(self.hidden_weight), _array(self.hidden_bias)),
-            LeakyRelu(SLOPE),
-            Dense(_array(self.output_weight), _array(self.output_bias)),
-        )
-        if self.signed:
-            return Synthesiser(conditioning, network, self.noise_width, _array(self.spread), seed)
-        return Synthesiser(conditioning, (*network, LeakyRelu(0.0)), self.noise_width, None, seed)
+    def own_parameters(self) -> list[nn.Parameter]:
+        """Without those that a subclass adds."""
+        return [*self.hidden.parameters(), *self.output.parameters(), self.spread]
 
+    def decode(self, noise: Tensor, prototypes: Tensor) -> Tensor:
+        """The output before its ending."""
+        return self.output(self.refine(leaky(self.hidden(torch.cat([noise, prototypes], dim=-1)))))
 
-def _array(tensor: Tensor) -> Floats:
-    return tensor.numpy(force=True).copy()
+    def refine(self, hidden: Tensor) -> Tensor:
+        return hidden
+
+    def activate(self, decoded: Tensor) -> Tensor:
+        return decoded.relu() if self.ending == "relu" else decoded.sigmoid() if self.ending == "sigmoid" else decoded
+
+    def emit(self, decoded: Tensor, random: torch.Generator) -> Tensor:
+        if self.ending == "linear":
+            return decoded.addcmul(self.spread, noise_like(decoded, random))
+        return self.activate(decoded)
+
+    def reconstruction_error(self, decoded: Tensor, rows: Tensor) -> Tensor:
+        """The rows' negative log-likelihood: summed over columns, averaged over rows."""
+        if self.ending == "linear":
+            variance = self.spread.square() + 1e-4
+            errors = 0.5 * ((rows - decoded).square() / variance + variance.log())
+        else:  # pseudo-labelled rows can lie outside [0, 1]
+            errors = functional.binary_cross_entropy_with_logits(decoded, rows.clamp(0, 1), reduction="none")
+        return errors.sum(dim=-1).mean()
+
+    def frozen_output(self) -> tuple[Layer, ...]:
+        return self.output.frozen(), *_FROZEN_ENDINGS[self.ending]
+
+    def frozen(self, space: Space, seed: int) -> Frozen:
+        network = (self.hidden.frozen(), LeakyRelu(SLOPE), *self.frozen_output())
+        spread = self.spread.numpy(force=True) if self.ending == "linear" else None
+        return Frozen((), Synthesiser(space.conditioning, network, self.noise_width, spread, seed))

@@ -1,77 +1,58 @@
-"""One iteration of a conditional Wasserstein GAN with a gradient penalty."""
-
-import copy
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+"""One iteration of a conditional Wasserstein GAN with a gradient penalty. Every GAN base runs this one."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from zslengine.gan.batches import Batch, Batches
 from zslengine.gan.critic import Critic
 from zslengine.gan.generator import Generator
+from zslengine.layers import forward_in_blocks
+from zslengine.monitor import Monitor
+from zslengine.neural.batches import Batch
+from zslengine.neural.heads import Heads, fit_heads
+from zslengine.neural.learner import Frozen, Learner, Losses
+from zslengine.neural.parts import adam, initialise_as_gan
+from zslengine.neural.setup import Setup
 from zslengine.settings import GanSettings
 
-_INITIAL_SPREAD = 0.02
 
+class Wgan(Learner):
+    network: Generator
+    penalty_weight: Tensor
 
-@dataclass(frozen=True)
-class ExtraLoss:
-    """A term of the generator's loss, given its rows and the batch that it made them for."""
+    def __init__(self, settings: GanSettings, setup: Setup, generator: Generator) -> None:
+        super().__init__(setup)
+        self.settings = settings
+        self.network = generator
+        self.critic = Critic(*setup.batches.widths, settings.hidden)
+        self.register_buffer("penalty_weight", torch.tensor(settings.penalty_weight))
+        initialise_as_gan(self, setup.initial)
+        self.optimizers["generator"] = adam(generator.own_parameters(), settings.learning_rate)
+        self.optimizers["critic"] = adam(self.critic.parameters(), settings.learning_rate)
 
-    weight: float
-    value: Callable[[Tensor, Batch], Tensor]
-
-
-class Wgan(nn.Module):
-    def __init__(
-        self, settings: GanSettings, batches: Batches, signed: bool, extra_losses: Mapping[str, ExtraLoss], seed: int
-    ) -> None:
-        super().__init__()
-        self._settings, self._batches, self._extra_losses = settings, batches, extra_losses
-        feature_width, prototype_width = batches.rows.shape[1], batches.prototypes.shape[1]
-        noise_width = settings.noise_width or prototype_width
-        self.generator = Generator(noise_width, prototype_width, settings.hidden, feature_width, signed)
-        self.critic = Critic(feature_width, prototype_width, settings.hidden)
-        random = torch.Generator().manual_seed(seed)
-        for name, parameter in self.named_parameters():
-            if name.endswith("weight"):
-                nn.init.normal_(parameter, std=_INITIAL_SPREAD, generator=random)
-        # The generator that training yields.
-        self.result = copy.deepcopy(self.generator) if settings.averaging else self.generator
-        self.to(batches.rows.device)
-        self.optimizers = {
-            "generator": adam(self.generator.parameters(), settings.learning_rate),
-            "critic": adam(self.critic.parameters(), settings.learning_rate),
-        }
-
-    def forward(self, random: torch.Generator) -> dict[str, Tensor]:
-        """Run one iteration. The losses stay on the device."""
-        settings = self._settings
-        batch = self._batches.draw(settings.critic_steps, settings.batch_size, random)
+    def iterate(self, random: torch.Generator, epoch: float) -> Losses:
+        batch = self.setup.batches.draw(self.settings.critic_steps, self.settings.batch_size, random)
         with torch.no_grad():
-            fakes = self.generator(batch.prototypes, random)
-        mixes = torch.empty_like(batch.share).uniform_(generator=random)
-        for real, fake, prototypes, mix in zip(batch.rows, fakes, batch.prototypes, mixes, strict=True):
-            distance, penalty = self.critic.set_gradients(real, fake, prototypes, mix, settings.penalty_weight)
-            self.optimizers["critic"].step()
-        return {"distance": distance, "penalty": penalty} | self._generator_step(batch.step(-1), random)
+            fakes = self.fakes(batch, random)  # the generator stands still, so one pass serves every critic step
+        return self.train_critics(batch, fakes, random) | self.train_generator(batch.step(-1), random)
 
-    def _generator_step(self, batch: Batch, random: torch.Generator) -> dict[str, Tensor]:
-        fake = self.generator(batch.prototypes, random)
-        extras = {name: loss.value(fake, batch) for name, loss in self._extra_losses.items()}
-        total = -self.critic(fake, batch.prototypes).mean()
-        for name, value in extras.items():
-            total = total.add(value, alpha=self._extra_losses[name].weight)
-        self.optimizers["generator"].zero_grad()
-        total.backward()
-        self.optimizers["generator"].step()
-        if self._settings.averaging:
-            with torch.no_grad():
-                for average, latest in zip(self.result.parameters(), self.generator.parameters(), strict=True):
-                    average.lerp_(latest, 1 - self._settings.averaging)
-        return {name: value.detach() for name, value in ({"generator": total} | extras).items()}
+    def fakes(self, batch: Batch, random: torch.Generator) -> Tensor:
+        return self.network(batch.prototypes, random)
+
+    def train_critics(self, batch: Batch, fakes: Tensor, random: torch.Generator) -> Losses:
+        distance, penalty = self.critic.train_on(
+            batch.rows, fakes, batch.prototypes, self.penalty_weight, self.optimizers["critic"], random
+        )
+        if self.settings.adaptive_penalty:
+            self.penalty_weight *= penalty_factor(penalty)
+        return {"distance": distance, "penalty": penalty}
+
+    def train_generator(self, batch: Batch, random: torch.Generator) -> Losses:
+        raise NotImplementedError
+
+    def heads(self, frozen: Frozen, monitor: Monitor) -> Heads:
+        rows = forward_in_blocks(frozen.trunk, self.setup.rows)
+        return fit_heads(self.settings, self.setup.task, rows, self.setup.labels, frozen.synthesiser, monitor)
 
 
-def adam(parameters: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:
-    return torch.optim.Adam(parameters, lr=rate, betas=(0.5, 0.999), fused=True)
+def penalty_factor(penalty: Tensor) -> Tensor:
+    return torch.where(penalty > 1.05, 1.1, torch.where(penalty < 1.001, 1 / 1.1, 1.0))

@@ -1,4 +1,4 @@
-"""Calibrates a generator's model by training a second one, with some seen classes playing the unseen."""
+"""Calibrates a network's model by training a second one, with some seen classes playing the unseen."""
 
 from dataclasses import asdict, replace
 
@@ -9,16 +9,23 @@ from zslengine.data import TrainingData
 from zslengine.holdout import TOO_FEW_CLASSES, class_folds
 from zslengine.model import GZSL_HEAD, Model
 from zslengine.monitor import Monitor
-from zslengine.settings import GanSettings
+from zslengine.settings import NetworkSettings
 from zslengine.task import Fit, Task, Trainer
 
 _HELD_OUT_ONE_IN = 4
 
 
-def train_calibrated(settings: GanSettings, inner: Trainer, task: Task, monitor: Monitor) -> Fit:
+def train_calibrated(settings: NetworkSettings, inner: Trainer, task: Task, monitor: Monitor) -> Fit:
     """The rehearsal leaves boosts out, so that a boost and its base are compared at one calibration."""
     data = task.data
-    wanted = settings.temperature is None or settings.unseen_offset is None
+    temperature, offset = settings.temperature, settings.unseen_offset
+    if task.parent is not None:  # it has met every seen class, so none can be held out
+        inherited = task.parent.core.combiner
+        temperature, offset = (
+            temperature or inherited.temperature,
+            inherited.unseen_offset if offset is None else offset,
+        )
+    wanted = temperature is None or offset is None
     trials = []
     for fold in class_folds(data.labels, _HELD_OUT_ONE_IN, task.seed)[:1] if wanted else []:
         smaller = TrainingData(
@@ -27,12 +34,14 @@ def train_calibrated(settings: GanSettings, inner: Trainer, task: Task, monitor:
             [data.class_names[label] for label in fold.classes],
             data.prototypes[fold.classes],
             shared_space=data.shared_space,
+            pool=None if data.pool is None else data.features[fold.pool_rows(data.pool_is_unseen)],
+            pool_is_unseen=data.pool_is_unseen,
         )
         model = inner(Task(smaller, task.seed, task.device), monitor.stage("rehearsal", 0, 0.5)).model
         scores = model.scores(data.features[fold.check_rows], model.core.heads.index(GZSL_HEAD))
         trials.append(Trial(scores, fold.check_labels(data.labels), smaller.seen))
 
-    combiner = calibrate(trials, settings.temperature, settings.unseen_offset)
+    combiner = calibrate(trials, temperature, offset)
     fit = inner(task, monitor.stage("", 0.5 if trials else 0, 1))
     return replace(
         fit,

@@ -8,11 +8,11 @@ from zslengine.arrays import Floats, Indexes
 from zslengine.encoders.discriminant import DiscriminantEncoder
 from zslengine.encoders.softmax import SoftmaxEncoder
 from zslengine.encoders.synthesis import Synthesiser
-from zslengine.gan.softmax import fit_softmax
 from zslengine.holdout import rows_by_class
 from zslengine.model import GZSL_HEAD, ZSL_HEAD, ClassEncoder
 from zslengine.monitor import Monitor
-from zslengine.settings import GanSettings
+from zslengine.neural.softmax import fit_softmax
+from zslengine.settings import GeneratorSettings
 from zslengine.task import Task
 
 _SHRINKAGE = 0.1
@@ -25,16 +25,19 @@ class Heads:
     encoder: ClassEncoder
 
 
-def fit_heads(settings: GanSettings, task: Task, rows: Floats, synthesiser: Synthesiser, monitor: Monitor) -> Heads:
-    """`rows` are the task's training rows, in the generator's space."""
+def fit_heads(
+    settings: GeneratorSettings, task: Task, rows: Floats, labels: Indexes, synthesiser: Synthesiser, monitor: Monitor
+) -> Heads:
+    """`rows` are real ones, as the trunk leaves them. Pseudo-labelled ones stand for no class: the generator's do."""
     factors = np.ones(len(task.data.seen)) if task.synthesis_factors is None else task.synthesis_factors
     if settings.classifier == "softmax":
-        return _softmax_heads(settings, task, rows, synthesiser, factors, monitor)
+        real = task.data.seen[labels]
+        return _softmax_heads(settings, task, rows[real], labels[real], synthesiser, factors, monitor)
     data = task.data
-    seen_means, precision = means_and_precision(rows, data.labels)
+    real_means, precision = means_and_precision(rows, labels)
     encoder = DiscriminantEncoder(synthesiser, settings.synthetic_rows, precision)
     means = np.empty((len(data.seen), rows.shape[1]), np.float32)
-    means[data.seen] = seen_means
+    means[np.unique(labels)] = real_means
     if not data.seen.all():
         means[~data.seen] = synthesiser.means(data.prototypes[~data.seen], settings.synthetic_rows)
     records = encoder.records(means)
@@ -57,7 +60,13 @@ def means_and_precision(rows: Floats, labels: Indexes) -> tuple[Floats, Floats]:
 
 
 def _softmax_heads(
-    settings: GanSettings, task: Task, rows: Floats, synthesiser: Synthesiser, factors: Floats, monitor: Monitor
+    settings: GeneratorSettings,
+    task: Task,
+    rows: Floats,
+    labels: Indexes,
+    synthesiser: Synthesiser,
+    factors: Floats,
+    monitor: Monitor,
 ) -> Heads:
     data = task.data
     unseen = np.flatnonzero(~data.seen)
@@ -65,9 +74,9 @@ def _softmax_heads(
     def fit(real: slice, count: int, stage: Monitor) -> Floats:
         counts = np.rint(count * factors[unseen]).astype(int)
         made = [synthesiser.rows(data.prototypes[label], own) for label, own in zip(unseen, counts, strict=True)]
-        labels = np.unique(np.concatenate([data.labels[real], unseen.repeat(counts)]), return_inverse=True)[1]
+        targets = np.unique(np.concatenate([labels[real], unseen.repeat(counts)]), return_inverse=True)[1]
         epochs, rate, batch_size = settings.classifier_epochs, settings.classifier_rate, settings.classifier_batch_size
-        return fit_softmax(np.concatenate([rows[real], *made]), labels, epochs, rate, batch_size or count, task, stage)
+        return fit_softmax(np.concatenate([rows[real], *made]), targets, epochs, rate, batch_size or count, task, stage)
 
     names = (GZSL_HEAD, ZSL_HEAD) if len(unseen) > 1 else (GZSL_HEAD,)
     records = np.zeros((len(data.seen), len(names), rows.shape[1] + 1), np.float32)

@@ -5,8 +5,8 @@ import torch
 from torch.nn import functional
 
 from zslengine.arrays import Floats, Indexes
-from zslengine.gan.wgan import adam
 from zslengine.monitor import Monitor
+from zslengine.neural.parts import adam, descend
 from zslengine.task import Task
 
 
@@ -23,9 +23,7 @@ def fit_softmax(
         total = inputs.new_zeros(())
         for picks in torch.randperm(len(rows), generator=random, device=task.device).split(batch_size):
             loss = functional.cross_entropy(functional.linear(inputs[picks], weight, bias), targets[picks])
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+            descend(loss, optimizer)
             total += loss.detach() * len(picks)
         monitor.report(epoch + 1, epochs, {"cross-entropy": total.item() / len(rows)})
     return np.column_stack([weight.numpy(force=True), bias.numpy(force=True)])

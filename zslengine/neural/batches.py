@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from zslengine.arrays import Floats, Indexes
+from zslengine.neural.parts import noise_like
 from zslengine.task import MixedRows
 
 
@@ -23,8 +24,7 @@ class Batch:
         return Batch(self.rows[index], self.prototypes[index], self.labels[index], self.share[index])
 
     def cross_entropy(self, logits: Tensor) -> Tensor:
-        both = logits.log_softmax(dim=-1).gather(-1, self.labels)
-        return -torch.lerp(both[..., 1:], both[..., :1], self.share).mean()
+        return mixed_cross_entropy(logits, self.labels, self.share)
 
 
 class Batches:
@@ -51,14 +51,28 @@ class Batches:
     def __len__(self) -> int:
         return len(self._pairs)
 
+    @property
+    def widths(self) -> tuple[int, int]:
+        """Of a row, and of a prototype."""
+        return self.rows.shape[1], self.prototypes.shape[1]
+
     def draw(self, steps: int, size: int, random: torch.Generator) -> Batch:
         picks = torch.randint(len(self), (steps, size), generator=random, device=random.device)
         pairs, share = self._pairs[picks], self._shares[picks]
         labels = self.labels[pairs]
-        prototypes = _mix(self.prototypes, labels, share)
-        if self._noise:
-            prototypes += torch.empty_like(prototypes).normal_(std=self._noise, generator=random)
+        prototypes = self.blurred(self.mixed_prototypes(labels, share), random)
         return Batch(_mix(self.rows, pairs, share), prototypes, labels, share)
+
+    def mixed_prototypes(self, labels: Tensor, share: Tensor) -> Tensor:
+        return _mix(self.prototypes, labels, share)
+
+    def blurred(self, prototypes: Tensor, random: torch.Generator) -> Tensor:
+        return prototypes.add(noise_like(prototypes, random), alpha=self._noise) if self._noise else prototypes
+
+
+def mixed_cross_entropy(logits: Tensor, labels: Tensor, share: Tensor) -> Tensor:
+    both = logits.log_softmax(dim=-1).gather(-1, labels)
+    return -torch.lerp(both[..., 1:], both[..., :1], share).mean()
 
 
 def _mix(table: Tensor, pairs: Tensor, share: Tensor) -> Tensor:

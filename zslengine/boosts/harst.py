@@ -1,0 +1,108 @@
+"""HarST, from "Boosting Zero-Shot Learning with Hard Classes".
+
+Self-training that attends to hard classes. The classes to which a model assigns few of the pool's rows are hard,
+but those few labels are clean. Each round retrains on more of them.
+"""
+
+import json
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from zslengine.arrays import Arrays
+from zslengine.boosts.gate import fit_gate
+from zslengine.boosts.selection import Selection
+from zslengine.hardness import RankedClass, Ranking
+from zslengine.model import Model
+from zslengine.monitor import Monitor
+from zslengine.pooling import PoolReading
+from zslengine.settings import HarstSettings
+from zslengine.task import Chosen, Fit, PseudoLabels, Task, Trainer
+
+
+@dataclass(frozen=True)
+class _Handover:
+    """All that one round leaves to the next, and so all that a checkpoint needs."""
+
+    chosen: Chosen
+    notes: tuple[str, ...]
+    unseen_share: float  # of the pool, by the first model
+    rankings: tuple[Ranking, ...]  # one a round so far
+    pseudo_labels: PseudoLabels
+    weights: Arrays
+
+    def to_arrays(self) -> Arrays:
+        plain = json.dumps([dict(self.chosen), self.notes, self.unseen_share, list(map(asdict, self.rankings))])
+        return {"plain": np.frombuffer(plain.encode(), np.uint8), **vars(self.pseudo_labels), **self.weights}
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "_Handover":
+        chosen, notes, share, rankings = json.loads(saved.pop("plain").tobytes())
+        rankings = [
+            Ranking(**own | {"classes": tuple(RankedClass(**entry) for entry in own["classes"])}) for own in rankings
+        ]
+        pseudo_labels = PseudoLabels(saved.pop("rows"), saved.pop("labels"))
+        return cls(chosen, tuple(notes), share, tuple(rankings), pseudo_labels, saved)
+
+
+def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor) -> Fit:
+    data = task.data
+    assert data.pool is not None
+    if data.seen.all():
+        fit = inner(task, monitor)
+        return replace(fit, notes=(*fit.notes, "HarST did nothing: there is no unseen class to teach."))
+
+    selection, saved = Selection(settings, task), monitor.restore()
+    last = _Handover.from_arrays(saved) if saved else None
+    gated = settings.gate and data.pool_is_unseen and data.seen.any()
+    epoch_share = settings.epoch_share if settings.warm_start else 1.0
+    edges = np.cumsum([0, 2, *[epoch_share] * settings.rounds, 0.2 if gated else 0])
+    edges = (edges / edges[-1]).tolist()
+    for number in range(len(last.rankings) if last else 0, settings.rounds + 1):
+        stage = monitor.stage(f"round {number}", edges[number], edges[number + 1])
+        fit = _next_fit(settings, inner, task, last, epoch_share, stage) if last else inner(task, stage)
+        if number < settings.rounds:
+            last = _hand_over(settings, selection, task, fit, last)
+            monitor.keep_only(last.to_arrays)
+
+    assert last is not None
+    model, notes = fit.model, last.notes
+    if gated:
+        gate, error = fit_gate(task, monitor.stage("gate", edges[-2], 1))
+        model = Model(replace(model.core, gate=gate), model.classes).with_offset(0.0)
+        notes += () if error is None else (f"The gate misrouted {error:.0%} of the rows that were held back from it.",)
+    chosen = {**last.chosen, "harst.k": settings.k or (int((~data.seen).sum()) + 1) // 2}
+    return Fit(model, chosen, (*fit.rankings, *last.rankings), notes, fit.weights)
+
+
+def _next_fit(
+    settings: HarstSettings, inner: Trainer, task: Task, last: _Handover, epoch_share: float, monitor: Monitor
+) -> Fit:
+    # A new seed, or a warm start would replay the last round's batches.
+    seed = (task.seed + 7919 * len(last.rankings)) % 2**32
+    later = replace(task, seed=seed, pseudo_labels=last.pseudo_labels, settled=last.chosen)
+    fit = inner(replace(later, weights=last.weights, epoch_share=epoch_share), monitor)
+    if not (settings.hold_balance and 0 < last.unseen_share < 1):
+        return fit
+    # The unseen classes now fit the pool better, and with the first offset would take the seen classes' rows.
+    shift = np.quantile(_reading(task, fit.model, everything=True).seen_margins(), last.unseen_share)
+    return replace(fit, model=fit.model.with_offset(fit.model.core.combiner.unseen_offset + float(shift)))
+
+
+def _hand_over(
+    settings: HarstSettings, selection: Selection, task: Task, fit: Fit, last: _Handover | None
+) -> _Handover:
+    ranking, drawn = selection.choose(_reading(task, fit.model), len(last.rankings) + 1 if last else 1)
+    weights = fit.weights if settings.warm_start else {}
+    if last is None:
+        share = float((~task.data.seen)[_reading(task, fit.model, everything=True).labels].mean())
+        return _Handover(fit.chosen, fit.notes, share, (ranking,), drawn, weights)
+    if settings.keep:
+        earlier = last.pseudo_labels
+        drawn = PseudoLabels(np.concatenate([earlier.rows, drawn.rows]), np.concatenate([earlier.labels, drawn.labels]))
+    return replace(last, rankings=(*last.rankings, ranking), pseudo_labels=drawn, weights=weights)
+
+
+def _reading(task: Task, model: Model, everything: bool = False) -> PoolReading:
+    assert task.data.pool is not None
+    return PoolReading(model, task.data.pool, task.data.pool_classes | everything)

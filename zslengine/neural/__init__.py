@@ -1,0 +1,1 @@
+"""What the bases that train a network share."""

@@ -1,0 +1,46 @@
+"""The path from a task to a model, for every base that trains a network."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from zslengine.classes import Classes
+from zslengine.devices import fast_products
+from zslengine.model import Combiner, Core, Model
+from zslengine.monitor import Monitor
+from zslengine.neural import fine_tuning
+from zslengine.neural.learner import Learner
+from zslengine.neural.loop import load_weights, run_epochs, weights_of
+from zslengine.neural.rehearsal import train_calibrated
+from zslengine.neural.setup import Setup, prepare
+from zslengine.neural.space import fit_space
+from zslengine.settings import NetworkSettings
+from zslengine.task import Fit, Task
+
+
+def train_network(settings: NetworkSettings, build: Callable[[Setup], Learner], task: Task, monitor: Monitor) -> Fit:
+    with fast_products(task.device):
+        return train_calibrated(settings, partial(_train_once, settings, build), task, monitor)
+
+
+def _train_once(settings: NetworkSettings, build: Callable[[Setup], Learner], task: Task, monitor: Monitor) -> Fit:
+    data = task.data
+    space = fit_space(settings, data)
+    if task.parent is not None:
+        space = fine_tuning.inherited_space(task.parent, space)
+    learner = build(prepare(settings, task, space, monitor.stage("", 0, 0.02)))
+    if task.parent is not None:
+        fine_tuning.inherit_weights(task.parent, space, learner.network)
+    learner.start(settings.averaging)
+    if task.weights:
+        load_weights(learner, task.weights)
+
+    epochs = math.ceil(settings.epochs * task.epoch_share)
+    iterations = settings.iterations or settings.passes * math.ceil(len(learner.setup.batches) / settings.batch_size)
+    run_epochs(learner, epochs, iterations, monitor.stage("network", 0.02, 0.96))
+
+    frozen = learner.result.frozen(space, task.seed)
+    heads = learner.heads(frozen, monitor.stage("classifier", 0.96, 1))
+    core = Core(data.features.shape[1], (*space.trunk, *frozen.trunk), heads.names, Combiner(), heads.encoder)
+    model = Model(core, Classes(data.class_names, data.prototypes, data.seen, heads.records))
+    return Fit(model, weights=weights_of(learner))
