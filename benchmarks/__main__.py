@@ -1,8 +1,11 @@
 """Each benchmark is imported only when it runs, so that the engine's need no server packages."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
+
+_TABLES = ("main", "outside", "ablations", "sweeps", "diagnostics", "oracles")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -29,6 +32,51 @@ def service(pack: Path, methods: tuple[str, ...], seed: int) -> None:
     from benchmarks.service import run
 
     run(pack, methods, seed)
+
+
+@main.command()
+@click.argument("packs", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--table", "tables", multiple=True, type=click.Choice(_TABLES), default=_TABLES, help="May be repeated.")
+@click.option("--method", "methods", multiple=True, metavar="METHOD[@POOL]", help="The main table's rows, if not all.")
+@click.option("--preset", default="quick")
+@click.option("--seeds", type=click.IntRange(1), default=3, help="For the papers' own rows; the others take one.")
+@click.option("--device", default="cpu", help="cpu, or a GPU such as cuda:0.")
+@click.option(
+    "--results", type=click.Path(file_okay=False, path_type=Path), default="bench-results", help="Keeps each run."
+)
+def accuracy(
+    packs: tuple[Path, ...],
+    tables: tuple[str, ...],
+    methods: tuple[str, ...],
+    preset: str,
+    seeds: int,
+    device: str,
+    results: Path,
+) -> None:
+    """The papers' tables, for packs or xlsa17 folders. Run again, it carries on where it stopped."""
+    from benchmarks.accuracy import comparisons, diagnostics
+    from benchmarks.accuracy.study import Study
+    from zslclient import ZslError
+    from zslengine import InvalidInputError
+    from zslengine.devices import check_device
+
+    printers: dict[str, Callable[[Study], None]] = {
+        "outside": comparisons.outside_table,
+        "ablations": lambda study: comparisons.ablation_table(study, seeds),
+        "sweeps": comparisons.sweep_table,
+        "diagnostics": diagnostics.diagnostic_tables,
+        "oracles": diagnostics.oracle_table,
+    }
+    try:
+        check_device(device)
+        studies = [Study(pack, preset, device, results) for pack in packs]
+        if "main" in tables:
+            comparisons.main_table(studies, seeds, methods)
+        for study in studies:
+            for table in (table for table in printers if table in tables):
+                printers[table](study)
+    except (InvalidInputError, ZslError) as error:
+        raise click.ClickException(str(error)) from None
 
 
 main(prog_name="./run bench")

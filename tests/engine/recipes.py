@@ -9,24 +9,39 @@ from tests.worlds import SMALL_GAN, make_world
 from zslengine import TrainingData, train
 
 WORLD = make_world()
-SMALL_PAPER = {
-    "hidden": 64,
-    "epochs": 6,
-    "iterations": 60,
-    "critic_steps": 2,
-    "batch_size": 64,
-    "learning_rate": 3e-3,
-    "classification_weight": 1,
-    "classifier_epochs": 12,
-    "classifier_rate": 0.03,
-    "synthetic_rows": 60,
-    "zsl_synthetic_rows": 60,
-}
+SMALL_NETWORK = {"epochs": 4, "iterations": 40, "hidden": 64, "learning_rate": 5e-3, "averaging": 0.9}
+SMALL_CADA = SMALL_NETWORK | {"latent": 8, "decoder_hidden": 32, "prototype_hidden": 32, "prototype_decoder_hidden": 32}
+SMALL_SOFTMAX = {"classifier_epochs": 12, "classifier_rate": 0.03, "synthetic_rows": 60, "zsl_synthetic_rows": 60}
+SMALL_PAPER = SMALL_SOFTMAX | {"hidden": 64, "epochs": 6, "iterations": 60, "critic_steps": 2, "learning_rate": 3e-3}
+SMALL_VAE_GAN = SMALL_GAN | {"iterations": 30, "critic_steps": 1, "temperature": 1.5, "unseen_offset": 0}
+SMALL_HARST = {"harst.rounds": 2}
+UNSEEN_POOL = {"pool": WORLD.features[WORLD.test_unseen], "pool_is_unseen": True}
+MIXED_POOL = {"pool": WORLD.features[WORLD.test]}
+
+
+def recipe(method, settings=None, preset="quick", pool=None):
+    return {"method": method, "settings": settings, "preset": preset}, pool or {}
+
+
 RECIPES = {
-    "gaussian": {"method": "gaussian"},
-    "f-clswgan": {"method": "f-clswgan", "settings": SMALL_GAN},
-    "f-clswgan+hars": {"method": "f-clswgan+hars", "settings": SMALL_GAN},
-    "f-clswgan+hars, paper": {"method": "f-clswgan+hars", "preset": "paper-cub", "settings": SMALL_PAPER},
+    "gaussian": recipe("gaussian"),
+    "gaussian+harst, gated": recipe("gaussian+harst", SMALL_HARST, pool=UNSEEN_POOL),
+    "dem": recipe("dem", SMALL_NETWORK),
+    "dem+harst, mixed": recipe("dem+harst", SMALL_NETWORK | SMALL_HARST | {"harst.selection": "pncf"}, pool=MIXED_POOL),
+    "dem, paper": recipe("dem", {"hidden": 64, "epochs": 6, "iterations": 100, "weight_decay": 1e-5}, "paper-sun"),
+    "f-clswgan": recipe("f-clswgan", SMALL_GAN),
+    "f-clswgan+hars": recipe("f-clswgan+hars", SMALL_GAN),
+    "f-clswgan+hars, paper": recipe(
+        "f-clswgan+hars", SMALL_PAPER | {"batch_size": 64, "classification_weight": 1}, "paper-cub"
+    ),
+    "f-vaegan-d2+lsa, transductive": recipe("f-vaegan-d2+lsa", SMALL_VAE_GAN | {"lsa.hidden": 32}, pool=UNSEEN_POOL),
+    "tf-vaegan+hars+lsa+harst, mixed": recipe(
+        "tf-vaegan+hars+lsa+harst", SMALL_VAE_GAN | SMALL_HARST | {"lsa.hidden": 32}, pool=MIXED_POOL
+    ),
+    "tf-vaegan, paper": recipe(
+        "tf-vaegan", SMALL_PAPER | {"epochs": 4, "critic_steps": 1, "critic_weight": 1, "classifier_epochs": 4}, "paper-cub"
+    ),
+    "cada-vae+hars+lsa": recipe("cada-vae+hars+lsa", SMALL_CADA | {"lsa.hidden": 32}),
 }
 
 
@@ -35,14 +50,20 @@ def training_data(world=WORLD, rows=None, **options):
     return TrainingData(world.features[rows], world.labels[rows], world.class_names, world.prototypes, **options)
 
 
-def seen_only(world=WORLD):
+def seen_only(world=WORLD, **options):
     rows, classes = world.trainval, world.classes(world.seen)
-    return TrainingData(world.features[rows], world.names(rows), list(classes), list(classes.values()))
+    return TrainingData(world.features[rows], world.names(rows), list(classes), list(classes.values()), **options)
+
+
+def run(name, data=training_data, **options):
+    """`data` makes the training data, given the recipe's pool."""
+    arguments, pool = RECIPES[name]
+    return train(data(**pool), **arguments | options)
 
 
 @cache
-def trained(recipe):
-    return train(training_data(), **RECIPES[recipe])
+def trained(name):
+    return run(name)
 
 
 def same_model(left, right):

@@ -2,13 +2,14 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnx
 import pytest
 
-from tests.engine.recipes import RECIPES, WORLD, onnx_session, same_model, seen_only, trained, training_data
-from zslengine import Monitor, TrainingCancelledError, evaluate, load_model, save_model, to_onnx, train
+from tests.engine.recipes import RECIPES, WORLD, onnx_session, run, same_model, seen_only, trained, training_data
+from zslengine import Monitor, TrainingCancelledError, evaluate, load_model, save_model, to_onnx
 from zslengine.monitor import Checkpoints
 
 pytestmark = pytest.mark.parametrize("recipe", RECIPES)
@@ -28,17 +29,13 @@ def test_it_clearly_beats_chance_on_signed_features(recipe):
     assert metrics.h > 35
 
 
-def test_a_seed_repeats(recipe):
-    assert same_model(train(training_data(), **RECIPES[recipe]).model, trained(recipe).model)
-
-
 def test_another_seed_gives_another_model(recipe):
-    assert not same_model(train(training_data(), **RECIPES[recipe], seed=1).model, trained(recipe).model)
+    assert not same_model(run(recipe, seed=1).model, trained(recipe).model)
 
 
 def test_the_recorded_settings_train_the_same_model(recipe):
     first = trained(recipe)
-    assert same_model(train(training_data(), first.method, settings=first.settings).model, first.model)
+    assert same_model(run(recipe, preset="quick", settings=first.settings).model, first.model)
 
 
 @pytest.mark.parametrize("scope", ["all", "unseen", ["class 05", "class 00", "class 01"]], ids=str)
@@ -60,7 +57,7 @@ def test_a_row_scores_the_same_alone(recipe):
 
 
 def test_classes_can_be_registered_afterwards(recipe):
-    before = train(seen_only(), **RECIPES[recipe]).model
+    before = run(recipe, seen_only).model
     after = before.with_classes(WORLD.classes(~WORLD.seen))
     assert t1(after) > 4 * CHANCE
     seen = before.class_names()
@@ -74,41 +71,46 @@ def test_a_saved_model_opens_whole(recipe, tmp_path):
     assert same_model(load_model(tmp_path / "model").with_classes(newcomer), model.with_classes(newcomer))
 
 
-def test_it_resumes_from_a_checkpoint_to_the_same_model(recipe):
+def test_it_repeats_reports_progress_and_resumes_from_a_checkpoint(recipe):
     written, first_steps = [], []
     checkpoints = Checkpoints(write=written.append, interval_seconds=0)
-    train(training_data(), **RECIPES[recipe], monitor=Monitor(first_steps.append, checkpoints=checkpoints))
-    assert written or recipe == "gaussian"  # which has nothing worth keeping
-    for saved in written[len(written) // 3 :: max(len(written) // 3, 1)]:
-        steps = []
-        monitor = Monitor(steps.append, checkpoints=Checkpoints(saved))
-        assert same_model(train(training_data(), **RECIPES[recipe], monitor=monitor).model, trained(recipe).model)
-        assert len(steps) < len(first_steps)
-
-
-def test_progress_rises_to_one(recipe):
-    steps = []
-    train(training_data(), **RECIPES[recipe], monitor=Monitor(steps.append))
-    fractions = [step.fraction for step in steps]
+    again = run(recipe, monitor=Monitor(first_steps.append, checkpoints=checkpoints))
+    assert same_model(again.model, trained(recipe).model)
+    fractions = [step.fraction for step in first_steps]
     assert fractions == sorted(fractions)
     assert fractions[-1] == pytest.approx(1)
+
+    assert written or recipe == "gaussian"  # which has nothing worth keeping
+    for saved in written[len(written) // 3 :: len(written) // 3 + 1]:
+        steps = []
+        resumed = run(recipe, monitor=Monitor(steps.append, checkpoints=Checkpoints(saved)))
+        assert same_model(resumed.model, again.model)
+        assert (resumed.rankings, resumed.settings, resumed.notes) == (again.rankings, again.settings, again.notes)
+        assert len(steps) < len(first_steps)
 
 
 def test_it_can_be_cancelled(recipe):
     steps = []
     with pytest.raises(TrainingCancelledError):
-        train(training_data(), **RECIPES[recipe], monitor=Monitor(steps.append, lambda: len(steps) >= 2))
+        run(recipe, monitor=Monitor(steps.append, lambda: len(steps) >= 2))
     assert len(steps) == 2
 
 
 def test_tiny_classes_constant_columns_and_zero_rows_do_no_harm(recipe):
-    features = np.column_stack([WORLD.features, np.zeros(len(WORLD.features)), np.ones(len(WORLD.features))])
+    def widened(rows):
+        return np.column_stack([rows, np.zeros(len(rows)), np.ones(len(rows))])
+
+    features = widened(WORLD.features)
     features[WORLD.trainval[-1]] = 0
     world = replace(WORLD, features=features, prototypes=np.pad(WORLD.prototypes, ((0, 0), (0, 1))))
     rows = [row for row in world.trainval if world.labels[row] not in (0, 2) or row < len(world.class_names)]
-    assert t1(train(training_data(world, rows), **RECIPES[recipe]).model, world) > 4 * CHANCE
+
+    def data(pool=None, **options):
+        return training_data(world, rows, pool=None if pool is None else widened(pool), **options)
+
+    assert t1(run(recipe, data).model, world) > 4 * CHANCE
 
 
 def test_one_training_row_is_enough_to_make_a_model(recipe):
-    model = train(training_data(rows=WORLD.trainval[:1]), **RECIPES[recipe]).model
+    model = run(recipe, partial(training_data, rows=WORLD.trainval[:1])).model
     np.testing.assert_allclose(model.predict_proba(ROWS).sum(axis=1), 1, atol=1e-5)

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from tests.engine.recipes import RECIPES, WORLD, same_model, training_data
-from zslengine import Monitor, evaluate, train
+from tests.engine.recipes import RECIPES, WORLD, run, same_model
+from zslengine import Monitor, evaluate
 from zslengine.monitor import Checkpoints
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 @pytest.mark.parametrize("recipe", [name for name in RECIPES if name != "gaussian"])
 def test_it_learns_repeats_and_resumes_on_cuda(recipe):
     def model(checkpoints):
-        return train(training_data(), **RECIPES[recipe], device="cuda", monitor=Monitor(checkpoints=checkpoints)).model
+        return run(recipe, device="cuda", monitor=Monitor(checkpoints=checkpoints)).model
 
     written = []
     first = model(Checkpoints(write=written.append, interval_seconds=0))
