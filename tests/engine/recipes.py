@@ -1,12 +1,17 @@
 """The methods that the contract covers, each with settings small enough for a test."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import onnxruntime
 
 from tests.worlds import SMALL_GAN, make_world
-from zslengine import TrainingData, train
+from zslengine import Monitor, TrainingData, train
+from zslengine.methods import resolve
+from zslengine.neural.setup import prepare
+from zslengine.neural.space import fit_space
+from zslengine.task import Task
 
 WORLD = make_world()
 SMALL_NETWORK = {"epochs": 4, "iterations": 40, "hidden": 64, "learning_rate": 5e-3, "averaging": 0.9}
@@ -39,7 +44,9 @@ RECIPES = {
         "tf-vaegan+hars+lsa+harst", SMALL_VAE_GAN | SMALL_HARST | {"lsa.hidden": 32}, pool=MIXED_POOL
     ),
     "tf-vaegan, paper": recipe(
-        "tf-vaegan", SMALL_PAPER | {"epochs": 4, "critic_steps": 1, "critic_weight": 1, "classifier_epochs": 4}, "paper-cub"
+        "tf-vaegan",
+        SMALL_PAPER | {"epochs": 4, "critic_steps": 1, "critic_weight": 1, "classifier_epochs": 4},
+        "paper-cub",
     ),
     "cada-vae+hars+lsa": recipe("cada-vae+hars+lsa", SMALL_CADA | {"lsa.hidden": 32}),
 }
@@ -76,3 +83,9 @@ SCOPES = ("all", "unseen")
 
 def onnx_session(content):
     return onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+
+
+def setup_for(base, data=None, extra_losses=None, **changes):
+    settings, task = resolve(base, settings=changes).base_settings, Task(data or training_data(), 0, "cpu")
+    task = replace(task, extra_losses=extra_losses or {})
+    return settings, prepare(settings, task, fit_space(settings, task.data), Monitor())

@@ -31,6 +31,7 @@ def refused(message):
         ({"prototypes": [[1], [0]]}, "class 'dog' is all zeros"),
         ({"prototypes": [[1]]}, "1 rows for 2 class names"),
         ({"pool": [[1, 2, 3]]}, "pool has rows of 3 values"),
+        ({"pool": np.empty((0, 2))}, "pool has no rows"),
         ({"shared_space": True}, "features have 2 values and prototypes 1"),
     ],
 )
@@ -54,6 +55,10 @@ def test_bad_data_is_named(change, message):
         ({"method": "f-clswgan", "settings": {"epochs": 1.5}}, "setting epochs is 1.5"),
         ({"method": "f-clswgan", "settings": {"hars.k": 2}}, "has no setting 'hars.k'"),
         ({"method": "f-clswgan+hars", "settings": {"hars.beta": 0}}, "setting hars.beta is 0"),
+        ({"method": "dem+lsa"}, "lsa needs a base that generates rows"),
+        ({"method": "auto+harst"}, "use auto alone"),
+        ({"method": "dem+harst"}, "no pool is set"),
+        ({"method": "f-clswgan", "settings": {"space": "raw"}}, "setting space is 'raw'"),
         ({"seed": -1}, "seed is -1"),
         ({"device": "gpu"}, "device is 'gpu'"),
         ({"device": "cuda:99"}, "device is 'cuda:99'"),
@@ -62,6 +67,23 @@ def test_bad_data_is_named(change, message):
 def test_a_bad_request_is_named(arguments, message):
     with refused(message):
         train(TrainingData(**GOOD), **arguments)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "message"),
+    [
+        ("dem", {}, "learns nothing from one with these settings; leave it out, or use dem+harst"),
+        ("tf-vaegan", {"second_critic": False}, "learns nothing from one"),
+        ("dem+harst", {"harst.selection": "best"}, "make it 'cf', 'pncf'"),
+        ("dem+harst", {"harst.priors": {"dog": 1}}, "serves only pncf"),
+        ("dem+harst", {"harst.selection": "pncf", "harst.priors": {"dog": 0}}, "harst.priors['dog'] is 0"),
+        ("dem+harst", {"harst.selection": "pncf", "harst.priors": {"Dog": 1}}, "did you mean 'dog'?"),
+        ("dem+harst", {"harst.selection": "pncf", "harst.priors": {}}, "lacks 'dog'"),
+    ],
+)
+def test_a_bad_request_with_a_pool_is_named(method, settings, message):
+    with refused(message):
+        train(TrainingData(**GOOD, pool=[[1, 2]]), method, settings=settings)
 
 
 def test_training_needs_rows():

@@ -9,20 +9,20 @@ from zslengine.gan.critic import Critic
 sizes = st.integers(1, 9)
 
 
-def compare_with_autograd(critic, rows, penalty_weight, tolerance):
+def compare_with_autograd(critic, rows, penalty_weight, tolerance, batches=1):
     like = {"dtype": critic.bias.dtype, "device": critic.bias.device}
-    real, fake = torch.randn(2, rows, critic.feature_weight.shape[1], **like)
-    prototypes, mix = torch.randn(rows, critic.prototype_weight.shape[1], **like), torch.rand(rows, 1, **like)
+    real, fake = torch.randn(2, batches * rows, critic.feature_weight.shape[1], **like)
+    prototypes, mix = torch.randn(batches * rows, critic.prototype_weight.shape[1], **like), torch.rand(rows, 1, **like)
     copies = [parameter.clone().requires_grad_() for parameter in critic.parameters()]
 
     def score(features):
         feature_weight, prototype_weight, bias, output_weight = copies
-        hidden = features @ feature_weight.T + prototypes @ prototype_weight.T + bias
+        hidden = features @ feature_weight.T + prototypes[: len(features)] @ prototype_weight.T + bias
         return functional.leaky_relu(hidden, 0.2) @ output_weight
 
-    between = (mix * real + (1 - mix) * fake).requires_grad_()
+    between = (mix * real[:rows] + (1 - mix) * fake[:rows]).requires_grad_()
     (slope,) = torch.autograd.grad(score(between).sum(), between, create_graph=True)
-    penalty, distance = (slope.norm(dim=1) - 1).square().mean(), score(real).mean() - score(fake).mean()
+    penalty, distance = (slope.norm(dim=1) - 1).square().mean(), batches * (score(real) - score(fake)).mean()
     (penalty_weight * penalty - distance).backward()
 
     close = {"rtol": tolerance, "atol": tolerance}
@@ -40,10 +40,10 @@ def random_critic(features, attributes, hidden, spread, seed=0):
     return critic
 
 
-@given(sizes, sizes, sizes, sizes, st.sampled_from([0.0, 1.0, 10.0]), st.integers(0, 1000))
-def test_gradients_equal_autograds(features, attributes, hidden, rows, penalty_weight, seed):
+@given(sizes, sizes, sizes, sizes, st.sampled_from([0.0, 1.0, 10.0]), st.integers(0, 1000), st.integers(1, 2))
+def test_gradients_equal_autograds(features, attributes, hidden, rows, penalty_weight, seed, batches):
     critic = random_critic(features, attributes, hidden, 1.0, seed).double()
-    compare_with_autograd(critic, rows, penalty_weight, 1e-9)
+    compare_with_autograd(critic, rows, penalty_weight, 1e-9, batches)
 
 
 def test_gradients_equal_autograds_in_single_precision():

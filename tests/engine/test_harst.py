@@ -1,0 +1,159 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.engine.recipes import MIXED_POOL, SMALL_NETWORK, UNSEEN_POOL, WORLD, seen_only, trained, training_data
+from zslengine import Monitor, TrainingData, evaluate, train
+from zslengine.boosts import harst
+from zslengine.boosts.selection import Selection
+from zslengine.classes import Classes
+from zslengine.layers import Dense
+from zslengine.model import Combiner, Core, Model
+from zslengine.monitor import Checkpoints
+from zslengine.pooling import PoolReading
+from zslengine.settings import HarstSettings
+from zslengine.task import Fit, Task
+
+# A model that gives a row the class of its largest column. "s" is seen; "a" to "d" get 6, 4, 2 and 0 of the pool.
+NAMES, SEEN = tuple("sabcd"), np.arange(5) == 0
+PROTOTYPES = np.float32([[1, 0, 0], [0, 1, 0], [0, 1, 0.1], [1, 0, 0.1], [0, -1, 1]])
+MODEL = Model(
+    Core(5, (), ("gzsl",), Combiner(), None), Classes(NAMES, PROTOTYPES, SEEN, np.eye(5, 6, dtype="f4")[:, None])
+)
+ASSIGNED = np.repeat([1, 2, 3], [6, 4, 2])
+POOL = np.eye(5, dtype=np.float32)[ASSIGNED]
+POOL[[1, 7], 4] = 0.9  # nearly "d"
+TASK = Task(TrainingData(np.eye(1, 5), [0], NAMES, PROTOTYPES, pool=POOL, pool_is_unseen=True), 0, "cpu")
+
+
+def choose(number=1, **settings):
+    return Selection(HarstSettings(**{"rounds": 3} | settings), TASK).choose(PoolReading(MODEL, POOL, ~SEEN), number)
+
+
+def scores(ranking):
+    return [(entry.name, entry.score, entry.hard) for entry in ranking.classes]
+
+
+def test_cf_counts_the_rows_assigned_to_each_class():
+    ranking, _ = choose(2)
+    assert (ranking.metric, ranking.round) == ("cf", 2)
+    assert scores(ranking) == [("d", 0, True), ("c", 2, True), ("b", 4, False), ("a", 6, False)]
+
+
+def test_pncf_divides_by_the_given_priors():
+    ranking, _ = choose(selection="pncf", priors={"a": 12, "b": 2, "c": 1, "d": 1})
+    assert scores(ranking) == [("d", 0, True), ("a", 8, True), ("b", 32, False), ("c", 32, False)]
+
+
+def test_priors_are_estimated_from_clusters_and_not_from_the_models_counts():
+    random = np.random.default_rng(0)
+    points = np.float32(np.repeat([[0, 5, 4.8, 0, 0], [0, -5, 5, 0, 0]], [80, 18], axis=0))
+    points += 0.5 * random.standard_normal(points.shape, np.float32)
+    reading = PoolReading(MODEL, points, np.isin(NAMES, ["a", "b"]))
+    assert reading.counts[1] < 60
+    np.testing.assert_allclose(reading.estimated_priors(points), [0, 0.81, 0.19, 0, 0])
+
+
+@pytest.mark.parametrize(("number", "k", "each"), [(1, 2, 2), (2, 2, 4), (3, 2, 6), (2, 3, 2), (1, 99, 1)])
+def test_each_hard_class_draws_t_m_over_t_k_rows(number, k, each):
+    _, drawn = choose(number, k=k)
+    assert np.bincount(drawn.labels, minlength=5).tolist() == [each * (label >= max(5 - k, 1)) for label in range(5)]
+    assigned = drawn.labels != 4
+    assert (ASSIGNED[drawn.rows[assigned]] == drawn.labels[assigned]).all()
+
+
+def test_a_hard_class_with_no_rows_takes_those_that_score_highest_for_it():
+    _, drawn = choose()
+    assert set(drawn.rows[drawn.labels == 4]) <= {1, 7}
+
+
+def test_random_draws_as_many_rows_from_the_whole_pool():
+    ranking, drawn = choose(2, selection="random")
+    assert len(drawn.rows) == 8
+    assert (drawn.labels == ASSIGNED[drawn.rows]).all()
+    assert not ranking.hard_names
+
+
+@pytest.mark.parametrize(
+    ("selection", "k", "hard"),
+    [("ss", 2, "ab"), ("ss-or-cf", 2, "abcd"), ("ss-and-cf", 3, "bd"), ("ss-and-cf", 2, "cd")],
+)
+def test_selections_with_ss(selection, k, hard):
+    ranking, drawn = choose(selection=selection, k=k)
+    assert ranking.hard_names == set(hard) == {NAMES[label] for label in drawn.labels}
+
+
+def tasks_given_to_the_base(**settings):
+    tasks = []
+
+    def base(task, monitor):
+        tasks.append(task)
+        return Fit(MODEL, {"ridge": len(tasks)}, weights={"weights/w": np.array(len(tasks))})
+
+    fit = harst.train(HarstSettings(rounds=3, gate=False, **settings), base, TASK, Monitor())
+    assert [ranking.round for ranking in fit.rankings] == [1, 2, 3]
+    assert tasks[0].pseudo_labels is None
+    return tasks[1:]
+
+
+@pytest.mark.parametrize(("keep", "sizes"), [(False, [4, 8, 12]), (True, [4, 12, 24])])
+def test_a_draw_replaces_the_last_unless_kept(keep, sizes):
+    assert [len(task.pseudo_labels.rows) for task in tasks_given_to_the_base(keep=keep)] == sizes
+
+
+def test_later_rounds_take_the_first_ones_choices_and_the_last_ones_weights():
+    warm, cold = tasks_given_to_the_base(epoch_share=0.5), tasks_given_to_the_base(warm_start=False)
+    assert [(task.settled["ridge"], task.weights["weights/w"], task.epoch_share) for task in warm] == [
+        (1, number, 0.5) for number in (1, 2, 3)
+    ]
+    assert [(task.weights, task.epoch_share) for task in cold] == [({}, 1)] * 3
+
+
+@pytest.mark.parametrize(("base", "settings"), [("gaussian", {}), ("dem", SMALL_NETWORK)])
+def test_it_mends_rough_prototypes(base, settings):
+    noise = np.random.default_rng(7).standard_normal(WORLD.prototypes.shape)
+    rough = replace(WORLD, prototypes=WORLD.prototypes + 0.5 * noise)
+    pool, labels = UNSEEN_POOL["pool"], WORLD.labels[WORLD.test_unseen]
+    alone = train(training_data(rough), base, settings=settings)
+    taught = train(training_data(rough, **UNSEEN_POOL), f"{base}+harst", settings=settings | {"harst.gate": False})
+    assert evaluate(taught.model, pool, labels).t1 > evaluate(alone.model, pool, labels).t1 + 3
+    assert taught.model.class_names("unseen") == alone.model.class_names("unseen")
+
+
+def test_as_much_of_a_mixed_pool_stays_unseen_as_at_first():
+    def unseen_rows(model):
+        return np.isin(model.predict(MIXED_POOL["pool"]), model.class_names("unseen")).sum()
+
+    assert abs(unseen_rows(trained("dem+harst, mixed").model) - unseen_rows(trained("dem").model)) <= 1
+
+
+def test_a_gate_sets_the_odds_between_the_sides_and_leaves_those_within_them():
+    gate = (Dense(np.zeros((1, 5), np.float32), np.log(np.float32([3]))),)
+    row = np.log(np.float32([[100, 1, 2, 3, 4]]))
+    gated = Model(replace(MODEL.core, gate=gate), MODEL.classes)
+    np.testing.assert_allclose(gated.predict_proba(row), [[0.25, 0.075, 0.15, 0.225, 0.3]], rtol=1e-5)
+    np.testing.assert_allclose(gated.predict_proba(row, ["s", "d"]), [[25 / 55, 30 / 55]], rtol=1e-5)
+
+
+def test_only_a_pool_of_unseen_classes_trains_a_gate():
+    gated = trained("gaussian+harst, gated")
+    assert gated.model.core.gate and "The gate misrouted" in gated.notes[0]
+    assert not trained("dem+harst, mixed").model.core.gate
+
+
+def test_a_checkpoint_does_not_grow_with_the_rounds():
+    written = []
+    monitor = Monitor(checkpoints=Checkpoints(write=written.append))
+    train(training_data(**MIXED_POOL), "dem+harst", settings=SMALL_NETWORK | {"harst.rounds": 6}, monitor=monitor)
+    assert len(written[-1]) == len(written[3])
+
+
+def test_with_no_unseen_class_it_does_nothing_and_says_so():
+    assert "HarST did nothing" in train(seen_only(**MIXED_POOL), "gaussian+harst").notes[0]
+
+
+def test_it_works_with_no_training_rows_in_a_shared_space():
+    data = TrainingData(np.empty((0, 5)), [], NAMES, np.eye(5), shared_space=True, pool=POOL)
+    model = train(data, "gaussian+harst", settings={"harst.selection": "pncf", "harst.k": 1}).model
+    assert model.predict(np.eye(5)[:4]) == list("sabc")
