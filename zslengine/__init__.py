@@ -1,6 +1,7 @@
 """Zero-shot classifiers: arrays in, a model out. Only the names in `__all__` are public (docs/engine.md)."""
 
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 # torch is only looked for: it loads when a method that needs it starts to train.
 if not (find_spec("pydantic") and find_spec("onnx") and find_spec("torch")):
@@ -9,12 +10,24 @@ if not (find_spec("pydantic") and find_spec("onnx") and find_spec("torch")):
 from zslengine.archive import load_model, save_model
 from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingCancelledError, TrainingError
-from zslengine.export import to_onnx
 from zslengine.hardness import RankedClass, Ranking, rank_by_similarity
 from zslengine.metrics import ClassAccuracy, Metrics, evaluate
 from zslengine.model import Model
 from zslengine.monitor import Monitor, Progress
 from zslengine.training import TrainingResult, train
+
+if TYPE_CHECKING:
+    from zslengine.export import to_onnx
+else:
+
+    def __getattr__(name: str) -> object:
+        """onnx takes a second to load, and training does not need it."""
+        if name != "to_onnx":
+            raise AttributeError(f"module 'zslengine' has no attribute {name!r}")
+        from zslengine.export import to_onnx
+
+        return to_onnx
+
 
 __all__ = [
     "ClassAccuracy",

@@ -16,6 +16,7 @@ from zslserver.background import repeat
 from zslserver.errors import UnavailableError
 from zslserver.jobs.embedded import EmbeddedWorkers
 from zslserver.jobs.queue import JobQueue
+from zslserver.memory import return_free_pages
 from zslserver.rpc.classifiers import ClassifierService
 from zslserver.rpc.inference import InferenceService
 from zslserver.rpc.jobs import JobService
@@ -48,6 +49,7 @@ def serve(database: Database, host: str, port: int, worker_count: int) -> None:
     registry.catch_up_with_all()
     repeat(registry.catch_up_with_all, _WATCH_SECONDS, stopping, "following live versions")
     repeat(partial(sweep, database), _SWEEP_SECONDS, stopping, "sweeping")
+    repeat(return_free_pages, _SWEEP_SECONDS, stopping, "returning memory")
     restarting = repeat(workers.replace_the_dead, _RESTART_SECONDS, stopping, "restarting workers")
     server.start()
     print(f"listening on {host}:{port}", flush=True)

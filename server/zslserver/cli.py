@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from zslserver import memory
 from zslserver.background import configure_logging
 
 _SERVER_EXTRA = ("dbos", "alembic", "onnxruntime", "grpc_health", "grpc_reflection", "threadpoolctl", "onnx", "torch")
@@ -42,6 +43,7 @@ def serve(listen: str, data_dir: Path, database_url: str | None, workers: int, i
     if database_url and click.get_current_context().get_parameter_source("data_dir") != click.ParameterSource.DEFAULT:
         raise click.ClickException("both --data-dir and a database URL are set; keep one of them")
 
+    memory.share_one_heap()
     from zslserver import app
     from zslserver.jobs.queue import open_database
     from zslserver.store.database import sqlite_url

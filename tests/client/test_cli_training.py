@@ -1,3 +1,4 @@
+import json
 import signal
 import time
 
@@ -24,6 +25,17 @@ def test_train_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_pipe(zsl, clien
     assert "\x1b" not in output
     assert f"job {version.job_id}" in screen
     assert "100%" in screen
+
+
+def test_harst_takes_priors_and_shows_each_rounds_ranking(zsl, imported):
+    priors = {entry["class"]: 2 for entry in zsl.json("hardness", imported)}
+    flags = set_flags({"harst.rounds": 2, "harst.selection": "pncf", "harst.priors": json.dumps(priors)})
+    version = zsl.json("train", imported, "--method=gaussian+harst", "--pool=test", *flags)
+    assert version["recipe"]["settings"]["harst.priors"] == priors
+    assert [entry["metric"] for entry in zsl.json("hardness", imported, "--round=2")] == ["pncf"] * 8
+    assert "give one from 1 to 2" in zsl.failure("hardness", imported, "--round=3")
+    assert "harst.priors is not JSON" in zsl.failure("train", imported, "--set=harst.priors={owl: 1}")
+    assert "cannot start from a trained model" in zsl.failure("train", imported, "--from-version=1")
 
 
 def test_detach_and_cancel(zsl, client, imported):

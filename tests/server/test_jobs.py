@@ -30,7 +30,7 @@ def test_a_generator_reports_its_losses(client, trained):
     ((_, steps),) = client.watch_job(name, client.get_version(name).job_id)
     fractions = [step.fraction for step in steps]
     assert fractions == sorted(fractions)
-    epochs = [step for step in steps if "generator" in step.stage][-4:]
+    epochs = [step for step in steps if "network" in step.stage][-4:]
     assert [(step.step, step.steps) for step in epochs] == [(epoch, 4) for epoch in (1, 2, 3, 4)]
     assert all(len(step.losses) >= 2 and np.isfinite(list(step.losses.values())).all() for step in epochs)
 

@@ -124,9 +124,10 @@ class Client:
         settings: Mapping[str, Any] | None = None,
         seed: int = 0,
         pool: str | None = None,
+        from_version: int = 0,
         request_id: str = "",
     ) -> Job:
-        recipe = encoding.recipe(method, preset, settings, seed, pool or "")
+        recipe = encoding.recipe(method, preset, settings, seed, pool or "", from_version)
         request = jobs_pb2.SubmitJobRequest(classifier=name, recipe=recipe, request_id=request_id)
         return decode(Job, self._link.call(self._link.jobs.SubmitJob, request).job)
 
@@ -168,10 +169,13 @@ class Client:
         settings: Mapping[str, Any] | None = None,
         seed: int = 0,
         pool: str | None = None,
+        from_version: int = 0,
         on_update: OnUpdate | None = None,
     ) -> Version:
         """`submit_job`, then `wait_for_job`."""
-        job = self.submit_job(name, method, preset=preset, settings=settings, seed=seed, pool=pool)
+        job = self.submit_job(
+            name, method, preset=preset, settings=settings, seed=seed, pool=pool, from_version=from_version
+        )
         return self.wait_for_job(name, job.id, on_update=on_update)
 
     def get_version(self, name: str, version: int = 0) -> Version:

@@ -89,14 +89,23 @@ def classes(prototypes: Mapping[str, ArrayLike]) -> list[classifiers_pb2.Class]:
     return messages
 
 
-def recipe(method: str, preset: str, settings: Mapping[str, Any] | None, seed: int, pool: str) -> jobs_pb2.Recipe:
+def recipe(
+    method: str, preset: str, settings: Mapping[str, Any] | None, seed: int, pool: str, from_version: int
+) -> jobs_pb2.Recipe:
     message = jobs_pb2.Recipe(method=method, preset=preset, seed=whole_number(seed, "seed", 0, 2**32 - 1), pool=pool)
+    message.from_version = whole_number(from_version, "from_version", 0)
     for key, value in (settings or {}).items():
         try:
-            message.settings[key] = value.item() if isinstance(value, np.generic) else value
+            message.settings[key] = _plain(value)
         except (TypeError, ValueError, OverflowError):
-            raise ZslError(f"setting {key} is {value!r:.80}; give a number, text, a boolean or None") from None
+            raise ZslError(f"setting {key} is {value!r:.80}; give a number, text, a boolean, None or a dict") from None
     return message
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(own) for key, own in value.items()}
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def classify_pieces(

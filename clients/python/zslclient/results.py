@@ -49,6 +49,7 @@ class Recipe:
     settings: dict[str, Any]
     seed: int
     pool: str
+    from_version: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +124,7 @@ class RankedClass:
 class Ranking:
     metric: str
     classes: list[RankedClass]
+    round: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -193,6 +193,7 @@ def upgrade() -> None:
         sa.Column("model_id", _INTEGER, nullable=False),
         sa.Column("position", _INTEGER, nullable=False),
         sa.Column("metric", sa.Text(), nullable=False),
+        sa.Column("round", _INTEGER, nullable=False),
         sa.Column("classes", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name="fk_rankings_model_id"),
         sa.PrimaryKeyConstraint("model_id", "position", name="pk_rankings"),

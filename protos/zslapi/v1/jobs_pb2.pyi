@@ -32,6 +32,7 @@ class Recipe(google.protobuf.message.Message):
     SETTINGS_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
     POOL_FIELD_NUMBER: builtins.int
+    FROM_VERSION_FIELD_NUMBER: builtins.int
     method: builtins.str
     """A base and its boosts joined with `+`, such as `f-clswgan+hars`; or `auto`, the default."""
     preset: builtins.str
@@ -41,7 +42,11 @@ class Recipe(google.protobuf.message.Message):
     seed: builtins.int
     """The same seed repeats a result on the same data, hardware and release."""
     pool: builtins.str
-    """Optional: rows to learn from without their labels: `unlabeled`, `test-unseen` or `test`."""
+    """Optional: rows to learn from without their labels: `unlabeled`; `unlabeled-unseen`, the same rows with the
+    promise that none is of a seen class; `test-unseen`; or `test`.
+    """
+    from_version: builtins.int
+    """Optional: fine-tune this version's generator. It must be a GAN's; `auto` then means that version's method."""
     @property
     def settings(self) -> google.protobuf.struct_pb2.Struct:
         """In a request, changes to the preset, such as {"epochs": 10, "hars.beta": 3}. In a job, every setting.
@@ -56,9 +61,10 @@ class Recipe(google.protobuf.message.Message):
         settings: google.protobuf.struct_pb2.Struct | None = ...,
         seed: builtins.int = ...,
         pool: builtins.str = ...,
+        from_version: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["method", b"method", "pool", b"pool", "preset", b"preset", "seed", b"seed", "settings", b"settings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["from_version", b"from_version", "method", b"method", "pool", b"pool", "preset", b"preset", "seed", b"seed", "settings", b"settings"]) -> None: ...
 
 global___Recipe = Recipe
 

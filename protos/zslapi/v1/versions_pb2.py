@@ -27,7 +27,7 @@ from zslapi.v1 import common_pb2 as zslapi_dot_v1_dot_common__pb2
 from zslapi.v1 import jobs_pb2 as zslapi_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18zslapi/v1/versions.proto\x12\x06zsl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16zslapi/v1/common.proto\x1a\x14zslapi/v1/jobs.proto\"\xe4\x01\n\x07Version\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12\x0c\n\x04live\x18\x02 \x01(\x08\x12\x0e\n\x06job_id\x18\x03 \x01(\x03\x12\x1e\n\x06recipe\x18\x04 \x01(\x0b\x32\x0e.zsl.v1.Recipe\x12\x13\n\x0b\x63lass_count\x18\x05 \x01(\x05\x12\x14\n\x0cunseen_count\x18\x06 \x01(\x05\x12 \n\x07metrics\x18\x07 \x01(\x0b\x32\x0f.zsl.v1.Metrics\x12\r\n\x05notes\x18\x08 \x03(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x8b\x01\n\x07Metrics\x12\x0f\n\x02t1\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x01u\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x01s\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x0e\n\x01h\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12&\n\x07\x63lasses\x18\x05 \x03(\x0b\x32\x15.zsl.v1.ClassAccuracyB\x05\n\x03_t1B\x04\n\x02_uB\x04\n\x02_sB\x04\n\x02_h\"}\n\rClassAccuracy\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04seen\x18\x02 \x01(\x08\x12\x0c\n\x04rows\x18\x03 \x01(\x03\x12\x10\n\x08\x61\x63\x63uracy\x18\x04 \x01(\x01\x12\x1c\n\x0funseen_accuracy\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x12\n\x10_unseen_accuracy\"?\n\x07Ranking\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12$\n\x07\x63lasses\x18\x02 \x03(\x0b\x32\x13.zsl.v1.RankedClass\"8\n\x0bRankedClass\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0c\n\x04hard\x18\x03 \x01(\x08\"8\n\x11GetVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"6\n\x12GetVersionResponse\x12 \n\x07version\x18\x01 \x01(\x0b\x32\x0f.zsl.v1.Version\"P\n\x13ListVersionsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x14ListVersionsResponse\x12!\n\x08versions\x18\x01 \x03(\x0b\x32\x0f.zsl.v1.Version\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"=\n\x16\x45valuateVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"L\n\x17\x45valuateVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12 \n\x07metrics\x18\x02 \x01(\x0b\x32\x0f.zsl.v1.Metrics\"9\n\x12GetHardnessRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"t\n\x13GetHardnessResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12 \n\x07ranking\x18\x02 \x01(\x0b\x32\x0f.zsl.v1.Ranking\x12*\n\x11training_rankings\x18\x03 \x03(\x0b\x32\x0f.zsl.v1.Ranking\"Y\n\x14\x45xportVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x1c\n\x05scope\x18\x03 \x01(\x0b\x32\r.zsl.v1.Scope\"D\n\x15\x45xportVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x32\x8c\x03\n\x0eVersionService\x12\x43\n\nGetVersion\x12\x19.zsl.v1.GetVersionRequest\x1a\x1a.zsl.v1.GetVersionResponse\x12I\n\x0cListVersions\x12\x1b.zsl.v1.ListVersionsRequest\x1a\x1c.zsl.v1.ListVersionsResponse\x12R\n\x0f\x45valuateVersion\x12\x1e.zsl.v1.EvaluateVersionRequest\x1a\x1f.zsl.v1.EvaluateVersionResponse\x12\x46\n\x0bGetHardness\x12\x1a.zsl.v1.GetHardnessRequest\x1a\x1b.zsl.v1.GetHardnessResponse\x12N\n\rExportVersion\x12\x1c.zsl.v1.ExportVersionRequest\x1a\x1d.zsl.v1.ExportVersionResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18zslapi/v1/versions.proto\x12\x06zsl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16zslapi/v1/common.proto\x1a\x14zslapi/v1/jobs.proto\"\xe4\x01\n\x07Version\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12\x0c\n\x04live\x18\x02 \x01(\x08\x12\x0e\n\x06job_id\x18\x03 \x01(\x03\x12\x1e\n\x06recipe\x18\x04 \x01(\x0b\x32\x0e.zsl.v1.Recipe\x12\x13\n\x0b\x63lass_count\x18\x05 \x01(\x05\x12\x14\n\x0cunseen_count\x18\x06 \x01(\x05\x12 \n\x07metrics\x18\x07 \x01(\x0b\x32\x0f.zsl.v1.Metrics\x12\r\n\x05notes\x18\x08 \x03(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x8b\x01\n\x07Metrics\x12\x0f\n\x02t1\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x01u\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x01s\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x0e\n\x01h\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12&\n\x07\x63lasses\x18\x05 \x03(\x0b\x32\x15.zsl.v1.ClassAccuracyB\x05\n\x03_t1B\x04\n\x02_uB\x04\n\x02_sB\x04\n\x02_h\"}\n\rClassAccuracy\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04seen\x18\x02 \x01(\x08\x12\x0c\n\x04rows\x18\x03 \x01(\x03\x12\x10\n\x08\x61\x63\x63uracy\x18\x04 \x01(\x01\x12\x1c\n\x0funseen_accuracy\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x12\n\x10_unseen_accuracy\"N\n\x07Ranking\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12$\n\x07\x63lasses\x18\x02 \x03(\x0b\x32\x13.zsl.v1.RankedClass\x12\r\n\x05round\x18\x03 \x01(\x05\"8\n\x0bRankedClass\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0c\n\x04hard\x18\x03 \x01(\x08\"8\n\x11GetVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"6\n\x12GetVersionResponse\x12 \n\x07version\x18\x01 \x01(\x0b\x32\x0f.zsl.v1.Version\"P\n\x13ListVersionsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x14ListVersionsResponse\x12!\n\x08versions\x18\x01 \x03(\x0b\x32\x0f.zsl.v1.Version\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"=\n\x16\x45valuateVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"L\n\x17\x45valuateVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12 \n\x07metrics\x18\x02 \x01(\x0b\x32\x0f.zsl.v1.Metrics\"9\n\x12GetHardnessRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"t\n\x13GetHardnessResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12 \n\x07ranking\x18\x02 \x01(\x0b\x32\x0f.zsl.v1.Ranking\x12*\n\x11training_rankings\x18\x03 \x03(\x0b\x32\x0f.zsl.v1.Ranking\"Y\n\x14\x45xportVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x1c\n\x05scope\x18\x03 \x01(\x0b\x32\r.zsl.v1.Scope\"D\n\x15\x45xportVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x32\x8c\x03\n\x0eVersionService\x12\x43\n\nGetVersion\x12\x19.zsl.v1.GetVersionRequest\x1a\x1a.zsl.v1.GetVersionResponse\x12I\n\x0cListVersions\x12\x1b.zsl.v1.ListVersionsRequest\x1a\x1c.zsl.v1.ListVersionsResponse\x12R\n\x0f\x45valuateVersion\x12\x1e.zsl.v1.EvaluateVersionRequest\x1a\x1f.zsl.v1.EvaluateVersionResponse\x12\x46\n\x0bGetHardness\x12\x1a.zsl.v1.GetHardnessRequest\x1a\x1b.zsl.v1.GetHardnessResponse\x12N\n\rExportVersion\x12\x1c.zsl.v1.ExportVersionRequest\x1a\x1d.zsl.v1.ExportVersionResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,29 +41,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CLASSACCURACY']._serialized_start=488
   _globals['_CLASSACCURACY']._serialized_end=613
   _globals['_RANKING']._serialized_start=615
-  _globals['_RANKING']._serialized_end=678
-  _globals['_RANKEDCLASS']._serialized_start=680
-  _globals['_RANKEDCLASS']._serialized_end=736
-  _globals['_GETVERSIONREQUEST']._serialized_start=738
-  _globals['_GETVERSIONREQUEST']._serialized_end=794
-  _globals['_GETVERSIONRESPONSE']._serialized_start=796
-  _globals['_GETVERSIONRESPONSE']._serialized_end=850
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=852
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=932
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=934
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=1016
-  _globals['_EVALUATEVERSIONREQUEST']._serialized_start=1018
-  _globals['_EVALUATEVERSIONREQUEST']._serialized_end=1079
-  _globals['_EVALUATEVERSIONRESPONSE']._serialized_start=1081
-  _globals['_EVALUATEVERSIONRESPONSE']._serialized_end=1157
-  _globals['_GETHARDNESSREQUEST']._serialized_start=1159
-  _globals['_GETHARDNESSREQUEST']._serialized_end=1216
-  _globals['_GETHARDNESSRESPONSE']._serialized_start=1218
-  _globals['_GETHARDNESSRESPONSE']._serialized_end=1334
-  _globals['_EXPORTVERSIONREQUEST']._serialized_start=1336
-  _globals['_EXPORTVERSIONREQUEST']._serialized_end=1425
-  _globals['_EXPORTVERSIONRESPONSE']._serialized_start=1427
-  _globals['_EXPORTVERSIONRESPONSE']._serialized_end=1495
-  _globals['_VERSIONSERVICE']._serialized_start=1498
-  _globals['_VERSIONSERVICE']._serialized_end=1894
+  _globals['_RANKING']._serialized_end=693
+  _globals['_RANKEDCLASS']._serialized_start=695
+  _globals['_RANKEDCLASS']._serialized_end=751
+  _globals['_GETVERSIONREQUEST']._serialized_start=753
+  _globals['_GETVERSIONREQUEST']._serialized_end=809
+  _globals['_GETVERSIONRESPONSE']._serialized_start=811
+  _globals['_GETVERSIONRESPONSE']._serialized_end=865
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=867
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=947
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=949
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=1031
+  _globals['_EVALUATEVERSIONREQUEST']._serialized_start=1033
+  _globals['_EVALUATEVERSIONREQUEST']._serialized_end=1094
+  _globals['_EVALUATEVERSIONRESPONSE']._serialized_start=1096
+  _globals['_EVALUATEVERSIONRESPONSE']._serialized_end=1172
+  _globals['_GETHARDNESSREQUEST']._serialized_start=1174
+  _globals['_GETHARDNESSREQUEST']._serialized_end=1231
+  _globals['_GETHARDNESSRESPONSE']._serialized_start=1233
+  _globals['_GETHARDNESSRESPONSE']._serialized_end=1349
+  _globals['_EXPORTVERSIONREQUEST']._serialized_start=1351
+  _globals['_EXPORTVERSIONREQUEST']._serialized_end=1440
+  _globals['_EXPORTVERSIONRESPONSE']._serialized_start=1442
+  _globals['_EXPORTVERSIONRESPONSE']._serialized_end=1510
+  _globals['_VERSIONSERVICE']._serialized_start=1513
+  _globals['_VERSIONSERVICE']._serialized_end=1909
 # @@protoc_insertion_point(module_scope)

@@ -167,8 +167,11 @@ class Ranking(google.protobuf.message.Message):
 
     METRIC_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
     metric: builtins.str
-    """The measure, such as `ss`: semantic similarity."""
+    """The measure, such as `ss` (semantic similarity), `cf` (class frequency) or `pncf` (that over the prior)."""
+    round: builtins.int
+    """The round of self-training that used it, from 1; otherwise 0."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___RankedClass]:
         """The classes, hardest first."""
@@ -178,8 +181,9 @@ class Ranking(google.protobuf.message.Message):
         *,
         metric: builtins.str = ...,
         classes: collections.abc.Iterable[global___RankedClass] | None = ...,
+        round: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "metric", b"metric"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "metric", b"metric", "round", b"round"]) -> None: ...
 
 global___Ranking = Ranking
 

@@ -20,9 +20,9 @@ from zslserver import processes
 from zslserver.background import configure_logging
 from zslserver.errors import CorruptDataError, RefusalError
 from zslserver.jobs.publication import publish
-from zslserver.store import blobs, classes, classifiers, evaluation, jobs, models
+from zslserver.store import blobs, classes, classifiers, evaluation, jobs, models, versions
 from zslserver.store.database import Database
-from zslserver.store.samples import POOLS, TRAIN, Snapshot
+from zslserver.store.samples import POOLS, TRAIN, UNSEEN_POOLS, Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Job, JobState
 
 log = logging.getLogger("zslserver.training")
@@ -48,6 +48,8 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -
         job = attempt.job(session, lock=False)
         classifier = classifiers.by_id(session, job.classifier_id)
         definitions = classes.at_revision(session, classifier.id, job.class_revision)
+        start = job.recipe["from_version"]
+        parent = models.load(session, versions.get(session, classifier, start)) if start else None
     samples, recipe = Snapshot.of(classifier, job.sample_revision), job.recipe
     result = train(
         _training_data(database, classifier, definitions, samples, recipe["pool"]),
@@ -57,6 +59,7 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -
         seed=recipe["seed"],
         device=device,
         monitor=_monitor(database, attempt, _last_checkpoint(database, job)),
+        start_from=parent,
     )
     metrics = evaluation.evaluate(database, result.model, job.class_revision, samples)
     model_id = models.store(database, attempt, result, definitions)
@@ -74,7 +77,7 @@ def _training_data(
         classes.prototypes_of(definitions, classifier.prototype_width),
         shared_space=classifier.shared_space,
         pool=samples.load(database, POOLS[pool])[0] if pool else None,
-        pool_is_unseen=pool == "test-unseen",
+        pool_is_unseen=pool in UNSEEN_POOLS,
     )
 
 

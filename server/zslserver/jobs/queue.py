@@ -1,22 +1,18 @@
 """The server's side of the queue: a job's row and its workflow are written in one transaction."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from zslengine.checks import quoted
-from zslengine.errors import InvalidInputError, NotPossibleError
-from zslengine.methods import resolve
+from zslserver.jobs.recipes import RecipeRequest, checked_recipe
 from zslserver.store import classifiers, jobs
 from zslserver.store.database import Database
 from zslserver.store.requests import RequestKey, earlier_outcome, write_once
-from zslserver.store.samples import POOLS, Snapshot
-from zslserver.store.tables import Json, Split
+from zslserver.store.tables import Json
 
 QUEUE = "training"
 WORKFLOW = "run_job"
@@ -42,21 +38,12 @@ class JobQueue:
             retry_connection_errors=False,
         )
 
-    def submit(
-        self, name: str, method: str, preset: str, settings: Mapping[str, Any], seed: int, pool: str, key: RequestKey
-    ) -> int:
-        recipe = resolve(method, preset, settings)
-        if pool and pool not in POOLS:
-            raise InvalidInputError(f"pool is {quoted(pool)}; use one of {', '.join(POOLS)}")
+    def submit(self, name: str, request: RecipeRequest, key: RequestKey) -> int:
         with self._database.read() as session:
             if outcome := earlier_outcome(session, key):  # first, since the samples may have changed
                 return int(outcome["job_id"])
             classifier = classifiers.named(session, name)
-            row_count = classifier.sample_counts.get(Split.TRAIN, 0)
-            recipe.check_possible(row_count, classifier.class_count, classifier.shared_space, has_pool=bool(pool))
-            if pool and not Snapshot.of(classifier).count(session, POOLS[pool]):
-                raise NotPossibleError(f"pool is {pool!r}, but there are no such samples; add some, or leave it out")
-        stored = {"method": recipe.method, "preset": preset, "settings": recipe.settings, "seed": seed, "pool": pool}
+            stored = checked_recipe(session, classifier, request)
 
         def enqueue(session: Session) -> Json:
             job_id = jobs.create(session, classifiers.by_id(session, classifier.id, lock=True), stored)

@@ -5,8 +5,6 @@ from grpc import ServicerContext
 
 from zslapi.v1 import jobs_pb2 as pb
 from zslapi.v1.jobs_pb2_grpc import JobServiceServicer
-from zslengine.methods import AUTO
-from zslengine.presets import QUICK
 from zslserver.errors import UnavailableError
 from zslserver.jobs.queue import JobQueue
 from zslserver.rpc import paging, replies, requests
@@ -26,9 +24,8 @@ class JobService(JobServiceServicer):
         self._database, self._registry, self._queue, self._stopping = database, registry, queue, stopping
 
     def SubmitJob(self, request: pb.SubmitJobRequest, _: ServicerContext) -> pb.SubmitJobResponse:
-        recipe, key = request.recipe, requests.key_of(request.request_id, request)
-        method, preset, settings = recipe.method or AUTO, recipe.preset or QUICK, requests.settings_of(recipe.settings)
-        job_id = self._queue.submit(request.classifier, method, preset, settings, recipe.seed, recipe.pool, key)
+        key = requests.key_of(request.request_id, request)
+        job_id = self._queue.submit(request.classifier, requests.recipe_of(request.recipe), key)
         return pb.SubmitJobResponse(job=self._job(request.classifier, job_id))
 
     def GetJob(self, request: pb.GetJobRequest, _: ServicerContext) -> pb.GetJobResponse:

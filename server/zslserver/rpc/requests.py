@@ -8,11 +8,14 @@ from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct, Value
 
 from zslapi.limits import MOST_CLASSES
-from zslapi.v1 import classifiers_pb2, common_pb2
+from zslapi.v1 import classifiers_pb2, common_pb2, jobs_pb2
 from zslengine.arrays import Floats
 from zslengine.classes import Scope
 from zslengine.errors import InvalidInputError
+from zslengine.methods import AUTO
+from zslengine.presets import QUICK
 from zslserver.errors import LimitError
+from zslserver.jobs.recipes import RecipeRequest
 from zslserver.store.requests import RequestKey
 from zslserver.store.tables import Classifier, Split
 from zslserver.store.uploads import Block
@@ -52,6 +55,11 @@ def scope_of(message: common_pb2.Scope) -> Scope:
     if message.group not in _GROUPS:
         raise InvalidInputError(f"scope.group is {message.group}; use ALL or UNSEEN")
     return _GROUPS[message.group]
+
+
+def recipe_of(message: jobs_pb2.Recipe) -> RecipeRequest:
+    method, preset, settings = message.method or AUTO, message.preset or QUICK, settings_of(message.settings)
+    return RecipeRequest(method, preset, settings, message.seed, message.pool, message.from_version)
 
 
 def settings_of(message: Struct) -> dict[str, Any]:

@@ -41,8 +41,7 @@ def store(database: Database, attempt: Attempt, result: TrainingResult, definiti
         session.add(stored)
         session.flush()
         for position, ranking in enumerate(result.rankings):
-            entries = [asdict(entry) for entry in ranking.classes]
-            session.add(StoredRanking(model_id=stored.id, position=position, metric=ranking.metric, classes=entries))
+            session.add(StoredRanking(model_id=stored.id, position=position, **asdict(ranking)))
     own = result.model.classes
     for block in blocks(len(definitions), own.records[0].size):
         with database.write_piece() as session:
@@ -87,7 +86,7 @@ def load(session: Session, version: Version, core: Core | None = None) -> Model:
 
 def rankings(session: Session, model_id: int) -> list[Ranking]:
     stored = session.scalars(select(StoredRanking).filter_by(model_id=model_id).order_by(StoredRanking.position))
-    return [Ranking(row.metric, tuple(RankedClass(**entry) for entry in row.classes)) for row in stored]
+    return [Ranking(row.metric, tuple(RankedClass(**entry) for entry in row.classes), row.round) for row in stored]
 
 
 def _load_core(session: Session, version: Version) -> Core:

@@ -18,9 +18,11 @@ TRAIN = Sample.split == Split.TRAIN
 TEST = Sample.split == Split.TEST
 POOLS = {
     "unlabeled": Sample.split == Split.UNLABELED,
+    "unlabeled-unseen": Sample.split == Split.UNLABELED,
     "test-unseen": and_(TEST, Sample.test_unseen),
     "test": TEST,
 }
+UNSEEN_POOLS = ("unlabeled-unseen", "test-unseen")
 
 
 @dataclass(frozen=True)

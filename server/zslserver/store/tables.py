@@ -214,6 +214,7 @@ class StoredRanking(Table):
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
     position: Mapped[Key]
     metric: Mapped[str]
+    round: Mapped[int]
     classes: Mapped[list[Json]]
 
 

@@ -20,7 +20,7 @@ _TINY_PAPER = _TINY_GAN | {"zsl_synthetic_rows": 20, "classifier_epochs": 5, "cl
 
 
 def fill(client):
-    """Every kind of row, and every kind of layer and class encoder."""
+    """Every kind of row, and of class encoder. The engine's stored models hold every kind of layer."""
     columns = {"feature_names": list("abcde"), "attribute_names": ["wing", "Größe", "007"]}
     client.create_classifier(NAME, 5, 3, encoder="an encoder", request_id="created", **columns)
     *first, last = WORLD.classes().items()
@@ -37,6 +37,8 @@ def fill(client):
     client.upload_samples(NAME, features[WORLD.test_seen], WORLD.names(WORLD.test_seen), split="test")
     client.train(NAME, "f-clswgan+hars", settings=_TINY_GAN)
     client.train(NAME, "f-clswgan", preset="paper-cub", settings=_TINY_PAPER, seed=7)
+    client.train(NAME, "f-clswgan+lsa", preset="paper-cub", settings=_TINY_PAPER | {"lsa.hidden": 4}, from_version=4)
+    client.train(NAME, "dem+harst", settings={"epochs": 1, "hidden": 8, "harst.rounds": 2}, pool="unlabeled")
     client.register_classes(NAME, {"Schnee-Eule": [1, 2, 3]})
 
     client.create_classifier("shared space", 2, 2, shared_space=True)

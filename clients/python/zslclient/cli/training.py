@@ -24,14 +24,30 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
         settings[key] = _WORDS.get(text.lower(), text)
         with suppress(ValueError):
             settings[key] = float(text)
+        if text.startswith("{"):
+            try:
+                settings[key] = json.loads(text)
+            except (ValueError, RecursionError):
+                raise click.BadParameter(f'{key} is not JSON; write it as in {{"owl": 3, "duck": 1}}') from None
     return settings
 
 
 @command("train")
 @click.argument("name")
-@click.option("--method", default="auto", help="auto, gaussian, f-clswgan or f-clswgan+hars.")
+@click.option(
+    "--method",
+    default="auto",
+    help="auto; or gaussian, dem, f-clswgan, f-vaegan-d2, tf-vaegan or cada-vae, with any of +hars, +lsa and +harst.",
+)
 @click.option("--preset", default="quick", help="quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
-@click.option("--pool", metavar="POOL", help="Rows to learn from without labels: unlabeled, test-unseen or test.")
+@click.option(
+    "--pool",
+    metavar="POOL",
+    help="Rows to learn from without labels: unlabeled, unlabeled-unseen, test-unseen or test.",
+)
+@click.option(
+    "--from-version", type=int, default=0, show_default=False, metavar="N", help="Fine-tune that version's generator."
+)
 @click.option("--seed", type=int, default=0, help="The same seed repeats a result.")
 @click.option(
     "--set",
@@ -115,10 +131,16 @@ def evaluate(client: zslclient.Client, name: str, version: int) -> Answer:
 @command("hardness")
 @click.argument("name")
 @version_option
-def hardness(client: zslclient.Client, name: str, version: int) -> Answer:
+@click.option("--round", "number", type=click.IntRange(1), metavar="N", help="The ranking that a round of HarST used.")
+def hardness(client: zslclient.Client, name: str, version: int, number: int | None) -> Answer:
     """Rank the unseen classes, hardest first."""
     found = client.get_hardness(name, version)
-    ranked, source = found.ranking.classes, {"metric": found.ranking.metric, "version": found.version}
+    rounds = {ranking.round: ranking for ranking in found.training_rankings if ranking.round}
+    ranking = found.ranking if number is None else rounds.get(number)
+    if ranking is None:
+        cure = f"give one from 1 to {len(rounds)}" if rounds else "only a version trained with +harst has rounds"
+        raise click.ClickException(f"version {found.version} has no round {number}; {cure}")
+    ranked, source = ranking.classes, {"metric": ranking.metric, "version": found.version}
     table = display.table(("class", "score", "hard"), [(one.name, f"{one.score: .4f}", one.hard) for one in ranked])
     value = [{"class": one.name, "score": one.score, "hard": one.hard} | source for one in ranked]
     return Answer(value, table if ranked else ["There is no unseen class to rank."])

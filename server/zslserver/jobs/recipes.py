@@ -1,0 +1,45 @@
+"""Checks a recipe against its classifier, so that an impossible job is refused before it is queued."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from zslengine.checks import quoted
+from zslengine.errors import InvalidInputError, NotPossibleError
+from zslengine.methods import Recipe, resolve, resolve_fine_tuning
+from zslserver.store import classes, versions
+from zslserver.store.samples import POOLS, Snapshot
+from zslserver.store.tables import Classifier, Json, Split, StoredModel
+
+
+@dataclass(frozen=True)
+class RecipeRequest:
+    method: str
+    preset: str
+    settings: Mapping[str, Any]
+    seed: int
+    pool: str
+    from_version: int
+
+
+def checked_recipe(session: Session, classifier: Classifier, request: RecipeRequest) -> Json:
+    """The request as a job stores it, with every setting."""
+    recipe, pool = _resolved(session, classifier, request), request.pool
+    if pool and pool not in POOLS:
+        raise InvalidInputError(f"pool is {quoted(pool)}; use one of {', '.join(POOLS)}")
+    row_count = classifier.sample_counts.get(Split.TRAIN, 0)
+    recipe.check_possible(row_count, classifier.class_count, classifier.shared_space, has_pool=bool(pool))
+    if pool and not Snapshot.of(classifier).count(session, POOLS[pool]):
+        raise NotPossibleError(f"pool is {pool!r}, but there are no such samples; add some, or leave it out")
+    if recipe.priors is not None:
+        recipe.check_priors([row.name for row, seen in classes.with_seen(session, classifier, None) if not seen])
+    return vars(request) | {"method": recipe.method, "settings": recipe.settings}
+
+
+def _resolved(session: Session, classifier: Classifier, request: RecipeRequest) -> Recipe:
+    if not request.from_version:
+        return resolve(request.method, request.preset, request.settings)
+    parent = session.get_one(StoredModel, versions.get(session, classifier, request.from_version).model_id).recipe
+    return resolve_fine_tuning(request.method, request.preset, request.settings, parent["method"], parent["settings"])
