@@ -45,7 +45,7 @@ def rank_by_similarity(
     if mask.dtype != bool or not len(class_names) == len(matrix) == mask.size:
         raise InvalidInputError("class_names, prototypes and seen must give a name, a row and a boolean for each class")
     scores = _semantic_similarity(checked_prototypes(class_names, matrix, matrix.shape[1]), mask)
-    return rank("ss", [class_names[label] for label in np.flatnonzero(~mask)], scores, hard_count)
+    return rank("ss", [class_names[label] for label in np.flatnonzero(~mask).tolist()], scores, hard_count)
 
 
 def rank(metric: str, names: Sequence[str], scores: Floats | Indexes, hard_count: int | None) -> Ranking:

@@ -16,6 +16,10 @@ def _papers(common: dict[str, Any], **by_data_set: tuple[Any, Any, Any, Any]) ->
     }
 
 
+# A loss that compares rows directly can use more directions, and less noise, than a critic alone can.
+_WIDE = {"directions": 128, "prototype_noise": 0.4}
+_QUICK_VAE_GAN = {QUICK: _WIDE | {"epochs": 20, "critic_steps": 2}}
+
 _PAPER = {
     "prototype_noise": 0.0,
     "iterations": None,
@@ -37,7 +41,7 @@ _GAN_ROUNDS = (5, 6, 4, 6)
 
 # Where HardBoost gives a setting it wins, with or without a boost, so that a comparison changes one thing.
 # It has no FLO experiment: there the base's authors' settings serve or, where they have none, CUB's.
-DEM = {QUICK: {"learning_rate": 1e-3}} | _papers(
+DEM = {QUICK: _WIDE | {"learning_rate": 1e-3, "epochs": 8}} | _papers(
     {"space": "raw", "learning_rate": 1e-3, "batch_size": 128},
     epochs=(5, 30, 30, 30),
     hidden=(1600, 1200, 1600, 1200),
@@ -71,14 +75,14 @@ _VAE_GAN_COLUMNS: dict[str, tuple[Any, Any, Any, Any]] = {
     "harst__rounds": _GAN_ROUNDS,
     "harst__selection": _SELECTIONS,
 }
-F_VAEGAN_D2 = _papers(
+F_VAEGAN_D2 = _QUICK_VAE_GAN | _papers(
     _VAE_GAN | {"classifier_batch_size": None},
     **_VAE_GAN_COLUMNS,
     epochs=(120, 300, 400, 500),
     learning_rate=(1e-5, 1e-4, 1e-3, 1e-4),
     classifier_rate=(1e-3, 1e-3, 5e-4, 1e-3),
 )
-TF_VAEGAN = _papers(
+TF_VAEGAN = _QUICK_VAE_GAN | _papers(
     _VAE_GAN | {"decoder_rate": 1e-4},
     **_VAE_GAN_COLUMNS,
     epochs=(120, 200, 300, 500),
@@ -91,7 +95,7 @@ TF_VAEGAN = _papers(
     feedback_weight=(0.01, 1.0, 0.1, 0.5),
     synthesis_feedback_weight=(0.01, 1.0, 0.01, 0.5),
 )
-CADA_VAE = {QUICK: {"learning_rate": 1e-3}} | _papers(
+CADA_VAE = {QUICK: _WIDE | {"learning_rate": 1e-3, "epochs": 15}} | _papers(
     _GENERATOR
     | {"hidden": 1560, "decoder_hidden": 1660, "prototype_hidden": 1450, "prototype_decoder_hidden": 665}
     | {"epochs": 100, "learning_rate": 1.5e-4, "batch_size": 50, "sampling": "published"}

@@ -30,6 +30,9 @@ class GaussianSettings(_CombinerSettings):
     shrinkage: float | None = Field(
         None, ge=1e-3, le=1, description="How far the covariance is pulled towards its mean eigenvalue."
     )
+    uncertainty: float | None = Field(
+        None, ge=0, le=10, description="How much of the covariance of the regression's errors is added to it."
+    )
     prototype_weight: float | None = Field(
         None, ge=0, le=2, description="In a shared space, the share of its prototype in a class's mean."
     )
@@ -58,7 +61,7 @@ class NetworkSettings(_CombinerSettings):
         0.7, ge=0, le=10, description="The length of the noise added to a prototype in training, relative to its own."
     )
     hidden: int = Field(256, ge=1, le=16_384, description="The width of the hidden layers.")
-    epochs: int = Field(40, ge=1, le=10_000, description="The number of epochs.")
+    epochs: int = Field(30, ge=1, le=10_000, description="The number of epochs.")
     iterations: int | None = Field(
         100, ge=1, le=100_000, description="Steps in an epoch; null means one pass over the rows (a VAE-GAN: two)."
     )
@@ -80,6 +83,9 @@ class GeneratorSettings(NetworkSettings):
     )
     classifier: Literal["discriminant", "softmax"] = Field(
         "discriminant", description="How linear classifiers are fitted: in closed form, or by Adam on cross-entropy."
+    )
+    classifier_shrinkage: float = Field(
+        0.8, ge=1e-3, le=1, description="Discriminant: how far its covariance is pulled towards its mean eigenvalue."
     )
     synthetic_rows: int = Field(300, ge=1, le=20_000, description="Rows synthesised for an unseen class (N).")
     zsl_synthetic_rows: int = Field(300, ge=1, le=20_000, description="Softmax: N for the head of unseen classes.")
@@ -108,17 +114,17 @@ class FClswganSettings(GanSettings):
 class FVaeganSettings(GanSettings):
     passes: ClassVar[int] = 2
 
-    critic_weight: float = Field(10.0, ge=0, le=1e4, description="The critic's weight in the generator's loss (gamma).")
+    critic_weight: float = Field(1.0, ge=0, le=1e4, description="The critic's weight in the generator's loss (gamma).")
     vae_weight: float = Field(1.0, ge=0, le=1e4, description="The weight of reconstruction and KL divergence.")
     fakes: Literal["posterior", "prior"] = Field(
         "prior", description="What the critic judges: reconstructions of real rows, or rows made from noise."
     )
     second_critic: bool = Field(True, description="With a pool, train a second critic on it. Off under `+harst`.")
-    second_critic_weight: float = Field(10.0, ge=0, le=1e4, description="That critic's weight (gamma 2).")
+    second_critic_weight: float = Field(1.0, ge=0, le=1e4, description="That critic's weight (gamma 2).")
 
 
 class TfVaeganSettings(FVaeganSettings):
-    decoder_weight: float = Field(0.1, ge=0, le=1e4, description="The weight of the semantic decoder's loss (w).")
+    decoder_weight: float = Field(1.0, ge=0, le=1e4, description="The weight of the semantic decoder's loss (w).")
     decoder_rate: float = Field(3e-4, gt=0, le=1, description="Adam's rate for that decoder.")
     decoder_learns_from_fakes: bool = Field(True, description="Also update it in the generator's step.")
     feedback_rate: float = Field(1e-4, gt=0, le=1, description="Adam's rate for the feedback network.")
@@ -143,7 +149,7 @@ class CadaVaeSettings(GeneratorSettings):
 class HarsSettings(Settings):
     k: int | None = Field(None, ge=1, le=100_000, description=_HARD_COUNT)
     hss: bool = Field(True, description="Train the generator on mixtures of each hard class's nearest seen classes.")
-    alpha: float = Field(2.0, gt=0, le=16, description="HSS: mixed rows for each row of those seen classes.")
+    alpha: float = Field(0.5, gt=0, le=16, description="HSS: mixed rows for each row of those seen classes.")
     hus: bool = Field(True, description="Synthesise more rows for the hard classes.")
     beta: float = Field(2.0, ge=1, le=16, description="HUS: a hard class's multiple of the usual number of rows.")
 

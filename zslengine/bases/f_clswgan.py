@@ -24,6 +24,7 @@ from zslengine.settings import FClswganSettings
 from zslengine.task import Fit, Task
 
 _NEVER = -1e9
+_JUDGE_SHRINKAGE = 0.1
 
 
 def train(settings: FClswganSettings, task: Task, monitor: Monitor) -> Fit:
@@ -58,6 +59,6 @@ def _seen_classifier(settings: FClswganSettings, setup: Setup) -> Floats:
         monitor = setup.monitor.stage("seen classifier", 0, 1)
         head[present] = fit_softmax(setup.rows, labels, 50, 1e-3, 100, setup.task, monitor)
     else:
-        means, precision = means_and_precision(setup.rows, labels)
+        means, precision = means_and_precision(setup.rows, labels, _JUDGE_SHRINKAGE)
         head[present] = discriminant_rows(means, means @ precision)
     return head

@@ -5,47 +5,22 @@ A seen class's mean is measured; an unseen class's is regressed from its prototy
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import product
-from typing import Any
 
 import numpy as np
 
 from zslengine.arrays import Floats, Mask, blocks, softmax, unit_rows
+from zslengine.bases.gaussian_search import Choice, Search
 from zslengine.calibration import Trial, calibrate
 from zslengine.classes import Classes, linear_scores
 from zslengine.data import TrainingData
-from zslengine.encoders.regression import MeanRegression, RegressionEncoder, discriminant_rows
+from zslengine.encoders.regression import MeanRegression, RegressionEncoder
 from zslengine.holdout import TOO_FEW_CLASSES, Fold, class_folds, rows_by_class
 from zslengine.layers import Rescale, UnitLength
-from zslengine.metrics import class_balanced_weights
 from zslengine.model import GZSL_HEAD, Combiner, Core, Model
 from zslengine.monitor import Monitor
-from zslengine.scaling import Scaling
 from zslengine.settings import GaussianSettings
 from zslengine.spread import Spread, measure_spread
 from zslengine.task import Fit, PseudoLabels, Task
-
-# Each list starts with its safe value, which wins ties and serves when nothing can be validated.
-_CANDIDATES: dict[str, tuple[Any, ...]] = {
-    "prototype_scaling": ("unit", "root", "standard"),
-    "kernel_width": (2.0, 0.5, 1.0, 4.0, 8.0),
-    "ridge": (0.03, 0.001, 0.003, 0.01, 0.1, 0.3, 1.0),
-    "prototype_weight": (0.4, 0.0, 0.2, 0.6, 0.8),
-    "shrinkage": (0.5, 0.03, 0.1, 0.3, 0.7, 0.9),
-}
-
-
-@dataclass(frozen=True)
-class _Choice:
-    prototype_scaling: Scaling
-    kernel_width: float
-    ridge: float
-    prototype_weight: float
-    shrinkage: float
-
-    @property
-    def regression(self) -> tuple[Scaling, float, float, float]:
-        return self.prototype_scaling, self.kernel_width, self.ridge, self.prototype_weight
 
 
 @dataclass(frozen=True)
@@ -60,16 +35,14 @@ class _Gaussians:
 
 def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
     data = task.data
-    choices = _choices(settings, data)
-    undecided = len(choices) > 1 or settings.temperature is None or settings.unseen_offset is None
+    search = Search(settings, data)
+    undecided = search.is_open or settings.temperature is None or settings.unseen_offset is None
     folds = class_folds(data.labels, settings.folds, task.seed) if undecided else []
-    validation = monitor.stage("validation", 0, 0.8)
-    spreads, accuracy = [], np.zeros(len(choices))
+    spreads = []
     for step, fold in enumerate(folds, 1):
         spreads.append(measure_spread(data.features, data.labels, fold.fit_rows))
-        accuracy += _held_out_accuracy(data, fold, spreads[-1], choices)
-        validation.report(step, len(folds))
-    choice = choices[int(np.argmax(accuracy.round(9)))]
+        monitor.stage("validation", 0, 0.6).report(step, len(folds))
+    choice = search.best(folds, spreads)
 
     rehearsals = []
     for fold, spread in zip(folds, spreads, strict=True):
@@ -90,7 +63,7 @@ def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
             for rehearsal, pool in zip(rehearsals, pools, strict=True)
         ]
         combiner = _calibrated(settings, data, folds, rehearsals)
-    monitor.stage("fit", 0.8, 1).report(1, 1)
+    monitor.stage("fit", 0.6, 1).report(1, 1)
 
     encoder = gaussians.encoder
     trunk = (UnitLength(), Rescale(encoder.origin, np.ones_like(encoder.origin)))
@@ -99,39 +72,11 @@ def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
     return Fit(Model(core, classes), asdict(choice) | asdict(combiner), notes=notes)
 
 
-def _choices(settings: GaussianSettings, data: TrainingData) -> list[_Choice]:
-    fixed = settings.model_dump(exclude_none=True)
-    if data.shared_space:
-        fixed.setdefault("prototype_scaling", "unit")
-    else:
-        fixed["prototype_weight"] = 0.0
-    values = ((fixed[name],) if name in fixed else candidates for name, candidates in _CANDIDATES.items())
-    return [_Choice(*combination) for combination in product(*values)]
-
-
-def _held_out_accuracy(data: TrainingData, fold: Fold, spread: Spread, choices: Sequence[_Choice]) -> Floats:
-    """T1 for each choice. Along the covariance's axes, a change of shrinkage is only a rescaling."""
-    origin = spread.means.mean(axis=0)
-    rows = (unit_rows(data.features[fold.unseen_rows]) - origin) @ spread.axes
-    labels = np.searchsorted(fold.held_out, data.labels[fold.unseen_rows])
-    weights = class_balanced_weights(labels)
-    accuracy = np.empty(len(choices))
-    regressed = None
-    for index, choice in enumerate(choices):
-        if regressed != choice.regression:
-            regressed = choice.regression
-            fitted = MeanRegression.fit(data.prototypes[fold.kept], spread.means, *regressed)
-            means = (fitted.predict(data.prototypes[fold.held_out]) - origin) @ spread.axes
-        head = discriminant_rows(means, means / spread.shrunk_variances(choice.shrinkage))
-        accuracy[index] = weights @ (linear_scores(rows, head).argmax(axis=1) == labels)
-    return accuracy
-
-
-def _fit(choice: _Choice, spread: Spread, prototypes: Floats, seen: Mask) -> _Gaussians:
+def _fit(choice: Choice, spread: Spread, prototypes: Floats, seen: Mask) -> _Gaussians:
     regression = MeanRegression.fit(prototypes[seen], spread.means, *choice.regression)
     means = regression.predict(prototypes)
     means[seen] = spread.means
-    precision = (spread.axes / spread.shrunk_variances(choice.shrinkage)) @ spread.axes.T
+    precision = choice.times_precision(spread.axes, spread, regression) @ spread.axes.T
     origin = (spread.means if seen.any() else means).mean(axis=0)
     return _Gaussians(RegressionEncoder(regression, origin, precision), means, seen)
 
@@ -147,7 +92,7 @@ def _calibrated(
 
 
 def _taught(
-    settings: GaussianSettings, choice: _Choice, start: _Gaussians, data: TrainingData, pseudo: PseudoLabels
+    settings: GaussianSettings, choice: Choice, start: _Gaussians, data: TrainingData, pseudo: PseudoLabels
 ) -> _Gaussians:
     """Unseen classes with pseudo-labelled rows move towards them, and join the regression for the others."""
     assert data.pool is not None

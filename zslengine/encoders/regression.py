@@ -44,6 +44,12 @@ class MeanRegression:
         coefficients = np.linalg.solve(kernel, targets - intercept)
         return cls(layers, anchors, gamma, coefficients.astype(np.float32), intercept, prototype_weight)
 
+    def leave_one_out_errors(self, ridge: float) -> Floats:
+        """For each anchor, by how much a fit without it would miss its mean."""
+        kernel = np.exp(-self.gamma * _squared_distances(self.anchors, self.anchors))
+        leverage = np.linalg.inv(kernel + ridge * np.eye(len(kernel))).diagonal()
+        return (self.coefficients / leverage[:, None]).astype(np.float32)
+
     def predict(self, prototypes: Floats) -> Floats:
         distances = _squared_distances(forward(self.scaling, prototypes), self.anchors)
         means = np.exp(-self.gamma * distances) @ self.coefficients + self.intercept

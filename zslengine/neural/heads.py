@@ -15,8 +15,6 @@ from zslengine.neural.softmax import fit_softmax
 from zslengine.settings import GeneratorSettings
 from zslengine.task import Task
 
-_SHRINKAGE = 0.1
-
 
 @dataclass(frozen=True)
 class Heads:
@@ -34,7 +32,7 @@ def fit_heads(
         real = task.data.seen[labels]
         return _softmax_heads(settings, task, rows[real], labels[real], synthesiser, factors, monitor)
     data = task.data
-    real_means, precision = means_and_precision(rows, labels)
+    real_means, precision = means_and_precision(rows, labels, settings.classifier_shrinkage)
     encoder = DiscriminantEncoder(synthesiser, settings.synthetic_rows, precision)
     means = np.empty((len(data.seen), rows.shape[1]), np.float32)
     means[np.unique(labels)] = real_means
@@ -47,7 +45,7 @@ def fit_heads(
     return Heads((GZSL_HEAD,), records, encoder)
 
 
-def means_and_precision(rows: Floats, labels: Indexes) -> tuple[Floats, Floats]:
+def means_and_precision(rows: Floats, labels: Indexes, shrinkage: float) -> tuple[Floats, Floats]:
     """The means in the order of the sorted labels, and the inverse of the pooled covariance."""
     members = rows_by_class(labels).values()
     means = np.stack([rows[own].mean(axis=0) for own in members])
@@ -55,8 +53,8 @@ def means_and_precision(rows: Floats, labels: Indexes) -> tuple[Floats, Floats]:
     for mean, own in zip(means, members, strict=True):
         covariance += (rows[own] - mean).T @ (rows[own] - mean) / len(rows)
     # With one row a class there is no spread to measure, and any direction is as telling as another.
-    floor = _SHRINKAGE * covariance.trace() / len(covariance) if covariance.trace() > 1e-6 else 1.0
-    return means, np.linalg.inv(covariance + floor * np.eye(len(covariance))).astype(np.float32)
+    floor = shrinkage * covariance.trace() / len(covariance) if covariance.trace() > 1e-6 else 1.0
+    return means, np.linalg.inv((1 - shrinkage) * covariance + floor * np.eye(len(covariance))).astype(np.float32)
 
 
 def _softmax_heads(
