@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from zslengine.methods import BASES, BOOSTS
+from zslengine.methods import BASES, BOOSTS, resolve
 from zslengine.presets import PRESETS
 
 PATH = Path(__file__).parents[2] / "docs" / "settings.md"
@@ -15,8 +15,9 @@ Change a setting with `zsl train --set KEY=VALUE`, or with `settings={...}` in P
 name, as in `hars.beta`. Where a value is `null`, training chooses it, unless its line says otherwise.
 A version records every value that it used.
 
-The default preset is `quick`. The `paper-*` presets are the published recipes, and take hours on a CPU; a method
-that no paper covers ignores them.
+The default preset is `quick`. The `paper-*` presets are the published recipes, and take hours on a CPU. Where
+HardBoost gives a value, it serves with or without a boost, so that a comparison changes one thing. Where no paper has
+a value for FLO, CUB's serves. `gaussian` ignores the presets.
 """
 
 
@@ -28,6 +29,8 @@ def allowed(schema):
     kind = schema.get("anyOf", [schema])[0]
     if "enum" in kind:
         return ", ".join(map(shown, kind["enum"]))
+    if kind["type"] == "object":
+        return "positive numbers, by name"
     if kind["type"] == "boolean":
         return "`true`, `false`"
     low = f"{kind['minimum']:g}" if "minimum" in kind else f"above {kind['exclusiveMinimum']:g}"
@@ -39,24 +42,36 @@ def shown(value):
     return f"`{value if isinstance(value, str) else json.dumps(value)}`"
 
 
-def section(title, prefix, entry):
-    fields = entry.schema.model_json_schema()["properties"]
-    rows = [
-        [f"`{prefix}{key}`", shown(own["default"]), allowed(own), own["description"]] for key, own in fields.items()
-    ]
-    text = f"\n## `{title}`\n\n" + table(["setting", "quick", "allowed", "meaning"], rows)
-    presets = [getattr(entry, "presets", {}).get(name, {}) for name in PRESETS[1:]]
-    rows = [
-        [f"`{prefix}{key}`", *(shown(preset.get(key, own["default"])) for preset in presets)]
-        for key, own in fields.items()
-        if any(preset.get(key, own["default"]) != own["default"] for preset in presets)
-    ]
-    return text + ("\n" + table(["setting", *PRESETS[1:]], rows) if rows else "")
+def meanings(title, prefix, fields):
+    rows = [[f"`{prefix}{key}`", allowed(own), own["description"]] for key, own in fields.items()]
+    return f"\n### {title}\n\n" + table(["setting", "allowed", "meaning"], rows)
+
+
+def all_meanings():
+    """A setting stands once, under the bases that share it."""
+    owners = {}
+    for name, base in BASES.items():
+        for key, own in base.schema.model_json_schema()["properties"].items():
+            owners.setdefault((key, own["description"]), (own, []))[1].append(f"`{name}`")
+    groups = {}
+    for (key, _), (own, names) in owners.items():
+        groups.setdefault("Every base" if len(names) == len(BASES) else ", ".join(names), {})[key] = own
+    boosts = [(f"`+{name}`", f"{name}.", own.schema.model_json_schema()["properties"]) for name, own in BOOSTS.items()]
+    return "".join(meanings(*part) for part in [*((title, "", fields) for title, fields in groups.items()), *boosts])
+
+
+def values(title, method, keys):
+    presets = [resolve(method, preset).settings for preset in PRESETS]
+    rows = [[f"`{key}`", *(shown(preset[key]) for preset in presets)] for key in keys]
+    return f"\n### {title}\n\n" + table(["setting", *PRESETS], rows)
 
 
 def page():
-    bases = [section(name, "", base) for name, base in BASES.items()]
-    return "".join([INTRODUCTION, *bases, *(section(f"+{name}", f"{name}.", boost) for name, boost in BOOSTS.items())])
+    bases = [values(f"`{name}`", name, base.schema.model_fields) for name, base in BASES.items()]
+    boost_keys = [f"{name}.{key}" for name, boost in BOOSTS.items() for key in boost.schema.model_fields]
+    boosts = values("Boosts, over a GAN", "+".join(["f-clswgan", *BOOSTS]), boost_keys)
+    rounds = values("HarST over `dem`", "dem+harst", ["harst.rounds", "harst.selection"])
+    return "".join([INTRODUCTION, "\n## Meanings\n", all_meanings(), "\n## Presets\n", *bases, boosts, rounds])
 
 
 if __name__ == "__main__":

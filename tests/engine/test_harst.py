@@ -6,6 +6,7 @@ import pytest
 from tests.engine.recipes import MIXED_POOL, SMALL_NETWORK, UNSEEN_POOL, WORLD, seen_only, trained, training_data
 from zslengine import Monitor, TrainingData, evaluate, train
 from zslengine.boosts import harst
+from zslengine.boosts.gate import equal_error
 from zslengine.boosts.selection import Selection
 from zslengine.classes import Classes
 from zslengine.layers import Dense
@@ -134,6 +135,10 @@ def test_a_gate_sets_the_odds_between_the_sides_and_leaves_those_within_them():
     gated = Model(replace(MODEL.core, gate=gate), MODEL.classes)
     np.testing.assert_allclose(gated.predict_proba(row), [[0.25, 0.075, 0.15, 0.225, 0.3]], rtol=1e-5)
     np.testing.assert_allclose(gated.predict_proba(row, ["s", "d"]), [[25 / 55, 30 / 55]], rtol=1e-5)
+
+
+def test_the_gates_threshold_evens_out_its_errors():
+    assert equal_error(np.array([0, 1, 2, 7.0]), np.array([1.5, 1.7, 4, 5, 6, 8, 9, 10])) == (3, 0.25)
 
 
 def test_only_a_pool_of_unseen_classes_trains_a_gate():
