@@ -81,9 +81,13 @@ def _twice(iterate: Callable[[float], object]) -> None:
 
 def _operations(work: Work) -> int:
     """Those in matrix products alone."""
-    with FlopCounterMode(display=False) as counter:
+    with FlopCounterMode(display=False, custom_mapping={torch.ops.aten.addmm_: _added_product}) as counter:
         work()
     return counter.get_total_flops()
+
+
+def _added_product(_: Any, left: Sequence[int], right: Sequence[int], **__: Any) -> int:
+    return 2 * left[0] * left[1] * right[1]
 
 
 def _seconds(work: Work, device: str) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
+from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.engine.recipes import MIXED_POOL, SMALL_VAE_GAN, UNSEEN_POOL, WORLD, same_model, setup_for, training_data
@@ -18,7 +19,7 @@ from zslengine.devices import fast_products
 from zslengine.gan.wgan import penalty_factor
 from zslengine.layers import forward
 from zslengine.methods import BASES, resolve
-from zslengine.neural.parts import divergence_from_prior
+from zslengine.neural import parts
 from zslengine.presets import PRESETS
 from zslengine.settings import LsaSettings
 
@@ -34,7 +35,7 @@ def learner_for(base, data=None, extra_losses=None, **changes):
 def test_the_divergence_is_summed_over_columns_and_averaged_over_rows():
     mean, log_variance = torch.randn(2, 5, 3, generator=torch.Generator().manual_seed(0))
     expected = kl_divergence(Normal(mean, (log_variance / 2).exp()), Normal(0.0, 1.0)).sum() / 5
-    torch.testing.assert_close(divergence_from_prior(mean, log_variance), expected)
+    torch.testing.assert_close(parts.divergence_from_prior(mean, log_variance), expected)
 
 
 def test_reconstruction_is_binary_cross_entropy_with_clipped_targets():
@@ -199,3 +200,20 @@ def test_every_preset_is_valid_and_a_boost_leaves_the_bases_settings_alone(base,
     }
     changed = dict(boosted.base_settings.model_dump().items() - resolve(base, preset).settings.items())
     assert changed.keys() <= {"em_rounds", "second_critic"}
+
+
+def test_a_large_layer_has_autograds_gradients():
+    random = torch.Generator().manual_seed(0)
+    learning, frozen = parts.Affine(1024, 1024), parts.Affine(1024, 1024)
+    parts.initialise_by_fan_in((learning, frozen), random)
+    standing_still = torch.optim.SGD(learning.parameters(), lr=0)
+    for _ in range(2):  # the second step must not add to the first
+        rows = torch.randn(2, 3, 1024, generator=random)
+        parts.descend(learning(parts.leaky(frozen(learning(rows)))).square().sum(), standing_still)
+
+        weight, bias = (own.detach().requires_grad_() for own in learning.parameters())
+        middle = functional.linear(rows @ weight.T + bias, frozen.weight.detach(), frozen.bias.detach())
+        (functional.leaky_relu(middle, 0.2) @ weight.T + bias).square().sum().backward()
+        torch.testing.assert_close(learning.weight.grad, weight.grad)
+        torch.testing.assert_close(learning.bias.grad, bias.grad)
+    assert frozen.weight.grad is None

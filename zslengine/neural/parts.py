@@ -1,6 +1,8 @@
 """The pieces that networks are made of. None touches torch's global random state."""
 
 from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,7 @@ from zslengine.layers import Dense
 
 SLOPE = 0.2
 _INITIAL_SPREAD = 0.02
+_LARGE_WEIGHT = 1 << 20
 
 
 class Affine(nn.Module):
@@ -19,11 +22,38 @@ class Affine(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, rows: Tensor) -> Tensor:
-        return functional.linear(rows, self.weight, self.bias)
+        if self.weight.numel() < _LARGE_WEIGHT or not torch.is_grad_enabled():
+            return functional.linear(rows, self.weight, self.bias)
+        return functional.linear(rows, self.weight.detach(), self.bias) + _KeptGradient.apply(
+            self.weight, rows.detach(), self._gradient
+        )
+
+    @cached_property
+    def _gradient(self) -> Tensor:
+        return torch.empty_like(self.weight)
 
     def frozen(self) -> Dense:
         """On the CPU, it shares this layer's memory."""
         return Dense(self.weight.numpy(force=True), self.bias.numpy(force=True))
+
+
+class _KeptGradient(torch.autograd.Function):
+    """Zeros, whose backward pass writes a layer's weight gradient into one buffer for the whole run.
+
+    Autograd would allocate it in each step, and tens of megabytes of fresh pages cost more than the product.
+    """
+
+    @staticmethod
+    def forward(context: Any, weight: Tensor, rows: Tensor, buffer: Tensor) -> Tensor:
+        context.parts = weight, rows, buffer
+        return rows.new_zeros(*rows.shape[:-1], len(weight))
+
+    @staticmethod
+    def backward(context: Any, *signals: Tensor) -> tuple[None, None, None]:
+        weight, rows, buffer = context.parts
+        left, right = signals[0].flatten(end_dim=-2).T, rows.flatten(end_dim=-2)
+        weight.grad = torch.mm(left, right, out=buffer) if weight.grad is None else weight.grad.addmm_(left, right)
+        return None, None, None
 
 
 def leaky(rows: Tensor) -> Tensor:
