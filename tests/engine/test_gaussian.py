@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
@@ -9,7 +10,10 @@ from scipy.special import softmax
 from tests.engine.recipes import WORLD, trained, training_data
 from tests.worlds import make_world
 from zslengine import TrainingData, evaluate, train
+from zslengine.bases.gaussian_search import Choice
+from zslengine.encoders.regression import MeanRegression
 from zslengine.holdout import class_folds
+from zslengine.spread import measure_spread
 
 
 def unit(rows):
@@ -32,6 +36,25 @@ def test_it_equals_the_textbook_formulas():
     settings = {"kernel_width": 2, "ridge": 0.1, "shrinkage": 0.3, "temperature": 10, "unseen_offset": 1}
     probabilities = train(training_data(), "gaussian", settings=settings).model.predict_proba(tested)
     np.testing.assert_allclose(probabilities, softmax(-(mahalanobis**2) / 20 + ~seen, axis=1), atol=1e-4)
+
+
+@pytest.mark.parametrize("width", [5, 30])  # fewer columns than classes, and more
+def test_uncertainty_adds_the_covariance_of_errors_found_by_leaving_each_class_out(width):
+    random = np.random.default_rng(0)
+    prototypes = unit(random.standard_normal((12, 4))).astype(np.float32)
+    spread = measure_spread(random.standard_normal((120, width)).astype(np.float32), np.arange(120) % 12)
+    distances = cdist(prototypes, prototypes, "sqeuclidean")
+    kernel, targets = np.exp(-distances / (2 * distances.mean())), spread.means - spread.means.mean(axis=0)
+    errors = []
+    for left_out, rest in enumerate(~np.eye(12, dtype=bool)):
+        coefficients = np.linalg.solve(kernel[rest][:, rest] + 0.1 * np.eye(11), targets[rest])
+        errors.append((targets[left_out] - kernel[left_out, rest] @ coefficients) @ spread.axes)
+    covariance = np.diag(spread.shrunk_variances(0.5)) + 0.7 * np.transpose(errors) @ errors / 12
+
+    choice = Choice("unit", kernel_width=2, ridge=0.1, prototype_weight=0, shrinkage=0.5, uncertainty=0.7)
+    regression = MeanRegression.fit(prototypes, spread.means, *choice.regression)
+    precision = choice.times_precision(np.eye(width, dtype=np.float32), spread, regression)
+    np.testing.assert_allclose(precision @ covariance, np.eye(width), atol=1e-4)
 
 
 def test_auto_means_gaussian():

@@ -49,8 +49,8 @@ def test_hus_multiplies_the_rows_of_the_hard_classes_alone():
     assert task.mixed_rows is None
 
 
-def test_by_default_half_are_hard_and_each_brings_twice_its_neighbours_rows():
-    task, hard = task_given_to_the_base(hus=False)
+def test_by_default_half_are_hard_and_each_brings_alpha_times_its_neighbours_rows():
+    task, hard = task_given_to_the_base(hus=False, alpha=2.0)
     assert len(hard) == 4
     assert len(task.mixed_rows.share) == 4 * 2 * (20 + 20)
     assert task.synthesis_factors is None

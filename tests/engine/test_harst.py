@@ -118,7 +118,8 @@ def test_it_mends_rough_prototypes(base, settings):
     pool, labels = UNSEEN_POOL["pool"], WORLD.labels[WORLD.test_unseen]
     alone = train(training_data(rough), base, settings=settings)
     taught = train(training_data(rough, **UNSEEN_POOL), f"{base}+harst", settings=settings | {"harst.gate": False})
-    assert evaluate(taught.model, pool, labels).t1 > evaluate(alone.model, pool, labels).t1 + 3
+    errors_before, errors_after = (100 - evaluate(own.model, pool, labels).t1 for own in (alone, taught))
+    assert errors_after < errors_before / 2
     assert taught.model.class_names("unseen") == alone.model.class_names("unseen")
 
 
