@@ -48,7 +48,7 @@ class Choice:
         errors = regression.leave_one_out_errors(self.ridge)
         errors *= (self.uncertainty / len(errors)) ** 0.5
         if len(errors) > errors.shape[1]:
-            errors = np.linalg.qr(errors, mode="r")  # fewer rows with the same covariance
+            errors = np.asarray(np.linalg.qr(errors, mode="r"))  # fewer rows with the same covariance
         errors = errors @ spread.axes
         scaled = errors / variances  # the rest is Woodbury's identity
         inner = (scaled @ errors.T).astype(np.float64) + np.eye(len(errors))

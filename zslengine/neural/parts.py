@@ -24,9 +24,8 @@ class Affine(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         if self.weight.numel() < _LARGE_WEIGHT or not torch.is_grad_enabled():
             return functional.linear(rows, self.weight, self.bias)
-        return functional.linear(rows, self.weight.detach(), self.bias) + _KeptGradient.apply(
-            self.weight, rows.detach(), self._gradient
-        )
+        zeros = _KeptGradient.apply(self.weight, rows.detach(), self._gradient)  # type: ignore[no-untyped-call]
+        return functional.linear(rows, self.weight.detach(), self.bias) + zeros
 
     @cached_property
     def _gradient(self) -> Tensor:
