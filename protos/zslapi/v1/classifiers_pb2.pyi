@@ -401,19 +401,25 @@ class RegisterClassesResponse(google.protobuf.message.Message):
 
     CLASSES_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
+    OUTLOOKS_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that this call made, or 0 if the classifier is not trained yet."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Class]:
         """The new classes in the request's order, without their prototypes."""
 
+    @property
+    def outlooks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassOutlook]:
+        """What to expect of each new class, in the request's order."""
+
     def __init__(
         self,
         *,
         classes: collections.abc.Iterable[global___Class] | None = ...,
         version: builtins.int = ...,
+        outlooks: collections.abc.Iterable[global___ClassOutlook] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "outlooks", b"outlooks", "version", b"version"]) -> None: ...
 
 global___RegisterClassesResponse = RegisterClassesResponse
 
@@ -531,3 +537,330 @@ class UploadSamplesResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["sample_count", b"sample_count"]) -> None: ...
 
 global___UploadSamplesResponse = UploadSamplesResponse
+
+@typing.final
+class ClassOutlook(google.protobuf.message.Message):
+    """What to expect of a class, judged from the prototypes alone."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    SCORE_FIELD_NUMBER: builtins.int
+    HARD_FIELD_NUMBER: builtins.int
+    CONFUSERS_FIELD_NUMBER: builtins.int
+    DUPLICATE_OF_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The class's name."""
+    score: builtins.float
+    """Its hardness by `ss`. Lower is harder."""
+    hard: builtins.bool
+    """Whether it is in the harder half of the unseen classes. Among many, a sample of them sets the bar."""
+    duplicate_of: builtins.str
+    """Another class whose prototype points the same way, so that no model can tell them apart without samples.
+    Empty if there is none.
+    """
+    @property
+    def confusers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The classes that it is likeliest to be confused with, likeliest first."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        score: builtins.float = ...,
+        hard: builtins.bool = ...,
+        confusers: collections.abc.Iterable[builtins.str] | None = ...,
+        duplicate_of: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["confusers", b"confusers", "duplicate_of", b"duplicate_of", "hard", b"hard", "name", b"name", "score", b"score"]) -> None: ...
+
+global___ClassOutlook = ClassOutlook
+
+@typing.final
+class ClassChange(google.protobuf.message.Message):
+    """What to do to one class. A call may name each class once."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    CREATE_FIELD_NUMBER: builtins.int
+    NEW_NAME_FIELD_NUMBER: builtins.int
+    PROTOTYPE_FIELD_NUMBER: builtins.int
+    EXAMPLES_FIELD_NUMBER: builtins.int
+    EXAMPLE_IDS_FIELD_NUMBER: builtins.int
+    REMOVE_FIELD_NUMBER: builtins.int
+    MERGE_INTO_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The class's name before the call."""
+    create: builtins.bool
+    """Add the class, which needs a `prototype`. ALREADY_EXISTS if the name is still taken after the call's
+    renames and removals. Without it, the class must exist.
+    """
+    new_name: builtins.str
+    """Optional: its new name."""
+    remove: builtins.bool
+    """Remove the class. Its samples stay, out of training, scoring and pools, until they are relabelled or the
+    class comes back by a rollback.
+    """
+    merge_into: builtins.str
+    """Optional, with `remove`: give its samples to this class, named as it is after the call."""
+    @property
+    def prototype(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Optional: its new prototype. A seen class keeps its predictions until the next training."""
+
+    @property
+    def examples(self) -> zslapi.v1.common_pb2.Matrix:
+        """Optional: rows of this class. They are stored as training samples. An unseen class learns from them at
+        once, and stays unseen; a seen class, at the next training.
+        """
+
+    @property
+    def example_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Optional: an id for each example, as in an upload."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        create: builtins.bool = ...,
+        new_name: builtins.str = ...,
+        prototype: collections.abc.Iterable[builtins.float] | None = ...,
+        examples: zslapi.v1.common_pb2.Matrix | None = ...,
+        example_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        remove: builtins.bool = ...,
+        merge_into: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["examples", b"examples"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["create", b"create", "example_ids", b"example_ids", "examples", b"examples", "merge_into", b"merge_into", "name", b"name", "new_name", b"new_name", "prototype", b"prototype", "remove", b"remove"]) -> None: ...
+
+global___ClassChange = ClassChange
+
+@typing.final
+class ChangeClassesRequest(google.protobuf.message.Message):
+    """The request for ChangeClasses."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    CHANGES_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    @property
+    def changes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassChange]:
+        """At least one change."""
+
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        changes: collections.abc.Iterable[global___ClassChange] | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["changes", b"changes", "classifier", b"classifier", "request_id", b"request_id"]) -> None: ...
+
+global___ChangeClassesRequest = ChangeClassesRequest
+
+@typing.final
+class ChangeClassesResponse(google.protobuf.message.Message):
+    """The response of ChangeClasses."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: builtins.int
+    OUTLOOKS_FIELD_NUMBER: builtins.int
+    NOTES_FIELD_NUMBER: builtins.int
+    version: builtins.int
+    """The version that this call made, or 0 if the classifier is not trained yet."""
+    @property
+    def outlooks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassOutlook]:
+        """What to expect of each unseen class that was given a prototype, in the request's order."""
+
+    @property
+    def notes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What waits for the next training, in words for people."""
+
+    def __init__(
+        self,
+        *,
+        version: builtins.int = ...,
+        outlooks: collections.abc.Iterable[global___ClassOutlook] | None = ...,
+        notes: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["notes", b"notes", "outlooks", b"outlooks", "version", b"version"]) -> None: ...
+
+global___ChangeClassesResponse = ChangeClassesResponse
+
+@typing.final
+class Sample(google.protobuf.message.Message):
+    """A stored row, without its features."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    SPLIT_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
+    CLASS_REMOVED_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """The id that it was given, or one from the server, which begins with `zsl:`."""
+    split: global___Split.ValueType
+    """What it is for."""
+    label: builtins.str
+    """Its class's name, or the last name that its class had; empty for UNLABELED."""
+    class_removed: builtins.bool
+    """Whether its class has been removed, which leaves it out of training, scoring and pools."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        split: global___Split.ValueType = ...,
+        label: builtins.str = ...,
+        class_removed: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "id", b"id", "label", b"label", "split", b"split"]) -> None: ...
+
+global___Sample = Sample
+
+@typing.final
+class ListSamplesRequest(google.protobuf.message.Message):
+    """The request for ListSamples."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    SPLIT_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    split: global___Split.ValueType
+    """Optional: only this split."""
+    label: builtins.str
+    """Optional: only the samples with this `label`, a removed class's included."""
+    page_size: builtins.int
+    """The most samples to return; 0 lets the server choose. It may return fewer."""
+    page_token: builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        split: global___Split.ValueType = ...,
+        label: builtins.str = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "split", b"split"]) -> None: ...
+
+global___ListSamplesRequest = ListSamplesRequest
+
+@typing.final
+class ListSamplesResponse(google.protobuf.message.Message):
+    """The response of ListSamples."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SAMPLES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page."""
+    @property
+    def samples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Sample]:
+        """One page of samples, as they stood when the first page was read."""
+
+    def __init__(
+        self,
+        *,
+        samples: collections.abc.Iterable[global___Sample] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "samples", b"samples"]) -> None: ...
+
+global___ListSamplesResponse = ListSamplesResponse
+
+@typing.final
+class SampleChange(google.protobuf.message.Message):
+    """What to do to one sample. A call may name each sample once."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
+    UNLABEL_FIELD_NUMBER: builtins.int
+    DELETE_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """The sample's id."""
+    label: builtins.str
+    """Give it this class. An UNLABELED sample moves to TRAIN, and any other keeps its split."""
+    unlabel: builtins.bool
+    """Take its label away, and move it to UNLABELED."""
+    delete: builtins.bool
+    """Delete it. Jobs already submitted still train on it."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        label: builtins.str = ...,
+        unlabel: builtins.bool = ...,
+        delete: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["action", b"action", "delete", b"delete", "label", b"label", "unlabel", b"unlabel"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["action", b"action", "delete", b"delete", "id", b"id", "label", b"label", "unlabel", b"unlabel"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["action", b"action"]) -> typing.Literal["label", "unlabel", "delete"] | None: ...
+
+global___SampleChange = SampleChange
+
+@typing.final
+class ChangeSamplesRequest(google.protobuf.message.Message):
+    """The request for ChangeSamples."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    CHANGES_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    @property
+    def changes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SampleChange]:
+        """At least one change."""
+
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        changes: collections.abc.Iterable[global___SampleChange] | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["changes", b"changes", "classifier", b"classifier", "request_id", b"request_id"]) -> None: ...
+
+global___ChangeSamplesRequest = ChangeSamplesRequest
+
+@typing.final
+class ChangeSamplesResponse(google.protobuf.message.Message):
+    """The response of ChangeSamples."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: builtins.int
+    UPDATED_CLASSES_FIELD_NUMBER: builtins.int
+    version: builtins.int
+    """The version that was live when the call ended, or 0 if the classifier is not trained yet."""
+    @property
+    def updated_classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The unseen classes whose examples changed. If there are any, this call made `version`."""
+
+    def __init__(
+        self,
+        *,
+        version: builtins.int = ...,
+        updated_classes: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["updated_classes", b"updated_classes", "version", b"version"]) -> None: ...
+
+global___ChangeSamplesResponse = ChangeSamplesResponse

@@ -60,6 +60,11 @@ class ClassifierServiceStub(object):
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.RegisterClassesRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.RegisterClassesResponse.FromString,
                 _registered_method=True)
+        self.ChangeClasses = channel.unary_unary(
+                '/zsl.v1.ClassifierService/ChangeClasses',
+                request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeClassesRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeClassesResponse.FromString,
+                _registered_method=True)
         self.ListClasses = channel.unary_unary(
                 '/zsl.v1.ClassifierService/ListClasses',
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListClassesRequest.SerializeToString,
@@ -69,6 +74,16 @@ class ClassifierServiceStub(object):
                 '/zsl.v1.ClassifierService/UploadSamples',
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesResponse.FromString,
+                _registered_method=True)
+        self.ListSamples = channel.unary_unary(
+                '/zsl.v1.ClassifierService/ListSamples',
+                request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListSamplesRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ListSamplesResponse.FromString,
+                _registered_method=True)
+        self.ChangeSamples = channel.unary_unary(
+                '/zsl.v1.ClassifierService/ChangeSamples',
+                request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesResponse.FromString,
                 _registered_method=True)
 
 
@@ -112,6 +127,14 @@ class ClassifierServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ChangeClasses(self, request, context):
+        """Adds, changes and removes classes, all or none. If a version is live, this makes the next one, which serves
+        when the call returns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListClasses(self, request, context):
         """Lists classes in the order of registration.
         """
@@ -122,6 +145,21 @@ class ClassifierServiceServicer(object):
     def UploadSamples(self, request_iterator, context):
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
         Any other stream stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSamples(self, request, context):
+        """Lists samples in the order of upload, without their features.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ChangeSamples(self, request, context):
+        """Labels, relabels and deletes samples, all or none. The live model's unseen classes take their training
+        samples as examples, so if one of those gains or loses any, this makes the next version.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -155,6 +193,11 @@ def add_ClassifierServiceServicer_to_server(servicer, server):
                     request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.RegisterClassesRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_classifiers__pb2.RegisterClassesResponse.SerializeToString,
             ),
+            'ChangeClasses': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChangeClasses,
+                    request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeClassesRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeClassesResponse.SerializeToString,
+            ),
             'ListClasses': grpc.unary_unary_rpc_method_handler(
                     servicer.ListClasses,
                     request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ListClassesRequest.FromString,
@@ -164,6 +207,16 @@ def add_ClassifierServiceServicer_to_server(servicer, server):
                     servicer.UploadSamples,
                     request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesResponse.SerializeToString,
+            ),
+            'ListSamples': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSamples,
+                    request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ListSamplesRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListSamplesResponse.SerializeToString,
+            ),
+            'ChangeSamples': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChangeSamples,
+                    request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -313,6 +366,33 @@ class ClassifierService(object):
             _registered_method=True)
 
     @staticmethod
+    def ChangeClasses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.ClassifierService/ChangeClasses',
+            zslapi_dot_v1_dot_classifiers__pb2.ChangeClassesRequest.SerializeToString,
+            zslapi_dot_v1_dot_classifiers__pb2.ChangeClassesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListClasses(request,
             target,
             options=(),
@@ -356,6 +436,60 @@ class ClassifierService(object):
             '/zsl.v1.ClassifierService/UploadSamples',
             zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesRequest.SerializeToString,
             zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSamples(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.ClassifierService/ListSamples',
+            zslapi_dot_v1_dot_classifiers__pb2.ListSamplesRequest.SerializeToString,
+            zslapi_dot_v1_dot_classifiers__pb2.ListSamplesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ChangeSamples(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.ClassifierService/ChangeSamples',
+            zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesRequest.SerializeToString,
+            zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesResponse.FromString,
             options,
             channel_credentials,
             insecure,

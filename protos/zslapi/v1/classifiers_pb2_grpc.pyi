@@ -53,6 +53,14 @@ class ClassifierServiceStub:
     predicted when the call returns. ALREADY_EXISTS if a name is taken.
     """
 
+    ChangeClasses: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.ChangeClassesRequest,
+        zslapi.v1.classifiers_pb2.ChangeClassesResponse,
+    ]
+    """Adds, changes and removes classes, all or none. If a version is live, this makes the next one, which serves
+    when the call returns.
+    """
+
     ListClasses: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ListClassesRequest,
         zslapi.v1.classifiers_pb2.ListClassesResponse,
@@ -65,6 +73,20 @@ class ClassifierServiceStub:
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
     Any other stream stores nothing.
+    """
+
+    ListSamples: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.ListSamplesRequest,
+        zslapi.v1.classifiers_pb2.ListSamplesResponse,
+    ]
+    """Lists samples in the order of upload, without their features."""
+
+    ChangeSamples: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.ChangeSamplesRequest,
+        zslapi.v1.classifiers_pb2.ChangeSamplesResponse,
+    ]
+    """Labels, relabels and deletes samples, all or none. The live model's unseen classes take their training
+    samples as examples, so if one of those gains or loses any, this makes the next version.
     """
 
 class ClassifierServiceAsyncStub:
@@ -102,6 +124,14 @@ class ClassifierServiceAsyncStub:
     predicted when the call returns. ALREADY_EXISTS if a name is taken.
     """
 
+    ChangeClasses: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.ChangeClassesRequest,
+        zslapi.v1.classifiers_pb2.ChangeClassesResponse,
+    ]
+    """Adds, changes and removes classes, all or none. If a version is live, this makes the next one, which serves
+    when the call returns.
+    """
+
     ListClasses: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ListClassesRequest,
         zslapi.v1.classifiers_pb2.ListClassesResponse,
@@ -114,6 +144,20 @@ class ClassifierServiceAsyncStub:
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
     Any other stream stores nothing.
+    """
+
+    ListSamples: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.ListSamplesRequest,
+        zslapi.v1.classifiers_pb2.ListSamplesResponse,
+    ]
+    """Lists samples in the order of upload, without their features."""
+
+    ChangeSamples: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.ChangeSamplesRequest,
+        zslapi.v1.classifiers_pb2.ChangeSamplesResponse,
+    ]
+    """Labels, relabels and deletes samples, all or none. The live model's unseen classes take their training
+    samples as examples, so if one of those gains or loses any, this makes the next version.
     """
 
 class ClassifierServiceServicer(metaclass=abc.ABCMeta):
@@ -162,6 +206,16 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         """
 
     @abc.abstractmethod
+    def ChangeClasses(
+        self,
+        request: zslapi.v1.classifiers_pb2.ChangeClassesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.classifiers_pb2.ChangeClassesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.ChangeClassesResponse]]:
+        """Adds, changes and removes classes, all or none. If a version is live, this makes the next one, which serves
+        when the call returns.
+        """
+
+    @abc.abstractmethod
     def ListClasses(
         self,
         request: zslapi.v1.classifiers_pb2.ListClassesRequest,
@@ -177,6 +231,24 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[zslapi.v1.classifiers_pb2.UploadSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UploadSamplesResponse]]:
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
         Any other stream stores nothing.
+        """
+
+    @abc.abstractmethod
+    def ListSamples(
+        self,
+        request: zslapi.v1.classifiers_pb2.ListSamplesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.classifiers_pb2.ListSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.ListSamplesResponse]]:
+        """Lists samples in the order of upload, without their features."""
+
+    @abc.abstractmethod
+    def ChangeSamples(
+        self,
+        request: zslapi.v1.classifiers_pb2.ChangeSamplesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.classifiers_pb2.ChangeSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.ChangeSamplesResponse]]:
+        """Labels, relabels and deletes samples, all or none. The live model's unseen classes take their training
+        samples as examples, so if one of those gains or loses any, this makes the next version.
         """
 
 def add_ClassifierServiceServicer_to_server(servicer: ClassifierServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -23,10 +23,21 @@ class ClassifyRequest(google.protobuf.message.Message):
     FEATURES_FIELD_NUMBER: builtins.int
     TOP_K_FIELD_NUMBER: builtins.int
     SCOPE_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    UNSEEN_BIAS_FIELD_NUMBER: builtins.int
+    FALSE_REJECT_RATE_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     top_k: builtins.int
     """How many classes to return for each row; 0 means 1. It is capped at the size of the scope."""
+    version: builtins.int
+    """Optional: the version to answer with; 0 means the live one."""
+    unseen_bias: builtins.float
+    """Optional: added to the log-odds of every unseen class. Above 0 favours them, and below 0 the seen ones."""
+    false_reject_rate: builtins.float
+    """Optional: also say which rows belong to no class in scope, at the cost of wrongly saying so of about this
+    share of the rows that do: from 0.001 to 0.5. FAILED_PRECONDITION if the model was not calibrated for it.
+    """
     @property
     def features(self) -> zslapi.v1.common_pb2.Matrix:
         """Raw feature rows."""
@@ -42,9 +53,12 @@ class ClassifyRequest(google.protobuf.message.Message):
         features: zslapi.v1.common_pb2.Matrix | None = ...,
         top_k: builtins.int = ...,
         scope: zslapi.v1.common_pb2.Scope | None = ...,
+        version: builtins.int = ...,
+        unseen_bias: builtins.float = ...,
+        false_reject_rate: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "features", b"features", "scope", b"scope", "top_k", b"top_k"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "features", b"features", "scope", b"scope", "top_k", b"top_k", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
 
 global___ClassifyRequest = ClassifyRequest
 
@@ -59,6 +73,7 @@ class ClassifyResponse(google.protobuf.message.Message):
     CLASS_NAMES_FIELD_NUMBER: builtins.int
     CLASS_INDEXES_FIELD_NUMBER: builtins.int
     PROBABILITIES_FIELD_NUMBER: builtins.int
+    REJECTED_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that answered."""
     top_k: builtins.int
@@ -67,6 +82,10 @@ class ClassifyResponse(google.protobuf.message.Message):
     """rows * top_k little-endian int32 positions in `class_names`."""
     probabilities: builtins.bytes
     """rows * top_k little-endian float32 probabilities. Over the whole scope, a row's sum to one."""
+    rejected: builtins.bytes
+    """With `false_reject_rate`, a byte for each row: 1 for "none of these", else 0. Such a row still has its
+    best classes above.
+    """
     @property
     def class_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The classes that occur in this response."""
@@ -79,8 +98,9 @@ class ClassifyResponse(google.protobuf.message.Message):
         class_names: collections.abc.Iterable[builtins.str] | None = ...,
         class_indexes: builtins.bytes = ...,
         probabilities: builtins.bytes = ...,
+        rejected: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_indexes", b"class_indexes", "class_names", b"class_names", "probabilities", b"probabilities", "top_k", b"top_k", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_indexes", b"class_indexes", "class_names", b"class_names", "probabilities", b"probabilities", "rejected", b"rejected", "top_k", b"top_k", "version", b"version"]) -> None: ...
 
 global___ClassifyResponse = ClassifyResponse
 

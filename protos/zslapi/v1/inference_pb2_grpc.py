@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class InferenceServiceStub(object):
-    """Classification by the live version.
+    """Classification, by the live version unless a call names another.
     """
 
     def __init__(self, channel):
@@ -48,7 +48,7 @@ class InferenceServiceStub(object):
 
 
 class InferenceServiceServicer(object):
-    """Classification by the live version.
+    """Classification, by the live version unless a call names another.
     """
 
     def Classify(self, request, context):
@@ -87,7 +87,7 @@ def add_InferenceServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class InferenceService(object):
-    """Classification by the live version.
+    """Classification, by the live version unless a call names another.
     """
 
     @staticmethod

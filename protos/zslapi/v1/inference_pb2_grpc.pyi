@@ -18,7 +18,7 @@ class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type:
     ...
 
 class InferenceServiceStub:
-    """Classification by the live version."""
+    """Classification, by the live version unless a call names another."""
 
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
     Classify: grpc.UnaryUnaryMultiCallable[
@@ -34,7 +34,7 @@ class InferenceServiceStub:
     """Answers each message in order. An error ends the stream."""
 
 class InferenceServiceAsyncStub:
-    """Classification by the live version."""
+    """Classification, by the live version unless a call names another."""
 
     Classify: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.inference_pb2.ClassifyRequest,
@@ -49,7 +49,7 @@ class InferenceServiceAsyncStub:
     """Answers each message in order. An error ends the stream."""
 
 class InferenceServiceServicer(metaclass=abc.ABCMeta):
-    """Classification by the live version."""
+    """Classification, by the live version unless a call names another."""
 
     @abc.abstractmethod
     def Classify(

@@ -120,6 +120,7 @@ class Job(google.protobuf.message.Message):
     CREATE_TIME_FIELD_NUMBER: builtins.int
     START_TIME_FIELD_NUMBER: builtins.int
     END_TIME_FIELD_NUMBER: builtins.int
+    UNPROMOTED_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Unique on the server."""
     classifier: builtins.str
@@ -134,6 +135,8 @@ class Job(google.protobuf.message.Message):
     """Why it failed."""
     version: builtins.int
     """The version that it published, or 0."""
+    unpromoted: builtins.bool
+    """Whether it leaves the live version as it is."""
     @property
     def recipe(self) -> global___Recipe:
         """What it trains, with the defaults filled in."""
@@ -164,9 +167,10 @@ class Job(google.protobuf.message.Message):
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         start_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         end_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        unpromoted: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time", "end_time", b"end_time", "recipe", b"recipe", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "fraction", b"fraction", "id", b"id", "recipe", b"recipe", "start_time", b"start_time", "state", b"state", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "fraction", b"fraction", "id", b"id", "recipe", b"recipe", "start_time", b"start_time", "state", b"state", "unpromoted", b"unpromoted", "version", b"version"]) -> None: ...
 
 global___Job = Job
 
@@ -231,10 +235,13 @@ class SubmitJobRequest(google.protobuf.message.Message):
     CLASSIFIER_FIELD_NUMBER: builtins.int
     RECIPE_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    UNPROMOTED_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     request_id: builtins.str
     """Optional: makes a retry safe."""
+    unpromoted: builtins.bool
+    """Optional: leave the live version as it is. The new one can be tried by number, and then promoted."""
     @property
     def recipe(self) -> global___Recipe:
         """Optional: what to train."""
@@ -245,9 +252,10 @@ class SubmitJobRequest(google.protobuf.message.Message):
         classifier: builtins.str = ...,
         recipe: global___Recipe | None = ...,
         request_id: builtins.str = ...,
+        unpromoted: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["recipe", b"recipe"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "recipe", b"recipe", "request_id", b"request_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "recipe", b"recipe", "request_id", b"request_id", "unpromoted", b"unpromoted"]) -> None: ...
 
 global___SubmitJobRequest = SubmitJobRequest
 

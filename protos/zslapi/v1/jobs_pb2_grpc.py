@@ -67,8 +67,8 @@ class JobServiceServicer(object):
     """
 
     def SubmitJob(self, request, context):
-        """Queues a run on the classes and samples as they stand now. If it succeeds, its version goes live, with
-        the classes registered in the meantime.
+        """Queues a run on the classes and samples as they stand now. If it succeeds, its version takes in the
+        changes of classes made in the meantime, and goes live unless `unpromoted` is set.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -25,8 +25,8 @@ class JobServiceStub:
         zslapi.v1.jobs_pb2.SubmitJobRequest,
         zslapi.v1.jobs_pb2.SubmitJobResponse,
     ]
-    """Queues a run on the classes and samples as they stand now. If it succeeds, its version goes live, with
-    the classes registered in the meantime.
+    """Queues a run on the classes and samples as they stand now. If it succeeds, its version takes in the
+    changes of classes made in the meantime, and goes live unless `unpromoted` is set.
     """
 
     GetJob: grpc.UnaryUnaryMultiCallable[
@@ -62,8 +62,8 @@ class JobServiceAsyncStub:
         zslapi.v1.jobs_pb2.SubmitJobRequest,
         zslapi.v1.jobs_pb2.SubmitJobResponse,
     ]
-    """Queues a run on the classes and samples as they stand now. If it succeeds, its version goes live, with
-    the classes registered in the meantime.
+    """Queues a run on the classes and samples as they stand now. If it succeeds, its version takes in the
+    changes of classes made in the meantime, and goes live unless `unpromoted` is set.
     """
 
     GetJob: grpc.aio.UnaryUnaryMultiCallable[
@@ -101,8 +101,8 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.jobs_pb2.SubmitJobRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.jobs_pb2.SubmitJobResponse, collections.abc.Awaitable[zslapi.v1.jobs_pb2.SubmitJobResponse]]:
-        """Queues a run on the classes and samples as they stand now. If it succeeds, its version goes live, with
-        the classes registered in the meantime.
+        """Queues a run on the classes and samples as they stand now. If it succeeds, its version takes in the
+        changes of classes made in the meantime, and goes live unless `unpromoted` is set.
         """
 
     @abc.abstractmethod

@@ -22,48 +22,81 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from zslapi.v1 import common_pb2 as zslapi_dot_v1_dot_common__pb2
 from zslapi.v1 import jobs_pb2 as zslapi_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18zslapi/v1/versions.proto\x12\x06zsl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16zslapi/v1/common.proto\x1a\x14zslapi/v1/jobs.proto\"\xe4\x01\n\x07Version\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12\x0c\n\x04live\x18\x02 \x01(\x08\x12\x0e\n\x06job_id\x18\x03 \x01(\x03\x12\x1e\n\x06recipe\x18\x04 \x01(\x0b\x32\x0e.zsl.v1.Recipe\x12\x13\n\x0b\x63lass_count\x18\x05 \x01(\x05\x12\x14\n\x0cunseen_count\x18\x06 \x01(\x05\x12 \n\x07metrics\x18\x07 \x01(\x0b\x32\x0f.zsl.v1.Metrics\x12\r\n\x05notes\x18\x08 \x03(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x8b\x01\n\x07Metrics\x12\x0f\n\x02t1\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x01u\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x01s\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x0e\n\x01h\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12&\n\x07\x63lasses\x18\x05 \x03(\x0b\x32\x15.zsl.v1.ClassAccuracyB\x05\n\x03_t1B\x04\n\x02_uB\x04\n\x02_sB\x04\n\x02_h\"}\n\rClassAccuracy\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04seen\x18\x02 \x01(\x08\x12\x0c\n\x04rows\x18\x03 \x01(\x03\x12\x10\n\x08\x61\x63\x63uracy\x18\x04 \x01(\x01\x12\x1c\n\x0funseen_accuracy\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x12\n\x10_unseen_accuracy\"N\n\x07Ranking\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12$\n\x07\x63lasses\x18\x02 \x03(\x0b\x32\x13.zsl.v1.RankedClass\x12\r\n\x05round\x18\x03 \x01(\x05\"8\n\x0bRankedClass\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0c\n\x04hard\x18\x03 \x01(\x08\"8\n\x11GetVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"6\n\x12GetVersionResponse\x12 \n\x07version\x18\x01 \x01(\x0b\x32\x0f.zsl.v1.Version\"P\n\x13ListVersionsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x14ListVersionsResponse\x12!\n\x08versions\x18\x01 \x03(\x0b\x32\x0f.zsl.v1.Version\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"=\n\x16\x45valuateVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"L\n\x17\x45valuateVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12 \n\x07metrics\x18\x02 \x01(\x0b\x32\x0f.zsl.v1.Metrics\"9\n\x12GetHardnessRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"t\n\x13GetHardnessResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12 \n\x07ranking\x18\x02 \x01(\x0b\x32\x0f.zsl.v1.Ranking\x12*\n\x11training_rankings\x18\x03 \x03(\x0b\x32\x0f.zsl.v1.Ranking\"Y\n\x14\x45xportVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x1c\n\x05scope\x18\x03 \x01(\x0b\x32\r.zsl.v1.Scope\"D\n\x15\x45xportVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x32\x8c\x03\n\x0eVersionService\x12\x43\n\nGetVersion\x12\x19.zsl.v1.GetVersionRequest\x1a\x1a.zsl.v1.GetVersionResponse\x12I\n\x0cListVersions\x12\x1b.zsl.v1.ListVersionsRequest\x1a\x1c.zsl.v1.ListVersionsResponse\x12R\n\x0f\x45valuateVersion\x12\x1e.zsl.v1.EvaluateVersionRequest\x1a\x1f.zsl.v1.EvaluateVersionResponse\x12\x46\n\x0bGetHardness\x12\x1a.zsl.v1.GetHardnessRequest\x1a\x1b.zsl.v1.GetHardnessResponse\x12N\n\rExportVersion\x12\x1c.zsl.v1.ExportVersionRequest\x1a\x1d.zsl.v1.ExportVersionResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18zslapi/v1/versions.proto\x12\x06zsl.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16zslapi/v1/common.proto\x1a\x14zslapi/v1/jobs.proto\"\xc5\x02\n\x07Version\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12\x0c\n\x04live\x18\x02 \x01(\x08\x12\x0e\n\x06job_id\x18\x03 \x01(\x03\x12\x1e\n\x06recipe\x18\x04 \x01(\x0b\x32\x0e.zsl.v1.Recipe\x12\x13\n\x0b\x63lass_count\x18\x05 \x01(\x05\x12\x14\n\x0cunseen_count\x18\x06 \x01(\x05\x12 \n\x07metrics\x18\x07 \x01(\x0b\x32\x0f.zsl.v1.Metrics\x12\r\n\x05notes\x18\x08 \x03(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x10\x65xpected_metrics\x18\n \x01(\x0b\x32\x0f.zsl.v1.Metrics\x12%\n\ncandidates\x18\x0b \x03(\x0b\x32\x11.zsl.v1.Candidate\x12\r\n\x05\x63\x61use\x18\x0c \x01(\t\"`\n\tCandidate\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x08settings\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\n\n\x02t1\x18\x03 \x01(\x01\x12\x0e\n\x06weight\x18\x04 \x01(\x01\"\x8b\x01\n\x07Metrics\x12\x0f\n\x02t1\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x01u\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x01s\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x0e\n\x01h\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12&\n\x07\x63lasses\x18\x05 \x03(\x0b\x32\x15.zsl.v1.ClassAccuracyB\x05\n\x03_t1B\x04\n\x02_uB\x04\n\x02_sB\x04\n\x02_h\"\xe0\x02\n\rClassAccuracy\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04seen\x18\x02 \x01(\x08\x12\x0c\n\x04rows\x18\x03 \x01(\x03\x12\x10\n\x08\x61\x63\x63uracy\x18\x04 \x01(\x01\x12\x1c\n\x0funseen_accuracy\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x35\n\x08mistakes\x18\x06 \x03(\x0b\x32#.zsl.v1.ClassAccuracy.MistakesEntry\x12\x42\n\x0funseen_mistakes\x18\x07 \x03(\x0b\x32).zsl.v1.ClassAccuracy.UnseenMistakesEntry\x1a/\n\rMistakesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x35\n\x13UnseenMistakesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x12\n\x10_unseen_accuracy\"N\n\x07Ranking\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12$\n\x07\x63lasses\x18\x02 \x03(\x0b\x32\x13.zsl.v1.RankedClass\x12\r\n\x05round\x18\x03 \x01(\x05\"K\n\x0bRankedClass\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0c\n\x04hard\x18\x03 \x01(\x08\x12\x11\n\tconfusers\x18\x04 \x03(\t\"8\n\x11GetVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\"6\n\x12GetVersionResponse\x12 \n\x07version\x18\x01 \x01(\x0b\x32\x0f.zsl.v1.Version\"P\n\x13ListVersionsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x14ListVersionsResponse\x12!\n\x08versions\x18\x01 \x03(\x0b\x32\x0f.zsl.v1.Version\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"T\n\x16\x45valuateVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x15\n\rwith_mistakes\x18\x03 \x01(\x08\"L\n\x17\x45valuateVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12 \n\x07metrics\x18\x02 \x01(\x0b\x32\x0f.zsl.v1.Metrics\"W\n\x12GetHardnessRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x0e\n\x06metric\x18\x03 \x01(\t\x12\x0c\n\x04pool\x18\x04 \x01(\t\"t\n\x13GetHardnessResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12 \n\x07ranking\x18\x02 \x01(\x0b\x32\x0f.zsl.v1.Ranking\x12*\n\x11training_rankings\x18\x03 \x03(\x0b\x32\x0f.zsl.v1.Ranking\"\x89\x01\n\x14\x45xportVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x1c\n\x05scope\x18\x03 \x01(\x0b\x32\r.zsl.v1.Scope\x12\x13\n\x0bunseen_bias\x18\x04 \x01(\x01\x12\x19\n\x11\x66\x61lse_reject_rate\x18\x05 \x01(\x01\"D\n\x15\x45xportVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"P\n\x15PromoteVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x12\n\nrequest_id\x18\x03 \x01(\t\")\n\x16PromoteVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\"Q\n\x16RollBackVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"]\n\x17RollBackVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\x17\n\x0f\x64ropped_classes\x18\x02 \x03(\t\x12\x18\n\x10restored_classes\x18\x03 \x03(\t\"O\n\x14\x44\x65leteVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x17\n\x15\x44\x65leteVersionResponse\"L\n\x14PruneVersionsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0c\n\x04keep\x18\x02 \x01(\x05\x12\x12\n\nrequest_id\x18\x03 \x01(\t\".\n\x15PruneVersionsResponse\x12\x15\n\rdeleted_count\x18\x01 \x01(\x03\"H\n\x15SuggestSamplesRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\x12\x0c\n\x04pool\x18\x03 \x01(\t\"<\n\nSuggestion\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05guess\x18\x02 \x01(\t\x12\x13\n\x0bprobability\x18\x03 \x01(\x01\"R\n\x16SuggestSamplesResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\'\n\x0bsuggestions\x18\x02 \x03(\x0b\x32\x12.zsl.v1.Suggestion2\x9e\x06\n\x0eVersionService\x12\x43\n\nGetVersion\x12\x19.zsl.v1.GetVersionRequest\x1a\x1a.zsl.v1.GetVersionResponse\x12I\n\x0cListVersions\x12\x1b.zsl.v1.ListVersionsRequest\x1a\x1c.zsl.v1.ListVersionsResponse\x12R\n\x0f\x45valuateVersion\x12\x1e.zsl.v1.EvaluateVersionRequest\x1a\x1f.zsl.v1.EvaluateVersionResponse\x12\x46\n\x0bGetHardness\x12\x1a.zsl.v1.GetHardnessRequest\x1a\x1b.zsl.v1.GetHardnessResponse\x12N\n\rExportVersion\x12\x1c.zsl.v1.ExportVersionRequest\x1a\x1d.zsl.v1.ExportVersionResponse0\x01\x12O\n\x0ePromoteVersion\x12\x1d.zsl.v1.PromoteVersionRequest\x1a\x1e.zsl.v1.PromoteVersionResponse\x12R\n\x0fRollBackVersion\x12\x1e.zsl.v1.RollBackVersionRequest\x1a\x1f.zsl.v1.RollBackVersionResponse\x12L\n\rDeleteVersion\x12\x1c.zsl.v1.DeleteVersionRequest\x1a\x1d.zsl.v1.DeleteVersionResponse\x12L\n\rPruneVersions\x12\x1c.zsl.v1.PruneVersionsRequest\x1a\x1d.zsl.v1.PruneVersionsResponse\x12O\n\x0eSuggestSamples\x12\x1d.zsl.v1.SuggestSamplesRequest\x1a\x1e.zsl.v1.SuggestSamplesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'zslapi.v1.versions_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VERSION']._serialized_start=116
-  _globals['_VERSION']._serialized_end=344
-  _globals['_METRICS']._serialized_start=347
-  _globals['_METRICS']._serialized_end=486
-  _globals['_CLASSACCURACY']._serialized_start=488
-  _globals['_CLASSACCURACY']._serialized_end=613
-  _globals['_RANKING']._serialized_start=615
-  _globals['_RANKING']._serialized_end=693
-  _globals['_RANKEDCLASS']._serialized_start=695
-  _globals['_RANKEDCLASS']._serialized_end=751
-  _globals['_GETVERSIONREQUEST']._serialized_start=753
-  _globals['_GETVERSIONREQUEST']._serialized_end=809
-  _globals['_GETVERSIONRESPONSE']._serialized_start=811
-  _globals['_GETVERSIONRESPONSE']._serialized_end=865
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=867
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=947
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=949
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=1031
-  _globals['_EVALUATEVERSIONREQUEST']._serialized_start=1033
-  _globals['_EVALUATEVERSIONREQUEST']._serialized_end=1094
-  _globals['_EVALUATEVERSIONRESPONSE']._serialized_start=1096
-  _globals['_EVALUATEVERSIONRESPONSE']._serialized_end=1172
-  _globals['_GETHARDNESSREQUEST']._serialized_start=1174
-  _globals['_GETHARDNESSREQUEST']._serialized_end=1231
-  _globals['_GETHARDNESSRESPONSE']._serialized_start=1233
-  _globals['_GETHARDNESSRESPONSE']._serialized_end=1349
-  _globals['_EXPORTVERSIONREQUEST']._serialized_start=1351
-  _globals['_EXPORTVERSIONREQUEST']._serialized_end=1440
-  _globals['_EXPORTVERSIONRESPONSE']._serialized_start=1442
-  _globals['_EXPORTVERSIONRESPONSE']._serialized_end=1510
-  _globals['_VERSIONSERVICE']._serialized_start=1513
-  _globals['_VERSIONSERVICE']._serialized_end=1909
+  _globals['_CLASSACCURACY_MISTAKESENTRY']._loaded_options = None
+  _globals['_CLASSACCURACY_MISTAKESENTRY']._serialized_options = b'8\001'
+  _globals['_CLASSACCURACY_UNSEENMISTAKESENTRY']._loaded_options = None
+  _globals['_CLASSACCURACY_UNSEENMISTAKESENTRY']._serialized_options = b'8\001'
+  _globals['_VERSION']._serialized_start=146
+  _globals['_VERSION']._serialized_end=471
+  _globals['_CANDIDATE']._serialized_start=473
+  _globals['_CANDIDATE']._serialized_end=569
+  _globals['_METRICS']._serialized_start=572
+  _globals['_METRICS']._serialized_end=711
+  _globals['_CLASSACCURACY']._serialized_start=714
+  _globals['_CLASSACCURACY']._serialized_end=1066
+  _globals['_CLASSACCURACY_MISTAKESENTRY']._serialized_start=944
+  _globals['_CLASSACCURACY_MISTAKESENTRY']._serialized_end=991
+  _globals['_CLASSACCURACY_UNSEENMISTAKESENTRY']._serialized_start=993
+  _globals['_CLASSACCURACY_UNSEENMISTAKESENTRY']._serialized_end=1046
+  _globals['_RANKING']._serialized_start=1068
+  _globals['_RANKING']._serialized_end=1146
+  _globals['_RANKEDCLASS']._serialized_start=1148
+  _globals['_RANKEDCLASS']._serialized_end=1223
+  _globals['_GETVERSIONREQUEST']._serialized_start=1225
+  _globals['_GETVERSIONREQUEST']._serialized_end=1281
+  _globals['_GETVERSIONRESPONSE']._serialized_start=1283
+  _globals['_GETVERSIONRESPONSE']._serialized_end=1337
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=1339
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=1419
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=1421
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=1503
+  _globals['_EVALUATEVERSIONREQUEST']._serialized_start=1505
+  _globals['_EVALUATEVERSIONREQUEST']._serialized_end=1589
+  _globals['_EVALUATEVERSIONRESPONSE']._serialized_start=1591
+  _globals['_EVALUATEVERSIONRESPONSE']._serialized_end=1667
+  _globals['_GETHARDNESSREQUEST']._serialized_start=1669
+  _globals['_GETHARDNESSREQUEST']._serialized_end=1756
+  _globals['_GETHARDNESSRESPONSE']._serialized_start=1758
+  _globals['_GETHARDNESSRESPONSE']._serialized_end=1874
+  _globals['_EXPORTVERSIONREQUEST']._serialized_start=1877
+  _globals['_EXPORTVERSIONREQUEST']._serialized_end=2014
+  _globals['_EXPORTVERSIONRESPONSE']._serialized_start=2016
+  _globals['_EXPORTVERSIONRESPONSE']._serialized_end=2084
+  _globals['_PROMOTEVERSIONREQUEST']._serialized_start=2086
+  _globals['_PROMOTEVERSIONREQUEST']._serialized_end=2166
+  _globals['_PROMOTEVERSIONRESPONSE']._serialized_start=2168
+  _globals['_PROMOTEVERSIONRESPONSE']._serialized_end=2209
+  _globals['_ROLLBACKVERSIONREQUEST']._serialized_start=2211
+  _globals['_ROLLBACKVERSIONREQUEST']._serialized_end=2292
+  _globals['_ROLLBACKVERSIONRESPONSE']._serialized_start=2294
+  _globals['_ROLLBACKVERSIONRESPONSE']._serialized_end=2387
+  _globals['_DELETEVERSIONREQUEST']._serialized_start=2389
+  _globals['_DELETEVERSIONREQUEST']._serialized_end=2468
+  _globals['_DELETEVERSIONRESPONSE']._serialized_start=2470
+  _globals['_DELETEVERSIONRESPONSE']._serialized_end=2493
+  _globals['_PRUNEVERSIONSREQUEST']._serialized_start=2495
+  _globals['_PRUNEVERSIONSREQUEST']._serialized_end=2571
+  _globals['_PRUNEVERSIONSRESPONSE']._serialized_start=2573
+  _globals['_PRUNEVERSIONSRESPONSE']._serialized_end=2619
+  _globals['_SUGGESTSAMPLESREQUEST']._serialized_start=2621
+  _globals['_SUGGESTSAMPLESREQUEST']._serialized_end=2693
+  _globals['_SUGGESTION']._serialized_start=2695
+  _globals['_SUGGESTION']._serialized_end=2755
+  _globals['_SUGGESTSAMPLESRESPONSE']._serialized_start=2757
+  _globals['_SUGGESTSAMPLESRESPONSE']._serialized_end=2839
+  _globals['_VERSIONSERVICE']._serialized_start=2842
+  _globals['_VERSIONSERVICE']._serialized_end=3640
 # @@protoc_insertion_point(module_scope)

@@ -8,6 +8,7 @@ import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.struct_pb2
 import google.protobuf.timestamp_pb2
 import typing
 import zslapi.v1.common_pb2
@@ -30,6 +31,9 @@ class Version(google.protobuf.message.Message):
     METRICS_FIELD_NUMBER: builtins.int
     NOTES_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    EXPECTED_METRICS_FIELD_NUMBER: builtins.int
+    CANDIDATES_FIELD_NUMBER: builtins.int
+    CAUSE_FIELD_NUMBER: builtins.int
     number: builtins.int
     """Counts from 1 within the classifier. A number is never used twice, and a list may have gaps."""
     live: builtins.bool
@@ -40,6 +44,8 @@ class Version(google.protobuf.message.Message):
     """The number of classes."""
     unseen_count: builtins.int
     """How many of them are unseen."""
+    cause: builtins.str
+    """What made it, in words for people."""
     @property
     def recipe(self) -> zslapi.v1.jobs_pb2.Recipe:
         """How its model was trained, with `auto` and every setting resolved."""
@@ -58,6 +64,16 @@ class Version(google.protobuf.message.Message):
     def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was made."""
 
+    @property
+    def expected_metrics(self) -> global___Metrics:
+        """Its model's accuracy on held-out seen classes, which needs no test samples. It has no `classes`. Unset if
+        training held none out.
+        """
+
+    @property
+    def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Candidate]:
+        """What `auto` tried, in order. Empty in a list of versions."""
+
     def __init__(
         self,
         *,
@@ -70,11 +86,47 @@ class Version(google.protobuf.message.Message):
         metrics: global___Metrics | None = ...,
         notes: collections.abc.Iterable[builtins.str] | None = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        expected_metrics: global___Metrics | None = ...,
+        candidates: collections.abc.Iterable[global___Candidate] | None = ...,
+        cause: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "metrics", b"metrics", "recipe", b"recipe"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["class_count", b"class_count", "create_time", b"create_time", "job_id", b"job_id", "live", b"live", "metrics", b"metrics", "notes", b"notes", "number", b"number", "recipe", b"recipe", "unseen_count", b"unseen_count"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "expected_metrics", b"expected_metrics", "metrics", b"metrics", "recipe", b"recipe"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["candidates", b"candidates", "cause", b"cause", "class_count", b"class_count", "create_time", b"create_time", "expected_metrics", b"expected_metrics", "job_id", b"job_id", "live", b"live", "metrics", b"metrics", "notes", b"notes", "number", b"number", "recipe", b"recipe", "unseen_count", b"unseen_count"]) -> None: ...
 
 global___Version = Version
+
+@typing.final
+class Candidate(google.protobuf.message.Message):
+    """One model that `auto` tried on held-out seen classes."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    T1_FIELD_NUMBER: builtins.int
+    WEIGHT_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """What it is, in words for people."""
+    t1: builtins.float
+    """Its T1 on the held-out classes, in percent."""
+    weight: builtins.float
+    """Its share of the final model, from 0 to 1."""
+    @property
+    def settings(self) -> google.protobuf.struct_pb2.Struct:
+        """The settings that it was tried with."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        settings: google.protobuf.struct_pb2.Struct | None = ...,
+        t1: builtins.float = ...,
+        weight: builtins.float = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "settings", b"settings", "t1", b"t1", "weight", b"weight"]) -> None: ...
+
+global___Candidate = Candidate
 
 @typing.final
 class Metrics(google.protobuf.message.Message):
@@ -129,11 +181,45 @@ class ClassAccuracy(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class MistakesEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.int
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.int = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class UnseenMistakesEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.int
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.int = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     NAME_FIELD_NUMBER: builtins.int
     SEEN_FIELD_NUMBER: builtins.int
     ROWS_FIELD_NUMBER: builtins.int
     ACCURACY_FIELD_NUMBER: builtins.int
     UNSEEN_ACCURACY_FIELD_NUMBER: builtins.int
+    MISTAKES_FIELD_NUMBER: builtins.int
+    UNSEEN_MISTAKES_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The class's name."""
     seen: builtins.bool
@@ -144,6 +230,14 @@ class ClassAccuracy(google.protobuf.message.Message):
     """Picking among all classes."""
     unseen_accuracy: builtins.float
     """Picking among the unseen classes; unset for a seen class."""
+    @property
+    def mistakes(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
+        """From EvaluateVersion with `with_mistakes`: how many of its rows each other class took, picking among all."""
+
+    @property
+    def unseen_mistakes(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
+        """The same, picking among the unseen classes."""
+
     def __init__(
         self,
         *,
@@ -152,9 +246,11 @@ class ClassAccuracy(google.protobuf.message.Message):
         rows: builtins.int = ...,
         accuracy: builtins.float = ...,
         unseen_accuracy: builtins.float | None = ...,
+        mistakes: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
+        unseen_mistakes: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_unseen_accuracy", b"_unseen_accuracy", "unseen_accuracy", b"unseen_accuracy"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_unseen_accuracy", b"_unseen_accuracy", "accuracy", b"accuracy", "name", b"name", "rows", b"rows", "seen", b"seen", "unseen_accuracy", b"unseen_accuracy"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_unseen_accuracy", b"_unseen_accuracy", "accuracy", b"accuracy", "mistakes", b"mistakes", "name", b"name", "rows", b"rows", "seen", b"seen", "unseen_accuracy", b"unseen_accuracy", "unseen_mistakes", b"unseen_mistakes"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_unseen_accuracy", b"_unseen_accuracy"]) -> typing.Literal["unseen_accuracy"] | None: ...
 
 global___ClassAccuracy = ClassAccuracy
@@ -196,20 +292,26 @@ class RankedClass(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     SCORE_FIELD_NUMBER: builtins.int
     HARD_FIELD_NUMBER: builtins.int
+    CONFUSERS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The class's name."""
     score: builtins.float
     """Lower is harder."""
     hard: builtins.bool
     """Whether it is among those that count as hard."""
+    @property
+    def confusers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The classes that it is likeliest to be confused with, likeliest first. Empty in a ranking from training."""
+
     def __init__(
         self,
         *,
         name: builtins.str = ...,
         score: builtins.float = ...,
         hard: builtins.bool = ...,
+        confusers: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["hard", b"hard", "name", b"name", "score", b"score"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["confusers", b"confusers", "hard", b"hard", "name", b"name", "score", b"score"]) -> None: ...
 
 global___RankedClass = RankedClass
 
@@ -314,17 +416,21 @@ class EvaluateVersionRequest(google.protobuf.message.Message):
 
     CLASSIFIER_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
+    WITH_MISTAKES_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     version: builtins.int
     """The version's number."""
+    with_mistakes: builtins.bool
+    """Whether to return each class's mistakes too."""
     def __init__(
         self,
         *,
         classifier: builtins.str = ...,
         version: builtins.int = ...,
+        with_mistakes: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "version", b"version", "with_mistakes", b"with_mistakes"]) -> None: ...
 
 global___EvaluateVersionRequest = EvaluateVersionRequest
 
@@ -361,17 +467,25 @@ class GetHardnessRequest(google.protobuf.message.Message):
 
     CLASSIFIER_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
+    METRIC_FIELD_NUMBER: builtins.int
+    POOL_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     version: builtins.int
     """The version's number. Before any training, 0 ranks the classes that have no training samples."""
+    metric: builtins.str
+    """Optional: `ss`, the default; or `cf` or `pncf`, which need a version and a pool."""
+    pool: builtins.str
+    """Optional, for `cf` and `pncf`: a pool, as in a recipe. The default is `unlabeled`. A large one is sampled."""
     def __init__(
         self,
         *,
         classifier: builtins.str = ...,
         version: builtins.int = ...,
+        metric: builtins.str = ...,
+        pool: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "metric", b"metric", "pool", b"pool", "version", b"version"]) -> None: ...
 
 global___GetHardnessRequest = GetHardnessRequest
 
@@ -388,7 +502,7 @@ class GetHardnessResponse(google.protobuf.message.Message):
     """The version ranked, or 0 if the classifier is not trained yet."""
     @property
     def ranking(self) -> global___Ranking:
-        """Its unseen classes by `ss`; the harder half is marked hard."""
+        """Its unseen classes by the metric; the harder half is marked hard."""
 
     @property
     def training_rankings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Ranking]:
@@ -415,10 +529,16 @@ class ExportVersionRequest(google.protobuf.message.Message):
     CLASSIFIER_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
     SCOPE_FIELD_NUMBER: builtins.int
+    UNSEEN_BIAS_FIELD_NUMBER: builtins.int
+    FALSE_REJECT_RATE_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     version: builtins.int
     """The version's number."""
+    unseen_bias: builtins.float
+    """Optional: as in ClassifyRequest, fixed in the file."""
+    false_reject_rate: builtins.float
+    """Optional: as in ClassifyRequest, fixed in the file, which then has the output `rejected`."""
     @property
     def scope(self) -> zslapi.v1.common_pb2.Scope:
         """The classes that the file picks among."""
@@ -429,9 +549,11 @@ class ExportVersionRequest(google.protobuf.message.Message):
         classifier: builtins.str = ...,
         version: builtins.int = ...,
         scope: zslapi.v1.common_pb2.Scope | None = ...,
+        unseen_bias: builtins.float = ...,
+        false_reject_rate: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "scope", b"scope", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "scope", b"scope", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
 
 global___ExportVersionRequest = ExportVersionRequest
 
@@ -460,3 +582,261 @@ class ExportVersionResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["data", b"data", "size", b"size", "version", b"version"]) -> None: ...
 
 global___ExportVersionResponse = ExportVersionResponse
+
+@typing.final
+class PromoteVersionRequest(google.protobuf.message.Message):
+    """The request for PromoteVersion."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    version: builtins.int
+    """The version's number, which may not be 0."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        version: builtins.int = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "request_id", b"request_id", "version", b"version"]) -> None: ...
+
+global___PromoteVersionRequest = PromoteVersionRequest
+
+@typing.final
+class PromoteVersionResponse(google.protobuf.message.Message):
+    """The response of PromoteVersion."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: builtins.int
+    version: builtins.int
+    """The number of the version that went live."""
+    def __init__(
+        self,
+        *,
+        version: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["version", b"version"]) -> None: ...
+
+global___PromoteVersionResponse = PromoteVersionResponse
+
+@typing.final
+class RollBackVersionRequest(google.protobuf.message.Message):
+    """The request for RollBackVersion."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    version: builtins.int
+    """The version's number, which may not be 0."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        version: builtins.int = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "request_id", b"request_id", "version", b"version"]) -> None: ...
+
+global___RollBackVersionRequest = RollBackVersionRequest
+
+@typing.final
+class RollBackVersionResponse(google.protobuf.message.Message):
+    """The response of RollBackVersion."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: builtins.int
+    DROPPED_CLASSES_FIELD_NUMBER: builtins.int
+    RESTORED_CLASSES_FIELD_NUMBER: builtins.int
+    version: builtins.int
+    """The number of the new version."""
+    @property
+    def dropped_classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The classes that were there before the call, and are not now."""
+
+    @property
+    def restored_classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The removed classes that are back."""
+
+    def __init__(
+        self,
+        *,
+        version: builtins.int = ...,
+        dropped_classes: collections.abc.Iterable[builtins.str] | None = ...,
+        restored_classes: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dropped_classes", b"dropped_classes", "restored_classes", b"restored_classes", "version", b"version"]) -> None: ...
+
+global___RollBackVersionResponse = RollBackVersionResponse
+
+@typing.final
+class DeleteVersionRequest(google.protobuf.message.Message):
+    """The request for DeleteVersion."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    version: builtins.int
+    """The version's number, which may not be 0."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        version: builtins.int = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "request_id", b"request_id", "version", b"version"]) -> None: ...
+
+global___DeleteVersionRequest = DeleteVersionRequest
+
+@typing.final
+class DeleteVersionResponse(google.protobuf.message.Message):
+    """The response of DeleteVersion."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___DeleteVersionResponse = DeleteVersionResponse
+
+@typing.final
+class PruneVersionsRequest(google.protobuf.message.Message):
+    """The request for PruneVersions."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    KEEP_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    keep: builtins.int
+    """How many of the newest versions to keep: at least 1."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        keep: builtins.int = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "keep", b"keep", "request_id", b"request_id"]) -> None: ...
+
+global___PruneVersionsRequest = PruneVersionsRequest
+
+@typing.final
+class PruneVersionsResponse(google.protobuf.message.Message):
+    """The response of PruneVersions."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DELETED_COUNT_FIELD_NUMBER: builtins.int
+    deleted_count: builtins.int
+    """How many versions were deleted. What only they needed is then swept."""
+    def __init__(
+        self,
+        *,
+        deleted_count: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["deleted_count", b"deleted_count"]) -> None: ...
+
+global___PruneVersionsResponse = PruneVersionsResponse
+
+@typing.final
+class SuggestSamplesRequest(google.protobuf.message.Message):
+    """The request for SuggestSamples."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    COUNT_FIELD_NUMBER: builtins.int
+    POOL_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    count: builtins.int
+    """How many samples to name; 0 means 20. It may return fewer."""
+    pool: builtins.str
+    """Optional: `unlabeled`, the default, or `unlabeled-unseen`. A large pool is sampled."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        count: builtins.int = ...,
+        pool: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "count", b"count", "pool", b"pool"]) -> None: ...
+
+global___SuggestSamplesRequest = SuggestSamplesRequest
+
+@typing.final
+class Suggestion(google.protobuf.message.Message):
+    """A sample that is worth labelling."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    GUESS_FIELD_NUMBER: builtins.int
+    PROBABILITY_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """The sample's id."""
+    guess: builtins.str
+    """Its most probable class."""
+    probability: builtins.float
+    """That class's probability."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        guess: builtins.str = ...,
+        probability: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["guess", b"guess", "id", b"id", "probability", b"probability"]) -> None: ...
+
+global___Suggestion = Suggestion
+
+@typing.final
+class SuggestSamplesResponse(google.protobuf.message.Message):
+    """The response of SuggestSamples."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: builtins.int
+    SUGGESTIONS_FIELD_NUMBER: builtins.int
+    version: builtins.int
+    """The version that chose them."""
+    @property
+    def suggestions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Suggestion]:
+        """The samples, most valuable first."""
+
+    def __init__(
+        self,
+        *,
+        version: builtins.int = ...,
+        suggestions: collections.abc.Iterable[global___Suggestion] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["suggestions", b"suggestions", "version", b"version"]) -> None: ...
+
+global___SuggestSamplesResponse = SuggestSamplesResponse

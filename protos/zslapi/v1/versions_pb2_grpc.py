@@ -60,6 +60,31 @@ class VersionServiceStub(object):
                 request_serializer=zslapi_dot_v1_dot_versions__pb2.ExportVersionRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_versions__pb2.ExportVersionResponse.FromString,
                 _registered_method=True)
+        self.PromoteVersion = channel.unary_unary(
+                '/zsl.v1.VersionService/PromoteVersion',
+                request_serializer=zslapi_dot_v1_dot_versions__pb2.PromoteVersionRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_versions__pb2.PromoteVersionResponse.FromString,
+                _registered_method=True)
+        self.RollBackVersion = channel.unary_unary(
+                '/zsl.v1.VersionService/RollBackVersion',
+                request_serializer=zslapi_dot_v1_dot_versions__pb2.RollBackVersionRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_versions__pb2.RollBackVersionResponse.FromString,
+                _registered_method=True)
+        self.DeleteVersion = channel.unary_unary(
+                '/zsl.v1.VersionService/DeleteVersion',
+                request_serializer=zslapi_dot_v1_dot_versions__pb2.DeleteVersionRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_versions__pb2.DeleteVersionResponse.FromString,
+                _registered_method=True)
+        self.PruneVersions = channel.unary_unary(
+                '/zsl.v1.VersionService/PruneVersions',
+                request_serializer=zslapi_dot_v1_dot_versions__pb2.PruneVersionsRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_versions__pb2.PruneVersionsResponse.FromString,
+                _registered_method=True)
+        self.SuggestSamples = channel.unary_unary(
+                '/zsl.v1.VersionService/SuggestSamples',
+                request_serializer=zslapi_dot_v1_dot_versions__pb2.SuggestSamplesRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_versions__pb2.SuggestSamplesResponse.FromString,
+                _registered_method=True)
 
 
 class VersionServiceServicer(object):
@@ -101,6 +126,42 @@ class VersionServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PromoteVersion(self, request, context):
+        """Makes a version's model live, with the classes as they stand now. That is a new version, unless it is the
+        newest one and the classes have not changed since.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RollBackVersion(self, request, context):
+        """Makes a version's model and its classes live again, as a new version. Samples stay as they are.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteVersion(self, request, context):
+        """Deletes a version. FAILED_PRECONDITION if it is live, or an open job starts from it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PruneVersions(self, request, context):
+        """Deletes all versions but the newest few, the live one, and those that open jobs start from.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SuggestSamples(self, request, context):
+        """Names the unlabelled samples that are most worth labelling, by the live version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_VersionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -128,6 +189,31 @@ def add_VersionServiceServicer_to_server(servicer, server):
                     servicer.ExportVersion,
                     request_deserializer=zslapi_dot_v1_dot_versions__pb2.ExportVersionRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_versions__pb2.ExportVersionResponse.SerializeToString,
+            ),
+            'PromoteVersion': grpc.unary_unary_rpc_method_handler(
+                    servicer.PromoteVersion,
+                    request_deserializer=zslapi_dot_v1_dot_versions__pb2.PromoteVersionRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_versions__pb2.PromoteVersionResponse.SerializeToString,
+            ),
+            'RollBackVersion': grpc.unary_unary_rpc_method_handler(
+                    servicer.RollBackVersion,
+                    request_deserializer=zslapi_dot_v1_dot_versions__pb2.RollBackVersionRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_versions__pb2.RollBackVersionResponse.SerializeToString,
+            ),
+            'DeleteVersion': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteVersion,
+                    request_deserializer=zslapi_dot_v1_dot_versions__pb2.DeleteVersionRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_versions__pb2.DeleteVersionResponse.SerializeToString,
+            ),
+            'PruneVersions': grpc.unary_unary_rpc_method_handler(
+                    servicer.PruneVersions,
+                    request_deserializer=zslapi_dot_v1_dot_versions__pb2.PruneVersionsRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_versions__pb2.PruneVersionsResponse.SerializeToString,
+            ),
+            'SuggestSamples': grpc.unary_unary_rpc_method_handler(
+                    servicer.SuggestSamples,
+                    request_deserializer=zslapi_dot_v1_dot_versions__pb2.SuggestSamplesRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_versions__pb2.SuggestSamplesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -266,6 +352,141 @@ class VersionService(object):
             '/zsl.v1.VersionService/ExportVersion',
             zslapi_dot_v1_dot_versions__pb2.ExportVersionRequest.SerializeToString,
             zslapi_dot_v1_dot_versions__pb2.ExportVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PromoteVersion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.VersionService/PromoteVersion',
+            zslapi_dot_v1_dot_versions__pb2.PromoteVersionRequest.SerializeToString,
+            zslapi_dot_v1_dot_versions__pb2.PromoteVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RollBackVersion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.VersionService/RollBackVersion',
+            zslapi_dot_v1_dot_versions__pb2.RollBackVersionRequest.SerializeToString,
+            zslapi_dot_v1_dot_versions__pb2.RollBackVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteVersion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.VersionService/DeleteVersion',
+            zslapi_dot_v1_dot_versions__pb2.DeleteVersionRequest.SerializeToString,
+            zslapi_dot_v1_dot_versions__pb2.DeleteVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PruneVersions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.VersionService/PruneVersions',
+            zslapi_dot_v1_dot_versions__pb2.PruneVersionsRequest.SerializeToString,
+            zslapi_dot_v1_dot_versions__pb2.PruneVersionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SuggestSamples(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.VersionService/SuggestSamples',
+            zslapi_dot_v1_dot_versions__pb2.SuggestSamplesRequest.SerializeToString,
+            zslapi_dot_v1_dot_versions__pb2.SuggestSamplesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,6 +51,38 @@ class VersionServiceStub:
     ]
     """Streams a version as one self-contained ONNX file."""
 
+    PromoteVersion: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.PromoteVersionRequest,
+        zslapi.v1.versions_pb2.PromoteVersionResponse,
+    ]
+    """Makes a version's model live, with the classes as they stand now. That is a new version, unless it is the
+    newest one and the classes have not changed since.
+    """
+
+    RollBackVersion: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.RollBackVersionRequest,
+        zslapi.v1.versions_pb2.RollBackVersionResponse,
+    ]
+    """Makes a version's model and its classes live again, as a new version. Samples stay as they are."""
+
+    DeleteVersion: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.DeleteVersionRequest,
+        zslapi.v1.versions_pb2.DeleteVersionResponse,
+    ]
+    """Deletes a version. FAILED_PRECONDITION if it is live, or an open job starts from it."""
+
+    PruneVersions: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.PruneVersionsRequest,
+        zslapi.v1.versions_pb2.PruneVersionsResponse,
+    ]
+    """Deletes all versions but the newest few, the live one, and those that open jobs start from."""
+
+    SuggestSamples: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.SuggestSamplesRequest,
+        zslapi.v1.versions_pb2.SuggestSamplesResponse,
+    ]
+    """Names the unlabelled samples that are most worth labelling, by the live version."""
+
 class VersionServiceAsyncStub:
     """Trained versions, and what is known about them. Wherever a request has `version`, 0 means the live one."""
 
@@ -83,6 +115,38 @@ class VersionServiceAsyncStub:
         zslapi.v1.versions_pb2.ExportVersionResponse,
     ]
     """Streams a version as one self-contained ONNX file."""
+
+    PromoteVersion: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.PromoteVersionRequest,
+        zslapi.v1.versions_pb2.PromoteVersionResponse,
+    ]
+    """Makes a version's model live, with the classes as they stand now. That is a new version, unless it is the
+    newest one and the classes have not changed since.
+    """
+
+    RollBackVersion: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.RollBackVersionRequest,
+        zslapi.v1.versions_pb2.RollBackVersionResponse,
+    ]
+    """Makes a version's model and its classes live again, as a new version. Samples stay as they are."""
+
+    DeleteVersion: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.DeleteVersionRequest,
+        zslapi.v1.versions_pb2.DeleteVersionResponse,
+    ]
+    """Deletes a version. FAILED_PRECONDITION if it is live, or an open job starts from it."""
+
+    PruneVersions: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.PruneVersionsRequest,
+        zslapi.v1.versions_pb2.PruneVersionsResponse,
+    ]
+    """Deletes all versions but the newest few, the live one, and those that open jobs start from."""
+
+    SuggestSamples: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.SuggestSamplesRequest,
+        zslapi.v1.versions_pb2.SuggestSamplesResponse,
+    ]
+    """Names the unlabelled samples that are most worth labelling, by the live version."""
 
 class VersionServiceServicer(metaclass=abc.ABCMeta):
     """Trained versions, and what is known about them. Wherever a request has `version`, 0 means the live one."""
@@ -126,5 +190,47 @@ class VersionServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[zslapi.v1.versions_pb2.ExportVersionResponse], collections.abc.AsyncIterator[zslapi.v1.versions_pb2.ExportVersionResponse]]:
         """Streams a version as one self-contained ONNX file."""
+
+    @abc.abstractmethod
+    def PromoteVersion(
+        self,
+        request: zslapi.v1.versions_pb2.PromoteVersionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.versions_pb2.PromoteVersionResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.PromoteVersionResponse]]:
+        """Makes a version's model live, with the classes as they stand now. That is a new version, unless it is the
+        newest one and the classes have not changed since.
+        """
+
+    @abc.abstractmethod
+    def RollBackVersion(
+        self,
+        request: zslapi.v1.versions_pb2.RollBackVersionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.versions_pb2.RollBackVersionResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.RollBackVersionResponse]]:
+        """Makes a version's model and its classes live again, as a new version. Samples stay as they are."""
+
+    @abc.abstractmethod
+    def DeleteVersion(
+        self,
+        request: zslapi.v1.versions_pb2.DeleteVersionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.versions_pb2.DeleteVersionResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.DeleteVersionResponse]]:
+        """Deletes a version. FAILED_PRECONDITION if it is live, or an open job starts from it."""
+
+    @abc.abstractmethod
+    def PruneVersions(
+        self,
+        request: zslapi.v1.versions_pb2.PruneVersionsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.versions_pb2.PruneVersionsResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.PruneVersionsResponse]]:
+        """Deletes all versions but the newest few, the live one, and those that open jobs start from."""
+
+    @abc.abstractmethod
+    def SuggestSamples(
+        self,
+        request: zslapi.v1.versions_pb2.SuggestSamplesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.versions_pb2.SuggestSamplesResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.SuggestSamplesResponse]]:
+        """Names the unlabelled samples that are most worth labelling, by the live version."""
 
 def add_VersionServiceServicer_to_server(servicer: VersionServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
