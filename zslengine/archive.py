@@ -22,6 +22,7 @@ from zslengine.encoders.synthesis import Synthesiser
 from zslengine.errors import InvalidInputError
 from zslengine.layers import Beside, Dense, LeakyRelu, Rescale, Residual, Sample, Sigmoid, SignedRoot, UnitLength
 from zslengine.model import Combiner, Core, Model
+from zslengine.rejection import Rejector
 
 _FORMAT = 1
 _TYPES: dict[str, type] = {
@@ -29,6 +30,7 @@ _TYPES: dict[str, type] = {
     "core": Core,
     "classes": Classes,
     "combiner": Combiner,
+    "rejector": Rejector,
     "unit-length": UnitLength,
     "signed-root": SignedRoot,
     "rescale": Rescale,

@@ -32,6 +32,15 @@ def softmax(logits: Floats) -> Floats:
     return shares / shares.sum(axis=1, keepdims=True)
 
 
+def top_columns(values: Floats, count: int) -> Indexes:
+    """Each row's `count` largest, in order."""
+    if count == 1:
+        return values.argmax(axis=1)[:, None]
+    candidates = np.sort(np.argpartition(-values, count - 1, axis=1)[:, :count], axis=1)
+    order = np.argsort(-np.take_along_axis(values, candidates, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(candidates, order, axis=1)
+
+
 def blocks(rows: int, width: int) -> Iterator[slice]:
     """Cut `rows` into slices whose temporaries of `width` columns stay small."""
     step = max(64, _BLOCK_VALUES // max(width, 1))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -32,6 +33,9 @@ class Classes:
             np.concatenate([self.seen, np.zeros(len(names), bool)]),
             np.concatenate([self.records, records]),
         )
+
+    def subset(self, kept: Mask) -> "Classes":
+        return Classes(tuple(compress(self.names, kept)), self.prototypes[kept], self.seen[kept], self.records[kept])
 
     def in_scope(self, scope: Scope) -> Mask:
         if scope == "all":

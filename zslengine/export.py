@@ -40,43 +40,55 @@ class _Graph:
 class ServedGraph:
     """Inputs: `features`, `mask` (0 or -inf for each class) and `offset`. Its weights travel beside it.
 
-    Beside `probabilities` it gives `logits`, which still rank the classes whose probabilities underflow.
+    Beside `probabilities` it gives `logits`, which still rank the classes whose probabilities underflow, and, if it
+    was built for rejection, `familiarity`.
     """
 
     definition: bytes
     weights: Arrays
 
 
-def to_onnx(model: Model, scope: Scope = "all", metadata: Mapping[str, str] | None = None) -> bytes:
+def to_onnx(
+    model: Model,
+    scope: Scope = "all",
+    metadata: Mapping[str, str] | None = None,
+    *,
+    unseen_bias: float = 0.0,
+    false_reject_rate: float = 0.0,
+) -> bytes:
     """One self-contained file: raw `features` in, `probabilities` over `model.class_names(scope)` out."""
     chosen = model.classes.in_scope(scope)
-    graph = _Graph()
-    _build(graph, model, model.head_for(chosen), chosen, graph.weight([model.core.combiner.unseen_offset]), mask="")
+    graph, outputs = _Graph(), [_floats("probabilities", "rows", int(chosen.sum()))]
+    rows = _build(graph, model, model.head_for(chosen), chosen, graph.weight([model.offset(unseen_bias)]), mask="")
+    if false_reject_rate:
+        threshold = graph.weight([model.rejector.threshold(false_reject_rate, model.classes.seen[chosen])])
+        graph.apply("Less", _add_familiarity(graph, model, rows, chosen, mask=""), threshold, output="rejected")
+        outputs.append(helper.make_tensor_value_info("rejected", TensorProto.BOOL, ["rows"]))
     tensors = [numpy_helper.from_array(values, name) for name, values in graph.weights.items()]
-    proto = _assemble(graph, model, int(chosen.sum()), [], tensors)
+    proto = _assemble(graph, model, [], outputs, tensors)
     class_names = json.dumps(model.class_names(scope), ensure_ascii=False)
     helper.set_model_props(proto, {**(metadata or {}), "class_names": class_names})
     return bytes(proto.SerializeToString())
 
 
-def served_graph(model: Model, head: int) -> ServedGraph:
+def served_graph(model: Model, head: int, rejecting: bool = False) -> ServedGraph:
     count = len(model.classes.names)
-    graph = _Graph()
-    _build(graph, model, head, np.ones(count, bool), "offset", mask="mask")
-    inputs = [_floats("mask", count), _floats("offset", 1)]
+    graph, everything = _Graph(), np.ones(count, bool)
+    rows = _build(graph, model, head, everything, "offset", mask="mask")
+    outputs = [_floats("logits", "rows", count), _floats("probabilities", "rows", count)]
+    if rejecting:
+        outputs.append(_floats(_add_familiarity(graph, model, rows, everything, mask="mask"), "rows"))
     tensors = [_placeholder(name, values) for name, values in graph.weights.items()]
-    proto = _assemble(graph, model, count, inputs, tensors)
-    proto.graph.output.append(_floats("logits", "rows", count))
+    proto = _assemble(graph, model, [_floats("mask", count), _floats("offset", 1)], outputs, tensors)
     return ServedGraph(proto.SerializeToString(), graph.weights)
 
 
-def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, mask: str) -> None:
+def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, mask: str) -> str:
+    """Return the trunk's output."""
     rows = _add_layers(graph, model.core.trunk, "features")
     gated = model.is_gated(chosen) and model.core.heads[head] == GZSL_HEAD
     scored = chosen | gated  # a gate weighs all of one side against all of the other, whatever the scope
-    records, sharpness = model.classes.records, 1 / model.core.combiner.temperature
-    weights, biases = graph.weight(records[scored, head, :-1]), graph.weight(records[scored, head, -1])
-    scores = graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1)
+    scores = _add_scores(graph, model, rows, head, scored)
     if gated:
         scores = _add_gate(graph, model, scores)
         if not chosen.all():
@@ -86,6 +98,29 @@ def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, ma
         # Before the softmax: afterwards, the scope's probabilities may all have underflowed to zero.
         shift = graph.apply("Add", shift, mask)
     graph.apply("Softmax", graph.apply("Add", scores, shift, output="logits"), axis=1, output="probabilities")
+    return rows
+
+
+def _add_scores(graph: _Graph, model: Model, rows: str, head: int, scored: Mask) -> str:
+    """A head's scores over the temperature. They are added once, however many outputs need them."""
+    name = f"scores_{head}_{scored.sum()}"
+    if all(name not in node.output for node in graph.nodes):
+        records, sharpness = model.classes.records, 1 / model.core.combiner.temperature
+        weights, biases = graph.weight(records[scored, head, :-1]), graph.weight(records[scored, head, -1])
+        graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1, output=name)
+    return name
+
+
+def _add_familiarity(graph: _Graph, model: Model, rows: str, chosen: Mask, mask: str) -> str:
+    rejector, temperature = model.rejector, graph.weight([model.core.combiner.temperature])
+    scores = graph.apply("Mul", _add_scores(graph, model, rows, model.core.heads.index(GZSL_HEAD), chosen), temperature)
+    shift = graph.weight(rejector.unseen_shift * ~model.classes.seen[chosen])
+    shift = graph.apply("Add", shift, mask) if mask else shift
+    best = graph.apply("ReduceMax", graph.apply("Add", scores, shift), axes=[1], keepdims=0)
+    if rejector.remoteness:
+        remoteness = _add_layers(graph, rejector.remoteness, rows)
+        best = graph.apply("Sub", best, graph.apply("ReduceSumSquare", remoteness, axes=[1], keepdims=0))
+    return graph.apply("Identity", best, output="familiarity")
 
 
 def _add_gate(graph: _Graph, model: Model, scores: str) -> str:
@@ -125,12 +160,15 @@ def _add_layer(graph: _Graph, layer: TrunkLayer, rows: str) -> str:
 
 
 def _assemble(
-    graph: _Graph, model: Model, class_count: int, inputs: list[onnx.ValueInfoProto], tensors: list[TensorProto]
+    graph: _Graph,
+    model: Model,
+    inputs: list[onnx.ValueInfoProto],
+    outputs: list[onnx.ValueInfoProto],
+    tensors: list[TensorProto],
 ) -> onnx.ModelProto:
     features = _floats("features", "rows", model.core.feature_width)
-    probabilities = _floats("probabilities", "rows", class_count)
     return helper.make_model(
-        helper.make_graph(graph.nodes, "zero_shot_classifier", [features, *inputs], [probabilities], tensors),
+        helper.make_graph(graph.nodes, "zero_shot_classifier", [features, *inputs], outputs, tensors),
         producer_name="zslengine",
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,

@@ -1,7 +1,8 @@
 """Accuracy as the field reports it: for each class, then averaged over classes, in percent."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from statistics import fmean, harmonic_mean
 
 import numpy as np
@@ -19,6 +20,9 @@ class ClassAccuracy:
     rows: int
     accuracy: float  # picking among all classes
     unseen_accuracy: float | None  # picking among unseen classes
+    # If asked for: how many of its rows each other class took, in those two cases.
+    mistakes: Mapping[str, int] = field(default_factory=dict, hash=False)
+    unseen_mistakes: Mapping[str, int] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -38,18 +42,25 @@ def evaluate(model: Model, features: ArrayLike, labels: ArrayLike) -> Metrics:
     return evaluate_stream(model, [(rows, checked_labels(labels, model.classes.names, len(rows)))])
 
 
-def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]]) -> Metrics:
+def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]], with_mistakes: bool = False) -> Metrics:
     names, seen = model.classes.names, model.classes.seen
     everything, unseen = np.ones(len(names), bool), np.flatnonzero(~seen)
     counts, hits, unseen_hits = np.zeros((3, len(names)), np.int64)
+    mistakes, unseen_mistakes = (defaultdict[int, Counter[str]](Counter) for _ in range(2))
+
+    def score(labels: Indexes, guesses: Indexes, right: Indexes, wrong: Mapping[int, Counter[str]]) -> None:
+        np.add.at(right, labels, guesses == labels)
+        for label, guess in np.column_stack([labels, guesses])[(guesses != labels) & with_mistakes].tolist():
+            wrong[label][names[guess]] += 1
+
     for features, batch_labels in batches:
         for block in blocks(len(features), max(features.shape[1], len(names))):
             rows, labels = features[block], batch_labels[block]
             np.add.at(counts, labels, 1)
-            np.add.at(hits, labels, model.logits(rows, everything).argmax(axis=1) == labels)
+            score(labels, model.logits(rows, everything).argmax(axis=1), hits, mistakes)
             rows, labels = rows[~seen[labels]], labels[~seen[labels]]
             if len(rows):
-                np.add.at(unseen_hits, labels, unseen[model.logits(rows, ~seen).argmax(axis=1)] == labels)
+                score(labels, unseen[model.logits(rows, ~seen).argmax(axis=1)], unseen_hits, unseen_mistakes)
 
     classes = tuple(
         ClassAccuracy(
@@ -58,6 +69,8 @@ def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]]) -> 
             rows=int(counts[label]),
             accuracy=float(100 * hits[label] / counts[label]),
             unseen_accuracy=None if seen[label] else float(100 * unseen_hits[label] / counts[label]),
+            mistakes=dict(mistakes[label]),
+            unseen_mistakes=dict(unseen_mistakes[label]),
         )
         for label in np.flatnonzero(counts)
     )

@@ -10,16 +10,21 @@ from numpy.typing import ArrayLike
 from zslengine.arrays import Floats, Mask, blocks, log_sum_exp, softmax
 from zslengine.checks import check_names, checked_matrix, checked_prototypes
 from zslengine.classes import Classes, Scope, linear_scores
-from zslengine.errors import InvalidInputError
+from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.layers import TrunkLayer, forward
+from zslengine.rejection import Rejector
 
 GZSL_HEAD = "gzsl"
 ZSL_HEAD = "zsl"
+_LARGEST_BIAS = 1e4
 
 
 class ClassEncoder(Protocol):
     def encode(self, prototypes: Floats, known: Classes) -> Floats:
         """Make a record for each prototype, to compete with the known classes' records as they are."""
+
+    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+        """The record of a class that has moved `share` of the way to the mean of `rows`, as the trunk leaves them."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Core:
     encoder: ClassEncoder
     # From a raw row to the log-odds that it is unseen. If there is one, it alone weighs seen against unseen.
     gate: tuple[TrunkLayer, ...] = ()
+    rejector: Rejector | None = None
+    example_anchor: float = 3.0  # how many examples an unseen class's record is worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,20 +64,30 @@ class Model:
         """The scope's classes, in the order of the columns of `predict_proba` and of an export."""
         return [self.classes.names[position] for position in np.flatnonzero(self.classes.in_scope(scope))]
 
-    def predict_proba(self, features: ArrayLike, scope: Scope = "all") -> Floats:
-        """Rows x classes in scope. Each row sums to one."""
+    def predict_proba(self, features: ArrayLike, scope: Scope = "all", *, unseen_bias: float = 0.0) -> Floats:
+        """Rows x classes in scope. Each row sums to one. `unseen_bias` is added to the unseen classes' log-odds."""
         rows = checked_matrix(features, "features", self.core.feature_width)
-        chosen = self.classes.in_scope(scope)
+        chosen, model = self.classes.in_scope(scope), self.with_offset(self.offset(unseen_bias))
         probabilities = np.empty((len(rows), int(chosen.sum())), np.float32)
         for block in self._blocks(rows):
-            probabilities[block] = softmax(self.logits(rows[block], chosen))
+            probabilities[block] = softmax(model.logits(rows[block], chosen))
         return probabilities
 
-    def predict(self, features: ArrayLike, scope: Scope = "all") -> list[str]:
+    def predict(self, features: ArrayLike, scope: Scope = "all", *, unseen_bias: float = 0.0) -> list[str]:
         """Each row's most probable class."""
         rows = checked_matrix(features, "features", self.core.feature_width)
         chosen, names = self.classes.in_scope(scope), self.class_names(scope)
-        return [names[best] for block in self._blocks(rows) for best in self.logits(rows[block], chosen).argmax(axis=1)]
+        logits = self.with_offset(self.offset(unseen_bias)).logits
+        return [names[best] for block in self._blocks(rows) for best in logits(rows[block], chosen).argmax(axis=1)]
+
+    def rejects(self, features: ArrayLike, false_reject_rate: float, scope: Scope = "all") -> Mask:
+        """For each row, whether it is of no class in scope. About that share of the rows that are is rejected too."""
+        rows, chosen = checked_matrix(features, "features", self.core.feature_width), self.classes.in_scope(scope)
+        threshold = self.rejector.threshold(false_reject_rate, self.classes.seen[chosen])
+        rejected = np.empty(len(rows), bool)
+        for block in self._blocks(rows):
+            rejected[block] = self.familiarity(rows[block], chosen) < threshold
+        return rejected
 
     def with_classes(self, prototypes: Mapping[str, ArrayLike]) -> "Model":
         """This model with more unseen classes. Nothing is retrained, and torch is not needed."""
@@ -82,7 +99,38 @@ class Model:
             if name in self.classes.positions:
                 raise InvalidInputError(f"the model already has a class {name!r}; give the new one another name")
         matrix = checked_prototypes(names, prototypes.values(), self.classes.prototypes.shape[1])
-        return Model(self.core, self.classes.extended(names, matrix, self.core.encoder.encode(matrix, self.classes)))
+        return Model(self.core, self.classes.extended(names, matrix, self.encoded(matrix)))
+
+    def encoded(self, prototypes: Floats) -> Floats:
+        return self.core.encoder.encode(prototypes, self.classes)
+
+    def taught(self, record: Floats, prototype: Floats, rows: Floats) -> Floats:
+        """An unseen class's record, once it has these examples."""
+        core = self.core
+        share = len(rows) / (len(rows) + core.example_anchor)
+        record = core.encoder.moved(record, prototype, forward(core.trunk, rows), share, self.classes)
+        # The offset makes up for a class's being out of place, and this one now is less so.
+        record[:, -1] -= share * core.combiner.unseen_offset * core.combiner.temperature
+        return record
+
+    def offset(self, unseen_bias: float) -> float:
+        if not abs(unseen_bias) <= _LARGEST_BIAS:
+            raise InvalidInputError(f"unseen_bias is {unseen_bias:g}; give log-odds within ±{_LARGEST_BIAS:g}")
+        return self.core.combiner.unseen_offset + unseen_bias
+
+    @property
+    def rejector(self) -> Rejector:
+        if self.core.rejector is None:
+            raise NotPossibleError(
+                "false_reject_rate is set, but this model was not calibrated on held-out classes; "
+                "train again with six seen classes or more, and with temperature left to training"
+            )
+        return self.core.rejector
+
+    def familiarity(self, rows: Floats, chosen: Mask) -> Floats:
+        rows, head = forward(self.core.trunk, rows), self.core.heads.index(GZSL_HEAD)
+        scores = linear_scores(rows, self.classes.records[:, head])[:, chosen]
+        return self.rejector.familiarity(rows, scores, self.classes.seen[chosen])
 
     def with_offset(self, unseen_offset: float) -> "Model":
         return Model(

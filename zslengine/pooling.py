@@ -1,14 +1,17 @@
 """What a model makes of a pool of unlabelled rows."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, Mask, blocks, log_sum_exp, softmax
+from zslengine.arrays import Floats, Indexes, Mask, blocks, log_sum_exp, softmax, top_columns
 from zslengine.classes import linear_scores
 from zslengine.encoders.regression import discriminant_rows
+from zslengine.hardness import MOST_CONFUSERS, Ranking, rank
+from zslengine.layers import forward_in_blocks
 from zslengine.model import Model
 
 _K_MEANS_ROUNDS = 10
@@ -44,6 +47,17 @@ class PoolReading:
             [logits[:, seen].max(axis=1) - logits[:, ~seen].max(axis=1) for _, logits in self._logits()]
         )
 
+    def close_calls(self) -> dict[int, Counter[int]]:
+        """For each class, how much probability it shares with each other in rows where they are the best two."""
+        shared, classes = defaultdict[int, Counter[int]](Counter), np.flatnonzero(self.candidates)
+        for _, logits in self._logits() if len(classes) > 1 else ():
+            pairs = top_columns(logits, 2)
+            doubts = np.take_along_axis(softmax(logits), pairs[:, 1:], axis=1)[:, 0]
+            for (first, second), doubt in zip(classes[pairs].tolist(), doubts.tolist(), strict=True):
+                shared[first][second] += doubt
+                shared[second][first] += doubt
+        return shared
+
     def estimated_priors(self, points: Floats) -> Floats:
         """Smoothed cluster shares, from k-means on the pool's `points`, started at the model's class centres."""
         count = int(self.candidates.sum())
@@ -68,3 +82,17 @@ class PoolReading:
     def _logits(self) -> Iterator[tuple[slice, Floats]]:
         for block in blocks(len(self.pool), max(self.pool.shape[1], len(self.candidates))):
             yield block, self.model.logits(self.pool[block], self.candidates)
+
+
+def rank_by_frequency(model: Model, pool: Floats, pool_is_unseen: bool, normalised: bool) -> Ranking:
+    """The model's unseen classes by CF or, `normalised` by estimated priors, by PnCF."""
+    names, unseen = model.classes.names, np.flatnonzero(~model.classes.seen)
+    metric = "pncf" if normalised else "cf"
+    if len(unseen) == 0:
+        return Ranking(metric, ())
+    reading = PoolReading(model, pool, model.classes.in_scope("unseen" if pool_is_unseen else "all"))
+    scores, shared = reading.counts[unseen].astype(float), reading.close_calls()
+    if normalised:
+        scores /= reading.estimated_priors(forward_in_blocks(model.core.trunk, pool))[unseen]
+    confusers = [[names[other] for other, _ in shared[label].most_common(MOST_CONFUSERS)] for label in unseen]
+    return rank(metric, [names[label] for label in unseen], scores, None, confusers)

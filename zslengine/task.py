@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from zslengine.arrays import Arrays, Floats, Indexes
 from zslengine.data import TrainingData
 from zslengine.hardness import Ranking
+from zslengine.metrics import Metrics
 from zslengine.model import Model
 from zslengine.monitor import Monitor
 
@@ -54,12 +55,24 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """A model that was tried on held-out seen classes, and its share of the final one."""
+
+    name: str
+    settings: Mapping[str, Any]
+    t1: float
+    weight: float
+
+
+@dataclass(frozen=True)
 class Fit:
     model: Model
     chosen: Chosen = field(default_factory=dict)  # settings that were left for training to choose
     rankings: tuple[Ranking, ...] = ()
     notes: tuple[str, ...] = ()
     weights: Arrays = field(default_factory=dict)
+    expected: Metrics | None = None  # on held-out seen classes
+    candidates: tuple[Candidate, ...] = ()
 
 
 Trainer = Callable[[Task, Monitor], Fit]

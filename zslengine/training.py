@@ -14,10 +14,11 @@ from zslengine.devices import check_device
 from zslengine.errors import InvalidInputError, TrainingError
 from zslengine.hardness import Ranking, rank_by_similarity
 from zslengine.methods import AUTO, BASES, BOOSTS, Recipe, resolve
+from zslengine.metrics import Metrics
 from zslengine.model import Model
 from zslengine.monitor import Monitor
 from zslengine.presets import QUICK
-from zslengine.task import Fit, Task, Trainer
+from zslengine.task import Candidate, Fit, Task, Trainer
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class TrainingResult:
     settings: Mapping[str, Any]  # all of them, with the values that training chose
     rankings: tuple[Ranking, ...]
     notes: tuple[str, ...]
+    expected: Metrics | None = None  # on held-out seen classes
+    candidates: tuple[Candidate, ...] = ()
 
 
 def train(
@@ -58,7 +61,9 @@ def train(
     rankings = fit.rankings
     if not any(ranking.round == 0 for ranking in rankings):
         rankings = (rank_by_similarity(data.class_names, data.prototypes, data.seen), *rankings)
-    return TrainingResult(fit.model, recipe.method, recipe.settings | dict(fit.chosen), rankings, fit.notes)
+    return TrainingResult(
+        fit.model, recipe.method, recipe.settings | dict(fit.chosen), rankings, fit.notes, fit.expected, fit.candidates
+    )
 
 
 def trainer_of(recipe: Recipe) -> Trainer:

@@ -12,7 +12,7 @@ import numpy as np
 from zslengine.arrays import Arrays
 from zslengine.boosts.gate import fit_gate
 from zslengine.boosts.selection import Selection
-from zslengine.hardness import RankedClass, Ranking
+from zslengine.hardness import Ranking
 from zslengine.model import Model
 from zslengine.monitor import Monitor
 from zslengine.pooling import PoolReading
@@ -38,9 +38,7 @@ class _Handover:
     @classmethod
     def from_arrays(cls, saved: Arrays) -> "_Handover":
         chosen, notes, share, rankings = json.loads(saved.pop("plain").tobytes())
-        rankings = [
-            Ranking(**own | {"classes": tuple(RankedClass(**entry) for entry in own["classes"])}) for own in rankings
-        ]
+        rankings = [Ranking.from_plain(**own) for own in rankings]
         pseudo_labels = PseudoLabels(saved.pop("rows"), saved.pop("labels"))
         return cls(chosen, tuple(notes), share, tuple(rankings), pseudo_labels, saved)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from zslengine.arrays import Floats
 from zslengine.classes import Classes
-from zslengine.encoders.regression import discriminant_rows
+from zslengine.encoders.regression import discriminant_rows, moved_discriminant
 from zslengine.encoders.synthesis import Synthesiser
 
 
@@ -16,6 +16,9 @@ class DiscriminantEncoder:
 
     def encode(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.synthesiser.means(prototypes, self.row_count))
+
+    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+        return moved_discriminant(record, rows.mean(axis=0), self.precision, share)
 
     def records(self, means: Floats) -> Floats:
         return discriminant_rows(means, means if self.precision is None else means @ self.precision)[:, None]

@@ -67,6 +67,9 @@ class RegressionEncoder:
     def encode(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.regression.predict(prototypes))
 
+    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+        return moved_discriminant(record, rows.mean(axis=0), self.precision, share)
+
     def records(self, means: Floats) -> Floats:
         centred = means - self.origin
         return discriminant_rows(centred, centred @ self.precision)[:, None]
@@ -75,6 +78,14 @@ class RegressionEncoder:
 def discriminant_rows(means: Floats, weights: Floats) -> Floats:
     """Head rows that rank classes by Mahalanobis distance, given `weights` = means x precision."""
     return np.column_stack([weights, -0.5 * (weights * means).sum(axis=1)]).astype(np.float32)
+
+
+def moved_discriminant(record: Floats, target: Floats, precision: Floats | None, share: float) -> Floats:
+    """The record of a mean that has moved `share` of the way to `target`. The old mean itself is not needed."""
+    weights, bias, rest = record[0, :-1], record[0, -1], 1 - share
+    pull = target if precision is None else target @ precision
+    bias = rest**2 * bias - share * rest * (target @ weights) - 0.5 * share**2 * (target @ pull)
+    return np.append(rest * weights + share * pull, bias).astype(np.float32)[None]
 
 
 def _squared_distances(left: Floats, right: Floats) -> Floats:

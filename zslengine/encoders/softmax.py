@@ -30,12 +30,20 @@ class SoftmaxEncoder:
             known = known.extended([""] * len(group), group, self._encode_together(group, known))
         return known.records[first:]
 
-    def _encode_together(self, prototypes: Floats, known: Classes) -> Floats:
+    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+        # The class's own record may be among the known, and must not be its rival.
+        known = known.subset((known.prototypes != prototype).any(axis=1) | known.seen)
+        if not known.names:
+            return record.copy()
+        shift = share * (rows.mean(axis=0) - self.synthesiser.rows(prototype, _ROWS_A_CLASS).mean(axis=0))
+        return self._encode_together(prototype[None], known, shift)[0]
+
+    def _encode_together(self, prototypes: Floats, known: Classes, shift: Floats | float = 0.0) -> Floats:
         closeness = (unit_rows(known.prototypes) @ unit_rows(prototypes).T).max(axis=1)
         rivals = np.argsort(-closeness, kind="stable")[:_MOST_RIVALS]
         rival_rows = min(_RIVAL_ROWS // len(rivals), _ROWS_A_CLASS)
         rows = np.concatenate(
-            [self.synthesiser.rows(prototype, _ROWS_A_CLASS) for prototype in prototypes]
+            [self.synthesiser.rows(prototype, _ROWS_A_CLASS) + shift for prototype in prototypes]
             + [self.synthesiser.rows(known.prototypes[rival], rival_rows) for rival in rivals]
         )
         # New classes count from 0, and known ones from -1 downwards.
@@ -44,6 +52,9 @@ class SoftmaxEncoder:
         for index, head in enumerate(self.heads):
             members = np.flatnonzero(~known.seen if head == ZSL_HEAD else np.ones_like(known.seen))
             used = (labels >= 0) | np.isin(~labels, members)
+            if len(members) == 0:
+                records.append(np.zeros((len(prototypes), rows.shape[1] + 1), np.float32))
+                continue
             records.append(_fit_beside(known.records[members, index], rows[used], labels[used]))
         return np.stack(records, axis=1)
 
