@@ -52,8 +52,9 @@ BOOSTS = {
 }
 # The settings with which a base learns from a pool by itself, and their values when it does not.
 _OWN_USE_OF_POOL = {"em_rounds": 0, "second_critic": False}
-# The settings that give a GAN's generator its shape, and that a fine-tuned one therefore inherits.
-_SHAPE = ("space", "directions", "shrinkage", "prototype_scaling", "prototype_directions", "hidden", "noise_width")
+# The settings that give a GAN its shape, and that a fine-tuned one therefore inherits.
+_SPACE = ("space", "directions", "shrinkage", "prototype_scaling", "prototype_directions")
+_SHAPE = (*_SPACE, "hidden", "noise_width", "classifier")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ class Recipe:
         if row_count == 0 and (base.needs_rows or not shared_space):
             raise NotPossibleError("there are no training samples; add labelled rows in the split 'train'")
         if "harst" in self.boosts and not has_pool:
-            raise InvalidInputError(f"{self.method} learns from unlabelled rows, but no pool is set; set one")
+            raise InvalidInputError(
+                f"{self.method} learns from unlabelled rows, but no pool is set; set one, such as unlabeled"
+            )
         if has_pool and "harst" not in self.boosts and not any(map(self.settings.get, _OWN_USE_OF_POOL)):
             raise InvalidInputError(
                 f"pool is set, but {self.method} learns nothing from one with these settings; "
@@ -126,7 +129,7 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
     }
     for key in settings or {}:
         if key not in known:
-            cure = suggestion(str(key), known, f"its settings are {', '.join(known)}")
+            cure = _cure_for_setting(str(key), known)
             raise InvalidInputError(f"{'+'.join([base_name, *boost_names])} has no setting {quoted(str(key))}; {cure}")
     checked = {prefix: _checked(schema, prefix, values) for prefix, schema in parts.items()}
     return Recipe(base_name, checked[""], {name: checked[f"{name}."] for name in boost_names})
@@ -135,22 +138,31 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
 def resolve_fine_tuning(
     method: str, preset: str, settings: Mapping[str, Any], parent_method: str, parent_settings: Mapping[str, Any]
 ) -> Recipe:
-    """`resolve`, for a generator that starts from a trained one, and so keeps its shape."""
-    parent = resolve(parent_method, QUICK, parent_settings)
+    """`resolve`, for a generator that starts from a trained one. That one's base settings replace the preset's."""
+    parent = resolve(parent_method)
     parent.check_can_fine_tune()
     method = parent.method if method == AUTO else method
     if _parse(method)[0] != parent.base:
         raise InvalidInputError(
             f"method is {quoted(method)}, but the version to start from has the base {parent.base}; use that"
         )
-    shape = {key: parent.settings[key] for key in _SHAPE}
-    recipe = resolve(method, preset, shape | dict(settings))
-    for key, value in shape.items():
-        if recipe.settings[key] != value:
+    keys = (parent.base_settings.model_dump().keys() & parent_settings.keys()) - _OWN_USE_OF_POOL.keys()
+    recipe = resolve(method, preset, {key: parent_settings[key] for key in keys} | dict(settings))
+    for key in _SHAPE:
+        if recipe.settings[key] != (value := parent_settings[key]):
             raise InvalidInputError(
                 f"setting {key} is {value!r} in the version to start from, and cannot change; drop it"
             )
     return recipe
+
+
+def _cure_for_setting(key: str, known: Collection[str]) -> str:
+    boost, _, own = key.partition(".")
+    if boost in BOOSTS and own in BOOSTS[boost].schema.model_fields:
+        return f"add +{boost} to the method"
+    if prefixed := [name for name in known if name.endswith(f".{key}")]:
+        return f"did you mean {prefixed[0]!r}?"
+    return suggestion(key, known, f"its settings are {', '.join(known)}")
 
 
 def _parse(method: str) -> tuple[str, list[str]]:

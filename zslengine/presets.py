@@ -30,6 +30,7 @@ _PAPER = {
     "lsa.weight": 1.0,
     "hars.alpha": 2.0,
     "hars.beta": 2.0,
+    "harst.fill_empty": True,
     "harst.keep": False,
     "harst.warm_start": False,
     "harst.hold_balance": False,

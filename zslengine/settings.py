@@ -174,6 +174,9 @@ class HarstSettings(Settings):
     priors: dict[str, Annotated[float, Field(ge=1e-12, le=1e12)]] | None = Field(
         None, description="For `pncf`: how common each unseen class is, by name, on any scale; null estimates it."
     )
+    fill_empty: bool = Field(
+        False, description="A hard class with no rows takes those that score highest for it, though it may be absent."
+    )
     keep: bool = Field(True, description="Add each round's draw to the earlier ones, instead of replacing them.")
     warm_start: bool = Field(True, description="Start each round from the last one's weights.")
     epoch_share: float = Field(0.2, gt=0, le=1, description="With a warm start, a later round's share of the epochs.")

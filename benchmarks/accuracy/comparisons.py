@@ -87,7 +87,7 @@ def ablation_table(study: Study, seeds: int) -> None:
 
 def sweep_table(study: Study) -> None:
     counts = sorted({max(int((~study.seen).sum()) * share // 10, 1) for share in (2, 8)})
-    hars = [("k", k) for k in counts] + [("alpha", 0.5), ("alpha", 4), ("beta", 1.5), ("beta", 4)]
+    hars = [("k", k) for k in counts] + [("alpha", 2), ("alpha", 4), ("beta", 1.5), ("beta", 4)]
     harst = [("k", k) for k in counts] + [("rounds", rounds) for rounds in (1, 3, 15)]
     runs = [Run("f-clswgan+hars"), *(Run("f-clswgan+hars", {f"hars.{key}": value}) for key, value in hars)]
     changes = [{}, *({f"harst.{key}": value} for key, value in harst)]

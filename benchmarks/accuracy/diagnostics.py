@@ -68,12 +68,14 @@ def oracle_table(study: Study) -> None:
     groups = {"the hard half": unseen[worst], "the easy half": unseen[~worst], "all": unseen}
     labels = study.dataset.labels[study.dataset.lists["test_unseen"]]
     revealed_rows = min(int(np.isin(labels, group).sum()) for group in groups.values()) // 4
+    # To a discriminant, more rows are only a higher prior.
+    counting = replace(plain, settings={"classifier": "softmax"})
 
     def rows() -> Iterator[tuple[str, ...]]:
         for name, group in groups.items():
             factors = np.ones(len(study.seen))
             factors[group] = 1.5 if name == "all" else 2
-            synthetic = replace(plain, synthesis_factors=tuple(factors.tolist()))
+            synthetic = replace(counting, synthesis_factors=tuple(factors.tolist()))
             real = replace(
                 plain,
                 pool="test-unseen",
@@ -82,7 +84,7 @@ def oracle_table(study: Study) -> None:
                 revealed_rows=revealed_rows,
             )
             gains = (
-                study.variant(synthetic)["t1"] - study.figures(plain)["t1"],
+                study.variant(synthetic)["t1"] - study.variant(counting)["t1"],
                 study.variant(real)["t1"] - study.variant(replace(plain, outside=True))["t1"],
             )
             yield name, *(f"{gain:+.1f}" for gain in gains)

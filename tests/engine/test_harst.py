@@ -29,7 +29,7 @@ TASK = Task(TrainingData(np.eye(1, 5), [0], NAMES, PROTOTYPES, pool=POOL, pool_i
 
 
 def choose(number=1, **settings):
-    return Selection(HarstSettings(**{"rounds": 3} | settings), TASK).choose(PoolReading(MODEL, POOL, ~SEEN), number)
+    return Selection(HarstSettings(**{"rounds": 3, "fill_empty": True} | settings), TASK).choose(PoolReading(MODEL, POOL, ~SEEN), number)
 
 
 def scores(ranking):
@@ -66,7 +66,19 @@ def test_each_hard_class_draws_t_m_over_t_k_rows(number, k, each):
 
 def test_a_hard_class_with_no_rows_takes_those_that_score_highest_for_it():
     _, drawn = choose()
-    assert set(drawn.rows[drawn.labels == 4]) <= {1, 7}
+    assert set() < set(drawn.rows[drawn.labels == 4]) <= {1, 7}
+
+
+@pytest.mark.parametrize(("base", "settings"), [("gaussian", {}), ("dem", SMALL_NETWORK)])
+def test_classes_absent_from_the_pool_are_named_and_left_alone(base, settings):
+    absent = WORLD.labels[WORLD.test_unseen] == 1
+    rows = WORLD.features[WORLD.test_unseen]
+    data = training_data(pool=rows[~absent], pool_is_unseen=True)
+    result = train(data, f"{base}+harst", settings=settings | {"harst.gate": False, "harst.k": 100})
+    assert result.model.predict(rows[absent], "unseen").count("class 01") >= 23
+    assert "1 of the unseen classes, such as 'class 01'" in result.notes[0]
+    assert f"moved unseen_offset to {result.model.core.combiner.unseen_offset:.4g}" in result.notes[1]
+    assert result.settings["harst.k"] == 8
 
 
 def test_random_draws_as_many_rows_from_the_whole_pool():
@@ -92,7 +104,7 @@ def tasks_given_to_the_base(**settings):
         tasks.append(task)
         return Fit(MODEL, {"ridge": len(tasks)}, weights={"weights/w": np.array(len(tasks))})
 
-    fit = harst.train(HarstSettings(rounds=3, gate=False, **settings), base, TASK, Monitor())
+    fit = harst.train(HarstSettings(rounds=3, gate=False, fill_empty=True, **settings), base, TASK, Monitor())
     assert [ranking.round for ranking in fit.rankings] == [1, 2, 3]
     assert tasks[0].pseudo_labels is None
     return tasks[1:]
@@ -144,7 +156,7 @@ def test_the_gates_threshold_evens_out_its_errors():
 
 def test_only_a_pool_of_unseen_classes_trains_a_gate():
     gated = trained("gaussian+harst, gated")
-    assert gated.model.core.gate and "The gate misrouted" in gated.notes[0]
+    assert gated.model.core.gate and "It misrouted 0%" in gated.notes[0]
     assert not trained("dem+harst, mixed").model.core.gate
 
 

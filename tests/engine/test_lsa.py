@@ -2,8 +2,17 @@ import numpy as np
 import pytest
 import torch
 
-from tests.engine.recipes import SMALL_VAE_GAN, WORLD, same_model, seen_only, setup_for, trained, training_data
-from tests.worlds import make_world
+from tests.engine.recipes import (
+    SMALL_VAE_GAN,
+    UNSEEN_POOL,
+    WORLD,
+    same_model,
+    seen_only,
+    setup_for,
+    trained,
+    training_data,
+)
+from tests.worlds import SMALL_GAN, make_world
 from zslengine import InvalidInputError, evaluate, train
 from zslengine.boosts.lsa import Ambiguity
 from zslengine.settings import LsaSettings
@@ -78,6 +87,7 @@ def test_fine_tuning_starts_where_the_parent_ended(recipe):
         ("dem", "f-clswgan", {}, "another kind of network"),
         ("f-clswgan", "f-clswgan", {"hidden": 32}, "another kind of network"),
         ("f-clswgan", "f-clswgan", {"space": "min-max"}, "another kind of network"),
+        ("f-clswgan", "f-clswgan", {"classifier": "softmax", "epochs": 1}, "another kind of network"),
         ("f-clswgan", "tf-vaegan", {}, "another kind of network"),
         ("dem", "dem", {}, "dem cannot start from a trained model"),
     ],
@@ -85,6 +95,13 @@ def test_fine_tuning_starts_where_the_parent_ended(recipe):
 def test_a_parent_that_does_not_fit_is_refused(parent, method, changes, message):
     with pytest.raises(InvalidInputError, match=message):
         train(training_data(), method, settings={"hidden": 64} | changes, start_from=trained(parent).model)
+
+
+def test_a_gated_parent_hands_down_no_offset():
+    settings = SMALL_GAN | {"harst.rounds": 1}
+    parent = train(training_data(**UNSEEN_POOL), "f-clswgan+harst", settings=settings)
+    child = train(training_data(), "f-clswgan", settings=SMALL_GAN, start_from=parent.model)
+    assert child.settings["unseen_offset"] == parent.settings["unseen_offset"] != 0
 
 
 def test_a_parent_of_other_widths_is_refused():

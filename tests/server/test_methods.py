@@ -8,6 +8,7 @@ from tests.server import data
 from tests.server.data import ROWS, WORLD
 from tests.server.harness import refused
 from tests.worlds import SMALL_GAN
+from zslclient import import_dataset
 
 UNSEEN = list(WORLD.classes(~WORLD.seen))
 
@@ -30,6 +31,18 @@ def test_a_stack_trains_serves_exports_and_takes_a_class(server, client, recipe,
         client.export_onnx(name, tmp_path / "model.onnx", scope=scope)
         _, class_names, exported = data.run_export(tmp_path / "model.onnx", ROWS)
         np.testing.assert_allclose(data.probabilities(client, name, ROWS, class_names, scope), exported, atol=1e-4)
+
+
+@pytest.mark.parametrize("pool", ["test", "test-unseen"])
+def test_test_labels_reach_no_model_through_a_pool(server, client, pool, tmp_path):
+    labels, answers = WORLD.labels.copy(), []
+    for name in (f"true {pool}", f"shuffled {pool}"):
+        import_dataset(client, name, WORLD.save(tmp_path / "pack.npz", labels=labels))
+        server.train(name, method="gaussian+harst", settings={"harst.rounds": 2, "harst.gate": False}, pool=pool)
+        answers.append(data.probabilities(client, name, ROWS, WORLD.class_names, "all"))
+        for rows in (WORLD.test_seen, WORLD.test_unseen):
+            labels[rows] = np.random.default_rng(0).permutation(labels[rows])
+    np.testing.assert_array_equal(*answers)
 
 
 def test_every_rounds_ranking_is_stored(server, client):
@@ -55,6 +68,7 @@ def test_a_stored_version_can_be_fine_tuned(server, client):
     first = server.train(name, method="f-clswgan", settings=SMALL_GAN)
     tuned = server.train(name, method="f-clswgan+lsa", settings={"epochs": 1, "iterations": 1}, from_version=1)
     assert (tuned.recipe.from_version, tuned.recipe.settings["hidden"]) == (1, SMALL_GAN["hidden"])
+    assert tuned.recipe.settings.items() >= (first.recipe.settings | {"epochs": 1, "iterations": 1}).items()
     assert tuned.metrics.t1 == pytest.approx(first.metrics.t1, abs=3)
     assert client.submit_job(name, from_version=2).recipe.method == "f-clswgan+lsa"
 
@@ -63,6 +77,8 @@ def test_a_stored_version_can_be_fine_tuned(server, client):
     ("parent", "arguments", "code", "words"),
     [
         ("gaussian", {"method": "dem+hars"}, "INVALID_ARGUMENT", "needs a base that generates rows"),
+        ("gaussian", {"method": "f-clswgan", "settings": {"hars.k": 1}}, "INVALID_ARGUMENT", "add +hars"),
+        ("gaussian", {"method": "f-clswgan+hars", "settings": {"alpha": 1}}, "INVALID_ARGUMENT", "'hars.alpha'?"),
         ("gaussian", {"method": "dem+harst"}, "INVALID_ARGUMENT", "no pool is set"),
         ("gaussian", {"method": "dem", "pool": "test"}, "INVALID_ARGUMENT", "use dem+harst"),
         ("gaussian", {"method": "dem+harst", "pool": "unlabeled"}, "FAILED_PRECONDITION", "no such samples"),

@@ -19,6 +19,10 @@ from zslengine.pooling import PoolReading
 from zslengine.settings import HarstSettings
 from zslengine.task import Chosen, Fit, PseudoLabels, Task, Trainer
 
+_CHECKED_GATE = "A gate takes the place of unseen_offset. It misrouted {:.0%} of the rows that were held back from it."
+_UNCHECKED_GATE = "A gate takes the place of unseen_offset, but had too few rows to be checked; try harst.gate=false."
+_SCANT_SHARE = 0.05  # of the mean number of rows that an unseen class is given
+
 
 @dataclass(frozen=True)
 class _Handover:
@@ -70,8 +74,11 @@ def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor)
     if gated:
         gate, error = fit_gate(task, monitor.stage("gate", edges[-2], 1))
         model = Model(replace(model.core, gate=gate), model.classes).with_offset(0.0)
-        notes += () if error is None else (f"The gate misrouted {error:.0%} of the rows that were held back from it.",)
-    chosen = {**last.chosen, "harst.k": settings.k or (int((~data.seen).sum()) + 1) // 2}
+        notes += (_UNCHECKED_GATE if error is None else _CHECKED_GATE.format(error),)
+    elif (offset := model.core.combiner.unseen_offset) != last.chosen.get("unseen_offset"):
+        notes += (f"To hold the pool's balance, HarST moved unseen_offset to {offset:.4g} after the first round.",)
+    unseen_count = int((~data.seen).sum())
+    chosen = {**last.chosen, "harst.k": min(settings.k or (unseen_count + 1) // 2, unseen_count)}
     return Fit(model, chosen, (*fit.rankings, *last.rankings), notes, fit.weights)
 
 
@@ -92,15 +99,27 @@ def _next_fit(
 def _hand_over(
     settings: HarstSettings, selection: Selection, task: Task, fit: Fit, last: _Handover | None
 ) -> _Handover:
-    ranking, drawn = selection.choose(_reading(task, fit.model), len(last.rankings) + 1 if last else 1)
+    reading = _reading(task, fit.model)
+    ranking, drawn = selection.choose(reading, len(last.rankings) + 1 if last else 1)
     weights = fit.weights if settings.warm_start else {}
     if last is None:
         share = float((~task.data.seen)[_reading(task, fit.model, everything=True).labels].mean())
-        return _Handover(fit.chosen, fit.notes, share, (ranking,), drawn, weights)
+        return _Handover(fit.chosen, (*fit.notes, *_scant_classes(reading)), share, (ranking,), drawn, weights)
     if settings.keep:
         earlier = last.pseudo_labels
         drawn = PseudoLabels(np.concatenate([earlier.rows, drawn.rows]), np.concatenate([earlier.labels, drawn.labels]))
     return replace(last, rankings=(*last.rankings, ranking), pseudo_labels=drawn, weights=weights)
+
+
+def _scant_classes(reading: PoolReading) -> tuple[str, ...]:
+    classes = reading.model.classes
+    scant = np.flatnonzero(~classes.seen & (reading.counts <= _SCANT_SHARE * reading.counts[~classes.seen].mean()))
+    if len(scant) == 0:
+        return ()
+    return (
+        f"The pool seems to hold next to no rows of {len(scant)} of the unseen classes, such as "
+        f"{classes.names[scant[0]]!r}. HarST may teach a class that is absent the rows of others.",
+    )
 
 
 def _reading(task: Task, model: Model, everything: bool = False) -> PoolReading:

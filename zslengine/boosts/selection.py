@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, random_stream
+from zslengine.arrays import Floats, random_stream
 from zslengine.hardness import Ranking, rank, rank_by_similarity
 from zslengine.holdout import rows_by_class
 from zslengine.layers import forward_in_blocks
@@ -33,9 +33,12 @@ class Selection:
         hard = self._unseen[[name in ranking.hard_names for name in self._names]]
         count, members = max(total // len(hard), 1), rows_by_class(reading.labels)
         empty = hard[reading.counts[hard] == 0]
-        members |= dict(zip(empty.tolist(), reading.likeliest_rows(empty, count), strict=True))
-        draws: list[Indexes] = [random.choice(members[label], count) for label in hard]
-        return ranking, PseudoLabels(np.concatenate(draws), hard.repeat(count))
+        if self._settings.fill_empty:
+            members |= dict(zip(empty.tolist(), reading.likeliest_rows(empty, count), strict=True))
+        else:
+            hard = np.setdiff1d(hard, empty)
+        draws = [random.choice(members[label], count) for label in hard]
+        return ranking, PseudoLabels(np.array(draws, np.int64).ravel(), hard.repeat(count))
 
     def _rank(self, reading: PoolReading) -> Ranking:
         selection, k, counts = self._settings.selection, self._settings.k, reading.counts[self._unseen]

@@ -9,7 +9,7 @@ import numpy as np
 from zslengine.arrays import Floats
 from zslengine.encoders.synthesis import Synthesiser
 from zslengine.errors import InvalidInputError
-from zslengine.model import Model
+from zslengine.model import ClassEncoder, Model
 from zslengine.neural.learner import Network
 from zslengine.neural.space import Space
 
@@ -33,6 +33,12 @@ def inherit_weights(parent: Model, space: Space, network: Network) -> None:
         raise InvalidInputError(_MISMATCH)
     for view, values in zip(own, theirs, strict=True):
         view[...] = values
+
+
+def check_same_head(parent: Model, encoder: ClassEncoder) -> None:
+    """The parent's offset and temperature would mean nothing to another kind."""
+    if type(parent.core.encoder) is not type(encoder):
+        raise InvalidInputError(_MISMATCH)
 
 
 def _synthesiser(parent: Model) -> Synthesiser:

@@ -41,6 +41,8 @@ def _train_once(settings: NetworkSettings, build: Callable[[Setup], Learner], ta
 
     frozen = learner.result.frozen(space, task.seed)
     heads = learner.heads(frozen, monitor.stage("classifier", 0.96, 1))
+    if task.parent is not None:
+        fine_tuning.check_same_head(task.parent, heads.encoder)
     core = Core(data.features.shape[1], (*space.trunk, *frozen.trunk), heads.names, Combiner(), heads.encoder)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, heads.records))
     return Fit(model, weights=weights_of(learner))

@@ -19,7 +19,8 @@ def train_calibrated(settings: NetworkSettings, inner: Trainer, task: Task, moni
     """The rehearsal leaves boosts out, so that a boost and its base are compared at one calibration."""
     data = task.data
     temperature, offset = settings.temperature, settings.unseen_offset
-    if task.parent is not None:  # it has met every seen class, so none can be held out
+    # A parent has met every seen class, so its calibration is better than a new one; but a gate leaves it none.
+    if task.parent is not None and not task.parent.core.gate:
         inherited = task.parent.core.combiner
         temperature, offset = (
             temperature or inherited.temperature,
