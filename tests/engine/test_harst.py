@@ -29,7 +29,9 @@ TASK = Task(TrainingData(np.eye(1, 5), [0], NAMES, PROTOTYPES, pool=POOL, pool_i
 
 
 def choose(number=1, **settings):
-    return Selection(HarstSettings(**{"rounds": 3, "fill_empty": True} | settings), TASK).choose(PoolReading(MODEL, POOL, ~SEEN), number)
+    return Selection(HarstSettings(**{"rounds": 3, "fill_empty": True} | settings), TASK).choose(
+        PoolReading(MODEL, POOL, ~SEEN), number
+    )
 
 
 def scores(ranking):
@@ -77,7 +79,6 @@ def test_classes_absent_from_the_pool_are_named_and_left_alone(base, settings):
     result = train(data, f"{base}+harst", settings=settings | {"harst.gate": False, "harst.k": 100})
     assert result.model.predict(rows[absent], "unseen").count("class 01") >= 23
     assert "1 of the unseen classes, such as 'class 01'" in result.notes[0]
-    assert f"moved unseen_offset to {result.model.core.combiner.unseen_offset:.4g}" in result.notes[1]
     assert result.settings["harst.k"] == 8
 
 
@@ -139,7 +140,9 @@ def test_as_much_of_a_mixed_pool_stays_unseen_as_at_first():
     def unseen_rows(model):
         return np.isin(model.predict(MIXED_POOL["pool"]), model.class_names("unseen")).sum()
 
-    assert abs(unseen_rows(trained("dem+harst, mixed").model) - unseen_rows(trained("dem").model)) <= 1
+    taught = trained("dem+harst, mixed")
+    assert abs(unseen_rows(taught.model) - unseen_rows(trained("dem").model)) <= 1
+    assert f"moved unseen_offset to {taught.model.core.combiner.unseen_offset:.4g}" in taught.notes[-1]
 
 
 def test_a_gate_sets_the_odds_between_the_sides_and_leaves_those_within_them():
