@@ -21,6 +21,7 @@ from zslserver.rpc.classifiers import ClassifierService
 from zslserver.rpc.inference import InferenceService
 from zslserver.rpc.jobs import JobService
 from zslserver.rpc.versions import VersionService
+from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.store.database import Database
 from zslserver.store.sweeper import sweep
@@ -39,7 +40,8 @@ def serve(database: Database, host: str, port: int, worker_count: int) -> None:
         signal.signal(stop_signal, lambda *_: stopping.set())
     threadpool_limits(1)  # BLAS threads would spin on the cores that calls need
     registry = Registry(database)
-    server, health_service = _grpc_server(database, registry, stopping)
+    pinned = PinnedVersions(database, registry)
+    server, health_service = _grpc_server(database, registry, pinned, stopping)
     try:
         port = server.add_insecure_port(f"{host}:{port}")
     except RuntimeError:
@@ -48,6 +50,7 @@ def serve(database: Database, host: str, port: int, worker_count: int) -> None:
     workers = EmbeddedWorkers(database.url, worker_count)
     registry.catch_up_with_all()
     repeat(registry.catch_up_with_all, _WATCH_SECONDS, stopping, "following live versions")
+    repeat(pinned.forget_deleted, _WATCH_SECONDS, stopping, "following deleted versions")
     repeat(partial(sweep, database), _SWEEP_SECONDS, stopping, "sweeping")
     repeat(return_free_pages, _SWEEP_SECONDS, stopping, "returning memory")
     restarting = repeat(workers.replace_the_dead, _RESTART_SECONDS, stopping, "restarting workers")
@@ -64,16 +67,17 @@ def serve(database: Database, host: str, port: int, worker_count: int) -> None:
 
 
 def _grpc_server(
-    database: Database, registry: Registry, stopping: threading.Event
+    database: Database, registry: Registry, pinned: PinnedVersions, stopping: threading.Event
 ) -> tuple[grpc.Server, health.HealthServicer]:
     # Left alone, gRPC lets a second server share the port, and each gets some of the calls.
     options = [*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)]
     server = grpc.server(ThreadPoolExecutor(MOST_OPEN_CALLS), options=options, maximum_concurrent_rpcs=MOST_OPEN_CALLS)
     queue = JobQueue(database)
-    classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(ClassifierService(database, registry, queue), server)
+    classifier_service = ClassifierService(database, registry, pinned, queue)
+    classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(classifier_service, server)
     jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(database, registry, queue, stopping), server)
-    versions_pb2_grpc.add_VersionServiceServicer_to_server(VersionService(database, registry), server)
-    inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(registry), server)
+    versions_pb2_grpc.add_VersionServiceServicer_to_server(VersionService(database, registry, pinned), server)
+    inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(pinned), server)
     health_service = health.HealthServicer()
     for service in _SERVICES:
         health_service.set(service, health_pb2.HealthCheckResponse.SERVING)

@@ -84,3 +84,15 @@ def run_export(content, rows):
 def unseen_accuracy(client, name):
     result = client.classify(name, WORLD.features[WORLD.test_unseen], scope="unseen")
     return 100 * np.mean(result.labels[:, 0] == WORLD.names(WORLD.test_unseen))
+
+
+def answers_of(reply):
+    """From a reply that ranks every class in scope: each class's probability for each row, by name."""
+    indexes = np.frombuffer(reply.class_indexes, "<i4").reshape(-1, reply.top_k)
+    table = np.take_along_axis(np.frombuffer(reply.probabilities, "<f4").reshape(indexes.shape), indexes.argsort(), 1)
+    return dict(zip(reply.class_names, table.T, strict=True))
+
+
+def assert_same_answers(found, expected):
+    assert found.keys() == expected.keys()
+    np.testing.assert_allclose([found[name] for name in expected], list(expected.values()), atol=2e-4)

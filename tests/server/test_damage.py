@@ -49,9 +49,9 @@ def write_newer_core(server, model_id):
     ],
 )
 def test_an_unreadable_model_is_never_served(server, client, name, monkeypatch, harm, code, words):
-    def harm_then_publish(database, attempt, model_id, *rest):
-        harm(server, model_id)
-        publish(database, attempt, model_id, *rest)
+    def harm_then_publish(database, attempt, trained, *rest):
+        harm(server, trained.model_id)
+        publish(database, attempt, trained, *rest)
 
     def train_harmed(ridge):
         with monkeypatch.context() as patch:

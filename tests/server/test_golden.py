@@ -43,7 +43,7 @@ def test_a_released_database_opens_whole_and_carries_on(path, tmp_path):
 
         with server.database.read() as session:  # only the live version takes classes, so try the others here
             for version in session.query(Version):
-                model = models.load(session, version)
+                model = models.load(session, version).model
                 grown = model.with_classes({"new": model.classes.prototypes[0] + 0.5})
                 assert np.isfinite(grown.classes.records).all()
         live = client.register_classes(NAME, {"since the upgrade": [3, 2, 1]}).version

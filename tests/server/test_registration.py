@@ -55,7 +55,6 @@ def test_a_job_trains_on_what_it_was_given_and_publishes_what_came_since(server,
     server.train(name)
     job = client.submit_job(name)
     assert client.register_classes(name, early).version == 2
-    client.upload_samples(name, data.noise(len(early)), list(early))
     client.upload_samples(name, data.noise(200), ["class 00"] * 200)
 
     def register_then_publish(*arguments):

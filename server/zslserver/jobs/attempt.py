@@ -49,8 +49,9 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -
         classifier = classifiers.by_id(session, job.classifier_id)
         definitions = classes.at_revision(session, classifier.id, job.class_revision)
         start = job.recipe["from_version"]
-        parent = models.load(session, versions.get(session, classifier, start)) if start else None
-    samples, recipe = Snapshot.of(classifier, job.sample_revision), job.recipe
+        parent = models.load(session, versions.get(session, classifier, start)).model if start else None
+    samples = Snapshot(classifier.id, classifier.feature_width, job.sample_revision, job.class_revision)
+    recipe = job.recipe
     result = train(
         _training_data(database, classifier, definitions, samples, recipe["pool"]),
         recipe["method"],
@@ -61,9 +62,8 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -
         monitor=_monitor(database, attempt, _last_checkpoint(database, job)),
         start_from=parent,
     )
-    metrics = evaluation.evaluate(database, result.model, job.class_revision, samples)
-    model_id = models.store(database, attempt, result, definitions)
-    publish(database, attempt, model_id, result.model, definitions[-1], metrics)
+    trained = models.store(database, attempt, result, definitions)
+    publish(database, attempt, trained, classifier.id, evaluation.evaluate(database, trained, samples))
 
 
 def _training_data(

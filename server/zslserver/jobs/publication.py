@@ -1,46 +1,29 @@
-"""Makes a job's model live, with the classes that were registered while it trained."""
-
-from collections.abc import Sequence
+"""Makes a version of a job's model, with every change of classes that was made while it trained."""
 
 from sqlalchemy.orm import Session
 
-from zslengine.model import Model
-from zslserver.store import classes, classifiers, jobs, models, versions
+from zslserver.store import classifiers, jobs, versions
 from zslserver.store.database import Database
-from zslserver.store.tables import ClassDefinition, Classifier, JobState, Json
+from zslserver.store.models import LoadedModel
+from zslserver.store.records import RecordWriter
+from zslserver.store.requests import NO_KEY
+from zslserver.store.tables import JobState, Json
 
 
 def publish(
-    database: Database,
-    attempt: jobs.Attempt,
-    model_id: int,
-    model: Model,
-    newest: ClassDefinition,
-    metrics: Json | None,
+    database: Database, attempt: jobs.Attempt, trained: LoadedModel, classifier_id: int, metrics: Json | None
 ) -> None:
-    """`newest` is the last class that the model trained with."""
-    with database.read() as session:
-        classifier = classifiers.by_id(session, newest.classifier_id)
-        missed = [*_registered_after(session, classifier, newest)]
-    model = _with(model, missed, classifier)
+    writer = RecordWriter(database)
 
-    with database.write() as session:
-        classifier = classifiers.by_id(session, classifier.id, lock=True)
+    def succeed(session: Session) -> Json:
+        classifier = classifiers.by_id(session, classifier_id, lock=True)
         job = attempt.job(session)
-        # Usually none. Encoding them under the lock means that a stream of registrations cannot starve the job.
-        latest = _registered_after(session, classifier, missed[-1] if missed else newest)
-        model = _with(model, latest, classifier)
-        if missed := [*missed, *latest]:
-            own = slice(-len(missed), None)
-            models.add_records(session, model_id, missed, model.classes.records[own], model.classes.seen[own])
-        job.version, job.fraction = versions.publish(session, classifier, model_id, model, metrics).number, 1.0
+        unseen_count = writer.take_in(session, classifier, trained).unseen_count
+        job.version = versions.publish(
+            session, classifier, trained.model_id, unseen_count, f"trained by job {job.id}", metrics, not job.unpromoted
+        )
+        job.fraction = 1.0
         jobs.end(session, job, JobState.SUCCEEDED)
+        return {}
 
-
-def _registered_after(session: Session, classifier: Classifier, newest: ClassDefinition) -> Sequence[ClassDefinition]:
-    return classes.at_revision(session, classifier.id, classifier.class_revision, after_id=newest.class_id)
-
-
-def _with(model: Model, definitions: Sequence[ClassDefinition], classifier: Classifier) -> Model:
-    prototypes = classes.prototypes_of(definitions, classifier.prototype_width)
-    return model.with_classes({own.name: prototype for own, prototype in zip(definitions, prototypes, strict=True)})
+    writer.write(NO_KEY, succeed)

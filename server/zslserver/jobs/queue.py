@@ -9,7 +9,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver.jobs.recipes import RecipeRequest, checked_recipe
-from zslserver.store import classifiers, jobs
+from zslserver.store import classifiers, jobs, versions
 from zslserver.store.database import Database
 from zslserver.store.requests import RequestKey, earlier_outcome, write_once
 from zslserver.store.tables import Json
@@ -38,7 +38,7 @@ class JobQueue:
             retry_connection_errors=False,
         )
 
-    def submit(self, name: str, request: RecipeRequest, key: RequestKey) -> int:
+    def submit(self, name: str, request: RecipeRequest, unpromoted: bool, key: RequestKey) -> int:
         with self._database.read() as session:
             if outcome := earlier_outcome(session, key):  # first, since the samples may have changed
                 return int(outcome["job_id"])
@@ -46,7 +46,10 @@ class JobQueue:
             stored = checked_recipe(session, classifier, request)
 
         def enqueue(session: Session) -> Json:
-            job_id = jobs.create(session, classifiers.by_id(session, classifier.id, lock=True), stored)
+            locked = classifiers.by_id(session, classifier.id, lock=True)
+            if request.from_version:  # it may just have been deleted; from here on, it cannot be
+                versions.get(session, locked, request.from_version)
+            job_id = jobs.create(session, locked, stored, unpromoted)
             options = EnqueueOptions(
                 workflow_name=WORKFLOW, queue_name=QUEUE, workflow_id=_workflow(job_id), app_version=WORKFLOW_VERSION
             )

@@ -6,12 +6,10 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from zslengine.checks import quoted
-from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.methods import Recipe, resolve, resolve_fine_tuning
 from zslserver.store import classes, versions
-from zslserver.store.samples import POOLS, Snapshot
-from zslserver.store.tables import Classifier, Json, Split, StoredModel
+from zslserver.store.samples import TRAIN, Snapshot, empty_pool, pool_named
+from zslserver.store.tables import Classifier, Json, StoredModel
 
 
 @dataclass(frozen=True)
@@ -27,14 +25,13 @@ class RecipeRequest:
 def checked_recipe(session: Session, classifier: Classifier, request: RecipeRequest) -> Json:
     """The request as a job stores it, with every setting."""
     recipe, pool = _resolved(session, classifier, request), request.pool
-    if pool and pool not in POOLS:
-        raise InvalidInputError(f"pool is {quoted(pool)}; use one of {', '.join(POOLS)}")
-    row_count = classifier.sample_counts.get(Split.TRAIN, 0)
+    samples, pool_kind = Snapshot.of(classifier), pool_named(pool) if pool else None
+    row_count = samples.count(session, TRAIN)
     recipe.check_possible(row_count, classifier.class_count, classifier.shared_space, has_pool=bool(pool))
-    if pool and not Snapshot.of(classifier).count(session, POOLS[pool]):
-        raise NotPossibleError(f"pool is {pool!r}, but there are no such samples; add some, or leave it out")
+    if pool_kind is not None and not samples.count(session, pool_kind):
+        raise empty_pool(pool, ", or leave it out")
     if recipe.priors is not None:
-        recipe.check_priors([row.name for row, seen in classes.with_seen(session, classifier, None) if not seen])
+        recipe.check_priors([row.name for row, seen in classes.with_seen(session, samples) if not seen])
     return vars(request) | {"method": recipe.method, "settings": recipe.settings}
 
 

@@ -8,17 +8,17 @@ from zslapi.v1.inference_pb2_grpc import InferenceServiceServicer
 from zslengine.errors import InvalidInputError
 from zslserver.rpc import requests
 from zslserver.rpc.status import with_status_codes
-from zslserver.serving.registry import Registry
+from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.runtime import ServedVersion
 
 
 @with_status_codes
 class InferenceService(InferenceServiceServicer):
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
+    def __init__(self, versions: PinnedVersions) -> None:
+        self._versions = versions
 
     def Classify(self, request: pb.ClassifyRequest, _: ServicerContext) -> pb.ClassifyResponse:
-        return _answer(self._registry.get(request.classifier), request)
+        return _answer(self._versions.get(request.classifier, request.version), request)
 
     def ClassifyStream(
         self, stream: Iterator[pb.ClassifyStreamRequest], _: ServicerContext
@@ -27,16 +27,22 @@ class InferenceService(InferenceServiceServicer):
         for message in stream:
             request = message.request
             if not message.continues_batch:
-                name, served, first_row = request.classifier, self._registry.get(request.classifier), 0
+                name, served, first_row = request.classifier, self._versions.get(request.classifier, request.version), 0
             elif served is None or request.classifier != name:
                 raise InvalidInputError("continues_batch is set, but no batch of this classifier precedes it; unset it")
+            elif request.version not in (0, served.number):
+                raise InvalidInputError(
+                    f"version is {request.version}, but version {served.number} began this batch; unset continues_batch"
+                )
             yield pb.ClassifyStreamResponse(response=_answer(served, request, first_row))
             first_row += request.features.rows
 
 
 def _answer(served: ServedVersion, request: pb.ClassifyRequest, first_row: int = 0) -> pb.ClassifyResponse:
     features, scope = requests.matrix_of(request.features, "features"), requests.scope_of(request.scope)
-    best, probabilities = served.classify(features, scope, request.top_k, first_row)
+    best, probabilities, rejected = served.classify(
+        features, scope, request.top_k, first_row, request.unseen_bias, request.false_reject_rate
+    )
     # One row's classes are already distinct, and sorting them would be a fair share of its latency.
     used, indexes = (best[0], np.arange(best.size)) if len(best) == 1 else np.unique(best, return_inverse=True)
     return pb.ClassifyResponse(
@@ -45,4 +51,5 @@ def _answer(served: ServedVersion, request: pb.ClassifyRequest, first_row: int =
         class_names=[served.model.classes.names[position] for position in used.tolist()],
         class_indexes=indexes.astype("<i4").tobytes(),
         probabilities=probabilities.astype("<f4", copy=False).tobytes(),
+        rejected=b"" if rejected is None else rejected.tobytes(),
     )

@@ -25,7 +25,7 @@ class JobService(JobServiceServicer):
 
     def SubmitJob(self, request: pb.SubmitJobRequest, _: ServicerContext) -> pb.SubmitJobResponse:
         key = requests.key_of(request.request_id, request)
-        job_id = self._queue.submit(request.classifier, requests.recipe_of(request.recipe), key)
+        job_id = self._queue.submit(request.classifier, requests.recipe_of(request.recipe), request.unpromoted, key)
         return pb.SubmitJobResponse(job=self._job(request.classifier, job_id))
 
     def GetJob(self, request: pb.GetJobRequest, _: ServicerContext) -> pb.GetJobResponse:

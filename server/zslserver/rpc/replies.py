@@ -7,7 +7,8 @@ import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from zslapi.v1 import classifiers_pb2, jobs_pb2, versions_pb2
-from zslengine.hardness import Ranking
+from zslengine.hardness import ClassOutlook, Ranking
+from zslserver.store.sample_lists import ListedSample
 from zslserver.store.tables import ClassDefinition, Classifier, Job, Json, Split, StoredModel, Version
 
 
@@ -34,6 +35,15 @@ def class_(row: ClassDefinition, seen: bool, with_prototype: bool) -> classifier
     return classifiers_pb2.Class(id=row.class_id, name=row.name, prototype=prototype, seen=seen)
 
 
+def outlook(value: ClassOutlook) -> classifiers_pb2.ClassOutlook:
+    return classifiers_pb2.ClassOutlook(**vars(value))
+
+
+def sample(row: ListedSample) -> classifiers_pb2.Sample:
+    split = classifiers_pb2.Split.Value(f"SPLIT_{row.split.name}")
+    return classifiers_pb2.Sample(id=row.id, split=split, label=row.label, class_removed=row.class_removed)
+
+
 def job(row: Job, classifier_name: str) -> jobs_pb2.Job:
     return jobs_pb2.Job(
         id=row.id,
@@ -47,10 +57,11 @@ def job(row: Job, classifier_name: str) -> jobs_pb2.Job:
         create_time=_timestamp(row.created_at),
         start_time=_timestamp(row.started_at),
         end_time=_timestamp(row.ended_at),
+        unpromoted=row.unpromoted,
     )
 
 
-def version(row: Version, model: StoredModel, live_version: int, with_classes: bool = True) -> versions_pb2.Version:
+def version(row: Version, model: StoredModel, live_version: int, in_full: bool = True) -> versions_pb2.Version:
     return versions_pb2.Version(
         number=row.number,
         live=row.number == live_version,
@@ -58,7 +69,10 @@ def version(row: Version, model: StoredModel, live_version: int, with_classes: b
         recipe=jobs_pb2.Recipe(**model.recipe),
         class_count=row.class_count,
         unseen_count=row.unseen_count,
-        metrics=metrics(row.metrics if with_classes else row.metrics | {"classes": []}) if row.metrics else None,
+        metrics=metrics(row.metrics if in_full else row.metrics | {"classes": []}) if row.metrics else None,
+        expected_metrics=metrics(model.expected_metrics) if model.expected_metrics else None,
+        candidates=[versions_pb2.Candidate(**own) for own in model.candidates or ()] if in_full else (),
+        cause=row.cause,
         notes=model.notes,
         create_time=_timestamp(row.created_at),
     )

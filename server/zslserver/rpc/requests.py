@@ -1,13 +1,14 @@
 """From request messages to plain values."""
 
 import hashlib
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct, Value
 
-from zslapi.limits import MOST_CLASSES
+from zslapi.limits import MOST_CLASSES, MOST_CLASSES_A_CALL, MOST_SAMPLES_A_CALL
 from zslapi.v1 import classifiers_pb2, common_pb2, jobs_pb2
 from zslengine.arrays import Floats
 from zslengine.classes import Scope
@@ -16,7 +17,9 @@ from zslengine.methods import AUTO
 from zslengine.presets import QUICK
 from zslserver.errors import LimitError
 from zslserver.jobs.recipes import RecipeRequest
-from zslserver.store.requests import RequestKey
+from zslserver.store.class_changes import ClassChange
+from zslserver.store.requests import NO_KEY, RequestKey
+from zslserver.store.sample_changes import SampleChange
 from zslserver.store.tables import Classifier, Split
 from zslserver.store.uploads import Block
 
@@ -30,7 +33,7 @@ _SPLITS = {
 
 def key_of(request_id: str, request: Message) -> RequestKey:
     if not request_id:  # hashing would slow every upload, for nothing
-        return RequestKey("", b"")
+        return NO_KEY
     content = request.DESCRIPTOR.name.encode() + request.SerializeToString(deterministic=True)
     return RequestKey(request_id, hashlib.sha256(content).digest())
 
@@ -73,6 +76,33 @@ def block_of(message: classifiers_pb2.SampleBlock) -> Block:
     return Block(_SPLITS[message.split], features, message.labels, message.ids, message.test_unseen)
 
 
+def split_of(value: classifiers_pb2.Split.ValueType) -> Split | None:
+    if value and value not in _SPLITS:
+        raise InvalidInputError(f"split is {value}; use SPLIT_TRAIN, SPLIT_TEST or SPLIT_UNLABELED, or leave it unset")
+    return _SPLITS.get(value)
+
+
+def registrations_of(messages: Sequence[classifiers_pb2.Class]) -> list[ClassChange]:
+    _check_count(messages, "classes", MOST_CLASSES_A_CALL)
+    return [
+        ClassChange(f"classes[{index}]", own.name, create=True, prototype=np.array(own.prototype, np.float32))
+        for index, own in enumerate(messages)
+    ]
+
+
+def class_changes_of(messages: Sequence[classifiers_pb2.ClassChange]) -> list[ClassChange]:
+    _check_count(messages, "changes", MOST_CLASSES_A_CALL)
+    return [_class_change_of(own, f"changes[{index}]") for index, own in enumerate(messages)]
+
+
+def sample_changes_of(messages: Sequence[classifiers_pb2.SampleChange]) -> list[SampleChange]:
+    _check_count(messages, "changes", MOST_SAMPLES_A_CALL)
+    for index, own in enumerate(messages):
+        if not (own.HasField("label") or own.unlabel or own.delete):
+            raise InvalidInputError(f"changes[{index}] changes nothing; set label, unlabel or delete")
+    return [SampleChange(own.id, own.label if own.HasField("label") else None, own.delete) for own in messages]
+
+
 def classifier_of(message: classifiers_pb2.Classifier) -> Classifier:
     return Classifier(
         name=message.name,
@@ -82,6 +112,27 @@ def classifier_of(message: classifiers_pb2.Classifier) -> Classifier:
         feature_names=list(message.feature_names),
         attribute_names=list(message.attribute_names),
         encoder=message.encoder,
+    )
+
+
+def _check_count(entries: Sized, field: str, most: int) -> None:
+    if not len(entries):
+        raise InvalidInputError(f"{field} is empty; give at least one")
+    if len(entries) > most:
+        raise LimitError(f"{field} has {len(entries)} entries; send at most {most} a call")
+
+
+def _class_change_of(message: classifiers_pb2.ClassChange, where: str) -> ClassChange:
+    return ClassChange(
+        where,
+        message.name,
+        create=message.create,
+        new_name=message.new_name,
+        prototype=np.array(message.prototype, np.float32) if message.prototype else None,
+        examples=matrix_of(message.examples, f"{where}.examples") if message.HasField("examples") else (),
+        example_ids=message.example_ids,
+        remove=message.remove,
+        merge_into=message.merge_into,
     )
 
 

@@ -24,15 +24,30 @@ _LARGE_BYTES = 16 << 20
 
 @contextmanager
 def exported(
-    database: Database, classifier: Classifier, version: Version, model: Model, scope: Scope
+    database: Database,
+    classifier: Classifier,
+    version: Version,
+    model: Model,
+    scope: Scope,
+    unseen_bias: float,
+    false_reject_rate: float,
 ) -> Iterator[BinaryIO]:
     metadata = {"classifier": classifier.name or "", "version": str(version.number), "encoder": classifier.encoder}
-    if model.classes.in_scope(scope).sum() * model.classes.records[0, 0].nbytes < _LARGE_BYTES:
-        yield io.BytesIO(to_onnx(model, scope, metadata))
+    chosen, options = (
+        model.classes.in_scope(scope),
+        {"unseen_bias": unseen_bias, "false_reject_rate": false_reject_rate},
+    )
+    if chosen.sum() * model.classes.records[0, 0].nbytes < _LARGE_BYTES:
+        yield io.BytesIO(to_onnx(model, scope, metadata, **options))
         return
+    model.offset(unseen_bias)  # a child could not say what is wrong with these two
+    if false_reject_rate:
+        model.rejector.threshold(false_reject_rate, model.classes.seen[chosen])
     with tempfile.NamedTemporaryFile() as file:
         key = [version.classifier_id, version.number]
-        child = processes.spawn(__name__, url=database.url, key=key, scope=scope, metadata=metadata, path=file.name)
+        child = processes.spawn(
+            __name__, url=database.url, key=key, scope=scope, metadata=metadata, options=options, path=file.name
+        )
         child.wait()
         processes.end(child)
         if child.returncode:
@@ -44,7 +59,7 @@ def exported(
 
 def _stored_model(database: Database, classifier_id: int, number: int) -> Model:
     with database.read() as session:
-        return models.load(session, versions.get(session, classifiers.by_id(session, classifier_id), number))
+        return models.load(session, versions.get(session, classifiers.by_id(session, classifier_id), number)).model
 
 
 if __name__ == "__main__":
@@ -53,4 +68,4 @@ if __name__ == "__main__":
         stored = _stored_model(Database(orders["url"]), *orders["key"])
     except (RefusalError, SQLAlchemyError):
         sys.exit(1)
-    Path(orders["path"]).write_bytes(to_onnx(stored, orders["scope"], orders["metadata"]))
+    Path(orders["path"]).write_bytes(to_onnx(stored, orders["scope"], orders["metadata"], **orders["options"]))

@@ -7,12 +7,11 @@ from weakref import WeakValueDictionary
 from sqlalchemy.exc import SQLAlchemyError
 
 from zslengine.errors import NotPossibleError
-from zslengine.model import Model
 from zslserver.errors import NotFoundError, RefusalError
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers, models, versions
 from zslserver.store.database import Database
-from zslserver.store.tables import Version
+from zslserver.store.models import LoadedModel
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +20,7 @@ class Registry:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._served: dict[str, ServedVersion] = {}
+        self._loaded: dict[str, LoadedModel] = {}
         self._tried: dict[str, tuple[int, int] | None] = {}
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._making_lock = threading.Lock()
@@ -28,40 +28,38 @@ class Registry:
     def get(self, name: str) -> ServedVersion:
         return self._served.get(name) or self.load(name)
 
-    def model_of(self, name: str, version: Version) -> Model:
-        """Any version's model, sharing what it can with the live one."""
-        served = self._served.get(name)
-        if served is not None and (served.model_id, served.number) == (version.model_id, version.number):
-            return served.model
-        with self._database.read() as session:
-            core = served.model.core if served is not None and served.model_id == version.model_id else None
-            return models.load(session, version, core)
+    def serving(self, name: str) -> ServedVersion | None:
+        return self._served.get(name)
+
+    def at_hand(self, name: str) -> LoadedModel | None:
+        """The model that is served, from which `models.load` can take what another version shares with it."""
+        return self._loaded.get(name)
 
     def lock(self, name: str) -> threading.RLock:
         """Held from reading a classifier's live version to serving it, so that an older never replaces a newer."""
         with self._making_lock:
             return self._locks.setdefault(name, threading.RLock())
 
-    def load(self, name: str) -> ServedVersion:
+    def load(self, name: str, near: LoadedModel | None = None) -> ServedVersion:
         """Serve whatever version is live in the database now."""
         with self.lock(name):
-            try:
-                with self._database.read() as session:
+            with self._database.read() as session:
+                try:
                     version = versions.get(session, classifiers.named(session, name))
-            except (NotFoundError, NotPossibleError):
-                self._served.pop(name, None)
-                raise
-            if self._serving(name) != (version.classifier_id, version.number):
-                self.serve(name, version, self.model_of(name, version))
+                except (NotFoundError, NotPossibleError):
+                    self._served.pop(name, None)
+                    self._loaded.pop(name, None)
+                    raise
+                if self._serving(name) == (version.classifier_id, version.number):
+                    return self._served[name]
+                loaded = models.load(session, version, near or self.at_hand(name))
+            self._served[name], self._loaded[name] = ServedVersion(version, loaded.model), loaded
             return self._served[name]
 
-    def serve(self, name: str, version: Version, model: Model) -> None:
-        self._served[name] = ServedVersion(version, model)
-
-    def catch_up(self, name: str) -> None:
+    def catch_up(self, name: str, near: LoadedModel | None = None) -> None:
         """Like `load`, but a version that cannot be loaded leaves the last good one serving."""
         try:
-            self.load(name)
+            self.load(name, near)
         except (NotFoundError, NotPossibleError):
             pass
         except SQLAlchemyError:

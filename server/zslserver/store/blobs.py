@@ -5,9 +5,11 @@ A blob expires unless its owner `keep`s it, so whatever a crash leaves half writ
 
 import hashlib
 import io
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from sqlalchemy import insert, select, update
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver.errors import AbortedError, CorruptDataError
@@ -40,12 +42,20 @@ def discard(session: Session, blob_id: int) -> None:
     session.execute(update(Blob).where(Blob.id == blob_id).values(expires_at=DISCARDED))
 
 
-def write(database: Database, content: io.BytesIO) -> int:
+def discard_unless_kept(database: Database, blob_id: int) -> None:
+    # If this fails too, the blob expires by itself.
+    with suppress(SQLAlchemyError), database.write() as session:
+        session.execute(
+            update(Blob).where(Blob.id == blob_id, Blob.expires_at > DISCARDED).values(expires_at=DISCARDED)
+        )
+
+
+def write(database: Database, content: io.BytesIO, chunk_bytes: int = CHUNK_BYTES) -> int:
     """Store a whole blob, one transaction a chunk. The caller must still `keep` it."""
     with database.write() as session:
         blob_id = create(session)
     content.seek(0)
-    while data := content.read(CHUNK_BYTES):
+    while data := content.read(chunk_bytes):
         with database.write_piece() as session:
             append(session, blob_id, data)
     return blob_id

@@ -1,24 +1,41 @@
 """Classes, as they stand or as they stood at a revision."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, and_, or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, and_, insert, select, update
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from zslapi.limits import MOST_CLASSES
-from zslengine.arrays import Floats
-from zslserver.errors import AlreadyExistsError, LimitError
+from zslengine.arrays import Floats, Mask
+from zslserver.store.database import in_pieces
 from zslserver.store.samples import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, ClassRecord, Version
 
 
+class Definition(NamedTuple):
+    class_id: int
+    name: str
+    prototype: bytes
+
+    @classmethod
+    def of(cls, row: ClassDefinition) -> "Definition":
+        return cls(row.class_id, row.name, row.prototype)
+
+
 def defined_at(classifier_id: int, revision: int) -> ColumnElement[bool]:
-    return and_(
-        ClassDefinition.classifier_id == classifier_id,
-        ClassDefinition.first_revision <= revision,
-        or_(ClassDefinition.end_revision.is_(None), ClassDefinition.end_revision > revision),
-    )
+    return and_(ClassDefinition.classifier_id == classifier_id, ClassDefinition.holds_at(revision))
+
+
+def defined_between(classifier_id: int, earlier: int, later: int) -> ColumnElement[bool]:
+    """The definitions that the later revision has, and the earlier has not."""
+    return and_(defined_at(classifier_id, later), ClassDefinition.first_revision > earlier)
+
+
+def ended_between(session: Session, classifier_id: int, earlier: int, later: int) -> list[int]:
+    """The ids of the classes that were changed or removed."""
+    query = select(ClassDefinition.class_id).filter_by(classifier_id=classifier_id)
+    return list(session.scalars(query.where(ClassDefinition.end_revision.between(earlier + 1, later))))
 
 
 def at_revision(
@@ -28,17 +45,31 @@ def at_revision(
     return session.scalars(query.order_by(ClassDefinition.class_id).limit(size)).all()
 
 
+def current(
+    session: Session, classifier_id: int, column: InstrumentedAttribute[int | str], values: Collection[int | str]
+) -> list[ClassDefinition]:
+    """The classes, as they stand, that have one of these names or ids."""
+    query = select(ClassDefinition).filter_by(classifier_id=classifier_id, end_revision=None)
+    return [row for piece in in_pieces(values) for row in session.scalars(query.where(column.in_(piece)))]
+
+
 def with_seen(
-    session: Session, classifier: Classifier, version: Version | None, after_id: int = 0, size: int | None = None
+    session: Session, source: Version | Snapshot, after_id: int = 0, size: int | None = None
 ) -> list[tuple[ClassDefinition, bool]]:
-    """A version's classes. Without one: the current classes, which are seen if they have samples to train on."""
-    if version is None:
-        trained = Snapshot.of(classifier).trained_class_ids(session)
-        definitions = at_revision(session, classifier.id, classifier.class_revision, after_id, size)
+    """Where there is no version, a class is seen if it has samples to train on."""
+    definitions = at_revision(session, source.classifier_id, source.class_revision, after_id, size)
+    if isinstance(source, Snapshot):
+        trained = source.trained_class_ids(session)
         return [(definition, definition.class_id in trained) for definition in definitions]
-    seen = set(session.scalars(select(ClassRecord.definition_id).filter_by(model_id=version.model_id, seen=True)))
-    definitions = at_revision(session, classifier.id, version.class_revision, after_id, size)
+    seen = set(session.scalars(select(ClassRecord.definition_id).filter_by(model_id=source.model_id, seen=True)))
     return [(definition, definition.id in seen) for definition in definitions]
+
+
+def as_arrays(session: Session, source: Version | Snapshot, width: int) -> tuple[tuple[str, ...], Floats, Mask]:
+    """Names, prototypes, and which are seen."""
+    rows = with_seen(session, source)
+    prototypes = prototypes_of((row for row, _ in rows), width)
+    return tuple(row.name for row, _ in rows), prototypes, np.array([seen for _, seen in rows], bool)
 
 
 def ids_by_name(session: Session, classifier_id: int, revision: int) -> dict[str, int]:
@@ -47,33 +78,19 @@ def ids_by_name(session: Session, classifier_id: int, revision: int) -> dict[str
     return dict(session.execute(query.order_by(ClassDefinition.class_id)).all())
 
 
-def check_room(session: Session, classifier: Classifier, names: Sequence[str]) -> None:
-    if classifier.class_count + len(names) > MOST_CLASSES:
-        raise LimitError(f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another")
-    current = select(ClassDefinition.name).filter_by(classifier_id=classifier.id, end_revision=None)
-    taken = session.scalar(current.where(ClassDefinition.name.in_(names)).limit(1))
-    if taken is not None:
-        raise AlreadyExistsError(f"classes[{names.index(taken)}] is {taken!r}, which exists; leave it out or rename it")
-
-
-def add(session: Session, classifier: Classifier, names: Sequence[str], prototypes: Floats) -> list[ClassDefinition]:
+def revise(
+    session: Session, classifier: Classifier, ended: Sequence[ClassDefinition], begun: Sequence[Definition]
+) -> None:
     """Make the next revision. The classifier must be locked."""
     classifier.class_revision += 1
-    definitions = [
-        ClassDefinition(
-            classifier_id=classifier.id,
-            class_id=class_id,
-            name=name,
-            first_revision=classifier.class_revision,
-            prototype=prototype.astype("<f4").tobytes(),
-        )
-        for class_id, (name, prototype) in enumerate(zip(names, prototypes, strict=True), classifier.last_class_id + 1)
-    ]
-    classifier.last_class_id += len(names)
-    classifier.class_count += len(names)
-    session.add_all(definitions)
-    session.flush()
-    return definitions
+    classifier.class_count += len(begun) - len(ended)
+    classifier.last_class_id = max([classifier.last_class_id, *(own.class_id for own in begun)])
+    for piece in in_pieces([row.id for row in ended]):
+        ending = update(ClassDefinition).where(ClassDefinition.id.in_(piece))
+        session.execute(ending.values(end_revision=classifier.class_revision))
+    if begun:
+        common = {"classifier_id": classifier.id, "first_revision": classifier.class_revision}
+        session.connection().execute(insert(ClassDefinition), [own._asdict() | common for own in begun])
 
 
 def prototypes_of(definitions: Iterable[ClassDefinition], width: int) -> Floats:

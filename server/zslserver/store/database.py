@@ -2,10 +2,10 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
@@ -17,6 +17,9 @@ from zslserver.store.tables import Table
 
 _BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x7A736C
+_MOST_PARAMETERS = 5000
+
+Item = TypeVar("Item")
 
 
 def sqlite_url(data_dir: Path) -> str:
@@ -73,6 +76,12 @@ class Database:
 def upsert(session: Session, table: type[Table]) -> sqlite.Insert | postgresql.Insert:
     """An insert that can take an ON CONFLICT clause."""
     return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def in_pieces(values: Iterable[Item]) -> list[list[Item]]:
+    """For IN, since a statement takes only so many parameters."""
+    items = list(values)
+    return [items[start : start + _MOST_PARAMETERS] for start in range(0, len(items), _MOST_PARAMETERS)]
 
 
 def _checked_url(url: str) -> URL:

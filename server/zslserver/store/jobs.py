@@ -32,7 +32,7 @@ class Attempt:
         return job
 
 
-def create(session: Session, classifier: Classifier, recipe: Json) -> int:
+def create(session: Session, classifier: Classifier, recipe: Json, unpromoted: bool = False) -> int:
     if session.scalars(select(func.count()).where(Job.state.in_(OPEN_STATES))).one() >= MOST_OPEN_JOBS:
         raise LimitError(f"{MOST_OPEN_JOBS} jobs are already waiting or running; wait for some, or cancel them")
     job = Job(
@@ -40,6 +40,7 @@ def create(session: Session, classifier: Classifier, recipe: Json) -> int:
         class_revision=classifier.class_revision,
         sample_revision=classifier.sample_revision,
         recipe=recipe,
+        unpromoted=unpromoted,
     )
     session.add(job)
     session.flush()

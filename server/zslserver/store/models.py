@@ -2,28 +2,49 @@
 
 import io
 import zlib
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import insert, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Row, insert, select
+from sqlalchemy.orm import Session, aliased
 
 from zslengine import archive
-from zslengine.arrays import Floats, Mask, blocks
+from zslengine.arrays import Floats, Indexes, blocks
 from zslengine.classes import Classes
 from zslengine.errors import InvalidInputError
-from zslengine.hardness import RankedClass, Ranking
+from zslengine.hardness import Ranking
 from zslengine.model import Core, Model
 from zslengine.training import TrainingResult
 from zslserver.errors import CorruptDataError, NewerModelError
 from zslserver.store import blobs, classes
-from zslserver.store.database import Database
+from zslserver.store.database import Database, in_pieces
 from zslserver.store.jobs import Attempt
-from zslserver.store.tables import ClassDefinition, ClassRecord, StoredModel, StoredRanking, Version
+from zslserver.store.tables import ClassDefinition, ClassRecord, Job, StoredModel, StoredRanking, Version
+
+_ClassRows = Sequence[Row[*tuple[Any, ...]]]
 
 
-def store(database: Database, attempt: Attempt, result: TrainingResult, definitions: Sequence[ClassDefinition]) -> int:
+@dataclass(frozen=True, eq=False)
+class LoadedModel:
+    """A stored model, with one revision of the classes."""
+
+    model: Model
+    model_id: int
+    class_revision: int
+    class_ids: Indexes  # ascending, in the order of the model's classes
+
+
+class TrainedClass(NamedTuple):
+    prototype: bytes
+    seen: bool
+    record: Floats
+
+
+def store(
+    database: Database, attempt: Attempt, result: TrainingResult, definitions: Sequence[ClassDefinition]
+) -> LoadedModel:
     """Write a model in pieces. Nothing reads it until a version names it, and if none ever does it is swept."""
     core = io.BytesIO()
     archive.write_part(result.model.core, core)
@@ -37,56 +58,142 @@ def store(database: Database, attempt: Attempt, result: TrainingResult, definiti
             core_blob_id=blob_id,
             recipe=job.recipe | {"method": result.method, "settings": dict(result.settings)},
             notes=list(result.notes),
+            expected_metrics=asdict(result.expected) | {"classes": []} if result.expected else None,
+            candidates=[vars(own) | {"settings": dict(own.settings)} for own in result.candidates],
         )
         session.add(stored)
         session.flush()
         for position, ranking in enumerate(result.rankings):
-            session.add(StoredRanking(model_id=stored.id, position=position, **asdict(ranking)))
+            entries = [{"name": own.name, "score": own.score, "hard": own.hard} for own in ranking.classes]
+            session.add(StoredRanking(model_id=stored.id, position=position, **vars(ranking) | {"classes": entries}))
     own = result.model.classes
     for block in blocks(len(definitions), own.records[0].size):
         with database.write_piece() as session:
             attempt.job(session)
-            add_records(session, stored.id, definitions[block], own.records[block], own.seen[block])
-    return stored.id
+            add_records(session, stored.id, definitions[block], own.records[block], own.seen[block].tolist())
+    return LoadedModel(result.model, stored.id, job.class_revision, np.array([row.class_id for row in definitions]))
 
 
 def add_records(
-    session: Session, model_id: int, definitions: Sequence[ClassDefinition], records: Floats, seen: Mask
+    session: Session,
+    model_id: int,
+    definitions: Sequence[ClassDefinition],
+    records: Iterable[Floats],
+    seen: Sequence[bool],
 ) -> None:
     encoded = (record.astype("<f4").tobytes() for record in records)
     rows = [
         {"model_id": model_id, "definition_id": own.id, "seen": is_seen, "record": data, "checksum": zlib.crc32(data)}
-        for own, data, is_seen in zip(definitions, encoded, seen.tolist(), strict=True)
+        for own, data, is_seen in zip(definitions, encoded, seen, strict=True)
     ]
-    session.execute(insert(ClassRecord), rows)
+    session.connection().execute(insert(ClassRecord), rows)
 
 
-def load(session: Session, version: Version, core: Core | None = None) -> Model:
-    """Pass `core` if another version of the same model is at hand."""
-    if core is None:
-        core = _load_core(session, version)
-    query = (
-        select(
-            ClassDefinition.name, ClassDefinition.prototype, ClassRecord.seen, ClassRecord.record, ClassRecord.checksum
-        )
-        .join_from(ClassDefinition, ClassRecord)
-        .where(ClassRecord.model_id == version.model_id)
-        .where(classes.defined_at(version.classifier_id, version.class_revision))
-        .order_by(ClassDefinition.class_id)
+def copy_records(session: Session, version: Version, revision: int) -> None:
+    """Give each definition that `revision` began the record that its class has in this version."""
+    new = aliased(ClassDefinition)
+    copies = select(ClassRecord.model_id, new.id, ClassRecord.seen, ClassRecord.checksum, ClassRecord.record)
+    copies = copies.join_from(ClassDefinition, ClassRecord).join(new, new.class_id == ClassDefinition.class_id)
+    copies = copies.where(
+        ClassRecord.model_id == version.model_id,
+        classes.defined_at(version.classifier_id, version.class_revision),
+        new.classifier_id == version.classifier_id,
+        new.first_revision == revision,
     )
-    rows = session.execute(query).all()
-    if len(rows) != version.class_count or any(zlib.crc32(row.record) != row.checksum for row in rows):
-        raise CorruptDataError(f"the classes of version {version.number} are damaged; restore a backup, or train again")
-    prototypes = np.frombuffer(b"".join(row.prototype for row in rows), "<f4").reshape(len(rows), -1)
-    records = np.frombuffer(b"".join(row.record for row in rows), "<f4").reshape(len(rows), len(core.heads), -1)
-    return Model(
-        core, Classes(tuple(row.name for row in rows), prototypes, np.array([row.seen for row in rows]), records)
-    )
+    columns = ["model_id", "definition_id", "seen", "checksum", "record"]
+    session.connection().execute(insert(ClassRecord).from_select(columns, copies))
+
+
+def seen_by_definition(session: Session, model_id: int, definition_ids: Collection[int]) -> dict[int, bool]:
+    """For those of the definitions that the model has a record for."""
+    query = select(ClassRecord.definition_id, ClassRecord.seen).filter_by(model_id=model_id)
+    pieces = (session.execute(query.where(ClassRecord.definition_id.in_(own))) for own in in_pieces(definition_ids))
+    return {definition_id: seen for piece in pieces for definition_id, seen in piece}
+
+
+def trained_classes(
+    session: Session, classifier_id: int, model_id: int, class_ids: Collection[int], heads: int
+) -> dict[int, TrainedClass]:
+    """Those of the classes that the model was trained with, as training left them."""
+    revision = session.scalars(select(Job.class_revision).join(StoredModel).where(StoredModel.id == model_id)).one()
+    trained_with = classes.defined_at(classifier_id, revision)
+    return {
+        row.class_id: TrainedClass(row.prototype, row.seen, np.frombuffer(row.record, "<f4").reshape(heads, -1))
+        for piece in in_pieces(class_ids)
+        for row in _class_rows(session, model_id, trained_with & ClassDefinition.class_id.in_(piece))
+    }
+
+
+def load(session: Session, version: Version, near: LoadedModel | None = None) -> LoadedModel:
+    """Pass whatever is at hand as `near`. If it is an earlier revision of the same model, only the changes are read."""
+    if near is None or near.model_id != version.model_id:
+        return _load_whole(session, version, _load_core(session, version))
+    if near.class_revision == version.class_revision:
+        return near
+    if near.class_revision < version.class_revision:
+        advanced = _advanced(session, version, near)
+        if len(advanced.class_ids) == version.class_count:  # or else a removed class has been swept
+            return advanced
+    return _load_whole(session, version, near.model.core)
 
 
 def rankings(session: Session, model_id: int) -> list[Ranking]:
     stored = session.scalars(select(StoredRanking).filter_by(model_id=model_id).order_by(StoredRanking.position))
-    return [Ranking(row.metric, tuple(RankedClass(**entry) for entry in row.classes), row.round) for row in stored]
+    return [Ranking.from_plain(row.metric, row.classes, row.round) for row in stored]
+
+
+def _load_whole(session: Session, version: Version, core: Core) -> LoadedModel:
+    rows = _class_rows(session, version.model_id, classes.defined_at(version.classifier_id, version.class_revision))
+    if len(rows) != version.class_count:
+        raise _damaged()
+    class_ids = np.array([row.class_id for row in rows])
+    return LoadedModel(Model(core, _as_classes(rows, core)), version.model_id, version.class_revision, class_ids)
+
+
+def _advanced(session: Session, version: Version, near: LoadedModel) -> LoadedModel:
+    span, core = (version.classifier_id, near.class_revision, version.class_revision), near.model.core
+    rows = _class_rows(session, version.model_id, classes.defined_between(*span))
+    new_ids = np.array([row.class_id for row in rows], np.int64)
+    outdated = np.isin(near.class_ids, [*classes.ended_between(session, *span), *new_ids])
+    class_ids = np.concatenate([near.class_ids, new_ids])
+    kept = np.flatnonzero(np.concatenate([~outdated, np.ones(len(rows), bool)]))
+    order = kept[np.argsort(class_ids[kept])]
+    parts = [near.model.classes, _as_classes(rows, core)] if rows else [near.model.classes]
+    names = [name for part in parts for name in part.names]
+    # A registration only appends, and should not pay for a second copy of every record.
+    chosen = slice(None) if np.array_equal(order, np.arange(len(class_ids))) else order
+    arrays = (
+        np.concatenate([getattr(part, key) for part in parts])[chosen] for key in ("prototypes", "seen", "records")
+    )
+    model = Model(core, Classes(tuple(names[position] for position in order.tolist()), *arrays))
+    return LoadedModel(model, version.model_id, version.class_revision, class_ids[order])
+
+
+def _class_rows(session: Session, model_id: int, chosen: ColumnElement[bool]) -> _ClassRows:
+    query = select(
+        ClassDefinition.class_id,
+        ClassDefinition.name,
+        ClassDefinition.prototype,
+        ClassRecord.seen,
+        ClassRecord.record,
+        ClassRecord.checksum,
+    )
+    # The outer join makes SQLite start from the definitions, and not from all of the model's records.
+    own_record = (ClassRecord.definition_id == ClassDefinition.id) & (ClassRecord.model_id == model_id)
+    rows = session.execute(query.outerjoin_from(ClassDefinition, ClassRecord, own_record).where(chosen)).all()
+    if any(row.record is None or zlib.crc32(row.record) != row.checksum for row in rows):
+        raise _damaged()
+    return sorted(rows, key=lambda row: row.class_id)
+
+
+def _as_classes(rows: _ClassRows, core: Core) -> Classes:
+    prototypes = np.frombuffer(b"".join(row.prototype for row in rows), "<f4").reshape(len(rows), -1)
+    records = np.frombuffer(b"".join(row.record for row in rows), "<f4").reshape(len(rows), len(core.heads), -1)
+    return Classes(tuple(row.name for row in rows), prototypes, np.array([row.seen for row in rows]), records)
+
+
+def _damaged() -> CorruptDataError:
+    return CorruptDataError("the classes of this version's model are damaged; restore a backup, or train again")
 
 
 def _load_core(session: Session, version: Version) -> Core:

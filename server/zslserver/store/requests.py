@@ -25,6 +25,9 @@ class RequestKey:
             check_name(self.request_id, "request_id")
 
 
+NO_KEY = RequestKey("", b"")
+
+
 def write_once(database: Database, key: RequestKey, change: Callable[[Session], Json]) -> Json:
     """Make the change and return its outcome, unless an earlier call with this key has."""
     with database.write() as session:
@@ -38,6 +41,14 @@ def write_once(database: Database, key: RequestKey, change: Callable[[Session], 
             outcome = change(session)
             session.execute(update(Request).filter_by(request_id=key.request_id).values(outcome=outcome))
         return outcome
+
+
+def is_used(database: Database, request_id: str) -> bool:
+    if not request_id:
+        return False
+    check_name(request_id, "request_id")
+    with database.read() as session:
+        return session.get(Request, request_id) is not None
 
 
 def earlier_outcome(session: Session, key: RequestKey) -> Json | None:

@@ -1,18 +1,21 @@
 """Reads samples as they stood at a revision."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Select, and_, func, select
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Select, and_, case, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from zslengine.arrays import Floats, Indexes
+from zslengine.checks import quoted
+from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.store import blobs
-from zslserver.store.database import Database
-from zslserver.store.tables import Classifier, Sample, SampleBatch, Split
+from zslserver.store.database import Database, in_pieces
+from zslserver.store.tables import ClassDefinition, Classifier, Sample, SampleBatch, Split
 
 TRAIN = Sample.split == Split.TRAIN
 TEST = Sample.split == Split.TEST
@@ -24,65 +27,94 @@ POOLS = {
 }
 UNSEEN_POOLS = ("unlabeled-unseen", "test-unseen")
 
+# Where some samples' features are stored, with their classes' ids (0 for none).
+Places = NDArray[np.void]
+_PLACE_COLUMNS = (
+    SampleBatch.blob_id,
+    SampleBatch.chunk_rows,
+    Sample.position,
+    func.coalesce(Sample.class_id, 0).label("class_id"),
+)
+_PLACE = np.dtype([(column.name, np.int64) for column in _PLACE_COLUMNS])
+NO_PLACES: Places = np.empty(0, _PLACE)
+
 
 @dataclass(frozen=True)
 class Snapshot:
+    """Only `select` and `replaced_by` see the samples of a class that is not in `class_revision`."""
+
     classifier_id: int
     feature_width: int
     revision: int
+    class_revision: int
 
     @classmethod
-    def of(cls, classifier: Classifier, revision: int | None = None) -> "Snapshot":
-        return cls(
-            classifier.id, classifier.feature_width, classifier.sample_revision if revision is None else revision
-        )
+    def of(cls, classifier: Classifier) -> "Snapshot":
+        return cls(classifier.id, classifier.feature_width, classifier.sample_revision, classifier.class_revision)
+
+    def select(self, *columns: Any) -> Select[*tuple[Any, ...]]:
+        return select(*columns).join_from(Sample, SampleBatch).where(self._is_current())
 
     def count(self, session: Session, kind: ColumnElement[bool]) -> int:
-        return session.scalars(self._current().with_only_columns(func.count()).where(kind)).one()
+        return session.scalars(self.select(func.count()).where(kind, self._is_usable())).one()
 
-    def trained_class_ids(self, session: Session) -> set[int | None]:
-        return set(session.scalars(self._current().with_only_columns(Sample.class_id).where(TRAIN).distinct()))
+    def trained_class_ids(self, session: Session) -> set[int]:
+        return set(session.scalars(self.select(Sample.class_id).where(TRAIN).distinct()))
 
-    def replaced_by(self, session: Session, batch_id: int) -> Counter[str]:
-        """How many samples of each split share their id with one in this batch."""
+    def replaced_by(self, session: Session, batch_id: int) -> Counter[tuple[str, int | None]]:
+        """How many samples of each split and class share their id with one in this batch."""
         new = aliased(Sample)
         same_id = and_(Sample.classifier_id == new.classifier_id, Sample.sample_id == new.sample_id)
-        query = select(Sample.split, func.count()).select_from(new).join(Sample, same_id)
+        query = select(Sample.split, Sample.class_id, func.count()).select_from(new).join(Sample, same_id)
         query = query.join(SampleBatch, Sample.batch_id == SampleBatch.id).where(new.batch_id == batch_id)
-        return Counter(dict(session.execute(query.where(self._is_current()).group_by(Sample.split)).all()))
+        groups = session.execute(query.where(self._is_current()).group_by(Sample.split, Sample.class_id))
+        return Counter({(split, class_id): count for split, class_id, count in groups})
 
-    def stream(self, database: Database, kind: ColumnElement[bool]) -> Iterator[tuple[Floats, Indexes]]:
-        """Rows and class ids (0 for none) in the order of upload, a chunk at a time, with no transaction held."""
-        with database.read() as session:
-            batches = session.scalars(
-                select(SampleBatch).where(self._is_visible()).order_by(SampleBatch.revision)
-            ).all()
-        for batch in batches:
-            wanted = self._current().where(kind, Sample.batch_id == batch.id).order_by(Sample.position)
+    def places(self, session: Session, kind: ColumnElement[bool]) -> Places:
+        """In the order of upload."""
+        query = self.select(*_PLACE_COLUMNS).where(kind, self._is_usable())
+        return np.fromiter(map(tuple, session.execute(query.order_by(SampleBatch.revision, Sample.position))), _PLACE)
+
+    def newest_training_places(self, session: Session, class_ids: Collection[int], most: int) -> dict[int, Places]:
+        """For each class that has any. A sample is as new as its label."""
+        labelled_at = case((Sample.first_revision > 0, Sample.first_revision), else_=SampleBatch.revision)
+        newest_first = (labelled_at.desc(), SampleBatch.revision.desc(), Sample.position.desc())
+        age = func.row_number().over(partition_by=Sample.class_id, order_by=newest_first).label("age")
+        query = self.select(*_PLACE_COLUMNS, age).where(TRAIN, Sample.classifier_id == self.classifier_id)
+        found: dict[int, Places] = {}
+        for piece in in_pieces(class_ids):
+            aged = query.where(Sample.class_id.in_(piece)).subquery()
+            newest = select(*aged.c[:-1]).where(aged.c.age <= most).order_by(aged.c.class_id, aged.c.age)
+            places = np.fromiter(map(tuple, session.execute(newest)), _PLACE)
+            own_ids, starts = np.unique(places["class_id"], return_index=True)
+            found.update(zip(own_ids.tolist(), np.split(places, starts)[1:], strict=True))
+        return found
+
+    def stream(self, database: Database, places: Places) -> Iterator[tuple[Indexes, Floats]]:
+        """Positions in `places`, and their rows: a chunk at a time, with no transaction held."""
+        chunks = places["position"] // places["chunk_rows"]
+        order = np.lexsort((chunks, places["blob_id"]))
+        starts = np.diff(chunks[order], prepend=-1) | np.diff(places["blob_id"][order], prepend=-1)
+        for own in np.split(order, np.flatnonzero(starts))[1:]:
             with database.read() as session:
-                pairs = np.fromiter(chain.from_iterable(session.execute(wanted)), np.int64).reshape(-1, 2)
-            chunks, starts = np.unique(pairs[:, 0] // batch.chunk_rows, return_index=True)
-            for chunk, own in zip(chunks.tolist(), np.split(pairs, starts)[1:], strict=True):
-                with database.read() as session:
-                    rows = np.frombuffer(blobs.read_chunk(session, batch.blob_id, chunk), "<f4")
-                yield rows.reshape(-1, self.feature_width)[own[:, 0] % batch.chunk_rows], own[:, 1]
+                data = blobs.read_chunk(session, int(places["blob_id"][own[0]]), int(chunks[own[0]]))
+            rows = np.frombuffer(data, "<f4").reshape(-1, self.feature_width)
+            yield own, rows[places["position"][own] % places["chunk_rows"][own]]
+
+    def rows(self, database: Database, places: Places) -> Floats:
+        features = np.empty((len(places), self.feature_width), np.float32)
+        for own, rows in self.stream(database, places):
+            features[own] = rows
+        return features
 
     def load(self, database: Database, kind: ColumnElement[bool]) -> tuple[Floats, Indexes]:
         with database.read() as session:
-            count = self.count(session, kind)
-        features, class_ids = np.empty((count, self.feature_width), np.float32), np.empty(count, np.int64)
-        start = 0
-        for rows, own_ids in self.stream(database, kind):
-            features[start : start + len(rows)], class_ids[start : start + len(rows)] = rows, own_ids
-            start += len(rows)
-        return features[:start], class_ids[:start]
+            places = self.places(session, kind)
+        return self.rows(database, places), places["class_id"]
 
-    def _current(self) -> Select[int, int]:
-        columns = select(Sample.position, func.coalesce(Sample.class_id, 0))
-        return columns.join_from(Sample, SampleBatch).where(self._is_current())
-
-    def _is_visible(self) -> ColumnElement[bool]:
-        return and_(SampleBatch.classifier_id == self.classifier_id, SampleBatch.revision <= self.revision)
+    def _is_usable(self) -> ColumnElement[bool]:
+        own_class = select(ClassDefinition.id).filter_by(classifier_id=self.classifier_id, class_id=Sample.class_id)
+        return or_(Sample.class_id.is_(None), own_class.where(ClassDefinition.holds_at(self.class_revision)).exists())
 
     def _is_current(self) -> ColumnElement[bool]:
         later, later_batch = aliased(Sample), aliased(SampleBatch)
@@ -93,4 +125,15 @@ class Snapshot:
             later_batch.revision > SampleBatch.revision,
             later_batch.revision <= self.revision,
         )
-        return and_(self._is_visible(), ~replacement.exists())
+        is_visible = and_(SampleBatch.classifier_id == self.classifier_id, SampleBatch.revision <= self.revision)
+        return and_(is_visible, Sample.holds_at(self.revision), ~replacement.exists())
+
+
+def pool_named(name: str, allowed: Collection[str] = tuple(POOLS)) -> ColumnElement[bool]:
+    if name not in allowed:
+        raise InvalidInputError(f"pool is {quoted(name)}; use one of {', '.join(allowed)}")
+    return POOLS[name]
+
+
+def empty_pool(name: str, otherwise: str) -> NotPossibleError:
+    return NotPossibleError(f"pool is {name!r}, but there are no such samples; add some{otherwise}")

@@ -1,4 +1,4 @@
-"""Removes what nothing needs: deleted classifiers, abandoned writes, old checkpoints and old request ids.
+"""Removes what nothing needs: deleted classifiers and versions, abandoned writes, old checkpoints and request ids.
 
 It works in small transactions, children before parents, and writes nothing when there is nothing to remove.
 """
@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from sqlalchemy import ColumnElement, and_, bindparam, delete, or_, select, update
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import aliased
 
 from zslserver.store.blobs import DISCARDED
 from zslserver.store.database import Database
@@ -33,6 +34,7 @@ from zslserver.store.tables import (
 
 _ROWS_A_PIECE = 500
 _CHUNKS_A_PIECE = 4
+_ENDED = select(ClassDefinition.id).where(ClassDefinition.end_revision.is_not(None)).correlate(None)
 
 
 def sweep(database: Database) -> None:
@@ -49,10 +51,12 @@ def sweep(database: Database) -> None:
         _delete(database, Version, Version.classifier_id.in_(deleted))
         _delete(database, StoredRanking, StoredRanking.model_id.in_(dead_models))
         _delete(database, ClassRecord, ClassRecord.model_id.in_(dead_models))
+        _delete(database, ClassRecord, _is_outdated_record())
         _delete(database, StoredModel, StoredModel.core_blob_id.in_(discarded))
         _delete(database, JobEvent, JobEvent.job_id.in_(dead_jobs))
         _delete(database, Job, Job.classifier_id.in_(deleted))
         _delete(database, ClassDefinition, ClassDefinition.classifier_id.in_(deleted))
+        _delete(database, ClassDefinition, _is_outdated_definition())
         _delete(database, Classifier, Classifier.name.is_(None))
         _delete(database, Request, Request.created_at < now() - REMEMBERED_FOR)
         with database.read() as session:
@@ -75,6 +79,31 @@ def _discard_unowned_blobs(database: Database) -> None:
     if found is not None:
         with database.write() as session:
             session.connection().execute(update(Blob).where(unowned).values(expires_at=DISCARDED))
+
+
+def _is_outdated_record() -> ColumnElement[bool]:
+    """Only an ended definition's, which no new version can have. Training's stay, as later records start from them."""
+    own_model = Version.model_id == ClassRecord.model_id
+    in_span = Version.class_revision.between(ClassDefinition.first_revision, ClassDefinition.end_revision - 1)
+    served = select(Version.number).where(own_model, in_span).correlate_except(Version).exists()
+    trained = select(Job.id).join(StoredModel).where(StoredModel.id == ClassRecord.model_id)
+    trained = trained.where(ClassDefinition.holds_at(Job.class_revision)).correlate_except(Job, StoredModel)
+    unused = select(ClassDefinition.id).where(
+        ClassDefinition.id == ClassRecord.definition_id, ~served, ~trained.exists()
+    )
+    return and_(ClassRecord.definition_id.in_(_ENDED), unused.exists())
+
+
+def _is_outdated_definition() -> ColumnElement[bool]:
+    """The last definition of a removed class stays if it has samples, since it is what names their label."""
+    own, later = ClassDefinition, aliased(ClassDefinition)
+    recorded = select(ClassRecord.model_id).where(ClassRecord.definition_id == own.id)
+    awaited = select(Job.id).where(
+        Job.classifier_id == own.classifier_id, Job.state.in_(OPEN_STATES), own.holds_at(Job.class_revision)
+    )
+    newer = select(later.id).filter_by(classifier_id=own.classifier_id, class_id=own.class_id).where(later.id > own.id)
+    labelled = select(Sample.position).filter_by(classifier_id=own.classifier_id, class_id=own.class_id)
+    return and_(own.id.in_(_ENDED), ~recorded.exists(), ~awaited.exists(), or_(newer.exists(), ~labelled.exists()))
 
 
 def _delete(database: Database, table: type[Table], condition: ColumnElement[bool]) -> None:

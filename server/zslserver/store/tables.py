@@ -4,7 +4,22 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, MetaData, Text, UniqueConstraint, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    ColumnElement,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Text,
+    UniqueConstraint,
+    and_,
+    false,
+    or_,
+    text,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Key = Annotated[int, mapped_column(primary_key=True)]
@@ -53,6 +68,21 @@ class Table(DeclarativeBase):
     }
 
 
+class Revised:
+    """A row that holds from one revision up to, but not including, another."""
+
+    first_revision: Mapped[int]
+    end_revision: Mapped[int | None]
+
+    @classmethod
+    def holds_at(cls, revision: int | Mapped[int]) -> ColumnElement[bool]:
+        return and_(cls.first_revision <= revision, or_(cls.end_revision.is_(None), cls.end_revision > revision))
+
+
+def _partial_index(*columns: str, where: str, unique: bool = False) -> Index:
+    return Index(None, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
 class Classifier(Table):
     __tablename__ = "classifiers"
     __table_args__ = _FRESH_IDS
@@ -75,20 +105,15 @@ class Classifier(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class ClassDefinition(Table):
-    """What a class is from one revision up to, but not including, another."""
+class ClassDefinition(Revised, Table):
+    """Any change of a class begins a new one, even a change of its examples alone: it needs a new record."""
 
     __tablename__ = "class_definitions"
     __table_args__ = (
         Index(None, "classifier_id", "class_id"),
-        Index(
-            None,
-            "classifier_id",
-            "name",
-            unique=True,
-            sqlite_where=text("end_revision IS NULL"),
-            postgresql_where=text("end_revision IS NULL"),
-        ),
+        Index(None, "classifier_id", "first_revision"),
+        _partial_index("classifier_id", "end_revision", where="end_revision IS NOT NULL"),
+        _partial_index("classifier_id", "name", where="end_revision IS NULL", unique=True),
         _FRESH_IDS,
     )
 
@@ -96,8 +121,6 @@ class ClassDefinition(Table):
     classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"))
     class_id: Mapped[int]
     name: Mapped[str]
-    first_revision: Mapped[int]
-    end_revision: Mapped[int | None]
     prototype: Mapped[bytes]
 
 
@@ -138,14 +161,15 @@ class SampleBatch(Table):
     chunk_rows: Mapped[int]
 
 
-class Sample(Table):
-    """It counts until a later batch has a sample with the same `sample_id`."""
+class Sample(Revised, Table):
+    """An edit ends a sample's row and begins another. None counts once a later batch has the same `sample_id`."""
 
     __tablename__ = "samples"
-    __table_args__ = (Index(None, "classifier_id", "sample_id"),)
+    __table_args__ = (Index(None, "classifier_id", "sample_id"), Index(None, "classifier_id", "class_id"))
 
     batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
     position: Mapped[Key]
+    first_revision: Mapped[int] = mapped_column(primary_key=True, server_default="0")  # 0 as uploaded
     classifier_id: Mapped[int]
     sample_id: Mapped[str | None]  # if none was given, the batch and position identify it
     split: Mapped[str]
@@ -164,6 +188,7 @@ class Job(Table):
     class_revision: Mapped[int]
     sample_revision: Mapped[int]
     recipe: Mapped[Json]
+    unpromoted: Mapped[bool] = mapped_column(server_default=false())
     state: Mapped[str] = mapped_column(default=JobState.QUEUED, index=True)
     fraction: Mapped[float] = mapped_column(default=0.0)
     attempt: Mapped[int] = mapped_column(default=0)  # only the latest attempt may write
@@ -194,6 +219,8 @@ class StoredModel(Table):
     core_blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"), index=True)
     recipe: Mapped[Json]
     notes: Mapped[list[str]]
+    expected_metrics: Mapped[Json | None]
+    candidates: Mapped[list[Json] | None]
 
 
 class ClassRecord(Table):
@@ -220,14 +247,16 @@ class StoredRanking(Table):
 
 class Version(Table):
     __tablename__ = "versions"
+    __table_args__ = (Index(None, "model_id", "class_revision"),)
 
     classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"), primary_key=True)
     number: Mapped[Key]
-    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), index=True)
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"))
     class_revision: Mapped[int]
     class_count: Mapped[int]
     unseen_count: Mapped[int]
     metrics: Mapped[Json | None]
+    cause: Mapped[str] = mapped_column(server_default=text("''"))
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -2,25 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 from sqlalchemy import insert, select
-from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats
-from zslengine.checks import check_name, checked_matrix, unknown_class
+from zslengine.checks import checked_matrix, unknown_class
 from zslengine.errors import InvalidInputError
-from zslserver.store import blobs, classes, classifiers
+from zslserver.errors import AbortedError
+from zslserver.store import batches, blobs, classes, classifiers, sample_ids
 from zslserver.store.database import Database
-from zslserver.store.requests import RequestKey, write_once
+from zslserver.store.requests import RequestKey, earlier_outcome, write_once
 from zslserver.store.samples import Snapshot
-from zslserver.store.tables import Json, Sample, SampleBatch, Split
-
-_MOST_CHUNK_ROWS = 1024
-_RESERVED_PREFIX = "zsl:"  # so that the server can name the samples that came without an id
+from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample, Split
 
 
 @dataclass(frozen=True)
@@ -39,11 +35,9 @@ class Upload:
         self._database = database
         with database.write() as session:
             self._classifier = classifier = classifiers.named(session, classifier_name)
-            self._row_bytes = 4 * classifier.feature_width
-            chunk_rows = min(blobs.CHUNK_BYTES // self._row_bytes, _MOST_CHUNK_ROWS)
-            self._batch = SampleBatch(classifier_id=classifier.id, blob_id=blobs.create(session), chunk_rows=chunk_rows)
-            session.add(self._batch)
+            self._batch = batches.begin(session, classifier, blobs.create(session))
         self._class_ids: dict[str, int] = {}
+        self._labels_used: dict[int, str] = {}
         self._counts: Counter[str] = Counter()
         self._waiting_rows: list[dict[str, Any]] = []
         self._waiting_bytes = bytearray()
@@ -52,11 +46,7 @@ class Upload:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # If this fails too, the blob expires by itself.
-        with suppress(SQLAlchemyError), self._database.write() as session:
-            batch = session.get(SampleBatch, self._batch.id)
-            if batch is not None and batch.revision is None:
-                blobs.discard(session, batch.blob_id)
+        blobs.discard_unless_kept(self._database, self._batch.blob_id)
 
     def add(self, block: Block) -> None:
         first_row = self._counts.total()
@@ -65,24 +55,21 @@ class Upload:
         for offset, row in enumerate(features):
             position = first_row + offset
             if block.ids:
-                _check_id(block.ids[offset], f"samples.ids row {position}")
+                sample_ids.check_new(block.ids[offset], f"samples.ids row {position}")
             self._waiting_bytes += row.astype("<f4", copy=False).tobytes()
+            sample_id = block.ids[offset] if block.ids else ""
+            class_id = self._class_id(block.labels[offset], position) if block.labels else None
             self._waiting_rows.append(
-                {
-                    "batch_id": self._batch.id,
-                    "position": position,
-                    "classifier_id": self._classifier.id,
-                    "sample_id": block.ids[offset] if block.ids else None,
-                    "split": block.split.value,
-                    "class_id": self._class_id(block.labels[offset], position) if block.labels else None,
-                    "test_unseen": block.test_unseen,
-                }
+                batches.sample_row(self._batch, position, sample_id, block.split, class_id, block.test_unseen)
             )
             if len(self._waiting_rows) == self._batch.chunk_rows:
                 self._write_chunk()
         self._counts[block.split.value] += len(features)
 
     def finish(self, key: RequestKey) -> int:
+        with self._database.read() as session:
+            if outcome := earlier_outcome(session, key):
+                return int(outcome["sample_count"])
         if not self._counts.total():
             raise InvalidInputError("the upload has no samples; send at least one row")
         if self._waiting_rows:
@@ -94,11 +81,9 @@ class Upload:
         def publish(session: Session) -> Json:
             classifier = classifiers.by_id(session, self._classifier.id, lock=True)
             latest = Snapshot.of(classifier)
-            lost = replaced if latest == snapshot else latest.replaced_by(session, self._batch.id)
-            blobs.keep(session, self._batch.blob_id)
-            classifier.sample_counts = dict(Counter(classifier.sample_counts) + self._counts - lost)
-            classifier.sample_revision += 1
-            session.get_one(SampleBatch, self._batch.id).revision = classifier.sample_revision
+            self._check_classes_remain(session, classifier)
+            lost = replaced if latest.revision == snapshot.revision else latest.replaced_by(session, self._batch.id)
+            batches.reveal(session, classifier, self._batch, self._counts, lost)
             return {"sample_count": self._counts.total()}
 
         return int(write_once(self._database, key, publish)["sample_count"])
@@ -110,7 +95,18 @@ class Upload:
                 self._class_ids = classes.ids_by_name(session, classifier.id, classifier.class_revision)
             if label not in self._class_ids:
                 raise unknown_class(label, self._class_ids, f"samples.labels row {row}")
+        self._labels_used[self._class_ids[label]] = label
         return self._class_ids[label]
+
+    def _check_classes_remain(self, session: Session, classifier: Classifier) -> None:
+        """A merge moves only the samples that it can see, and would leave these behind."""
+        if classifier.class_revision != self._classifier.class_revision:
+            remaining = classes.current(session, classifier.id, ClassDefinition.class_id, self._labels_used)
+            for class_id in self._labels_used.keys() - {row.class_id for row in remaining}:
+                label = self._labels_used[class_id]
+                raise AbortedError(
+                    f"class {label!r} was removed during the upload; mend samples.labels, and start again"
+                )
 
     def _write_chunk(self) -> None:
         self._check_ids_are_new()
@@ -133,12 +129,6 @@ class Upload:
                     f"samples.ids row {position} repeats {sample_id!r} from row {first_use[sample_id]}; "
                     "give each sample an id of its own"
                 )
-
-
-def _check_id(sample_id: str, field: str) -> None:
-    check_name(sample_id, field)
-    if sample_id.startswith(_RESERVED_PREFIX):
-        raise InvalidInputError(f"{field} is {sample_id!r}, but the prefix {_RESERVED_PREFIX!r} is reserved; change it")
 
 
 def _check_shape(block: Block, first_row: int) -> None:

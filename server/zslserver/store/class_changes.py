@@ -1,0 +1,166 @@
+"""Adds, changes, merges and removes classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from sqlalchemy.orm import Session
+
+from zslapi.limits import MOST_CLASSES, MOST_SAMPLES_A_CALL
+from zslengine.arrays import Floats
+from zslengine.checks import check_name, checked_matrix, checked_prototypes, unknown_class
+from zslengine.errors import InvalidInputError, NotPossibleError
+from zslserver.errors import AlreadyExistsError, LimitError
+from zslserver.store import batches, classes, sample_changes, sample_ids
+from zslserver.store.classes import Definition
+from zslserver.store.tables import ClassDefinition, Classifier
+
+
+@dataclass(frozen=True, eq=False)
+class ClassChange:
+    where: str  # its place in the request, for messages
+    name: str
+    create: bool = False
+    new_name: str = ""
+    prototype: Floats | None = None
+    examples: Floats | tuple[()] = ()
+    example_ids: Sequence[str] = ()
+    remove: bool = False
+    merge_into: str = ""
+
+    @property
+    def final_name(self) -> str:
+        return self.new_name or self.name
+
+
+def check(changes: Sequence[ClassChange], classifier: Classifier) -> None:
+    """All that can be checked without knowing the classes."""
+    if sum(len(change.examples) for change in changes) > MOST_SAMPLES_A_CALL:
+        raise LimitError(f"changes has over {MOST_SAMPLES_A_CALL} examples; send fewer in each call, or upload them")
+    named: dict[tuple[str, bool], ClassChange] = {}
+    id_places: dict[str, str] = {}
+    for change in changes:
+        _check_actions(change)
+        _check_values(change, classifier)
+        # A name that a rename or a removal frees may go to a new class, which is another class.
+        if (first := named.setdefault((change.name, change.create), change)) is not change:
+            raise InvalidInputError(f"{change.where} repeats {change.name!r} from {first.where}; keep one of them")
+        for row, sample_id in enumerate(change.example_ids):
+            sample_ids.check_new(sample_id, place := f"{change.where}.example_ids[{row}]")
+            if id_places.setdefault(sample_id, place) != place:
+                raise InvalidInputError(
+                    f"{place} repeats {sample_id!r} from {id_places[sample_id]}; give each example an id of its own"
+                )
+
+
+def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChange], examples_blob: int) -> None:
+    """New classes take the next ids, in order. The classifier must be locked."""
+    names = {name for change in changes for name in (change.name, change.new_name, change.merge_into) if name}
+    before = {row.name: row for row in classes.current(session, classifier.id, ClassDefinition.name, names)}
+    _check_count(changes, classifier)
+    ids = _class_ids(session, classifier, changes, before)
+    after = _ids_after(changes, ids, before)
+    touched = _change_samples(session, classifier, changes, ids, after, examples_blob)
+
+    bystanders = classes.current(session, classifier.id, ClassDefinition.class_id, touched - set(ids))
+    begun = [*map(Definition.of, bystanders)]
+    for change, class_id in zip(changes, ids, strict=True):
+        if not change.remove:
+            given = change.prototype
+            prototype = before[change.name].prototype if given is None else given.astype("<f4").tobytes()
+            begun.append(Definition(class_id, change.final_name, prototype))
+    ended = [before[change.name] for change in changes if not change.create]
+    classes.revise(session, classifier, [*ended, *bystanders], begun)
+
+
+def _check_actions(change: ClassChange) -> None:
+    where = change.where
+    check_name(change.name, f"{where}.name")
+    for key, name in (("new_name", change.new_name), ("merge_into", change.merge_into)):
+        if name:
+            check_name(name, f"{where}.{key}")
+    edits = change.create or change.new_name or change.prototype is not None or len(change.examples)
+    if change.remove and edits:
+        raise InvalidInputError(f"{where} removes {change.name!r} and also creates or changes it; do only one")
+    if change.merge_into and not change.remove:
+        raise InvalidInputError(f"{where}.merge_into is set without remove; set both, since a merged class is removed")
+    if change.create and change.new_name:
+        raise InvalidInputError(f"{where}.new_name is set with create; put the new class's name in name")
+    if not (edits or change.remove):
+        raise InvalidInputError(f"{where} changes nothing; set create, new_name, prototype, examples or remove")
+
+
+def _check_values(change: ClassChange, classifier: Classifier) -> None:
+    if change.create or change.prototype is not None:
+        values = () if change.prototype is None else change.prototype
+        checked_prototypes([change.name], [values], classifier.prototype_width)
+    if rows := len(change.examples):
+        checked_matrix(change.examples, f"{change.where}.examples", classifier.feature_width)
+    if len(change.example_ids) not in (0, rows):
+        raise InvalidInputError(
+            f"{change.where}.example_ids has {len(change.example_ids)} ids for {rows} examples; give one each, or none"
+        )
+
+
+def _check_count(changes: Sequence[ClassChange], classifier: Classifier) -> None:
+    if classifier.class_count + sum(change.create - change.remove for change in changes) > MOST_CLASSES:
+        raise LimitError(f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another")
+
+
+def _class_ids(
+    session: Session, classifier: Classifier, changes: Sequence[ClassChange], before: dict[str, ClassDefinition]
+) -> list[int]:
+    for change in changes:
+        if not change.create and change.name not in before:
+            known = classes.ids_by_name(session, classifier.id, classifier.class_revision)
+            raise unknown_class(change.name, known, f"{change.where}.name")
+    if len(changes) == classifier.class_count and all(change.remove for change in changes):
+        raise NotPossibleError("changes removes every class; keep or add one, or delete the classifier")
+    new_ids = count(classifier.last_class_id + 1)
+    return [next(new_ids) if change.create else before[change.name].class_id for change in changes]
+
+
+def _ids_after(
+    changes: Sequence[ClassChange], ids: Sequence[int], before: dict[str, ClassDefinition]
+) -> dict[str, int]:
+    """What each name in the call will stand for once it is done."""
+    freed = {change.name for change in changes if not change.create and (change.remove or change.new_name)}
+    after = {name: row.class_id for name, row in before.items() if name not in freed}
+    for change, class_id in zip(changes, ids, strict=True):
+        if not change.remove and after.setdefault(change.final_name, class_id) != class_id:
+            if change.create:
+                raise AlreadyExistsError(f"{change.where} is {change.name!r}, which exists; leave it out or rename it")
+            raise AlreadyExistsError(
+                f"{change.where}.new_name is {change.new_name!r}, which exists; choose another, or merge the two"
+            )
+    return after
+
+
+def _change_samples(
+    session: Session,
+    classifier: Classifier,
+    changes: Sequence[ClassChange],
+    ids: Sequence[int],
+    after: dict[str, int],
+    examples_blob: int,
+) -> set[int]:
+    """Return the classes that gained or lost training samples."""
+    targets: dict[int, int] = {}
+    labels: list[tuple[str, int]] = []
+    for change, class_id in zip(changes, ids, strict=True):
+        if change.merge_into:
+            if change.merge_into not in after:
+                raise _unknown_target(session, classifier, changes, change)
+            targets[class_id] = after[change.merge_into]
+        labels += [(sample_id, class_id) for sample_id in change.example_ids or [""] * len(change.examples)]
+    touched = sample_changes.merge(session, classifier, targets) if targets else set()
+    return touched | batches.add_training_samples(session, classifier, examples_blob, labels) if labels else touched
+
+
+def _unknown_target(
+    session: Session, classifier: Classifier, changes: Sequence[ClassChange], merge: ClassChange
+) -> Exception:
+    known = set(classes.ids_by_name(session, classifier.id, classifier.class_revision))
+    known -= {change.name for change in changes}
+    known |= {change.final_name for change in changes if not change.remove}
+    return unknown_class(merge.merge_into, known, f"{merge.where}.merge_into, after this call,")

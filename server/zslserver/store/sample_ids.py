@@ -1,0 +1,59 @@
+"""Every sample has an id. One that came without is named for its upload and its row."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from sqlalchemy import Row
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from zslengine.checks import check_name
+from zslengine.errors import InvalidInputError
+from zslserver.store.database import in_pieces
+from zslserver.store.samples import Places, Snapshot
+from zslserver.store.tables import Sample, SampleBatch
+
+_RESERVED_PREFIX = "zsl:"
+_GIVEN_BY_SERVER = re.compile(_RESERVED_PREFIX + "([0-9]{1,18}):([0-9]{1,18})")
+
+SampleRow = Row[*tuple[Any, ...]]
+COLUMNS = (*Sample.__table__.columns, SampleBatch.revision, SampleBatch.blob_id)
+
+
+def check_new(sample_id: str, field: str) -> None:
+    check_name(sample_id, field)
+    if sample_id.startswith(_RESERVED_PREFIX):
+        raise InvalidInputError(f"{field} is {sample_id!r}, but the prefix {_RESERVED_PREFIX!r} is reserved; change it")
+
+
+def of(row: SampleRow) -> str:
+    return row.sample_id or f"{_RESERVED_PREFIX}{row.revision}:{row.position}"
+
+
+def find(session: Session, snapshot: Snapshot, ids: Collection[str]) -> dict[str, SampleRow]:
+    spots = [(int(match[1]), int(match[2])) for match in map(_GIVEN_BY_SERVER.fullmatch, ids) if match]
+    rows = list(_rows_at(session, snapshot, SampleBatch.revision, spots))
+    query = snapshot.select(*COLUMNS).where(Sample.classifier_id == snapshot.classifier_id)
+    for piece in in_pieces([own for own in ids if not own.startswith(_RESERVED_PREFIX)]):
+        rows += session.execute(query.where(Sample.sample_id.in_(piece)))
+    return {of(row): row for row in rows}
+
+
+def at(session: Session, snapshot: Snapshot, places: Places) -> list[str]:
+    spots = places[["blob_id", "position"]].tolist()
+    ids = {(row.blob_id, row.position): of(row) for row in _rows_at(session, snapshot, SampleBatch.blob_id, spots)}
+    return [ids[spot] for spot in spots]
+
+
+def _rows_at(
+    session: Session, snapshot: Snapshot, batch_key: InstrumentedAttribute[Any], spots: Iterable[tuple[int, int]]
+) -> Iterator[SampleRow]:
+    """A spot is a value of `batch_key`, and a position in that batch."""
+    positions = defaultdict(list)
+    for batch, position in spots:
+        positions[batch].append(position)
+    query = snapshot.select(*COLUMNS)
+    for batch, own in positions.items():
+        for piece in in_pieces(own):
+            yield from session.execute(query.where(batch_key == batch, Sample.position.in_(piece)))

@@ -1,0 +1,298 @@
+"""Random changes of every kind, against a plain account of what they should do."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from itertools import count
+from random import Random
+
+import numpy as np
+import pytest
+
+from tests.server import data
+from tests.server.calls import Calls
+from tests.server.data import ROWS, WORLD
+from zslapi.v1.classifiers_pb2 import SPLIT_TEST, SPLIT_TRAIN, SPLIT_UNLABELED
+from zslengine import TrainingData, train
+from zslengine.classes import Classes
+from zslengine.model import Model
+from zslserver.store.sweeper import sweep
+
+STEPS = 60
+SETTINGS = {"ridge": 1}
+SPLIT_NAMES = {SPLIT_TRAIN: "train", SPLIT_TEST: "test", SPLIT_UNLABELED: "unlabeled"}
+
+
+@dataclass(frozen=True, eq=False)
+class PlainClass:
+    """Touching a class replaces this object."""
+
+    name: str
+    prototype: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class PlainSample:
+    split: int
+    class_id: int | None
+    row: np.ndarray
+
+
+@dataclass
+class PlainModel:
+    model: Model
+    trained: dict  # by class id: prototype, seen and record
+    records: dict = field(default_factory=dict)  # by PlainClass
+
+    def is_seen(self, class_id):
+        return class_id in self.trained and self.trained[class_id][1]
+
+
+class Story:
+    """Each method but `check` does one random thing, to the server and to the plain account."""
+
+    def __init__(self, server, seed):
+        self.random, self.numbers, self.class_ids = Random(seed), count(), count(1)
+        self.calls = Calls(server, data.new_name())
+        server.client.create_classifier(self.calls.name, data.WIDTH, data.PROTOTYPE_WIDTH)
+        self.classes, self.last_names, self.samples, self.versions, self.jobs = {}, {}, {}, {}, []
+        self.live = self.last = 0
+        for name, prototype in list(WORLD.classes().items())[:12]:
+            self.classes[next(self.class_ids)] = PlainClass(name, prototype)
+        server.client.register_classes(self.calls.name, {own.name: own.prototype for own in self.classes.values()})
+        rows = WORLD.trainval[WORLD.labels[WORLD.trainval] < 12][:54]
+        self._upload(SPLIT_TRAIN, WORLD.features[rows], (WORLD.labels[rows] + 1).tolist(), list(map(str, rows)))
+
+    def upload(self):
+        split, size = self.random.choice(list(SPLIT_NAMES)), self.random.randint(1, 4)
+        class_ids = [None] * size if split == SPLIT_UNLABELED else self.random.choices(list(self.classes), k=size)
+        self._upload(split, self._rows(size), class_ids, self._sample_ids(size))
+
+    def change_classes(self):
+        chosen = self.random.sample(list(self.classes), self.random.randint(1, 3))
+        changes, touched, added, merges = [], set(), {}, {}
+        example_ids = self._sample_ids(6)
+        for class_id in chosen:
+            old = self.classes[class_id]
+            kinds = ["create", "rename", "prototype", "examples"] + ["remove", "merge"] * (len(self.classes) > 11)
+            kind, change = self.random.choice(kinds), {"name": old.name}
+            if kind in ("remove", "merge"):
+                change["remove"] = True
+                self.last_names[class_id] = self.classes.pop(class_id).name
+                if kind == "merge":
+                    merges[class_id] = self.random.choice([other for other in self.classes if other not in chosen])
+                    change["merge_into"] = self.classes[merges[class_id]].name
+                changes.append(change)
+                continue
+            name, prototype = old.name, old.prototype
+            if kind in ("create", "rename"):
+                name = change["name" if kind == "create" else "new_name"] = f"class +{next(self.numbers)}"
+            if kind in ("create", "prototype"):
+                prototype = change["prototype"] = np.float32([self.random.gauss() for _ in prototype])
+            if kind == "create":
+                class_id, change["create"] = next(self.class_ids), True
+            if kind == "examples" or self.random.random() < 0.3:
+                change |= {"examples": self._rows(2), "example_ids": [example_ids.pop(), example_ids.pop()]}
+                for sample_id, row in zip(change["example_ids"], change["examples"], strict=True):
+                    added[sample_id] = PlainSample(SPLIT_TRAIN, class_id, row)
+            self.classes[class_id] = PlainClass(name, prototype)
+            changes.append(change)
+        for sample_id, sample in list(self.samples.items()):
+            if sample.class_id in merges:
+                touched |= self._set(sample_id, replace(sample, class_id=merges[sample.class_id]))
+        for sample_id, sample in added.items():
+            touched |= self._set(sample_id, None) | self._set(sample_id, sample)
+        self._touch(touched)
+        if self.live:
+            self._publish(self.versions[self.live][0])
+        assert self.calls.change(*changes).version == self.live
+
+    def change_samples(self):
+        changes, touched = [], set()
+        for sample_id in self.random.sample(list(self.samples), 3):
+            old, class_id = self.samples[sample_id], self.random.choice(list(self.classes))
+            labelled = replace(old, class_id=class_id, split=SPLIT_TEST if old.split == SPLIT_TEST else SPLIT_TRAIN)
+            change, new = self.random.choice(
+                [({"label": self.classes[class_id].name}, labelled)] * 2
+                + [({"unlabel": True}, replace(old, class_id=None, split=SPLIT_UNLABELED)), ({"delete": True}, None)]
+            )
+            changes.append({"id": sample_id} | change)
+            if new is None or (new.split, new.class_id) != (old.split, old.class_id):
+                touched |= self._set(sample_id, new)
+        touched, updated = self._touch(touched), []
+        if self.live:
+            model = self.versions[self.live][0]
+            if updated := [self.classes[class_id].name for class_id in touched if not model.is_seen(class_id)]:
+                self._publish(model)
+        reply = self.calls.edit(*changes)
+        assert (reply.version, reply.updated_classes) == (self.live, updated)
+
+    def submit(self):
+        job = self.calls.submit(unpromoted=self.random.random() < 0.4, settings=SETTINGS)
+        self.jobs.append((job, dict(self.classes), list(self.samples.values())))
+
+    def finish_job(self):
+        if not self.jobs:
+            return
+        job, classes, samples = self.jobs.pop(self.random.randrange(len(self.jobs)))
+        samples = [own for own in samples if own.split == SPLIT_TRAIN and own.class_id in classes]
+        classes = dict(sorted(classes.items()))
+        names, prototypes = [own.name for own in classes.values()], [own.prototype for own in classes.values()]
+        labels = [classes[own.class_id].name for own in samples]
+        model = train(
+            TrainingData([own.row for own in samples], labels, names, prototypes), "gaussian", settings=SETTINGS
+        ).model
+        trained = dict(
+            zip(classes, zip(prototypes, model.classes.seen, model.classes.records, strict=True), strict=True)
+        )
+        self._publish(
+            PlainModel(model, trained, dict(zip(classes.values(), model.classes.records, strict=True))),
+            live=not job.unpromoted,
+        )
+        assert self.calls.finish(job) == self.last
+
+    def promote(self):
+        if self.versions:
+            number = self.random.choice(list(self.versions))
+            model, then = self.versions[number]
+            unchanged = then.keys() == self.classes.keys() and all(
+                own is then[class_id]
+                or (
+                    model.is_seen(class_id)
+                    and own.name == then[class_id].name
+                    and own.prototype is then[class_id].prototype
+                )
+                for class_id, own in self.classes.items()
+            )
+            self._take_in(model)
+            if number == self.last and unchanged:
+                self.live = number
+            else:
+                self._publish(model)
+            assert self.calls.ask("PromoteVersion", version=number).version == self.live
+
+    def roll_back(self):
+        if self.versions:
+            number = self.random.choice(list(self.versions))
+            model, then = self.versions[number]
+            dropped = {class_id: own.name for class_id, own in sorted(self.classes.items()) if class_id not in then}
+            restored = [own.name for class_id, own in sorted(then.items()) if class_id not in self.classes]
+            self.last_names |= dropped
+            self.classes = {key: own if self.classes.get(key) is own else replace(own) for key, own in then.items()}
+            model.records |= {own: model.records[then[class_id]] for class_id, own in self.classes.items()}
+            self._publish(model)
+            reply = self.calls.ask("RollBackVersion", version=number)
+            assert (reply.version, reply.dropped_classes, reply.restored_classes) == (
+                self.live,
+                [*dropped.values()],
+                restored,
+            )
+
+    def prune(self):
+        keep = self.random.randint(1, 6)
+        deleted = [number for number in list(self.versions)[:-keep] if number != self.live]
+        self.versions = {number: own for number, own in self.versions.items() if number not in deleted}
+        assert self.calls.ask("PruneVersions", keep=keep).deleted_count == len(deleted)
+        sweep(self.calls.server.database)
+
+    def check(self):
+        classifier, classes, samples = self.calls.state()
+        names = self.last_names | {class_id: own.name for class_id, own in self.classes.items()} | {None: ""}
+        assert [(own.id, own.name, own.prototype) for own in classes] == [
+            (class_id, own.name, own.prototype.tolist()) for class_id, own in sorted(self.classes.items())
+        ]
+        assert [(own.id, own.split, own.label, own.class_removed) for own in samples] == [
+            (sample_id, own.split, names[own.class_id], own.class_id not in (None, *self.classes))
+            for sample_id, own in self.samples.items()
+        ]
+        counts = Counter(own.split for own in self.samples.values())
+        assert [getattr(classifier, f"{name}_count") for name in SPLIT_NAMES.values()] == [
+            counts[own] for own in SPLIT_NAMES
+        ]
+        assert (classifier.class_count, classifier.live_version) == (len(self.classes), self.live)
+        assert [(own.number, own.class_count, own.unseen_count) for own in self.calls.ask("ListVersions").versions] == [
+            (number, len(classes), sum(not model.is_seen(class_id) for class_id in classes))
+            for number, (model, classes) in reversed(self.versions.items())
+        ]
+        if self.live:
+            data.assert_same_answers(self.calls.answers(), self._answers(self.live))
+        if self.versions:
+            number = self.random.choice(list(self.versions))
+            data.assert_same_answers(self.calls.answers(number), self._answers(number))
+
+    def _rows(self, size):
+        return WORLD.features[self.random.sample(range(len(WORLD.features)), size)]
+
+    def _sample_ids(self, size):
+        """Some of them replace a sample."""
+        return self.random.sample([*self.samples][-8:] + [f"row {next(self.numbers)}" for _ in range(12)], size)
+
+    def _upload(self, split, rows, class_ids, ids):
+        labels = [self.classes[class_id].name for class_id in class_ids if class_id]
+        message = data.upload_message(self.calls.name, rows, finish=True, split=split, labels=labels, ids=ids)
+        self.calls.server.classifiers.UploadSamples(iter([message]))
+        for sample_id, class_id, row in zip(ids, class_ids, rows, strict=True):
+            self._set(sample_id, None)
+            self._set(sample_id, PlainSample(split, class_id, row))
+
+    def _set(self, sample_id, new):
+        """Return the classes that gain or lose a training sample."""
+        old = self.samples.get(sample_id)
+        if new is None:
+            self.samples.pop(sample_id, None)
+        else:
+            self.samples[sample_id] = new
+        return {own.class_id for own in (old, new) if own and own.split == SPLIT_TRAIN}
+
+    def _touch(self, class_ids):
+        touched = sorted(class_ids & self.classes.keys())
+        self.classes |= {class_id: replace(self.classes[class_id]) for class_id in touched}
+        return touched
+
+    def _take_in(self, plain):
+        for class_id, own in self.classes.items():
+            if own not in plain.records:
+                prototype, seen, record = plain.trained.get(class_id, (None, False, None))
+                if not seen and prototype is not own.prototype:
+                    record = plain.model.encoded(own.prototype[None])[0]
+                rows = [
+                    one.row for one in self.samples.values() if (one.split, one.class_id) == (SPLIT_TRAIN, class_id)
+                ]
+                plain.records[own] = (
+                    record if seen or not rows else plain.model.taught(record, own.prototype, np.array(rows))
+                )
+
+    def _publish(self, plain, live=True):
+        self._take_in(plain)
+        self.last += 1
+        self.versions[self.last] = plain, dict(self.classes)
+        self.live = self.last if live else self.live
+
+    def _answers(self, number):
+        plain, classes = self.versions[number]
+        names, prototypes = zip(*((own.name, own.prototype) for own in classes.values()), strict=True)
+        seen, records = np.array([*map(plain.is_seen, classes)]), np.array([*map(plain.records.get, classes.values())])
+        model = Model(plain.model.core, Classes(names, np.array(prototypes), seen, records))
+        return dict(zip(names, model.predict_proba(ROWS[::10]).T, strict=True))
+
+
+WEIGHTS = {
+    Story.change_classes: 7,
+    Story.change_samples: 4,
+    Story.upload: 2,
+    Story.submit: 1.5,
+    Story.finish_job: 2,
+    Story.promote: 2,
+    Story.roll_back: 1.5,
+    Story.prune: 1.5,
+}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_server_agrees_with_a_plain_account(server, seed):
+    story = Story(server, seed)
+    story.submit()
+    for step in story.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
+        print(step.__name__)
+        step(story)
+        story.check()
+    assert story.last > 15
