@@ -9,6 +9,7 @@ from benchmarks.accuracy import formulas
 from benchmarks.accuracy.printing import print_table, summary
 from benchmarks.accuracy.runs import Run
 from benchmarks.accuracy.study import Study
+from zslclient.report.agreement import prototype_agreement
 from zslengine import rank_by_similarity
 from zslengine.arrays import Floats, Mask
 from zslengine.hardness import rank
@@ -26,10 +27,9 @@ def diagnostic_tables(study: Study) -> None:
             by_count, worst = rank("cf", names, confusion.sum(axis=0), None).hard_names, formulas.worst_half(confusion)
             recalls = (_recall(np.isin(names, list(hard)), worst) for hard in (by_similarity, by_count))
             shared = _recall(formulas.worst_half(confusions["gaussian"]), worst)
-            agreement = (
-                f"{value:.2f}" for k in (1, 2) for value in formulas.prototype_agreement(confusion, prototypes, k)
-            )
-            yield base, *recalls, shared, *agreement
+            agreements = prototype_agreement(confusion, prototypes)
+            cells = [f"{value:.2f}" for own in agreements for value in (own.apr, own.amr)]
+            yield base, *recalls, shared, *(cells or ["-"] * 4)
 
     headings = ("base", "by SS", "by CF", "by gaussian's accuracy", "APR@1", "AMR@1", "APR@2", "AMR@2")
     print_table(f"{study.name}: how many of the worst half are found", headings, rows())

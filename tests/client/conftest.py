@@ -61,3 +61,19 @@ def trained(client, pack):
     import_dataset(client, "trained", pack)
     client.train("trained", "gaussian")
     return "trained"
+
+
+@pytest.fixture(scope="package")
+def _changing(client, pack):
+    import_dataset(client, "changing", pack)
+    client.train("changing", "gaussian")
+    return {sample.id for sample in client.list_samples("changing")}
+
+
+@pytest.fixture
+def live(client, _changing):
+    """A trained classifier to change, but for its imported samples. Putting it back is quicker than training."""
+    yield "changing"
+    if added := [sample.id for sample in client.list_samples("changing") if sample.id not in _changing]:
+        client.delete_samples("changing", added)
+    client.roll_back_version("changing", 1)

@@ -37,8 +37,9 @@ def test_register_skips_what_is_there(zsl, client, imported, tmp_path):
     (tmp_path / "one.json").write_text(json.dumps({"owl": [0.1] * 6}))
     (tmp_path / "two.json").write_text(json.dumps({"owl": [0.1] * 6, "wren": [1, 2, 3, 4, 5, 6]}))
     (tmp_path / "clash.json").write_text(json.dumps({"heron": [1] * 6, "owl": [0.2] * 6}))
-    assert zsl.text("register", imported, "one.json") == "Classes registered: 1. Nothing is trained yet.\n"
-    assert zsl.json("register", imported, "two.json") == {"registered": ["wren"], "skipped": ["owl"], "version": 0}
+    assert zsl.text("register", imported, "one.json").startswith("Classes registered: 1. Nothing is trained yet.\n")
+    done = zsl.json("register", imported, "two.json")
+    assert (done["registered"], done["skipped"], done["version"]) == (["wren"], ["owl"], 0)
     assert "'owl', with another prototype" in zsl.failure("register", imported, "clash.json")
     assert [one.name for one in client.list_classes(imported)[32:]] == ["owl", "wren"]
 

@@ -12,6 +12,7 @@ def test_classify(zsl, client, trained, world, tmp_path):
         "labels": expected.labels.tolist(),
         "probabilities": expected.probabilities.tolist(),
         "version": 1,
+        "rejected": [False] * 3,
     }
     header, *lines = zsl.table(*command)
     assert header == ["row", "probability", "class", "(version", "1)"]

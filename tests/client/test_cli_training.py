@@ -85,7 +85,7 @@ def test_evaluate(zsl, client, trained, world):
     result = zsl.json("evaluate", trained)
     assert (result["version"], result["metrics"]["t1"]) == (1, pytest.approx(t1))
     assert result["metrics"].keys() == {"t1", "u", "s", "h", "classes"}
-    assert result["metrics"]["classes"][0].keys() == {"name", "seen", "rows", "accuracy", "unseen_accuracy"}
+    assert result["metrics"]["classes"][0].keys() >= {"name", "seen", "rows", "accuracy", "unseen_accuracy"}
     assert zsl.table("evaluate", trained)[-1][:4] == ["Version", "1:", "T1", f"{t1:.1f}"]
 
 
@@ -95,7 +95,7 @@ def test_hardness_needs_no_training(zsl, imported, world):
     assert ranking == sorted(ranking, key=lambda entry: entry["score"])
     assert [entry["hard"] for entry in ranking] == [True] * 4 + [False] * 4
     assert (ranking[0]["metric"], ranking[0]["version"]) == ("ss", 0)
-    assert zsl.table("hardness", imported)[1] == [*ranking[0]["class"].split(), f"{ranking[0]['score']:.4f}", "yes"]
+    assert zsl.table("hardness", imported)[1][:4] == [*ranking[0]["class"].split(), f"{ranking[0]['score']:.4f}", "yes"]
 
 
 def test_hardness_with_nothing_to_rank(zsl, client, name):

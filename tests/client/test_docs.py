@@ -7,9 +7,10 @@ from pathlib import Path
 
 import zslclient
 from zslclient.cli.main import zsl as commands
+from zslclient.readers.labels import LabelRow, read_labels
 
-CLIENT, FORMATS = (
-    (Path(__file__).parents[2] / "docs" / page).read_text("utf-8") for page in ("client.md", "formats.md")
+CLIENT, SDK, FORMATS = (
+    (Path(__file__).parents[2] / "docs" / page).read_text("utf-8") for page in ("client.md", "sdk.md", "formats.md")
 )
 
 
@@ -28,25 +29,24 @@ def test_every_command_and_option_is_documented():
 
 
 def test_every_method_is_documented_with_its_parameters():
-    methods = [
-        method for name, method in vars(zslclient.Client).items() if not name.startswith("_") and name != "close"
-    ]
-    for method in (*methods, zslclient.import_dataset):
-        (documented,) = re.findall(rf"`{method.__name__}\((.*?)\)`", CLIENT)
+    methods = [getattr(zslclient.Client, name) for name in dir(zslclient.Client) if name[0] != "_" and name != "close"]
+    functions = [getattr(zslclient, name) for name in zslclient.__all__ if name.islower()]
+    for method in (*methods, *functions):
+        (documented,) = re.findall(rf"`{method.__name__}\((.*?)\)`", SDK)
         parameters = [name for name in inspect.signature(method).parameters if name != "self"]
         assert re.findall(r"(?:^|, )(\w+)", documented) == parameters
 
 
 def test_every_result_is_documented_with_its_fields():
     for name in zslclient.__all__:
-        assert re.search(rf"`{name}\b", CLIENT), name
+        assert re.search(rf"`{name}\b", SDK), name
         if is_dataclass(result := getattr(zslclient, name)):
-            (row,) = re.findall(rf"^\| `{name}` \|(.*)", CLIENT, re.MULTILINE)
+            (row,) = re.findall(rf"^\| `{name}` \|(.*)", SDK, re.MULTILINE)
             assert re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", row)) == [field.name for field in fields(result)]
 
 
 def test_the_sdk_example(zsl, address):
-    (example,) = blocks(CLIENT, "python")
+    (example,) = blocks(SDK, "python")
     program = example.replace('Client("127.0.0.1:50051")', f"Client({address!r})")
     assert program != example
     assert run_python(zsl, program) == "Snowy Owl 2\n"
@@ -60,3 +60,8 @@ def test_the_examples_of_formats(zsl):
     for session in (importing, registering):
         command, output = session.split("\n", 1)
         assert zsl.text(*command.split()[2:]) == output
+
+
+def test_the_example_of_a_label_file(tmp_path):
+    (tmp_path / "labels.csv").write_text(*blocks(FORMATS, "csv"))
+    assert read_labels(tmp_path / "labels.csv") == ([LabelRow(2, "pool.npy:5f1c09ab:17", "Snowy Owl")], 1)

@@ -15,4 +15,4 @@ def test_the_client_needs_none_of_the_extras():
 
 
 def test_the_help_loads_nothing_heavy():
-    assert not packages_loaded_by("import zslclient.cli.main") & {"grpc", "numpy", "scipy", "rich"}
+    assert not packages_loaded_by("import zslclient.cli.main") & {"grpc", "numpy", "scipy", "rich", "jinja2"}

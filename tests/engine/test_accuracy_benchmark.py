@@ -26,12 +26,6 @@ def test_accuracy_precision_and_the_worst_half():
     assert formulas.worst_half(CONFUSION).tolist() == [True, False, True]
 
 
-def test_apr_and_amr():
-    prototypes = np.array([[1, 0], [1, 0.5], [0, 1]])  # the nearest of both others is class 1
-    assert formulas.prototype_agreement(CONFUSION, prototypes, 1) == pytest.approx((0.5, (4 / 5 + 1 / 4) / 2))
-    assert formulas.prototype_agreement(CONFUSION, prototypes, 2) == (1, 1)
-
-
 def open_study(folder, world=WORLD):
     return study.Study(world.save(folder / "world.npz"), "quick", "cpu", folder / "results")
 

@@ -1,13 +1,18 @@
-"""The Python client of a zslengine server. Only the names in `__all__` are public (docs/client.md)."""
+"""The Python client of a zslengine server. Only the names in `__all__` are public (docs/sdk.md)."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from zslclient.changes import ClassChange
 from zslclient.results import (
+    Candidate,
     Class,
     ClassAccuracy,
     Classification,
     Classifier,
+    ClassOutlook,
+    ClassUpdate,
+    Comparison,
     Evaluation,
     Hardness,
     ImportSummary,
@@ -18,20 +23,32 @@ from zslclient.results import (
     Ranking,
     Recipe,
     Registration,
+    Rollback,
+    Sample,
+    SampleUpdate,
+    Shortlist,
+    Suggestion,
     Version,
 )
 
 if TYPE_CHECKING:
     from zslclient.client import Client
+    from zslclient.comparing import compare_versions
     from zslclient.errors import ZslError
     from zslclient.importing import import_dataset
+    from zslclient.report.page import write_report
 
 __all__ = [
+    "Candidate",
     "Class",
     "ClassAccuracy",
+    "ClassChange",
+    "ClassOutlook",
+    "ClassUpdate",
     "Classification",
     "Classifier",
     "Client",
+    "Comparison",
     "Evaluation",
     "Hardness",
     "ImportSummary",
@@ -42,13 +59,26 @@ __all__ = [
     "Ranking",
     "Recipe",
     "Registration",
+    "Rollback",
+    "Sample",
+    "SampleUpdate",
+    "Shortlist",
+    "Suggestion",
     "Version",
     "ZslError",
+    "compare_versions",
     "import_dataset",
+    "write_report",
 ]
 
 # gRPC and NumPy load on first use, so that `zsl --help` is quick.
-_LAZY = {"Client": "client", "ZslError": "errors", "import_dataset": "importing"}
+_LAZY = {
+    "Client": "client",
+    "ZslError": "errors",
+    "compare_versions": "comparing",
+    "import_dataset": "importing",
+    "write_report": "report.page",
+}
 
 
 def __getattr__(name: str) -> Any:

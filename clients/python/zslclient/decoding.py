@@ -36,18 +36,20 @@ def _nested(message: Message) -> Any:
 
 def _field(message: Message, name: str) -> Any:
     field, value = message.DESCRIPTOR.fields_by_name[name], getattr(message, name)
-    if field.has_presence and not message.HasField(name):
+    if field.has_presence and not message.HasField(name) and not isinstance(value, Struct):
         return None
     if field.enum_type is not None:
-        known = field.enum_type.values_by_number
-        return known[value].name.lower() if value in known else "unknown"
+        known, prefix = field.enum_type.values_by_number, f"{field.enum_type.name.lower()}_"
+        return known[value].name.lower().removeprefix(prefix) if value in known else "unknown"
     if isinstance(value, Message):
         return _nested(value)
     if isinstance(value, str | int | float):
         return value
     if field.message_type is None:
         return list(value)
-    return dict(value) if field.message_type.GetOptions().map_entry else [_nested(item) for item in value]
+    if field.message_type.GetOptions().map_entry:
+        return dict(sorted(value.items()))  # a map's own order changes from run to run
+    return [_nested(item) for item in value]
 
 
 def classification(reply: inference_pb2.ClassifyResponse) -> results.Classification:
@@ -56,6 +58,7 @@ def classification(reply: inference_pb2.ClassifyResponse) -> results.Classificat
         labels=np.array(list(reply.class_names), object)[indexes],
         probabilities=np.frombuffer(reply.probabilities, "<f4").reshape(indexes.shape).copy(),
         version=reply.version,
+        rejected=np.frombuffer(reply.rejected, bool).copy() if reply.rejected else np.zeros(len(indexes), bool),
     )
 
 
@@ -64,4 +67,5 @@ def joined(pieces: Sequence[results.Classification]) -> results.Classification:
         labels=np.concatenate([piece.labels for piece in pieces]),
         probabilities=np.concatenate([piece.probabilities for piece in pieces]),
         version=pieces[0].version,
+        rejected=np.concatenate([piece.rejected for piece in pieces]),
     )

@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from zslapi.limits import MOST_CLASSES, MOST_RESULTS_A_MESSAGE
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2
+from zslclient.changes import ClassChange
 from zslclient.errors import ZslError
 
 Scope = str | Iterable[str]
 
 _PIECE_BYTES = 1 << 20
 _MOST_UPLOAD_ROWS = 4096  # labels and ids take room too
+_LARGEST_INT32 = 2**31 - 1
 _GROUPS = {"all": common_pb2.Scope.ALL, "unseen": common_pb2.Scope.UNSEEN}
 _SPLITS = {
     "train": classifiers_pb2.SPLIT_TRAIN,
@@ -69,6 +71,16 @@ def whole_number(value: object, field: str, lowest: int, highest: float = math.i
     return int(value)
 
 
+def count(value: object, field: str) -> int:
+    return min(whole_number(value, field, 1), _LARGEST_INT32)
+
+
+def _real_number(value: object, field: str) -> float:
+    if not isinstance(value, int | float | np.integer | np.floating):
+        raise ZslError(f"{field} is {value!r:.80}; give a number")
+    return float(value)
+
+
 def scope(choice: Scope) -> common_pb2.Scope:
     if not isinstance(choice, str):
         return common_pb2.Scope(classes=common_pb2.Scope.Names(names=texts(choice, "scope")))
@@ -77,16 +89,68 @@ def scope(choice: Scope) -> common_pb2.Scope:
     return common_pb2.Scope(group=_GROUPS[choice])
 
 
-def classes(prototypes: Mapping[str, ArrayLike]) -> list[classifiers_pb2.Class]:
+def answering(choice: Scope, version: int, unseen_bias: float, false_reject_rate: float) -> dict[str, Any]:
+    """The fields that a classification and an export share."""
+    return {
+        "scope": scope(choice),
+        "version": whole_number(version, "version", 0),
+        "unseen_bias": _real_number(unseen_bias, "unseen_bias"),
+        "false_reject_rate": _real_number(false_reject_rate, "false_reject_rate"),
+    }
+
+
+def split(name: str) -> classifiers_pb2.Split.ValueType:
+    if name not in _SPLITS:
+        raise ZslError(f"split is {name!r}; use one of {', '.join(_SPLITS)}")
+    return _SPLITS[name]
+
+
+def class_names(prototypes: Mapping[str, ArrayLike]) -> list[str]:
     if not hasattr(prototypes, "keys"):
         raise ZslError(f"prototypes is a {type(prototypes).__name__}; give a mapping from class name to vector")
-    messages = []
-    for name in texts(prototypes, "classes"):
-        vector = numbers(prototypes[name], f"the prototype of class {name!r}")
-        if vector.size not in vector.shape:
-            raise ZslError(f"the prototype of class {name!r} has shape {vector.shape}; give one vector")
-        messages.append(classifiers_pb2.Class(name=name, prototype=float32(vector).ravel().tolist()))
-    return messages
+    return texts(prototypes, "classes")
+
+
+def classes(prototypes: Mapping[str, ArrayLike]) -> list[classifiers_pb2.Class]:
+    return [
+        classifiers_pb2.Class(name=name, prototype=_prototype(name, prototypes[name]))
+        for name in class_names(prototypes)
+    ]
+
+
+def _prototype(class_name: str, values: ArrayLike) -> list[float]:
+    vector = numbers(values, f"the prototype of class {class_name!r}")
+    if vector.size == 0 or vector.size not in vector.shape:
+        raise ZslError(f"the prototype of class {class_name!r} has shape {vector.shape}; give one vector")
+    return float32(vector).ravel().tolist()
+
+
+def class_change(change: ClassChange) -> classifiers_pb2.ClassChange:
+    if not isinstance(change, ClassChange):
+        raise ZslError(f"changes holds {change!r:.80}; give a list of ClassChange")
+    names = {"name": change.name, "new_name": change.new_name, "merge_into": change.merge_into}
+    for field, value in names.items():
+        # On the wire, empty means absent: an empty `merge_into` would turn a merge into a plain removal.
+        if value is not None and not (isinstance(value, str) and value):
+            raise ZslError(f"{field} is {value!r}; give a class's name as text")
+    return classifiers_pb2.ClassChange(
+        name=change.name,
+        create=bool(change.create),
+        new_name=change.new_name or "",
+        prototype=None if change.prototype is None else _prototype(change.name, change.prototype),
+        examples=None if change.examples is None else matrix(rows_of(change.examples)),
+        example_ids=None if change.example_ids is None else texts(change.example_ids, "ids"),
+        remove=bool(change.remove),
+        merge_into=change.merge_into or "",
+    )
+
+
+def labellings(labels: Mapping[str, str]) -> list[classifiers_pb2.SampleChange]:
+    if not hasattr(labels, "keys"):
+        raise ZslError(f"labels is a {type(labels).__name__}; give a mapping from sample id to class name")
+    ids = texts(labels.keys(), "ids")
+    names = texts((labels[own] for own in ids), "labels")
+    return [classifiers_pb2.SampleChange(id=own, label=name) for own, name in zip(ids, names, strict=True)]
 
 
 def recipe(
@@ -109,14 +173,14 @@ def _plain(value: Any) -> Any:
 
 
 def classify_pieces(
-    name: str, features: ArrayLike, top_k: int, choice: common_pb2.Scope
+    name: str, features: ArrayLike, top_k: int, options: Mapping[str, Any]
 ) -> tuple[int, Iterator[inference_pb2.ClassifyRequest]]:
     """Cut a batch so that neither a request nor its reply is large. Return the number of pieces, and the pieces."""
     rows, top_k = rows_of(features), min(whole_number(top_k, "top_k", 1), MOST_CLASSES)
     step = max(min(_PIECE_BYTES // (4 * rows.shape[1]), MOST_RESULTS_A_MESSAGE // top_k), 1)
     starts = range(0, max(len(rows), 1), step)
     return len(starts), (
-        inference_pb2.ClassifyRequest(classifier=name, features=matrix(rows[at : at + step]), top_k=top_k, scope=choice)
+        inference_pb2.ClassifyRequest(classifier=name, features=matrix(rows[at : at + step]), top_k=top_k, **options)
         for at in starts
     )
 
@@ -133,8 +197,7 @@ class Samples:
     test_unseen: bool = False
 
     def __post_init__(self) -> None:
-        if self.split not in _SPLITS:
-            raise ZslError(f"split is {self.split!r}; use one of {', '.join(_SPLITS)}")
+        split(self.split)
         for field, values in (("labels", self.labels), ("ids", self.ids)):
             if len(values) not in (0, len(self.chosen)):
                 raise ZslError(f"{field} has {len(values)} entries; give one for each of the {len(self.chosen)} rows")
@@ -144,7 +207,7 @@ class Samples:
         for start in range(0, len(self.chosen), step):
             own = slice(start, start + step)
             yield classifiers_pb2.SampleBlock(
-                split=_SPLITS[self.split],
+                split=split(self.split),
                 features=matrix(self.features[self.chosen[own]]),
                 labels=self.labels[own],
                 ids=self.ids[own],

@@ -1,8 +1,7 @@
 """Brings a data set, or a file of classes, to a server. Doing so twice changes nothing."""
 
-import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_CLASSES_A_CALL
-from zslclient.client import Client, OnProgress
+from zslclient.calls.base import OnProgress
+from zslclient.client import Client
 from zslclient.encoding import Samples, float32
 from zslclient.errors import ZslError
 from zslclient.readers.dataset import Dataset
 from zslclient.readers.names import LONGEST_NAME
 from zslclient.readers.packs import read_pack
+from zslclient.readers.rows import digest
 from zslclient.readers.xlsa17 import read_xlsa17
 from zslclient.results import Classifier, ImportSummary
-
-_HASHED_ROWS = 1024
 
 
 def import_dataset(
@@ -32,7 +31,10 @@ def import_dataset(
     dataset = read_xlsa17(source) if source.is_dir() else read_pack(source)
     created = _ensure_classifier(client, name, dataset)
     try:
-        _register(client, name, new_classes(client, name, dataset.classes))
+        prototypes = dataset.classes
+        new, changed = new_and_changed(client, name, prototypes)
+        refuse_changed(name, changed)
+        _register(client, name, {own: prototypes[own] for own in new})
         if any(map(len, dataset.lists.values())):
             client._upload(name, _samples(dataset), "", on_progress)
     except BaseException:
@@ -43,8 +45,8 @@ def import_dataset(
     return _summary(client.get_classifier(name), dataset)
 
 
-def new_classes(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """Leave out the classes that the classifier already has, just as they are given."""
+def new_and_changed(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]]) -> tuple[list[str], list[str]]:
+    """The classes that the classifier lacks, and those that it has with another prototype."""
     names = {entry.name for entry in client.list_classes(name)}
     if len(names.union(prototypes)) > MOST_CLASSES:
         raise ZslError(
@@ -52,15 +54,19 @@ def new_classes(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]
             grpc.StatusCode.RESOURCE_EXHAUSTED,
         )
     if names.isdisjoint(prototypes):  # the usual case, which need not download every prototype
-        return dict(prototypes)
+        return list(prototypes), []
     known = {entry.name: entry.prototype for entry in client.list_classes(name, with_prototypes=True)}
-    for class_name in prototypes:
-        if class_name in known and not np.array_equal(known[class_name], float32(prototypes[class_name])):
-            raise ZslError(
-                f"{name!r} already has a class {class_name!r}, with another prototype; rename it or leave it out",
-                grpc.StatusCode.ALREADY_EXISTS,
-            )
-    return {class_name: prototype for class_name, prototype in prototypes.items() if class_name not in known}
+    changed = [own for own in prototypes if own in known and not np.array_equal(known[own], float32(prototypes[own]))]
+    return [own for own in prototypes if own not in known], changed
+
+
+def refuse_changed(name: str, changed: Sequence[str]) -> None:
+    if changed:
+        raise ZslError(
+            f"{name!r} already has a class {changed[0]!r}, with another prototype; "
+            "rename it, leave it out, or use `zsl register --replace`",
+            grpc.StatusCode.ALREADY_EXISTS,
+        )
 
 
 def _ensure_classifier(client: Client, name: str, dataset: Dataset) -> bool:
@@ -92,10 +98,7 @@ def _register(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]])
 
 def _samples(dataset: Dataset) -> list[Samples]:
     """Ids come from the features' digest and the row's number, so a second import replaces the first."""
-    digest = hashlib.sha256()
-    for start in range(0, len(dataset.features), _HASHED_ROWS):
-        digest.update(float32(dataset.features[start : start + _HASHED_ROWS]).tobytes())
-    prefix = digest.hexdigest()[:16]
+    prefix = digest(dataset.features)
     return [
         Samples(
             "train" if key == "trainval" else "test",

@@ -37,9 +37,53 @@ class Class:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ClassOutlook:
+    name: str
+    score: float
+    hard: bool
+    confusers: list[str]
+    duplicate_of: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Registration:
     ids: dict[str, int]
     version: int  # 0 if nothing is trained yet
+    outlooks: list[ClassOutlook]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassUpdate:
+    version: int
+    outlooks: list[ClassOutlook]
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    id: str
+    split: str  # train, test or unlabeled
+    label: str
+    class_removed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleUpdate:
+    version: int
+    updated_classes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suggestion:
+    id: str
+    guess: str
+    probability: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortlist:
+    version: int
+    suggestions: list[Suggestion]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +109,7 @@ class Job:
     create_time: datetime
     start_time: datetime | None
     end_time: datetime | None
+    unpromoted: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +128,8 @@ class ClassAccuracy:
     rows: int
     accuracy: float
     unseen_accuracy: float | None
+    mistakes: dict[str, int]  # empty unless asked for
+    unseen_mistakes: dict[str, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +148,14 @@ class Evaluation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Candidate:
+    name: str
+    settings: dict[str, Any]
+    t1: float
+    weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Version:
     number: int
     live: bool
@@ -111,6 +166,31 @@ class Version:
     metrics: Metrics | None
     notes: list[str]
     create_time: datetime
+    expected_metrics: Metrics | None
+    candidates: list[Candidate]
+    cause: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rollback:
+    version: int
+    dropped_classes: list[str]
+    restored_classes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """How `new` differs from `old`. A class is named as in `new`, if it is there."""
+
+    old: Version
+    new: Version
+    old_metrics: Metrics | None  # on the test samples as they stand now
+    new_metrics: Metrics | None
+    added_classes: list[str]
+    removed_classes: list[str]
+    renamed_classes: dict[str, str]  # from the old name
+    changed_prototypes: list[str]
+    changed_settings: dict[str, tuple[Any, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +198,7 @@ class RankedClass:
     name: str
     score: float
     hard: bool
+    confusers: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +220,7 @@ class Classification:
     labels: NDArray[np.object_]  # rows x k class names, best first
     probabilities: NDArray[np.float32]  # rows x k
     version: int
+    rejected: NDArray[np.bool_]  # the rows that are "none of these"; all False without a false-reject rate
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,9 @@
 """Options that commands share, and the way a command answers."""
 
-import csv
 import functools
 import json
 import shlex
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -15,20 +15,22 @@ import zslclient
 
 server_option = click.option("--server", metavar="HOST:PORT", help="[default: ZSL_SERVER, or 127.0.0.1:50051]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 _LARGEST_NUMBER = 2**63 - 1
 
 
-def _parse_number(text: str) -> int:
+def parse_number(text: str) -> int:
     """Not `click.IntRange`, which would print its bounds in the help."""
     if not (text.isdecimal() and 1 <= int(text) <= _LARGEST_NUMBER):
         raise click.BadParameter(f"{text!r} is not a whole number from 1 to 2^63 - 1")
     return int(text)
 
 
-job_argument = click.argument("job", type=_parse_number)
+job_argument = click.argument("job", type=parse_number)
+version_argument = click.argument("version", type=parse_number)
 version_option = click.option(
     "--version",
-    type=_parse_number,
+    type=parse_number,
     callback=lambda _context, _option, number: number or 0,
     metavar="N",
     help="The version to use.  [default: the live one]",
@@ -79,6 +81,16 @@ def command_line(name: str, *arguments: object) -> str:
     return shlex.join(["zsl", name, *options, *words])
 
 
+def confirm_deleting(client: "zslclient.Client", name: str, question: str, yes: bool) -> None:
+    if yes:
+        return
+    client.get_classifier(name)
+    if not sys.stdin.isatty():
+        raise click.ClickException("deleting cannot be undone; add --yes to go ahead")
+    if not click.confirm(question, err=True):
+        raise click.ClickException("nothing was deleted")
+
+
 def wants_json() -> bool:
     context = click.get_current_context()
     return context.params["as_json"] or context.find_root().params["as_json"]
@@ -87,23 +99,6 @@ def wants_json() -> bool:
 def _server_flag() -> str | None:
     context = click.get_current_context()
     return context.params["server"] or context.find_root().params["server"]
-
-
-def _parse_scope(_context: click.Context, _option: click.Parameter, text: str) -> str | list[str]:
-    if text in ("all", "unseen"):
-        return text
-    return [
-        name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name.strip()
-    ]
-
-
-scope_option = click.option(
-    "--scope",
-    default="all",
-    callback=_parse_scope,
-    metavar="SCOPE",
-    help="""The classes to pick among: all, unseen, or names as in 'owl,"duck, wood",heron'.""",
-)
 
 
 def _jsonable(value: Any) -> object:

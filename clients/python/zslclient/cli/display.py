@@ -1,11 +1,12 @@
 """Results as lines of text. Nothing is markup, so a name is shown as it is."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
-from zslclient.results import Metrics, Version
+from zslclient.results import ClassOutlook, Metrics, RankedClass, Version
 
 FIGURES = ("T1", "U", "S", "H")
+_SHOWN_NAMES = 10
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
@@ -26,14 +27,35 @@ def accuracy(metrics: Metrics) -> str:
 
 
 def version(value: Version) -> Iterator[str]:
-    recipe, standing = value.recipe, " is live" if value.live else ""
+    recipe, live = value.recipe, " is live" if value.live else ""
     yield (
-        f"Version {value.number}{standing}: {recipe.method} ({recipe.preset}, seed {recipe.seed}), "
+        f"Version {value.number}{live}: {recipe.method} ({recipe.preset}, seed {recipe.seed}), "
         f"{value.class_count} classes, {value.unseen_count} of them unseen."
     )
     if value.metrics is not None:
         yield accuracy(value.metrics)
+    # Without test samples of unseen classes, only validation says how a new class will do.
+    if value.expected_metrics is not None and (value.metrics is None or value.metrics.t1 is None):
+        yield f"Expected, from held-out seen classes: {accuracy(value.expected_metrics)}"
     yield from value.notes
+
+
+def standing(live_version: int) -> str:
+    return f"Version {live_version} is live." if live_version else "Nothing is trained yet."
+
+
+def hardness(classes: Iterable[RankedClass | ClassOutlook]) -> Iterator[str]:
+    rows = [(one.name, f"{one.score: .4f}", one.hard, ", ".join(one.confusers)) for one in classes]
+    return table(("class", "score", "hard", "confusers" if any(row[-1] for row in rows) else ""), rows)
+
+
+def some(names: Sequence[str]) -> str:
+    rest = len(names) - _SHOWN_NAMES
+    return ", ".join(names[:_SHOWN_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def named_lists(lists: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"{title}: {some(names)}" for title, names in lists.items() if names]
 
 
 def _cell(value: object) -> str:

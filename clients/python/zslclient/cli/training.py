@@ -1,4 +1,4 @@
-"""Commands on jobs, and on the versions that they make."""
+"""Commands on jobs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import click
 
 import zslclient
 from zslclient.cli import display
-from zslclient.cli.common import Answer, Interrupted, command, command_line, job_argument, version_option
+from zslclient.cli.common import Answer, Interrupted, command, command_line, job_argument
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
@@ -57,6 +57,7 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
     callback=_parse_settings,
     help="Change one of the preset's settings. Repeatable.",
 )
+@click.option("--unpromoted", is_flag=True, help="Leave the live version as it is.")
 @click.option("--detach", is_flag=True, help="Queue the job and return at once.")
 def train(client: zslclient.Client, name: str, method: str, detach: bool, **recipe: Any) -> Answer:
     """Train a new version, and make it live."""
@@ -94,58 +95,6 @@ def jobs(client: zslclient.Client, name: str) -> Answer:
     return Answer(found, display.table(("job", "method", "state", "done", "version", "submitted", "error"), rows))
 
 
-@command("versions")
-@click.argument("name")
-def versions(client: zslclient.Client, name: str) -> Answer:
-    """List a classifier's versions, newest first."""
-    found = client.list_versions(name)
-    rows = [
-        (one.number, one.live, one.recipe.method, one.class_count, *display.figures(one.metrics), one.create_time)
-        for one in found
-    ]
-    return Answer(found, display.table(("version", "live", "method", "classes", *display.FIGURES, "made"), rows))
-
-
-@command("show")
-@click.argument("name")
-@version_option
-def show(client: zslclient.Client, name: str, version: int) -> Answer:
-    """Show a version, with every setting."""
-    found = client.get_version(name, version)
-    settings = [(key, json.dumps(value)) for key, value in found.recipe.settings.items()]
-    return Answer(found, [*display.version(found), "", *display.table(("setting", "value"), settings)])
-
-
-@command("evaluate")
-@click.argument("name")
-@version_option
-def evaluate(client: zslclient.Client, name: str, version: int) -> Answer:
-    """Score a version on the test samples."""
-    found = client.evaluate(name, version)
-    rows = [(one.name, one.seen, one.rows, one.accuracy, one.unseen_accuracy) for one in found.metrics.classes]
-    table = display.table(("class", "seen", "rows", "among all", "among unseen"), rows)
-    summary = f"Version {found.version}: {display.accuracy(found.metrics)}"
-    return Answer(found, [*table, "", summary])
-
-
-@command("hardness")
-@click.argument("name")
-@version_option
-@click.option("--round", "number", type=click.IntRange(1), metavar="N", help="The ranking that a round of HarST used.")
-def hardness(client: zslclient.Client, name: str, version: int, number: int | None) -> Answer:
-    """Rank the unseen classes, hardest first."""
-    found = client.get_hardness(name, version)
-    rounds = {ranking.round: ranking for ranking in found.training_rankings if ranking.round}
-    ranking = found.ranking if number is None else rounds.get(number)
-    if ranking is None:
-        cure = f"give one from 1 to {len(rounds)}" if rounds else "only a version trained with +harst has rounds"
-        raise click.ClickException(f"version {found.version} has no round {number}; {cure}")
-    ranked, source = ranking.classes, {"metric": ranking.metric, "version": found.version}
-    table = display.table(("class", "score", "hard"), [(one.name, f"{one.score: .4f}", one.hard) for one in ranked])
-    value = [{"class": one.name, "score": one.score, "hard": one.hard} | source for one in ranked]
-    return Answer(value, table if ranked else ["There is no unseen class to rank."])
-
-
 def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:
     from zslclient.cli.progress import follow
 
@@ -158,4 +107,5 @@ def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:
             raise
         # A job outlives its server, so training again would only queue a second one.
         raise click.ClickException(f"{error}; then go on with: {command_line('watch', name, job_id)}") from None
-    return Answer(version, display.version(version))
+    advice = [] if version.live else [f"To make it live: {command_line('promote', name, version.number)}"]
+    return Answer(version, [*display.version(version), *advice])

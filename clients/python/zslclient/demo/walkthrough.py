@@ -30,6 +30,7 @@ The server and its files are gone. To do the same by hand, run `./run serve`, an
    zsl import glyphs example/glyphs.npz
    zsl train glyphs
    zsl register glyphs example/new-class.json
+   zsl report glyphs report.html
    zsl classify glyphs example/new-rows.npy
 For your own data, see docs/formats.md."""
 
@@ -89,8 +90,11 @@ def _register(client: Client, files: ExampleFiles, say: Say) -> float:
     say(f"\n5. Register {NEWCOMER}, which training never met, from its one picture.")
     prototypes, rows = read_classes(files.new_class), np.load(files.new_rows)
     started = time.monotonic()
-    version = client.register_classes(_NAME, prototypes).version
-    say(f"   Version {version} was live after {1000 * (time.monotonic() - started):.0f} ms.")
+    done = client.register_classes(_NAME, prototypes)
+    say(f"   Version {done.version} was live after {1000 * (time.monotonic() - started):.0f} ms.")
+    (outlook,) = done.outlooks
+    verdict = "hard" if outlook.hard else "easy"
+    say(f"   It ranks as {verdict}, and is likeliest to be confused with {', '.join(outlook.confusers)}.")
     among_unseen, among_all = (
         int((client.classify(_NAME, rows, scope=scope).labels == NEWCOMER).sum()) for scope in ("unseen", "all")
     )

@@ -22,19 +22,19 @@ def texts_of(values: NDArray[Any], key: str) -> list[str]:
     return [str(value).strip() for value in text.tolist()]
 
 
-def checked_names(names: list[str], key: str, first: int = 0) -> list[str]:
+def checked_names(names: list[str], key: str, first: int = 0, item: str = "class") -> list[str]:
     """The names without stray spaces. `first` is the number that the format gives the first one."""
     if not names:
-        raise ZslError(f"{key} is empty; give at least one class")
+        raise ZslError(f"{key} is empty; give at least one {item}")
     positions: dict[str, int] = {}
     for position, name in enumerate(map(str.strip, names), first):
         place = f"{key} entry {position}"
         if not name:
-            raise ZslError(f"{place} has an empty name; give each class one")
+            raise ZslError(f"{place} has an empty name; give each {item} one")
         if len(name) > LONGEST_NAME:
             raise ZslError(f"{place} has a name of {len(name)} characters; shorten it to {LONGEST_NAME}")
         if any(unicodedata.category(character) in _FORBIDDEN_CATEGORIES for character in name):
             raise ZslError(f"{place} is {name!r}; remove its line breaks and control characters")
         if positions.setdefault(name, position) != position:
-            raise ZslError(f"{place} repeats {name!r} from entry {positions[name]}; give each class a name of its own")
+            raise ZslError(f"{place} repeats {name!r} from entry {positions[name]}; give each {item} a name of its own")
     return list(positions)

@@ -1,0 +1,61 @@
+"""Calls on classes. Each change is atomic, and makes a new live version if the classifier is trained."""
+
+from collections.abc import Iterable, Mapping
+
+from numpy.typing import ArrayLike
+
+from zslapi.v1 import classifiers_pb2
+from zslclient import encoding
+from zslclient.calls.base import Calls
+from zslclient.changes import ClassChange
+from zslclient.decoding import decode
+from zslclient.results import Class, ClassOutlook, ClassUpdate, Registration
+
+
+class ClassCalls(Calls):
+    def register_classes(self, name: str, prototypes: Mapping[str, ArrayLike], *, request_id: str = "") -> Registration:
+        """Add classes, all or none. If the classifier is trained, they can be predicted when this returns."""
+        classes = encoding.classes(prototypes)
+        request = classifiers_pb2.RegisterClassesRequest(classifier=name, classes=classes, request_id=request_id)
+        reply = self._link.call(self._link.classifiers.RegisterClasses, request)
+        return Registration(
+            ids={added.name: added.id for added in reply.classes},
+            version=reply.version,
+            outlooks=[decode(ClassOutlook, outlook) for outlook in reply.outlooks],
+        )
+
+    def list_classes(self, name: str, *, version: int = 0, with_prototypes: bool = False) -> list[Class]:
+        request = classifiers_pb2.ListClassesRequest(classifier=name, version=version, with_prototypes=with_prototypes)
+        pages = self._link.pages(self._link.classifiers.ListClasses, request)
+        return [decode(Class, item) for page in pages for item in page.classes]
+
+    def change_classes(self, name: str, changes: Iterable[ClassChange], *, request_id: str = "") -> ClassUpdate:
+        """Make several changes as one version, all or none. Each class may be named once."""
+        request = classifiers_pb2.ChangeClassesRequest(
+            classifier=name, changes=map(encoding.class_change, changes), request_id=request_id
+        )
+        return decode(ClassUpdate, self._link.call(self._link.classifiers.ChangeClasses, request))
+
+    def replace_prototypes(
+        self, name: str, prototypes: Mapping[str, ArrayLike], *, request_id: str = ""
+    ) -> ClassUpdate:
+        changes = [ClassChange(own, prototype=prototypes[own]) for own in encoding.class_names(prototypes)]
+        return self.change_classes(name, changes, request_id=request_id)
+
+    def rename_class(self, name: str, class_name: str, new_name: str, *, request_id: str = "") -> ClassUpdate:
+        return self.change_classes(name, [ClassChange(class_name, new_name=new_name)], request_id=request_id)
+
+    def remove_classes(
+        self, name: str, class_names: Iterable[str], *, merge_into: str | None = None, request_id: str = ""
+    ) -> ClassUpdate:
+        """Their samples go to the class `merge_into`. Without it they stay, out of training."""
+        removed = encoding.texts(class_names, "class_names")
+        changes = [ClassChange(own, remove=True, merge_into=merge_into) for own in removed]
+        return self.change_classes(name, changes, request_id=request_id)
+
+    def add_examples(
+        self, name: str, class_name: str, features: ArrayLike, *, ids: Iterable[str] | None = None, request_id: str = ""
+    ) -> ClassUpdate:
+        """Store rows of a class. An unseen class learns from them at once, and a seen one at the next training."""
+        change = ClassChange(class_name, examples=features, example_ids=ids)
+        return self.change_classes(name, [change], request_id=request_id)

@@ -1,0 +1,47 @@
+"""Calls on whole classifiers."""
+
+from collections.abc import Sequence
+
+from zslapi.v1 import classifiers_pb2
+from zslclient import encoding
+from zslclient.calls.base import Calls
+from zslclient.decoding import decode
+from zslclient.results import Classifier
+
+
+class ClassifierCalls(Calls):
+    def create_classifier(
+        self,
+        name: str,
+        feature_width: int,
+        prototype_width: int,
+        *,
+        shared_space: bool = False,
+        feature_names: Sequence[str] = (),
+        attribute_names: Sequence[str] = (),
+        encoder: str = "",
+        request_id: str = "",
+    ) -> Classifier:
+        classifier = classifiers_pb2.Classifier(
+            name=name,
+            feature_width=feature_width,
+            prototype_width=prototype_width,
+            shared_space=bool(shared_space),
+            feature_names=encoding.texts(feature_names, "feature_names"),
+            attribute_names=encoding.texts(attribute_names, "attribute_names"),
+            encoder=encoder,
+        )
+        request = classifiers_pb2.CreateClassifierRequest(classifier=classifier, request_id=request_id)
+        return decode(Classifier, self._link.call(self._link.classifiers.CreateClassifier, request).classifier)
+
+    def get_classifier(self, name: str) -> Classifier:
+        request = classifiers_pb2.GetClassifierRequest(classifier=name)
+        return decode(Classifier, self._link.call(self._link.classifiers.GetClassifier, request).classifier)
+
+    def list_classifiers(self) -> list[Classifier]:
+        pages = self._link.pages(self._link.classifiers.ListClassifiers, classifiers_pb2.ListClassifiersRequest())
+        return [decode(Classifier, item) for page in pages for item in page.classifiers]
+
+    def delete_classifier(self, name: str, *, request_id: str = "") -> None:
+        request = classifiers_pb2.DeleteClassifierRequest(classifier=name, request_id=request_id)
+        self._link.call(self._link.classifiers.DeleteClassifier, request)

@@ -1,0 +1,78 @@
+"""Calls that classify."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from numpy.typing import ArrayLike
+
+from zslapi.v1 import inference_pb2
+from zslclient import decoding, encoding
+from zslclient.calls.base import Calls, OnProgress
+from zslclient.connection import Feed
+from zslclient.encoding import Scope
+from zslclient.results import Classification
+
+
+class InferenceCalls(Calls):
+    def classify(
+        self,
+        name: str,
+        features: ArrayLike,
+        top_k: int = 1,
+        scope: Scope = "all",
+        *,
+        version: int = 0,
+        unseen_bias: float = 0.0,
+        false_reject_rate: float = 0.0,
+        on_progress: OnProgress | None = None,
+    ) -> Classification:
+        """Classify one row or any number. A large batch goes as a stream, and one version answers all of it."""
+        rows = encoding.rows_of(features)
+        options = encoding.answering(scope, version, unseen_bias, false_reject_rate)
+        count, requests = encoding.classify_pieces(name, rows, top_k, options)
+        if count == 1 and on_progress is None:
+            return decoding.classification(self._link.call(self._link.inference.Classify, next(requests)))
+        pieces, done = [], 0
+        for piece, _ in self._classify_batches([(count, requests)]):
+            pieces.append(piece)
+            done += len(piece.labels)
+            if on_progress is not None:
+                on_progress(done, len(rows))
+        return decoding.joined(pieces)
+
+    def classify_stream(
+        self,
+        name: str,
+        batches: Iterable[ArrayLike],
+        top_k: int = 1,
+        scope: Scope = "all",
+        *,
+        version: int = 0,
+        unseen_bias: float = 0.0,
+        false_reject_rate: float = 0.0,
+    ) -> Iterator[Classification]:
+        """Yield a result for each batch as it is answered: by default, by the version that is live when it arrives."""
+        options, pieces = encoding.answering(scope, version, unseen_bias, false_reject_rate), []
+        cut = (encoding.classify_pieces(name, batch, top_k, options) for batch in batches)
+        for piece, ends_batch in self._classify_batches(cut):
+            pieces.append(piece)
+            if ends_batch:
+                yield decoding.joined(pieces)
+                pieces = []
+
+    def _classify_batches(
+        self, batches: Iterable[tuple[int, Iterator[inference_pb2.ClassifyRequest]]]
+    ) -> Iterator[tuple[Classification, bool]]:
+        """Yield each piece's result, and whether it is the last of its batch."""
+        ends: deque[bool] = deque()
+
+        def messages() -> Iterator[inference_pb2.ClassifyStreamRequest]:
+            for count, requests in batches:
+                for index, request in enumerate(requests):
+                    ends.append(index == count - 1)
+                    yield inference_pb2.ClassifyStreamRequest(request=request, continues_batch=index > 0)
+
+        feed = Feed(messages())
+        for reply in self._link.replies(self._link.inference.ClassifyStream(feed)):
+            yield decoding.classification(reply.response), ends.popleft()
+        feed.raise_if_broken()

@@ -1,0 +1,86 @@
+"""Calls on samples."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zslapi.v1 import classifiers_pb2, versions_pb2
+from zslapi.v1.classifiers_pb2 import SampleChange
+from zslclient import encoding
+from zslclient.calls.base import Calls, OnProgress
+from zslclient.decoding import decode
+from zslclient.encoding import Samples
+from zslclient.results import Sample, SampleUpdate, Shortlist
+
+
+class SampleCalls(Calls):
+    def upload_samples(
+        self,
+        name: str,
+        features: ArrayLike,
+        labels: Iterable[str] | None = None,
+        *,
+        split: str | None = None,
+        ids: Iterable[str] | None = None,
+        test_unseen: bool = False,
+        request_id: str = "",
+        on_progress: OnProgress | None = None,
+    ) -> int:
+        """Store rows, all or none, and return their number. The split defaults to `train`, or to `unlabeled`."""
+        rows = encoding.rows_of(features)
+        samples = Samples(
+            split or ("unlabeled" if labels is None else "train"),
+            rows,
+            np.arange(len(rows)),
+            [] if labels is None else encoding.texts(labels, "labels"),
+            [] if ids is None else encoding.texts(ids, "ids"),
+            test_unseen,
+        )
+        return self._upload(name, [samples], request_id, on_progress)
+
+    def list_samples(self, name: str, *, split: str | None = None, label: str | None = None) -> list[Sample]:
+        """List samples in the order of upload, without their features."""
+        request = classifiers_pb2.ListSamplesRequest(
+            classifier=name,
+            split=classifiers_pb2.SPLIT_UNSPECIFIED if split is None else encoding.split(split),
+            label=label or "",
+        )
+        pages = self._link.pages(self._link.classifiers.ListSamples, request)
+        return [decode(Sample, item) for page in pages for item in page.samples]
+
+    def suggest_samples(self, name: str, count: int = 20, *, pool: str | None = None) -> Shortlist:
+        """Name the unlabelled samples that are most worth labelling, best first."""
+        request = versions_pb2.SuggestSamplesRequest(
+            classifier=name, count=encoding.count(count, "count"), pool=pool or ""
+        )
+        return decode(Shortlist, self._link.call(self._link.versions.SuggestSamples, request))
+
+    def label_samples(self, name: str, labels: Mapping[str, str], *, request_id: str = "") -> SampleUpdate:
+        """Give each id its class, all or none. An unlabelled sample moves to the split `train`."""
+        return self._change_samples(name, encoding.labellings(labels), request_id)
+
+    def unlabel_samples(self, name: str, ids: Iterable[str], *, request_id: str = "") -> SampleUpdate:
+        changes = [SampleChange(id=own, unlabel=True) for own in encoding.texts(ids, "ids")]
+        return self._change_samples(name, changes, request_id)
+
+    def delete_samples(self, name: str, ids: Iterable[str], *, request_id: str = "") -> SampleUpdate:
+        changes = [SampleChange(id=own, delete=True) for own in encoding.texts(ids, "ids")]
+        return self._change_samples(name, changes, request_id)
+
+    def _change_samples(self, name: str, changes: Sequence[SampleChange], request_id: str) -> SampleUpdate:
+        request = classifiers_pb2.ChangeSamplesRequest(classifier=name, changes=changes, request_id=request_id)
+        return decode(SampleUpdate, self._link.call(self._link.classifiers.ChangeSamples, request))
+
+    def _upload(self, name: str, parts: Sequence[Samples], request_id: str, on_progress: OnProgress | None) -> int:
+        def messages() -> Iterator[classifiers_pb2.UploadSamplesRequest]:
+            yield classifiers_pb2.UploadSamplesRequest(classifier=name, request_id=request_id)
+            sent, total = 0, sum(len(part.chosen) for part in parts)
+            for block in (block for part in parts for block in part.blocks()):
+                yield classifiers_pb2.UploadSamplesRequest(samples=block)
+                sent += block.features.rows
+                if on_progress is not None:
+                    on_progress(sent, total)
+            yield classifiers_pb2.UploadSamplesRequest(finish=True)
+
+        return self._link.send(self._link.classifiers.UploadSamples, messages()).sample_count

@@ -1,0 +1,44 @@
+"""What the server knows about one version."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslclient.client import Client
+from zslclient.comparing import current_metrics
+from zslclient.results import ClassAccuracy, Classifier, Hardness, Metrics, Progress, Version
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    classifier: Classifier
+    version: Version | None
+    hardness: Hardness
+    names: list[str]
+    seen: NDArray[np.bool_]
+    prototypes: NDArray[Any]
+    metrics: Metrics | None
+    steps: list[Progress]
+
+    @property
+    def tested(self) -> dict[str, ClassAccuracy]:
+        return {entry.name: entry for entry in self.metrics.classes} if self.metrics else {}
+
+
+def gather(client: Client, name: str, number: int) -> Facts:
+    hardness = client.get_hardness(name, number)
+    number = hardness.version  # from here on, even if another goes live
+    classes = client.list_classes(name, version=number, with_prototypes=True)
+    version = client.get_version(name, number) if number else None
+    return Facts(
+        classifier=client.get_classifier(name),
+        version=version,
+        hardness=hardness,
+        names=[entry.name for entry in classes],
+        seen=np.array([entry.seen for entry in classes], bool),
+        prototypes=np.array([entry.prototype for entry in classes], np.float32),
+        metrics=current_metrics(client, name, number, with_mistakes=True) if version else None,
+        steps=[step for _, steps in client.watch_job(name, version.job_id) for step in steps] if version else [],
+    )
