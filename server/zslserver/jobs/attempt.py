@@ -63,7 +63,7 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -
         start_from=parent,
     )
     trained = models.store(database, attempt, result, definitions)
-    publish(database, attempt, trained, classifier.id, evaluation.evaluate(database, trained, samples))
+    publish(database, attempt, trained, evaluation.evaluate(database, trained, samples))
 
 
 def _training_data(

@@ -10,13 +10,11 @@ from zslserver.store.requests import NO_KEY
 from zslserver.store.tables import JobState, Json
 
 
-def publish(
-    database: Database, attempt: jobs.Attempt, trained: LoadedModel, classifier_id: int, metrics: Json | None
-) -> None:
+def publish(database: Database, attempt: jobs.Attempt, trained: LoadedModel, metrics: Json | None) -> None:
     writer = RecordWriter(database)
 
     def succeed(session: Session) -> Json:
-        classifier = classifiers.by_id(session, classifier_id, lock=True)
+        classifier = classifiers.by_id(session, trained.classifier_id, lock=True)
         job = attempt.job(session)
         unseen_count = writer.take_in(session, classifier, trained).unseen_count
         job.version = versions.publish(

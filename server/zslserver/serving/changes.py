@@ -51,7 +51,8 @@ class Change:
             return outcome | {"revisions": [classifier.sample_revision, classifier.class_revision]}
 
         examples = [np.asarray(change.examples) for change in changes if len(change.examples) and not self._earlier]
-        with batches.staged(self._database, examples) as examples_blob:
+        with batches.staged(self._database, examples) as examples_blob, self._registry.lock(self._name):
+            self._anticipate(changes)
             outcome = self._write(edit)
         outlooks = self._outlooks(outcome, [change.final_name for change in changes if change.prototype is not None])
         return ChangedClasses(outcome["version"], outcome["first_id"], outlooks, outcome.get("notes", []))
@@ -104,6 +105,16 @@ class Change:
             self._registry.catch_up(self._name, self._base)
             self._base = self._registry.at_hand(self._name)
         return outcome
+
+    def _anticipate(self, changes: Sequence[ClassChange]) -> None:
+        added = {
+            own.name: own.prototype
+            for own in changes
+            if own.create and own.prototype is not None and not len(own.examples)
+        }
+        served = self._registry.at_hand(self._name)
+        if len(added) == len(changes) and served and served.classifier_id == self._classifier.id:
+            self._writer.anticipate(served, Snapshot.of(self._classifier), added)
 
     def _load_ahead(self, number: int) -> None:
         """Before the lock is taken, since it is slow; and so that a damaged version never goes live."""

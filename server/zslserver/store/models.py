@@ -3,11 +3,11 @@
 import io
 import zlib
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, insert, select
+from sqlalchemy import ColumnElement, Row, bindparam, insert, select
 from sqlalchemy.orm import Session, aliased
 
 from zslengine import archive
@@ -21,9 +21,23 @@ from zslserver.errors import CorruptDataError, NewerModelError
 from zslserver.store import blobs, classes
 from zslserver.store.database import Database, in_pieces
 from zslserver.store.jobs import Attempt
-from zslserver.store.tables import ClassDefinition, ClassRecord, Job, StoredModel, StoredRanking, Version
+from zslserver.store.tables import ClassDefinition, ClassRecord, Job, Json, StoredModel, StoredRanking, Version
 
 _ClassRows = Sequence[Row[*tuple[Any, ...]]]
+_TRAINED_AT = select(Job.class_revision).join(StoredModel).where(StoredModel.id == bindparam("model_id"))
+# The outer join makes SQLite start from the definitions, and not from all of the model's records.
+_CLASS_ROWS = select(
+    ClassDefinition.class_id,
+    ClassDefinition.name,
+    ClassDefinition.prototype,
+    ClassRecord.seen,
+    ClassRecord.record,
+    ClassRecord.checksum,
+).outerjoin_from(
+    ClassDefinition,
+    ClassRecord,
+    (ClassRecord.definition_id == ClassDefinition.id) & (ClassRecord.model_id == bindparam("model_id")),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +45,7 @@ class LoadedModel:
     """A stored model, with one revision of the classes."""
 
     model: Model
+    classifier_id: int
     model_id: int
     class_revision: int
     class_ids: Indexes  # ascending, in the order of the model's classes
@@ -64,14 +79,14 @@ def store(
         session.add(stored)
         session.flush()
         for position, ranking in enumerate(result.rankings):
-            entries = [{"name": own.name, "score": own.score, "hard": own.hard} for own in ranking.classes]
-            session.add(StoredRanking(model_id=stored.id, position=position, **vars(ranking) | {"classes": entries}))
+            session.add(StoredRanking(model_id=stored.id, position=position, **_without_confusers(ranking)))
     own = result.model.classes
     for block in blocks(len(definitions), own.records[0].size):
         with database.write_piece() as session:
             attempt.job(session)
             add_records(session, stored.id, definitions[block], own.records[block], own.seen[block].tolist())
-    return LoadedModel(result.model, stored.id, job.class_revision, np.array([row.class_id for row in definitions]))
+    class_ids = np.array([row.class_id for row in definitions])
+    return LoadedModel(result.model, job.classifier_id, stored.id, job.class_revision, class_ids)
 
 
 def add_records(
@@ -98,7 +113,8 @@ def copy_records(session: Session, version: Version, revision: int) -> None:
         ClassRecord.model_id == version.model_id,
         classes.defined_at(version.classifier_id, version.class_revision),
         new.classifier_id == version.classifier_id,
-        new.first_revision == revision,
+        new.holds_at(revision),
+        ~new.holds_at(revision - 1),
     )
     columns = ["model_id", "definition_id", "seen", "checksum", "record"]
     session.connection().execute(insert(ClassRecord).from_select(columns, copies))
@@ -111,16 +127,14 @@ def seen_by_definition(session: Session, model_id: int, definition_ids: Collecti
     return {definition_id: seen for piece in pieces for definition_id, seen in piece}
 
 
-def trained_classes(
-    session: Session, classifier_id: int, model_id: int, class_ids: Collection[int], heads: int
-) -> dict[int, TrainedClass]:
+def trained_classes(session: Session, loaded: LoadedModel, class_ids: Collection[int]) -> dict[int, TrainedClass]:
     """Those of the classes that the model was trained with, as training left them."""
-    revision = session.scalars(select(Job.class_revision).join(StoredModel).where(StoredModel.id == model_id)).one()
-    trained_with = classes.defined_at(classifier_id, revision)
+    revision = session.scalars(_TRAINED_AT, {"model_id": loaded.model_id}).one()
+    trained_with, heads = classes.defined_at(loaded.classifier_id, revision), len(loaded.model.core.heads)
     return {
         row.class_id: TrainedClass(row.prototype, row.seen, np.frombuffer(row.record, "<f4").reshape(heads, -1))
         for piece in in_pieces(class_ids)
-        for row in _class_rows(session, model_id, trained_with & ClassDefinition.class_id.in_(piece))
+        for row in _class_rows(session, loaded.model_id, trained_with & ClassDefinition.class_id.in_(piece))
     }
 
 
@@ -142,12 +156,17 @@ def rankings(session: Session, model_id: int) -> list[Ranking]:
     return [Ranking.from_plain(row.metric, row.classes, row.round) for row in stored]
 
 
+def _without_confusers(ranking: Ranking) -> Json:
+    """Their names would go stale as classes change."""
+    return asdict(replace(ranking, classes=tuple(replace(own, confusers=()) for own in ranking.classes)))
+
+
 def _load_whole(session: Session, version: Version, core: Core) -> LoadedModel:
     rows = _class_rows(session, version.model_id, classes.defined_at(version.classifier_id, version.class_revision))
     if len(rows) != version.class_count:
         raise _damaged()
-    class_ids = np.array([row.class_id for row in rows])
-    return LoadedModel(Model(core, _as_classes(rows, core)), version.model_id, version.class_revision, class_ids)
+    model, class_ids = Model(core, _as_classes(rows, core)), np.array([row.class_id for row in rows])
+    return LoadedModel(model, version.classifier_id, version.model_id, version.class_revision, class_ids)
 
 
 def _advanced(session: Session, version: Version, near: LoadedModel) -> LoadedModel:
@@ -166,21 +185,11 @@ def _advanced(session: Session, version: Version, near: LoadedModel) -> LoadedMo
         np.concatenate([getattr(part, key) for part in parts])[chosen] for key in ("prototypes", "seen", "records")
     )
     model = Model(core, Classes(tuple(names[position] for position in order.tolist()), *arrays))
-    return LoadedModel(model, version.model_id, version.class_revision, class_ids[order])
+    return replace(near, model=model, class_revision=version.class_revision, class_ids=class_ids[order])
 
 
 def _class_rows(session: Session, model_id: int, chosen: ColumnElement[bool]) -> _ClassRows:
-    query = select(
-        ClassDefinition.class_id,
-        ClassDefinition.name,
-        ClassDefinition.prototype,
-        ClassRecord.seen,
-        ClassRecord.record,
-        ClassRecord.checksum,
-    )
-    # The outer join makes SQLite start from the definitions, and not from all of the model's records.
-    own_record = (ClassRecord.definition_id == ClassDefinition.id) & (ClassRecord.model_id == model_id)
-    rows = session.execute(query.outerjoin_from(ClassDefinition, ClassRecord, own_record).where(chosen)).all()
+    rows = session.execute(_CLASS_ROWS.where(chosen), {"model_id": model_id}).all()
     if any(row.record is None or zlib.crc32(row.record) != row.checksum for row in rows):
         raise _damaged()
     return sorted(rows, key=lambda row: row.class_id)

@@ -4,7 +4,7 @@ Making a record can take seconds, which is too long to hold a lock. So a write t
 they are made, and it runs again. It then finds them by what they were made from, whatever else has changed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,7 +26,7 @@ MOST_EXAMPLES = 256
 _EXAMPLE_VALUES_AT_ONCE = 1 << 23
 # After this many runs, a few records are made under the lock, so that a stream of changes cannot starve a job.
 _PATIENT_RUNS = 2
-_MOST_RECORDS_UNDER_LOCK = 16
+_FEW_RECORDS = 16
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,15 @@ class RecordWriter:
     def __init__(self, database: Database) -> None:
         self._database, self._runs = database, 0
         self._made: dict[object, Floats] = {}
+
+    def anticipate(self, base: LoadedModel, samples: Snapshot, prototypes: Mapping[str, Floats]) -> None:
+        """Make the records of a few new classes ahead of the write, which spares it a second run."""
+        if len(prototypes) <= _FEW_RECORDS and prototypes.keys().isdisjoint(base.model.classes.names):
+            sources = [
+                _Source(base.model_id, name, prototype.astype("<f4").tobytes(), False, None, NO_PLACES)
+                for name, prototype in prototypes.items()
+            ]
+            self._make(base.model, samples, sources)
 
     def write(self, key: RequestKey, change: Callable[[Session], Json]) -> Json:
         """Like `write_once`, for a change that calls `take_in`. It may run more than once."""
@@ -103,7 +112,7 @@ class RecordWriter:
             def make() -> None:
                 self._make(_without(base, ended), samples, unmade)
 
-            if self._runs <= _PATIENT_RUNS or len(unmade) > _MOST_RECORDS_UNDER_LOCK:
+            if self._runs <= _PATIENT_RUNS or len(unmade) > _FEW_RECORDS:
                 raise _UnmadeError(make)
             make()
         return [self._made[source.key] for source in sources]
@@ -141,9 +150,7 @@ def _sources(
     session: Session, samples: Snapshot, base: LoadedModel, definitions: Sequence[ClassDefinition]
 ) -> list[_Source]:
     class_ids = [row.class_id for row in definitions]
-    trained = models.trained_classes(
-        session, samples.classifier_id, base.model_id, class_ids, len(base.model.core.heads)
-    )
+    trained = models.trained_classes(session, base, class_ids)
     seen = {class_id for class_id, own in trained.items() if own.seen}
     examples = samples.newest_training_places(session, set(class_ids) - seen, MOST_EXAMPLES)
     sources = []

@@ -34,7 +34,7 @@ def of(row: SampleRow) -> str:
 def find(session: Session, snapshot: Snapshot, ids: Collection[str]) -> dict[str, SampleRow]:
     spots = [(int(match[1]), int(match[2])) for match in map(_GIVEN_BY_SERVER.fullmatch, ids) if match]
     rows = list(_rows_at(session, snapshot, SampleBatch.revision, spots))
-    query = snapshot.select(*COLUMNS).where(Sample.classifier_id == snapshot.classifier_id)
+    query = snapshot.look_up(*COLUMNS)
     for piece in in_pieces([own for own in ids if not own.startswith(_RESERVED_PREFIX)]):
         rows += session.execute(query.where(Sample.sample_id.in_(piece)))
     return {of(row): row for row in rows}

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from zslengine.checks import check_name, unknown_class
 from zslserver.store import sample_ids
-from zslserver.store.samples import Snapshot
+from zslserver.store.samples import UPLOAD_ORDER, Snapshot
 from zslserver.store.tables import ClassDefinition, Sample, SampleBatch, Split
 
 
@@ -39,7 +39,7 @@ def page(
         ListedSample(
             sample_ids.of(row), Split(row.split), *labels.get(row.class_id, ("", False)), (row.revision, row.position)
         )
-        for row in session.execute(query.order_by(SampleBatch.revision, Sample.position).limit(size))
+        for row in session.execute(query.order_by(*UPLOAD_ORDER).limit(size))
     ]
 
 

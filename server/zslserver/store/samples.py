@@ -25,6 +25,7 @@ POOLS = {
     "test-unseen": and_(TEST, Sample.test_unseen),
     "test": TEST,
 }
+UPLOAD_ORDER = (SampleBatch.revision, SampleBatch.id, Sample.position)  # the id spares SQLite a sort
 UNSEEN_POOLS = ("unlabeled-unseen", "test-unseen")
 
 # Where some samples' features are stored, with their classes' ids (0 for none).
@@ -38,10 +39,21 @@ _PLACE_COLUMNS = (
 _PLACE = np.dtype([(column.name, np.int64) for column in _PLACE_COLUMNS])
 NO_PLACES: Places = np.empty(0, _PLACE)
 
+_LATER, _LATER_BATCH = aliased(Sample), aliased(SampleBatch)
+_REPLACEMENTS = (
+    select(_LATER.position)
+    .join(_LATER_BATCH, _LATER.batch_id == _LATER_BATCH.id)
+    .where(_LATER.classifier_id == Sample.classifier_id, _LATER.sample_id == Sample.sample_id)
+    .where(_LATER_BATCH.revision > SampleBatch.revision)
+)
+_LABELLED_AT = case((Sample.first_revision > 0, Sample.first_revision), else_=SampleBatch.revision)
+_NEWEST_FIRST = (_LABELLED_AT.desc(), SampleBatch.revision.desc(), Sample.position.desc())
+_AGE = func.row_number().over(partition_by=Sample.class_id, order_by=_NEWEST_FIRST).label("age")
+
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Only `select` and `replaced_by` see the samples of a class that is not in `class_revision`."""
+    """`count`, `places` and `load` leave out the samples of a class that `class_revision` does not have."""
 
     classifier_id: int
     feature_width: int
@@ -53,7 +65,12 @@ class Snapshot:
         return cls(classifier.id, classifier.feature_width, classifier.sample_revision, classifier.class_revision)
 
     def select(self, *columns: Any) -> Select[*tuple[Any, ...]]:
-        return select(*columns).join_from(Sample, SampleBatch).where(self._is_current())
+        """Goes through the batches in turn."""
+        return self._current(*columns).where(SampleBatch.classifier_id == self.classifier_id)
+
+    def look_up(self, *columns: Any) -> Select[*tuple[Any, ...]]:
+        """Goes straight to the sample ids or class ids that the caller adds."""
+        return self._current(*columns).where(Sample.classifier_id == self.classifier_id)
 
     def count(self, session: Session, kind: ColumnElement[bool]) -> int:
         return session.scalars(self.select(func.count()).where(kind, self._is_usable())).one()
@@ -63,27 +80,25 @@ class Snapshot:
 
     def replaced_by(self, session: Session, batch_id: int) -> Counter[tuple[str, int | None]]:
         """How many samples of each split and class share their id with one in this batch."""
-        new = aliased(Sample)
-        same_id = and_(Sample.classifier_id == new.classifier_id, Sample.sample_id == new.sample_id)
-        query = select(Sample.split, Sample.class_id, func.count()).select_from(new).join(Sample, same_id)
-        query = query.join(SampleBatch, Sample.batch_id == SampleBatch.id).where(new.batch_id == batch_id)
-        groups = session.execute(query.where(self._is_current()).group_by(Sample.split, Sample.class_id))
+        new_ids = select(_LATER.sample_id).where(_LATER.batch_id == batch_id)
+        query = self.look_up(Sample.split, Sample.class_id, func.count()).where(Sample.sample_id.in_(new_ids))
+        groups = session.execute(query.group_by(Sample.split, Sample.class_id))
         return Counter({(split, class_id): count for split, class_id, count in groups})
 
     def places(self, session: Session, kind: ColumnElement[bool]) -> Places:
         """In the order of upload."""
         query = self.select(*_PLACE_COLUMNS).where(kind, self._is_usable())
-        return np.fromiter(map(tuple, session.execute(query.order_by(SampleBatch.revision, Sample.position))), _PLACE)
+        return np.fromiter(map(tuple, session.execute(query.order_by(*UPLOAD_ORDER))), _PLACE)
 
     def newest_training_places(self, session: Session, class_ids: Collection[int], most: int) -> dict[int, Places]:
         """For each class that has any. A sample is as new as its label."""
-        labelled_at = case((Sample.first_revision > 0, Sample.first_revision), else_=SampleBatch.revision)
-        newest_first = (labelled_at.desc(), SampleBatch.revision.desc(), Sample.position.desc())
-        age = func.row_number().over(partition_by=Sample.class_id, order_by=newest_first).label("age")
-        query = self.select(*_PLACE_COLUMNS, age).where(TRAIN, Sample.classifier_id == self.classifier_id)
+        labelled = select(Sample.class_id).filter_by(classifier_id=self.classifier_id)
         found: dict[int, Places] = {}
         for piece in in_pieces(class_ids):
-            aged = query.where(Sample.class_id.in_(piece)).subquery()
+            # A new class has none, and this costs a tenth of what it spares.
+            if not session.scalar(labelled.where(Sample.class_id.in_(piece)).limit(1)):
+                continue
+            aged = self.look_up(*_PLACE_COLUMNS, _AGE).where(TRAIN, Sample.class_id.in_(piece)).subquery()
             newest = select(*aged.c[:-1]).where(aged.c.age <= most).order_by(aged.c.class_id, aged.c.age)
             places = np.fromiter(map(tuple, session.execute(newest)), _PLACE)
             own_ids, starts = np.unique(places["class_id"], return_index=True)
@@ -116,17 +131,10 @@ class Snapshot:
         own_class = select(ClassDefinition.id).filter_by(classifier_id=self.classifier_id, class_id=Sample.class_id)
         return or_(Sample.class_id.is_(None), own_class.where(ClassDefinition.holds_at(self.class_revision)).exists())
 
-    def _is_current(self) -> ColumnElement[bool]:
-        later, later_batch = aliased(Sample), aliased(SampleBatch)
-        replacement = select(later.position).join(later_batch, later.batch_id == later_batch.id)
-        replacement = replacement.where(
-            later.classifier_id == Sample.classifier_id,
-            later.sample_id == Sample.sample_id,
-            later_batch.revision > SampleBatch.revision,
-            later_batch.revision <= self.revision,
-        )
-        is_visible = and_(SampleBatch.classifier_id == self.classifier_id, SampleBatch.revision <= self.revision)
-        return and_(is_visible, Sample.holds_at(self.revision), ~replacement.exists())
+    def _current(self, *columns: Any) -> Select[*tuple[Any, ...]]:
+        replaced = _REPLACEMENTS.where(_LATER_BATCH.revision <= self.revision).exists()
+        query = select(*columns).join_from(Sample, SampleBatch)
+        return query.where(SampleBatch.revision <= self.revision, Sample.holds_at(self.revision), ~replaced)
 
 
 def pool_named(name: str, allowed: Collection[str] = tuple(POOLS)) -> ColumnElement[bool]:

@@ -76,7 +76,8 @@ class Revised:
 
     @classmethod
     def holds_at(cls, revision: int | Mapped[int]) -> ColumnElement[bool]:
-        return and_(cls.first_revision <= revision, or_(cls.end_revision.is_(None), cls.end_revision > revision))
+        # Adding 0 keeps SQLite from the index on this column, which here would lead it through nearly every row.
+        return and_(cls.first_revision + 0 <= revision, or_(cls.end_revision.is_(None), cls.end_revision > revision))
 
 
 def _partial_index(*columns: str, where: str, unique: bool = False) -> Index:
