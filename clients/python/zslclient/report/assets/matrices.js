@@ -1,24 +1,27 @@
 // Draws each pair of matrices on canvases. A pair shares one square window onto the classes, and one pointed cell.
 const RIGHT = "33 102 172", WRONG = "200 30 20", SIMILAR = [70, 20, 130], UNSEEN = "#d97706"; // as in the legends
-const FULL_ERROR_SHARE = 0.5, SMALLEST_DOT = 1.6, SMALLEST_LABEL = 9, LABEL_ROOM = 135, STRIP = 8;
+const POINTED = "#16a34a";
+const FULL_ERROR_SHARE = 0.5, SMALLEST_MISTAKE = 2.5, SMALLEST_LABEL = 8.5, LARGEST_LABEL = 12, STRIP = 8;
 const FEWEST_SHOWN = 8, SHOWN_ROUND_A_CLASS = 24;
 const tip = document.getElementById("tip");
+const font = (size) => `${size}px system-ui, sans-serif`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class Confusion {
   constructor({ names, rows, confusion }) {
-    Object.assign(this, { names, rows, cells: confusion });
+    const isRight = ([row, column]) => row === column; // painted last, or enlarged mistakes would hide them
+    Object.assign(this, { names, rows, cells: confusion.sort((a, b) => isRight(a) - isRight(b)) });
     this.counts = new Map(confusion.map(([row, column, count]) => [row * names.length + column, count]));
   }
 
   // Cell by cell, not as a scaled image, in which a lone mistake among hundreds of classes would fade away.
   paint(pen, view, cell) {
-    const dot = Math.max(cell, SMALLEST_DOT);
     for (const [row, column, count] of this.cells) {
       const share = count / this.rows[row];
-      const strength = row === column ? share : 0.12 + (0.88 * share) / FULL_ERROR_SHARE;
+      const strength = row === column ? share : Math.sqrt(share / FULL_ERROR_SHARE);
+      const dot = Math.max(cell, row === column ? 1 : SMALLEST_MISTAKE);
       pen.fillStyle = `rgb(${row === column ? RIGHT : WRONG} / ${Math.min(strength, 1)})`;
-      pen.fillRect((column - view.column) * cell, (row - view.row) * cell, dot, dot);
+      pen.fillRect((column - view.column + 0.5) * cell - dot / 2, (row - view.row + 0.5) * cell - dot / 2, dot, dot);
     }
   }
 
@@ -73,6 +76,8 @@ class Pair {
     this.marked = data.unseen.includes(0) ? data.unseen : [];
     this.layers = { confusion: new Confusion(data), similarity: new Similarity(data) };
     this.canvases = [...element.querySelectorAll("canvas")];
+    const pen = Object.assign(this.canvases[0].getContext("2d"), { font: font(LARGEST_LABEL) });
+    this.labelRoom = Math.ceil(Math.max(...data.names.map((name) => pen.measureText(name).width))) + STRIP;
     this.status = element.querySelector("output");
     this.view = { row: 0, column: 0, size: data.names.length };
     this.pointed = null;
@@ -103,7 +108,7 @@ class Pair {
   }
 
   layout(canvas) {
-    const width = canvas.clientWidth, room = Math.min(LABEL_ROOM, width / 4);
+    const width = canvas.clientWidth, room = Math.min(this.labelRoom, width / 4);
     const labelled = (width - room) / this.view.size >= SMALLEST_LABEL, margin = labelled ? room : STRIP;
     return { width, labelled, margin, cell: (width - margin - 1) / this.view.size };
   }
@@ -160,12 +165,12 @@ class Pair {
       pen.strokeRect(0, 0, side, side);
       pen.rect(0, 0, side, side);
       pen.clip();
-      if (this.pointed) {
-        pen.fillStyle = "rgb(250 200 40 / 0.3)";
-        pen.fillRect(0, (this.pointed.row - this.view.row) * cell, side, Math.max(cell, 1));
-        pen.fillRect((this.pointed.column - this.view.column) * cell, 0, Math.max(cell, 1), side);
-      }
       this.layers[canvas.dataset.kind].paint(pen, this.view, cell);
+      if (this.pointed) {
+        pen.strokeStyle = POINTED;
+        pen.strokeRect(0, (this.pointed.row - this.view.row) * cell, side, cell);
+        pen.strokeRect((this.pointed.column - this.view.column) * cell, 0, cell, side);
+      }
       this.status.value = `${this.view.size} of ${this.names.length} classes a side${labelled ? "" : "; zoom in for names"}`;
     }
   }
@@ -175,7 +180,7 @@ class Pair {
     const outwards = turned ? 1 : -1;
     pen.save();
     if (turned) pen.rotate(-Math.PI / 2);
-    pen.font = `${Math.min(cell + 0.5, 12)}px system-ui, sans-serif`;
+    pen.font = font(Math.min(cell + 0.5, LARGEST_LABEL));
     pen.textAlign = turned ? "left" : "right";
     pen.textBaseline = "middle";
     for (let place = 0; place < this.view.size; place++) {
