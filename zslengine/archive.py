@@ -15,6 +15,7 @@ import numpy as np
 
 from zslengine.arrays import Arrays
 from zslengine.classes import Classes
+from zslengine.encoders.blend import BlendEncoder, Precision, Prediction
 from zslengine.encoders.discriminant import DiscriminantEncoder
 from zslengine.encoders.regression import MeanRegression, RegressionEncoder
 from zslengine.encoders.softmax import SoftmaxEncoder
@@ -45,6 +46,9 @@ _TYPES: dict[str, type] = {
     "regression-encoder": RegressionEncoder,
     "discriminant-encoder": DiscriminantEncoder,
     "softmax-encoder": SoftmaxEncoder,
+    "blend-encoder": BlendEncoder,
+    "prediction": Prediction,
+    "precision": Precision,
 }
 _TAGS = {kind: tag for tag, kind in _TYPES.items()}
 _TOO_NEW = "this model was saved by a newer release of zslengine; upgrade to open it"

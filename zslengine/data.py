@@ -1,5 +1,6 @@
 """What a user hands to `train`."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,6 +46,12 @@ class TrainingData:
         self.pool_is_unseen = pool_is_unseen
         if self.pool is not None and len(self.pool) == 0:
             raise InvalidInputError("pool has no rows; give some, or leave it out")
+
+    def with_rows(self, kept: Mask) -> "TrainingData":
+        fewer = copy.copy(self)
+        fewer.features, fewer.labels = self.features[kept], self.labels[kept]
+        fewer.seen = np.bincount(fewer.labels, minlength=len(self.class_names)) > 0
+        return fewer
 
     @property
     def pool_classes(self) -> Mask:

@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from zslengine.arrays import SMALLEST_NORM, Arrays, Mask
 from zslengine.classes import Scope
-from zslengine.layers import Beside, Dense, LeakyRelu, Rescale, TrunkLayer, UnitLength
+from zslengine.layers import Beside, Dense, LeakyRelu, Rescale, SignedRoot, TrunkLayer, UnitLength
 from zslengine.model import GZSL_HEAD, Model
 
 # Old enough for any ONNX Runtime since 1.13.
@@ -116,11 +116,7 @@ def _add_familiarity(graph: _Graph, model: Model, rows: str, chosen: Mask, mask:
     scores = graph.apply("Mul", _add_scores(graph, model, rows, model.core.heads.index(GZSL_HEAD), chosen), temperature)
     shift = graph.weight(rejector.unseen_shift * ~model.classes.seen[chosen])
     shift = graph.apply("Add", shift, mask) if mask else shift
-    best = graph.apply("ReduceMax", graph.apply("Add", scores, shift), axes=[1], keepdims=0)
-    if rejector.remoteness:
-        remoteness = _add_layers(graph, rejector.remoteness, rows)
-        best = graph.apply("Sub", best, graph.apply("ReduceSumSquare", remoteness, axes=[1], keepdims=0))
-    return graph.apply("Identity", best, output="familiarity")
+    return graph.apply("ReduceMax", graph.apply("Add", scores, shift), axes=[1], keepdims=0, output="familiarity")
 
 
 def _add_gate(graph: _Graph, model: Model, scores: str) -> str:
@@ -147,6 +143,8 @@ def _add_layer(graph: _Graph, layer: TrunkLayer, rows: str) -> str:
         case UnitLength():
             norms = graph.apply("ReduceL2", rows, axes=[1], keepdims=1)
             return graph.apply("Div", rows, graph.apply("Max", norms, graph.weight([SMALLEST_NORM])))
+        case SignedRoot():
+            return graph.apply("Mul", graph.apply("Sign", rows), graph.apply("Sqrt", graph.apply("Abs", rows)))
         case Rescale(shift, scale):
             return graph.apply("Mul", graph.apply("Sub", rows, graph.weight(shift)), graph.weight(scale))
         case Dense(weight, bias):

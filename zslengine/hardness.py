@@ -66,7 +66,7 @@ def rank_by_similarity(
     if mask.dtype != bool or not len(class_names) == len(matrix) == mask.size:
         raise InvalidInputError("class_names, prototypes and seen must give a name, a row and a boolean for each class")
     directions = unit_rows(checked_prototypes(class_names, matrix, matrix.shape[1]).astype(np.float64))
-    unseen, names = np.flatnonzero(~mask), np.array(class_names, object)
+    unseen, names = np.flatnonzero(~mask), np.array([*class_names], object)
     scores, nearest, _ = _neighbourhoods(directions, mask, unseen)
     return rank("ss", names[unseen].tolist(), scores, hard_count, names[nearest].tolist())
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zslengine.arrays import Indexes, random_stream
+from zslengine.data import TrainingData
 
 _FEWEST_CLASSES = 6
 TOO_FEW_CLASSES = (
@@ -12,9 +13,9 @@ TOO_FEW_CLASSES = (
     "neither the probabilities nor the balance between seen and unseen classes is calibrated."
 )
 # The caps keep validation's cost flat as the data grow.
-_MOST_CLASSES = 600
-_MOST_ROWS = 24_000
-_MOST_CHECK_ROWS = 3_000
+MOST_CLASSES = 600
+MOST_ROWS = 24_000
+MOST_CHECK_ROWS = 3_000
 _CHECK_EVERY = 5
 
 
@@ -39,6 +40,18 @@ class Fold:
     def pool_rows(self, pool_is_unseen: bool) -> Indexes:
         return self.unseen_rows if pool_is_unseen else self.check_rows
 
+    def training_data(self, data: TrainingData, with_pool: bool = True) -> TrainingData:
+        """Its classes are `classes`. If the data have a pool, the check rows make one of the same kind."""
+        return TrainingData(
+            data.features[self.fit_rows],
+            np.searchsorted(self.classes, data.labels[self.fit_rows]),
+            [data.class_names[label] for label in self.classes],
+            data.prototypes[self.classes],
+            shared_space=data.shared_space,
+            pool=data.features[self.pool_rows(data.pool_is_unseen)] if with_pool and data.pool is not None else None,
+            pool_is_unseen=data.pool_is_unseen,
+        )
+
     def check_labels(self, labels: Indexes) -> Indexes:
         """The check rows' positions in `classes`."""
         return np.searchsorted(self.classes, labels[self.check_rows])
@@ -56,22 +69,22 @@ def class_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
     members = rows_by_class(labels)
     if len(members) < _FEWEST_CLASSES:
         return []
-    classes = random.permutation(list(members))[:_MOST_CLASSES]
-    rows = {label: random.permutation(members[label])[: _MOST_ROWS // len(classes)] for label in classes}
+    classes = random.permutation(list(members))[:MOST_CLASSES]
+    rows = {label: random.permutation(members[label])[: MOST_ROWS // len(classes)] for label in classes}
     checked = {label: max(len(own) // _CHECK_EVERY, int(len(own) > 1)) for label, own in rows.items()}
     count = min(count, len(classes) // 2)
     folds = []
     for index in range(count):
         held_out = np.sort(classes[index::count])
         kept = np.setdiff1d(classes, held_out)
-        seen_rows = [rows[label][: min(checked[label], _MOST_CHECK_ROWS // len(kept))] for label in kept]
+        seen_rows = [rows[label][: min(checked[label], MOST_CHECK_ROWS // len(kept))] for label in kept]
         folds.append(
             Fold(
                 kept,
                 held_out,
                 fit_rows=np.concatenate([rows[label][checked[label] :] for label in kept]),
                 seen_rows=np.concatenate(seen_rows),
-                unseen_rows=np.concatenate([rows[label][: _MOST_CHECK_ROWS // len(held_out)] for label in held_out]),
+                unseen_rows=np.concatenate([rows[label][: MOST_CHECK_ROWS // len(held_out)] for label in held_out]),
             )
         )
     return folds

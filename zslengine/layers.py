@@ -83,8 +83,8 @@ class Sample:
         return mean + rows[:, : self.noise_width] * np.exp(self.power * np.minimum(log_variance, 30))
 
 
-TrunkLayer = UnitLength | Rescale | Dense | LeakyRelu | Beside
-Layer = TrunkLayer | SignedRoot | Residual | Sigmoid | Sample
+TrunkLayer = UnitLength | SignedRoot | Rescale | Dense | LeakyRelu | Beside
+Layer = TrunkLayer | Residual | Sigmoid | Sample
 
 
 def forward(layers: Sequence[Layer], rows: Floats) -> Floats:

@@ -37,6 +37,7 @@ class Boost:
 
 
 BASES = {
+    AUTO: Base("zslengine.bases.auto", schemas.AutoSettings, needs_rows=False),
     "gaussian": Base("zslengine.bases.gaussian", schemas.GaussianSettings, needs_rows=False),
     "dem": Base("zslengine.bases.dem", schemas.DemSettings, presets.DEM),
     "f-clswgan": Base("zslengine.bases.f_clswgan", schemas.FClswganSettings, presets.F_CLSWGAN),
@@ -85,7 +86,8 @@ class Recipe:
             raise InvalidInputError(
                 f"{self.method} learns from unlabelled rows, but no pool is set; set one, such as unlabeled"
             )
-        if has_pool and "harst" not in self.boosts and not any(map(self.settings.get, _OWN_USE_OF_POOL)):
+        learns_alone = self.base == AUTO or any(map(self.settings.get, _OWN_USE_OF_POOL))
+        if has_pool and "harst" not in self.boosts and not learns_alone:
             raise InvalidInputError(
                 f"pool is set, but {self.method} learns nothing from one with these settings; "
                 f"leave it out, or use {self.method}+harst"
@@ -166,11 +168,11 @@ def _cure_for_setting(key: str, known: Collection[str]) -> str:
 
 
 def _parse(method: str) -> tuple[str, list[str]]:
-    base, *boosts = ("gaussian" if method == AUTO else method).split("+")
+    base, *boosts = method.split("+")
     field = f"method is {quoted(method)}"
-    if base not in BASES:
-        boosted = ", ".join(f"+{boost}" for boost in BOOSTS)
-        raise InvalidInputError(f"{field}; use {AUTO} alone, or one of {', '.join(BASES)}, with any of {boosted}")
+    if base not in BASES or (base == AUTO and boosts):
+        named, boosted = ", ".join(name for name in BASES if name != AUTO), ", ".join(f"+{boost}" for boost in BOOSTS)
+        raise InvalidInputError(f"{field}; use {AUTO} alone, or one of {named}, with any of {boosted}")
     for index, boost in enumerate(boosts):
         if boost not in BOOSTS:
             raise InvalidInputError(f"{field}, but {quoted(boost)} is not a boost; use {', '.join(BOOSTS)}")

@@ -1,7 +1,7 @@
 """Accuracy as the field reports it: for each class, then averaged over classes, in percent."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, harmonic_mean
 
@@ -34,6 +34,13 @@ class Metrics:
     s: float | None
     h: float | None
     classes: tuple[ClassAccuracy, ...]
+
+    @classmethod
+    def of_means(
+        cls, t1: Sequence[float], u: Sequence[float], s: Sequence[float], classes: tuple[ClassAccuracy, ...] = ()
+    ) -> "Metrics":
+        h = float(harmonic_mean([fmean(u), fmean(s)])) if u and s else None
+        return cls(_mean(t1), _mean(u), _mean(s), h, classes)
 
 
 def evaluate(model: Model, features: ArrayLike, labels: ArrayLike) -> Metrics:
@@ -74,10 +81,9 @@ def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]], wit
         )
         for label in np.flatnonzero(counts)
     )
-    t1 = _mean([entry.unseen_accuracy for entry in classes if entry.unseen_accuracy is not None])
-    u = _mean([entry.accuracy for entry in classes if not entry.seen])
-    s = _mean([entry.accuracy for entry in classes if entry.seen])
-    return Metrics(t1, u, s, None if u is None or s is None else float(harmonic_mean([u, s])), classes)
+    t1 = [entry.unseen_accuracy for entry in classes if entry.unseen_accuracy is not None]
+    u, s = ([entry.accuracy for entry in classes if entry.seen == side] for side in (False, True))
+    return Metrics.of_means(t1, u, s, classes)
 
 
 def class_balanced_weights(labels: Indexes) -> Floats:
@@ -86,5 +92,5 @@ def class_balanced_weights(labels: Indexes) -> Floats:
     return 1 / (counts[inverse] * len(counts))
 
 
-def _mean(values: list[float]) -> float | None:
+def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None

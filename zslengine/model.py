@@ -12,7 +12,7 @@ from zslengine.checks import check_names, checked_matrix, checked_prototypes
 from zslengine.classes import Classes, Scope, linear_scores
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.layers import TrunkLayer, forward
-from zslengine.rejection import Rejector
+from zslengine.rejection import Rejector, familiarity
 
 GZSL_HEAD = "gzsl"
 ZSL_HEAD = "zsl"
@@ -128,9 +128,8 @@ class Model:
         return self.core.rejector
 
     def familiarity(self, rows: Floats, chosen: Mask) -> Floats:
-        rows, head = forward(self.core.trunk, rows), self.core.heads.index(GZSL_HEAD)
-        scores = linear_scores(rows, self.classes.records[:, head])[:, chosen]
-        return self.rejector.familiarity(rows, scores, self.classes.seen[chosen])
+        scores = self.scores(rows, self.core.heads.index(GZSL_HEAD))[:, chosen]
+        return familiarity(scores, self.classes.seen[chosen], self.rejector.unseen_shift)
 
     def with_offset(self, unseen_offset: float) -> "Model":
         return Model(

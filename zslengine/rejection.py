@@ -1,4 +1,4 @@
-"""The answer "none of these": how familiar a row is, and how unfamiliar is too much."""
+"""The answer "none of these". A row's familiarity is its best score in scope, and too little rejects it."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from zslengine.arrays import Floats, Mask
 from zslengine.errors import InvalidInputError
-from zslengine.layers import TrunkLayer, forward
 
 LEAST_RATE, MOST_RATE = 0.001, 0.5
 RATES = np.linspace(0, MOST_RATE, 501)
@@ -14,17 +13,10 @@ RATES = np.linspace(0, MOST_RATE, 501)
 
 @dataclass(frozen=True, eq=False)
 class Rejector:
-    """Familiarity is the best score in scope, less the squared length of the row's `remoteness`."""
-
-    remoteness: tuple[TrunkLayer, ...]  # from the trunk's output; none if every row is as remote as any other
-    unseen_shift: float  # added to the unseen classes' scores
+    unseen_shift: float  # added to the unseen classes' scores; the caller's own bias must not move the thresholds
     # For each of `RATES`, the familiarity that this share of held-out rows fell below.
     thresholds: Floats
     unseen_thresholds: Floats  # for a scope with no seen class
-
-    def familiarity(self, rows: Floats, scores: Floats, seen: Mask) -> Floats:
-        best = (scores + np.float32(self.unseen_shift) * ~seen).max(axis=1)
-        return best - np.square(forward(self.remoteness, rows)).sum(axis=1) if self.remoteness else best
 
     def threshold(self, false_reject_rate: float, seen: Mask) -> float:
         """`seen` has a value for each class in scope."""
@@ -33,3 +25,7 @@ class Rejector:
                 f"false_reject_rate is {false_reject_rate:g}; give a share from {LEAST_RATE} to {MOST_RATE}"
             )
         return float(np.interp(false_reject_rate, RATES, self.thresholds if seen.any() else self.unseen_thresholds))
+
+
+def familiarity(scores: Floats, seen: Mask, unseen_shift: float) -> Floats:
+    return (scores + np.float32(unseen_shift) * ~seen).max(axis=1)

@@ -21,6 +21,15 @@ class _CombinerSettings(Settings):
     )
 
 
+class AutoSettings(_CombinerSettings):
+    budget: float = Field(
+        60.0,
+        ge=1,
+        le=86_400,
+        description="About how many seconds of two cores to spend. More brings in GANs.",
+    )
+
+
 class GaussianSettings(_CombinerSettings):
     prototype_scaling: Scaling | None = Field(None, description=_SCALING)
     kernel_width: float | None = Field(

@@ -1,13 +1,15 @@
 """Class means and the pooled within-class covariance of unit-length rows, and the whitening that they give."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, blocks, unit_rows
+from zslengine.arrays import Floats, Indexes, blocks
 from zslengine.data import TrainingData
 from zslengine.holdout import rows_by_class
-from zslengine.layers import Dense, Rescale, TrunkLayer, UnitLength, to_length
+from zslengine.layers import Dense, Rescale, TrunkLayer, UnitLength, forward, to_length
 
 _NO_VARIANCE = 1e-10
 _TIE_BREAK = 1e-3
@@ -18,31 +20,43 @@ class Spread:
     means: Floats  # in the order of the sorted labels
     axes: Floats  # the covariance's eigenvectors, as columns
     variances: Floats  # along each axis
+    counts: Floats  # of each class's rows
+
+    @cached_property
+    def centre(self) -> Floats:
+        return self.means.mean(axis=0)
+
+    @cached_property
+    def means_along_axes(self) -> Floats:
+        return (self.means - self.centre) @ self.axes
 
     def shrunk_variances(self, shrinkage: float) -> Floats:
         return (1 - shrinkage) * self.variances + shrinkage * self.variances.mean()
 
 
-def measure_spread(features: Floats, labels: Indexes, rows: Indexes | None = None) -> Spread:
-    """Measure on `rows`, or on all. No copy of the data is made."""
+def measure_spread(
+    features: Floats, labels: Indexes, rows: Indexes | None = None, layers: Sequence[TrunkLayer] = (UnitLength(),)
+) -> Spread:
+    """Measure on `rows`, or on all, after the layers. No copy of the data is made."""
     rows = np.arange(len(features)) if rows is None else rows
     width = features.shape[1]
     members = rows_by_class(labels[rows])
     means = np.zeros((len(members), width), np.float32)
     for mean, own in zip(means, members.values(), strict=True):
         for block in blocks(len(own), width):
-            mean += unit_rows(features[rows[own[block]]]).sum(axis=0, dtype=np.float64) / len(own)
+            mean += forward(layers, features[rows[own[block]]]).sum(axis=0, dtype=np.float64) / len(own)
 
     positions = np.searchsorted(list(members), labels[rows])
     scatter = np.zeros((width, width))
     # Blocks as tall as they are wide, so that the products outweigh the additions.
     for part in np.array_split(np.arange(len(rows)), len(rows) // max(width, 2048) + 1):
-        residuals = unit_rows(features[rows[part]]) - means[positions[part]]
+        residuals = forward(layers, features[rows[part]]) - means[positions[part]]
         scatter += residuals.T @ residuals
     variances, axes = np.linalg.eigh(scatter / max(len(rows) - len(means), 1))
     if variances.sum() < _NO_VARIANCE:  # one row a class, or none: any direction is as telling as another
         variances = np.full(width, 0.1 / width)
-    return Spread(means, axes.astype(np.float32), np.maximum(variances, 0).astype(np.float32))
+    counts = np.array([len(own) for own in members.values()], np.float32)
+    return Spread(means, axes.astype(np.float32), np.maximum(variances, 0).astype(np.float32), counts)
 
 
 def whitening(data: TrainingData, shrinkage: float, directions: int) -> tuple[TrunkLayer, ...]:
@@ -55,7 +69,7 @@ def whitening(data: TrainingData, shrinkage: float, directions: int) -> tuple[Tr
     spread = measure_spread(data.features, data.labels)
     variances = spread.shrunk_variances(shrinkage)
     whiten = spread.axes / np.sqrt(variances)
-    origin = spread.means.mean(axis=0)
+    origin = spread.centre
     means = ((spread.means - origin) @ whiten).astype(np.float64)
     # Few classes span few directions; the rest are then those in which rows vary.
     scatter = means.T @ means / len(means) + _TIE_BREAK * np.diag(spread.variances / variances)

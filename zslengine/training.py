@@ -18,13 +18,14 @@ from zslengine.metrics import Metrics
 from zslengine.model import Model
 from zslengine.monitor import Monitor
 from zslengine.presets import QUICK
+from zslengine.scarce import train_around_scarce
 from zslengine.task import Candidate, Fit, Task, Trainer
 
 
 @dataclass(frozen=True)
 class TrainingResult:
     model: Model
-    method: str  # with `auto` resolved
+    method: str
     settings: Mapping[str, Any]  # all of them, with the values that training chose
     rankings: tuple[Ranking, ...]
     notes: tuple[str, ...]
@@ -54,7 +55,8 @@ def train(
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise InvalidInputError(f"seed is {seed!r}; give an integer from 0 to {2**32 - 1}")
 
-    fit = trainer_of(recipe)(Task(data, int(seed), device, parent=start_from), monitor or Monitor())
+    task = Task(data, int(seed), device, parent=start_from)
+    fit = train_around_scarce(trainer_of(recipe), task, monitor or Monitor())
     if not np.isfinite(fit.model.classes.records).all():
         raise TrainingError("training diverged, and the model's weights are not finite; lower the learning rate")
 

@@ -29,6 +29,8 @@ def recipe(method, settings=None, preset="quick", pool=None):
 
 
 RECIPES = {
+    "auto": recipe("auto"),
+    "auto, mixed": recipe("auto", pool=MIXED_POOL),
     "gaussian": recipe("gaussian"),
     "gaussian+harst, gated": recipe("gaussian+harst", SMALL_HARST, pool=UNSEEN_POOL),
     "dem": recipe("dem", SMALL_NETWORK),

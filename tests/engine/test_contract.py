@@ -80,7 +80,7 @@ def test_it_repeats_reports_progress_and_resumes_from_a_checkpoint(recipe):
     assert fractions == sorted(fractions)
     assert fractions[-1] == pytest.approx(1)
 
-    assert written or recipe == "gaussian"  # which has nothing worth keeping
+    assert written or recipe in ("gaussian", "auto", "auto, mixed")  # which have nothing worth keeping
     for saved in written[len(written) // 3 :: len(written) // 3 + 1]:
         steps = []
         resumed = run(recipe, monitor=Monitor(steps.append, checkpoints=Checkpoints(saved)))

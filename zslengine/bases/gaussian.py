@@ -10,7 +10,7 @@ import numpy as np
 
 from zslengine.arrays import Floats, Mask, blocks, softmax, unit_rows
 from zslengine.bases.gaussian_search import Choice, Search
-from zslengine.calibration import Trial, calibrate
+from zslengine.calibration import Calibration, Trial, calibrate
 from zslengine.classes import Classes, linear_scores
 from zslengine.data import TrainingData
 from zslengine.encoders.regression import MeanRegression, RegressionEncoder
@@ -48,7 +48,7 @@ def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
     for fold, spread in zip(folds, spreads, strict=True):
         prototypes = data.prototypes[fold.classes]
         rehearsals.append(_fit(choice, spread, prototypes, np.isin(fold.classes, fold.kept)))
-    combiner = _calibrated(settings, data, folds, rehearsals)
+    combiner, rejector, expected = _calibrated(settings, data, folds, rehearsals)
     gaussians = _fit(choice, measure_spread(data.features, data.labels), data.prototypes, data.seen)
     notes = (TOO_FEW_CLASSES,) if undecided and not folds else ()
 
@@ -62,28 +62,29 @@ def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
             _adapted(settings, rehearsal, pool, data.pool_is_unseen, combiner)
             for rehearsal, pool in zip(rehearsals, pools, strict=True)
         ]
-        combiner = _calibrated(settings, data, folds, rehearsals)
+        combiner, rejector, expected = _calibrated(settings, data, folds, rehearsals)
     monitor.stage("fit", 0.6, 1).report(1, 1)
 
     encoder = gaussians.encoder
     trunk = (UnitLength(), Rescale(encoder.origin, np.ones_like(encoder.origin)))
-    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), combiner, encoder)
+    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), combiner, encoder, rejector=rejector)
     classes = Classes(data.class_names, data.prototypes, data.seen, encoder.records(gaussians.means))
-    return Fit(Model(core, classes), asdict(choice) | asdict(combiner), notes=notes)
+    return Fit(Model(core, classes), asdict(choice) | asdict(combiner), notes=notes, expected=expected)
 
 
 def _fit(choice: Choice, spread: Spread, prototypes: Floats, seen: Mask) -> _Gaussians:
     regression = MeanRegression.fit(prototypes[seen], spread.means, *choice.regression)
     means = regression.predict(prototypes)
     means[seen] = spread.means
-    precision = choice.times_precision(spread.axes, spread, regression) @ spread.axes.T
+    along_axes = choice.times_precision(spread.axes, spread, regression)
+    precision, scatter = along_axes @ spread.axes.T, float((along_axes * spread.axes).sum(axis=0) @ spread.variances)
     origin = (spread.means if seen.any() else means).mean(axis=0)
-    return _Gaussians(RegressionEncoder(regression, origin, precision), means, seen)
+    return _Gaussians(RegressionEncoder(regression, origin, precision, scatter), means, seen)
 
 
 def _calibrated(
     settings: GaussianSettings, data: TrainingData, folds: Sequence[Fold], rehearsals: Sequence[_Gaussians]
-) -> Combiner:
+) -> Calibration:
     trials = [
         Trial(rehearsal.scores(data.features[fold.check_rows]), fold.check_labels(data.labels), rehearsal.seen)
         for fold, rehearsal in zip(folds, rehearsals, strict=True)

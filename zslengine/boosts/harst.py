@@ -13,9 +13,11 @@ from zslengine.arrays import Arrays
 from zslengine.boosts.gate import fit_gate
 from zslengine.boosts.selection import Selection
 from zslengine.hardness import Ranking
+from zslengine.metrics import Metrics
 from zslengine.model import Model
 from zslengine.monitor import Monitor
 from zslengine.pooling import PoolReading
+from zslengine.rejection import Rejector
 from zslengine.settings import HarstSettings
 from zslengine.task import Chosen, Fit, PseudoLabels, Task, Trainer
 
@@ -34,17 +36,26 @@ class _Handover:
     rankings: tuple[Ranking, ...]  # one a round so far
     pseudo_labels: PseudoLabels
     weights: Arrays
+    expected: Metrics | None
+    rejector: Rejector | None
 
     def to_arrays(self) -> Arrays:
-        plain = json.dumps([dict(self.chosen), self.notes, self.unseen_share, list(map(asdict, self.rankings))])
-        return {"plain": np.frombuffer(plain.encode(), np.uint8), **vars(self.pseudo_labels), **self.weights}
+        rankings, expected = list(map(asdict, self.rankings)), self.expected and asdict(self.expected)
+        plain = json.dumps([dict(self.chosen), self.notes, self.unseen_share, rankings, expected]).encode()
+        rejector = {key: np.asarray(own) for key, own in vars(self.rejector).items()} if self.rejector else {}
+        return {"plain": np.frombuffer(plain, np.uint8), **vars(self.pseudo_labels), **rejector, **self.weights}
 
     @classmethod
     def from_arrays(cls, saved: Arrays) -> "_Handover":
-        chosen, notes, share, rankings = json.loads(saved.pop("plain").tobytes())
+        chosen, notes, share, rankings, expected = json.loads(saved.pop("plain").tobytes())
         rankings = [Ranking.from_plain(**own) for own in rankings]
         pseudo_labels = PseudoLabels(saved.pop("rows"), saved.pop("labels"))
-        return cls(chosen, tuple(notes), share, tuple(rankings), pseudo_labels, saved)
+        expected, rejector = expected and Metrics(**expected | {"classes": ()}), None
+        if "thresholds" in saved:
+            rejector = Rejector(
+                float(saved.pop("unseen_shift")), saved.pop("thresholds"), saved.pop("unseen_thresholds")
+            )
+        return cls(chosen, tuple(notes), share, tuple(rankings), pseudo_labels, saved, expected, rejector)
 
 
 def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor) -> Fit:
@@ -68,7 +79,7 @@ def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor)
             monitor.keep_only(last.to_arrays)
 
     assert last is not None
-    model, notes = fit.model, last.notes
+    model, notes = Model(replace(fit.model.core, rejector=last.rejector), fit.model.classes), last.notes
     if gated:
         gate, error = fit_gate(task, monitor.stage("gate", edges[-2], 1))
         model = Model(replace(model.core, gate=gate), model.classes).with_offset(0.0)
@@ -77,7 +88,7 @@ def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor)
         notes += (f"To hold the pool's balance, HarST moved unseen_offset to {offset:.4g} after the first round.",)
     unseen_count = int((~data.seen).sum())
     chosen = {**last.chosen, "harst.k": min(settings.k or (unseen_count + 1) // 2, unseen_count)}
-    return Fit(model, chosen, (*fit.rankings, *last.rankings), notes, fit.weights)
+    return Fit(model, chosen, (*fit.rankings, *last.rankings), notes, fit.weights, last.expected)
 
 
 def _next_fit(
@@ -102,7 +113,8 @@ def _hand_over(
     weights = fit.weights if settings.warm_start else {}
     if last is None:
         share = float((~task.data.seen)[_reading(task, fit.model, everything=True).labels].mean())
-        return _Handover(fit.chosen, (*fit.notes, *_scant_classes(reading)), share, (ranking,), drawn, weights)
+        notes, rejector = (*fit.notes, *_scant_classes(reading)), fit.model.core.rejector
+        return _Handover(fit.chosen, notes, share, (ranking,), drawn, weights, fit.expected, rejector)
     if settings.keep:
         earlier = last.pseudo_labels
         drawn = PseudoLabels(np.concatenate([earlier.rows, drawn.rows]), np.concatenate([earlier.labels, drawn.labels]))

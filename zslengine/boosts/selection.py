@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class Selection:
         given = self._settings.priors
         if given is None:
             return reading.estimated_priors(self._points)[self._unseen]
-        priors = np.array([given[name] for name in self._names])
+        priors = np.array([given.get(name, fmean(given.values())) for name in self._names])  # a scarce class has none
         return priors / priors.sum()
 
     @cached_property

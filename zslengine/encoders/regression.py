@@ -63,12 +63,13 @@ class RegressionEncoder:
     regression: MeanRegression
     origin: Floats  # the trunk subtracts it, which keeps float32 scores small
     precision: Floats
+    scatter: float = 0.0  # the mean squared Mahalanobis distance from a row to its class's mean
 
     def encode(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.regression.predict(prototypes))
 
     def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
-        return moved_discriminant(record, rows.mean(axis=0), self.precision, share)
+        return moved_discriminant(record, rows, share, self.precision, self.scatter)
 
     def records(self, means: Floats) -> Floats:
         centred = means - self.origin
@@ -80,11 +81,12 @@ def discriminant_rows(means: Floats, weights: Floats) -> Floats:
     return np.column_stack([weights, -0.5 * (weights * means).sum(axis=1)]).astype(np.float32)
 
 
-def moved_discriminant(record: Floats, target: Floats, precision: Floats | None, share: float) -> Floats:
-    """The record of a mean that has moved `share` of the way to `target`. The old mean itself is not needed."""
-    weights, bias, rest = record[0, :-1], record[0, -1], 1 - share
+def moved_discriminant(record: Floats, rows: Floats, share: float, precision: Floats | None, scatter: float) -> Floats:
+    """The record of a mean that has moved `share` of the way to the rows'. The old mean itself is not needed."""
+    weights, bias, rest, target = record[0, :-1], record[0, -1], 1 - share, rows.mean(axis=0)
     pull = target if precision is None else target @ precision
-    bias = rest**2 * bias - share * rest * (target @ weights) - 0.5 * share**2 * (target @ pull)
+    square = target @ pull - scatter / len(rows)  # or the noise in a mean of few rows would count against its class
+    bias = rest**2 * bias - share * rest * (target @ weights) - 0.5 * share**2 * square
     return np.append(rest * weights + share * pull, bias).astype(np.float32)[None]
 
 

@@ -2,10 +2,7 @@
 
 from dataclasses import asdict, replace
 
-import numpy as np
-
 from zslengine.calibration import Trial, calibrate
-from zslengine.data import TrainingData
 from zslengine.holdout import TOO_FEW_CLASSES, class_folds
 from zslengine.model import GZSL_HEAD, Model
 from zslengine.monitor import Monitor
@@ -29,24 +26,18 @@ def train_calibrated(settings: NetworkSettings, inner: Trainer, task: Task, moni
     wanted = temperature is None or offset is None
     trials = []
     for fold in class_folds(data.labels, _HELD_OUT_ONE_IN, task.seed)[:1] if wanted else []:
-        smaller = TrainingData(
-            data.features[fold.fit_rows],
-            np.searchsorted(fold.classes, data.labels[fold.fit_rows]),
-            [data.class_names[label] for label in fold.classes],
-            data.prototypes[fold.classes],
-            shared_space=data.shared_space,
-            pool=None if data.pool is None else data.features[fold.pool_rows(data.pool_is_unseen)],
-            pool_is_unseen=data.pool_is_unseen,
-        )
+        smaller = fold.training_data(data)
         model = inner(Task(smaller, task.seed, task.device), monitor.stage("rehearsal", 0, 0.5)).model
         scores = model.scores(data.features[fold.check_rows], model.core.heads.index(GZSL_HEAD))
         trials.append(Trial(scores, fold.check_labels(data.labels), smaller.seen))
 
-    combiner = calibrate(trials, temperature, offset)
+    combiner, rejector, expected = calibrate(trials, temperature, offset)
+    rejector = rejector or (task.parent and task.parent.core.rejector)
     fit = inner(task, monitor.stage("", 0.5 if trials else 0, 1))
     return replace(
         fit,
-        model=Model(replace(fit.model.core, combiner=combiner), fit.model.classes),
+        model=Model(replace(fit.model.core, combiner=combiner, rejector=rejector), fit.model.classes),
+        expected=expected,
         chosen={**fit.chosen, **asdict(combiner)},
         notes=(*fit.notes, TOO_FEW_CLASSES) if wanted and not trials else fit.notes,
     )

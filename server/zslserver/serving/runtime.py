@@ -66,7 +66,7 @@ class ServedVersion:
 
     @cached_property
     def _rejecting_sessions(self) -> list["_Session"]:
-        """Built on first use: rejection can cost more than all the rest."""
+        """Built on first use, so that callers who reject nothing pay nothing."""
         return _sessions(self.model, rejecting=True)
 
     def _plan(self, scope: Scope) -> _Plan:

@@ -1,0 +1,88 @@
+"""The default method. It tries closed forms and networks on held-out seen classes, and blends the best.
+
+Given a pool, it then teaches the unseen classes from it, as boldly as pools of the same skew could bear.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from zslengine.auto.adaptation import Manner, Pool, merit, rehearse_manners
+from zslengine.auto.blending import classes_of, rehearsed, trial_of
+from zslengine.auto.choosing import Choice, choose, train_network
+from zslengine.auto.plan import FOLDS, plan
+from zslengine.bases import gaussian
+from zslengine.calibration import Trial, calibrate, expected_metrics
+from zslengine.holdout import TOO_FEW_CLASSES, class_folds
+from zslengine.layers import Beside, Rescale, TrunkLayer, forward_in_blocks
+from zslengine.model import GZSL_HEAD, Core, Model
+from zslengine.monitor import Monitor
+from zslengine.settings import AutoSettings, GaussianSettings
+from zslengine.spread import measure_spread
+from zslengine.task import Candidate, Fit, Task
+
+_MOST_POOL_ROWS = 50_000
+
+
+def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
+    data, affordable = task.data, plan(task.data, settings.budget)
+    passes = range(-(-affordable.folds // FOLDS))
+    folds = [fold for number in passes for fold in class_folds(data.labels, FOLDS, task.seed + number)]
+    if not folds:
+        return _unvalidated(settings, task, monitor)
+    choice = choose(task, affordable, folds[: affordable.folds], monitor.stage("", 0, 0.8))
+    rehearsals = choice.rehearsals
+    models = [rehearsed(choice.blend, *each) for each in zip(rehearsals, choice.rehearsed_networks, strict=True)]
+    trials = [trial_of(rehearsal, classes) for rehearsal, (_, classes) in zip(rehearsals, models, strict=True)]
+    combiner = calibrate(trials, None, None).combiner
+    shift, candidates = combiner.unseen_offset * combiner.temperature, choice.candidates
+
+    networks = []
+    for index, name in enumerate(choice.networks):
+        edges = (0.8 + 0.15 * each / len(choice.networks) for each in (index, index + 1))
+        networks.append(train_network(name, task, monitor.stage(name, *edges)))
+    spread = measure_spread(data.features, data.labels, layers=choice.layers)
+    trunk: tuple[TrunkLayer, ...] = (*choice.layers, Rescale(spread.centre, np.ones_like(spread.centre)))
+    for network in networks:
+        trunk = (Beside(trunk, network.core.trunk),)
+    encoder = choice.blend.encoder(spread, data.prototypes[data.seen], networks)
+    classes = classes_of(encoder, spread, data.class_names, data.prototypes, data.seen)
+
+    notes = [_why(choice, len(rehearsals), affordable.beyond_budget)]
+    if data.pool is not None and not data.seen.all():
+        rows = forward_in_blocks(trunk, data.pool[:: -(-len(data.pool) // _MOST_POOL_ROWS)])
+        pool = Pool.of(encoder, classes, combiner, spread, rows, data.pool_is_unseen)
+        tried = rehearse_manners(pool, rehearsals, models, task.seed)
+        best = max(tried, key=lambda name: merit(tried[name][1], shift))
+        manner, trials = tried[best]
+        candidates += tuple(_pool_candidate(name, *each, shift, name == best) for name, each in tried.items())
+        if manner is None:
+            notes.append("The pool was left unused: pools as uneven as it seems to be did not help held-out classes.")
+        else:
+            classes = pool.taught(manner, pool.memberships(manner))
+    monitor.stage("fit", 0.95, 1).report(1, 1)
+
+    combiner, rejector, expected = calibrate(trials, settings.temperature, settings.unseen_offset, shift)
+    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), combiner, encoder, rejector=rejector)
+    return Fit(Model(core, classes), asdict(combiner), notes=tuple(notes), expected=expected, candidates=candidates)
+
+
+def _unvalidated(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
+    """`gaussian`'s safe values. With no rows at all, those find the nearest prototype."""
+    fit = gaussian.train(GaussianSettings(**settings.model_dump(exclude={"budget"})), task, monitor)
+    nearest = (
+        () if task.data.seen.any() else ("With no training rows, a row takes the class of the nearest prototype.",)
+    )
+    return replace(fit, chosen=asdict(fit.model.core.combiner), notes=(*nearest, TOO_FEW_CLASSES))
+
+
+def _why(choice: Choice, fold_count: int, beyond_budget: Sequence[str]) -> str:
+    parts = " and ".join(f"{own.weight:.0%} {own.name}" for own in choice.candidates if own.weight)
+    rest = f" A larger budget would also try {', '.join(beyond_budget)}." if beyond_budget else ""
+    return f"auto took {parts}, for the best T1 over {fold_count} folds of held-out seen classes.{rest}"
+
+
+def _pool_candidate(name: str, manner: Manner | None, trials: Sequence[Trial], shift: float, best: bool) -> Candidate:
+    t1 = expected_metrics(trials, shift).t1 or 0.0
+    return Candidate(f"then {name} use of the pool", asdict(manner) if manner else {}, t1, float(best))
