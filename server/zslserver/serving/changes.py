@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from zslengine.hardness import ClassOutlook, assess
 from zslserver.serving import wording
 from zslserver.serving.registry import Registry
+from zslserver.serving.runtime import ServedVersion
 from zslserver.store import batches, class_changes, classes, classifiers, models, promotion, sample_changes, versions
 from zslserver.store.class_changes import ClassChange
 from zslserver.store.database import Database
@@ -34,7 +35,8 @@ class Change:
     def __init__(self, database: Database, registry: Registry, name: str, key: RequestKey) -> None:
         self._database, self._registry, self._name, self._key = database, registry, name, key
         self._writer = RecordWriter(database)
-        self._base: LoadedModel | None = None
+        self._base: LoadedModel | None = None  # kept from one run of the write to the next
+        self._served: ServedVersion | None = None  # just after the write
         with database.read() as session:
             self._earlier = earlier_outcome(session, key)
             self._classifier = classifiers.named(session, name)
@@ -103,7 +105,7 @@ class Change:
         with self._registry.lock(self._name):
             outcome = self._writer.write(self._key, locked)
             self._registry.catch_up(self._name, self._base)
-            self._base = self._registry.at_hand(self._name)
+            self._served = self._registry.serving(self._name)
         return outcome
 
     def _anticipate(self, changes: Sequence[ClassChange]) -> None:
@@ -137,13 +139,14 @@ class Change:
         """Among the classes as the change left them, so that a retry gets the same answer."""
         if not class_names:
             return []
-        classifier, samples = self._classifier, Snapshot.of(self._classifier)
-        if "revisions" in outcome:  # the first release did not record them
-            samples = Snapshot(classifier.id, classifier.feature_width, *outcome["revisions"])
-        if self._base and outcome["version"] and self._base.class_revision == samples.class_revision:
-            known = self._base.model.classes
+        classifier, served = self._classifier, self._served
+        if served and (served.classifier_id, served.number) == (classifier.id, outcome["version"]):
+            known = served.model.classes
             names, prototypes, seen = known.names, known.prototypes, known.seen
         else:
+            # The first release recorded no revisions.
+            revisions = outcome.get("revisions", [classifier.sample_revision, classifier.class_revision])
+            samples = Snapshot(classifier.id, classifier.feature_width, *revisions)
             with self._database.read() as session:
                 version = session.get(Version, (classifier.id, outcome["version"]))
                 names, prototypes, seen = classes.as_arrays(session, version or samples, classifier.prototype_width)
