@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("tests.server.harness")
 
 from tests.server import data, postgres  # noqa: E402
+from tests.server.calls import Calls  # noqa: E402
 from tests.server.harness import Server  # noqa: E402
 from zslserver.store.database import sqlite_url  # noqa: E402
 
@@ -61,6 +62,14 @@ def client(server):
 def trained(server):
     """Names a classifier that was trained by one of `data.RECIPES`. It is shared, so leave it as it is."""
     return lambda recipe="gaussian": _trained(server, recipe)
+
+
+@pytest.fixture
+def live(server):
+    """A trained classifier of the test's own."""
+    calls = Calls(server, data.fill(server.client))
+    calls.train()
+    return calls
 
 
 @cache

@@ -31,6 +31,8 @@ from zslclient import Client, ZslError
 from zslserver.jobs.attempt import run_attempt
 from zslserver.store import jobs
 from zslserver.store.database import Database, sqlite_url
+from zslserver.store.sweeper import sweep
+from zslserver.store.tables import Table
 
 _PROTOS = (classifiers_pb2, inference_pb2, jobs_pb2, versions_pb2)
 SERVICES = [service for module in _PROTOS for service in module.DESCRIPTOR.services_by_name.values()]
@@ -158,9 +160,9 @@ class Server(Program):
         self.database.close()
         super().__exit__()
 
-    def train(self, name, **recipe):
+    def train(self, name, method="gaussian", **recipe):
         """Submit a job and return its version. A server with no worker has the attempt run by `run_job`."""
-        job = self.client.submit_job(name, **recipe)
+        job = self.client.submit_job(name, method, **recipe)
         if not self._workers:
             self.run_job(job.id)
         return self.client.wait_for_job(name, job.id)
@@ -185,6 +187,11 @@ class Server(Program):
     def change(self, sql, **values):
         with self.database.write() as session:
             assert session.execute(text(sql), values).rowcount
+
+    def sweep(self):
+        """Sweep without waiting for the server to, and count the rows of every table."""
+        sweep(self.database)
+        return {table: self.query(f"SELECT count(*) FROM {table}")[0] for table in Table.metadata.tables}
 
     def id_of(self, name):
         return self.query("SELECT id FROM classifiers WHERE name = :name", name=name)[0]

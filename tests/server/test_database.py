@@ -2,16 +2,21 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, text
 
+import zslmigrations
 from tests.server.harness import failure_of, until
 from zslserver.jobs.queue import open_database
 from zslserver.store import classifiers, jobs
 from zslserver.store.database import Database
-from zslserver.store.tables import Classifier, Table
+from zslserver.store.samples import Snapshot
+from zslserver.store.tables import Classifier, Job, Sample, Table, Version
 
 
 def test_the_migrations_make_the_tables_that_the_code_declares(url):
@@ -42,6 +47,33 @@ def test_the_migrations_match_where_alembic_cannot_compare(new_url):
         migrated.migrate()
         Table.metadata.create_all(declared.engine)
         assert described(migrated) == described(declared)
+
+
+def test_the_first_schema_is_upgraded_with_its_rows(url):
+    """The golden database shows this for SQLite alone."""
+    first_rows = [
+        "classifiers VALUES (1, 'birds', 1, 1, false, '[]', '[]', '', 2, 2, 1, 2, 1, 1, '{}', '2026-01-01')",
+        "blobs VALUES (1, 1, NULL)",
+        "sample_batches VALUES (1, 1, 1, 1, 1024)",
+        "samples VALUES (1, 0, 1, 'an id', 'train', 1, false)",
+        "jobs VALUES (7, 1, 1, 1, '{}', 'succeeded', 1, 1, 0, NULL, '', 1, '2026-01-01', NULL, NULL)",
+        "models VALUES (1, 1, 7, 1, '{}', '[]')",
+        "versions VALUES (1, 1, 1, 1, 1, 0, NULL, '2026-01-01'), (1, 2, 1, 2, 2, 1, NULL, '2026-01-01')",
+    ]
+    with closing(Database(url)) as database:
+        with database.write() as session:
+            config = Config(attributes={"connection": session.connection()})
+            config.set_main_option("script_location", str(Path(zslmigrations.__file__).parent))
+            command.upgrade(config, "0001")
+            for rows in first_rows:
+                session.execute(text(f"INSERT INTO {rows}"))
+        database.migrate()
+        with database.read() as session:
+            snapshot = Snapshot.of(classifiers.named(session, "birds"))
+            assert session.execute(snapshot.select(Sample.sample_id, Sample.class_id)).all() == [("an id", 1)]
+            assert session.get_one(Job, 7).unpromoted is False
+            causes = [session.get_one(Version, (1, number)).cause for number in (1, 2)]
+            assert causes == ["trained by job 7", "added classes"]
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(url):

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.server.calls import Calls
+from tests.server.data import assert_same_answers
 from tests.server.golden.facts import NAME, facts_of
 from tests.server.harness import Program, Server
-from zslserver.store import models
-from zslserver.store.tables import Version
 
 DATABASES = sorted(Path(__file__).with_name("golden").glob("*.sqlite3"))
 
@@ -28,6 +28,31 @@ def assert_holds(found, recorded, place):
         assert found == (pytest.approx(recorded, abs=1e-4) if isinstance(recorded, float) else recorded), place
 
 
+def assert_takes_changes(calls, recorded):
+    """Each recorded model learns from examples and a label, and then is as it was after a rollback."""
+    rows, numbers = (
+        np.eye(5, dtype=np.float32),
+        {one["version"]["job_id"]: one["version"]["number"] for one in recorded["versions"]},
+    )
+    for number, sample in zip(numbers.values(), calls.samples(label="class 00", split="SPLIT_TRAIN"), strict=False):
+        before = calls.answers(number, rows)
+        calls.ask("PromoteVersion", version=number)
+        untaught = calls.answers(rows=rows)
+        calls.change({"name": "class 00", "new_name": "renamed"}, {"name": "class 01", "examples": rows[:2]})
+        calls.edit({"id": sample.id, "label": "class 01"})
+        taught = calls.answers(rows=rows)
+        assert taught.keys() ^ untaught.keys() == {"class 00", "renamed"}
+        assert not np.array_equal(taught["class 01"], untaught["class 01"])
+        calls.ask("RollBackVersion", version=number)
+        assert_same_answers(calls.answers(rows=rows), before)
+    calls.ask("PruneVersions", keep=1)
+    calls.server.sweep()
+    assert_same_answers(calls.answers(rows=rows), before)
+    assert calls.server.query("SELECT count(*) FROM models WHERE classifier_id = :id", id=calls.server.id_of(NAME)) == [
+        1
+    ]
+
+
 def test_the_first_release_is_on_record():
     assert "0.1.0" in [path.stem for path in DATABASES]
 
@@ -41,11 +66,8 @@ def test_a_released_database_opens_whole_and_carries_on(path, tmp_path):
         assert [classifier.name for classifier in client.list_classifiers()] == list(recorded)
         assert_holds(facts_of(client, recorded), recorded, path.name)
 
-        with server.database.read() as session:  # only the live version takes classes, so try the others here
-            for version in session.query(Version):
-                model = models.load(session, version).model
-                grown = model.with_classes({"new": model.classes.prototypes[0] + 0.5})
-                assert np.isfinite(grown.classes.records).all()
+        assert all(version.cause for version in client.list_versions(NAME))
+
         live = client.register_classes(NAME, {"since the upgrade": [3, 2, 1]}).version
 
         queued = client.list_jobs(NAME)[0]
@@ -53,4 +75,5 @@ def test_a_released_database_opens_whole_and_carries_on(path, tmp_path):
         with Program("worker", "--database-url", server.url):
             assert client.wait_for_job(NAME, queued.id).number == live + 1
         assert client.classify(NAME, np.ones(5), scope=["since the upgrade"]).version == live + 1
+        assert_takes_changes(Calls(server, NAME), recorded[NAME])
         assert "Traceback" not in server.log

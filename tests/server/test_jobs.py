@@ -22,7 +22,8 @@ from zslserver.store.tables import JobEvent
 
 def in_the_library(**options):
     rows = WORLD.trainval
-    return train(TrainingData(WORLD.features[rows], WORLD.labels[rows], WORLD.class_names, WORLD.prototypes, **options))
+    given = TrainingData(WORLD.features[rows], WORLD.labels[rows], WORLD.class_names, WORLD.prototypes, **options)
+    return train(given, "gaussian")
 
 
 def test_a_generator_reports_its_losses(client, trained):
@@ -72,7 +73,7 @@ def test_a_loss_that_turns_nan_fails_the_job_and_leaves_the_live_version(server,
 @pytest.mark.parametrize("fate", ["cancelled", "taken over"])
 def test_an_attempt_that_has_lapsed_publishes_nothing(server, client, monkeypatch, fate):
     name = data.fill(client)
-    job = client.submit_job(name)
+    job = client.submit_job(name, "gaussian")
 
     def lapse_then_publish(*arguments):
         if fate == "cancelled":
@@ -121,11 +122,11 @@ def test_a_job_belongs_to_its_classifier(client, trained):
         ({"method": "f-clswgan", "settings": {"epochs": 2.5}}, ["setting epochs is 2.5"]),
         ({"method": "f-clswgan", "settings": {"hidden": 1e12}}, ["setting hidden"]),
         ({"method": "f-clswgan+hars", "settings": {"hars.beta": 1e300}}, ["setting hars.beta"]),
-        ({"settings": {"ridge": float("nan")}}, ["setting ridge is nan"]),
-        ({"settings": {"ridge": "big"}}, ["setting ridge is 'big'"]),
-        ({"settings": {"ridge": [1, {"a": 2}]}}, ["setting ridge is [1.0, {'a': 2.0}]"]),
-        ({"settings": {"ridge": {"a": [2]}}}, ["setting ridge is {'a': [2.0]}"]),
-        ({"settings": {"folds": None}}, ["setting folds is None"]),
+        ({"method": "gaussian", "settings": {"ridge": float("nan")}}, ["setting ridge is nan"]),
+        ({"method": "gaussian", "settings": {"ridge": "big"}}, ["setting ridge is 'big'"]),
+        ({"method": "gaussian", "settings": {"ridge": [1, {"a": 2}]}}, ["setting ridge is [1.0, {'a': 2.0}]"]),
+        ({"method": "gaussian", "settings": {"ridge": {"a": [2]}}}, ["setting ridge is {'a': [2.0]}"]),
+        ({"method": "gaussian", "settings": {"folds": None}}, ["setting folds is None"]),
     ],
 )
 def test_an_absurd_recipe_is_refused_at_submission(server, trained, recipe, words):

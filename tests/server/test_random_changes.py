@@ -6,7 +6,6 @@ from itertools import count
 from random import Random
 
 import numpy as np
-import pytest
 
 from tests.server import data
 from tests.server.calls import Calls
@@ -17,7 +16,7 @@ from zslengine.classes import Classes
 from zslengine.model import Model
 from zslserver.store.sweeper import sweep
 
-STEPS = 60
+STEPS = 80
 SETTINGS = {"ridge": 1}
 SPLIT_NAMES = {SPLIT_TRAIN: "train", SPLIT_TEST: "test", SPLIT_UNLABELED: "unlabeled"}
 
@@ -287,9 +286,8 @@ WEIGHTS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_server_agrees_with_a_plain_account(server, seed):
-    story = Story(server, seed)
+def test_the_server_agrees_with_a_plain_account(server):
+    story = Story(server, seed=server.database.engine.name)  # a story of its own on each database
     story.submit()
     for step in story.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
         print(step.__name__)

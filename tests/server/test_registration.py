@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from sqlalchemy import event
 
 from tests.server import data
 from tests.server.data import RECIPES, ROWS, WORLD
 from tests.server.harness import refused
 from zslapi.limits import LARGEST_VALUE
 from zslapi.v1 import inference_pb2
+from zslengine.model import Model
 from zslserver.jobs.publication import publish
 
 UNSEEN = WORLD.classes(~WORLD.seen)
@@ -53,7 +55,7 @@ def test_a_job_trains_on_what_it_was_given_and_publishes_what_came_since(server,
     client, name = server.client, data.fill(server.client, WORLD.seen)
     early, late = dict(list(UNSEEN.items())[:4]), dict(list(UNSEEN.items())[4:])
     server.train(name)
-    job = client.submit_job(name)
+    job = client.submit_job(name, "gaussian")
     assert client.register_classes(name, early).version == 2
     client.upload_samples(name, data.noise(200), ["class 00"] * 200)
 
@@ -70,6 +72,29 @@ def test_a_job_trains_on_what_it_was_given_and_publishes_what_came_since(server,
     assert client.classify(name, ROWS).version == 4
     served, expected = (data.probabilities(client, one, ROWS, WORLD.class_names) for one in (name, trained()))
     np.testing.assert_allclose(served, expected, atol=1e-3)
+
+
+def test_a_stream_of_changes_cannot_starve_a_job(live, monkeypatch):
+    job, encoded, added = live.submit(), Model.encoded, []
+
+    def change():
+        added.append(f"meanwhile {len(added)}")
+        live.change({"name": added[-1], "create": True, "prototype": ONES + len(added)})
+
+    def encode_and_be_overtaken(model, prototypes):
+        if len(added) < 3:  # the third time, the job holds the lock
+            change()
+        return encoded(model, prototypes)
+
+    change()
+    monkeypatch.setattr(Model, "encoded", encode_and_be_overtaken)
+    runs = []
+    event.listen(live.server.database.engine, "rollback", note := lambda _: runs.append("rolled back"))
+    try:
+        assert live.finish(job) == 5
+    finally:
+        event.remove(live.server.database.engine, "rollback", note)
+    assert (len(runs), live.class_names()[32:]) == (2, added)
 
 
 def test_concurrent_registrations_all_survive_and_no_answer_mixes_versions(client, growing):

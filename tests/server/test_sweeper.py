@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
-from sqlalchemy import func, select, update
+from sqlalchemy import update
 
 from tests.server import data
 from tests.server.harness import Server, refused, until
@@ -12,8 +12,7 @@ from zslengine.errors import TrainingCancelledError
 from zslserver.errors import AbortedError
 from zslserver.jobs.publication import publish
 from zslserver.store import blobs
-from zslserver.store.sweeper import sweep
-from zslserver.store.tables import Blob, Request, Table, now
+from zslserver.store.tables import Blob, Request, now
 
 
 @pytest.fixture(scope="module")
@@ -23,63 +22,55 @@ def shared_server(new_url):
         yield running
 
 
-def swept(server):
-    """Sweep without waiting for the server to, and count the rows of every table."""
-    sweep(server.database)
-    with server.database.read() as session:
-        tables = Table.metadata.tables.items()
-        return {name: session.scalar(select(func.count()).select_from(table)) for name, table in tables}
-
-
 def test_a_deleted_classifier_leaves_nothing_and_takes_nothing_shared(server, client):
     kept = data.fill(client)
     server.train(kept)
-    before, evaluation = swept(server), client.evaluate(kept)
+    before, evaluation = server.sweep(), client.evaluate(kept)
 
     name = data.fill(client)  # the same rows, so the same chunks
-    assert swept(server)["chunks"] == before["chunks"]
+    assert server.sweep()["chunks"] == before["chunks"]
     client.upload_samples(name, data.noise(6000))
     server.train(name, method="f-clswgan", settings=SMALL_GAN | {"epochs": 1})
     client.register_classes(name, {"new": np.ones(data.PROTOTYPE_WIDTH)})
     client.submit_job(name)
     client.delete_classifier(name)
-    until(lambda: swept(server) == before)
+    until(lambda: server.sweep() == before)
     assert client.evaluate(kept) == evaluation
 
 
 def test_a_refused_or_repeated_upload_leaves_nothing(server, client):
     name, rows = data.create(client), data.noise(3000)
     client.upload_samples(name, rows, request_id="once")
-    before = swept(server)
+    before = server.sweep()
     client.upload_samples(name, rows, request_id="once")
     with refused("NOT_FOUND"):
         client.upload_samples(name, data.noise(5000), ["class 00"] * 4999 + ["none"])
-    until(lambda: swept(server) == before)
+    until(lambda: server.sweep() == before)
 
 
 def test_a_cancelled_job_leaves_no_model_and_no_checkpoint(server, client, monkeypatch):
     name = data.fill(client)
     job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"epochs": 1})
-    before = swept(server)
+    before = server.sweep()
 
     def cancel_then_publish(*arguments):
-        assert swept(server)["models"] == before["models"] + 1  # safe while its job runs
+        assert server.sweep()["models"] == before["models"] + 1  # safe while its job runs
         client.cancel_job(name, job.id)
         publish(*arguments)
 
     monkeypatch.setattr("zslserver.jobs.attempt.publish", cancel_then_publish)
     with pytest.raises(TrainingCancelledError):
         server.run_job(job.id)
-    until(lambda: swept(server) | {"job_events": 0} == before | {"job_events": 0})
+    until(lambda: server.sweep() | {"job_events": 0} == before | {"job_events": 0})
 
 
 def test_an_unfinished_write_goes_only_once_it_is_abandoned(server):
-    before = swept(server)
+    before = server.sweep()
     blob_id = blobs.write(server.database, io.BytesIO(data.noise(20_000).tobytes()))
-    assert swept(server)["chunks"] == before["chunks"] + 2
+    assert server.sweep()["chunks"] == before["chunks"] + 2
     with server.database.write() as session:
         session.execute(update(Blob).filter_by(id=blob_id).values(expires_at=now() - timedelta(seconds=1)))
-    until(lambda: swept(server) == before)
+    until(lambda: server.sweep() == before)
     with pytest.raises(AbortedError), server.database.write() as session:
         blobs.keep(session, blob_id)
 
@@ -90,5 +81,26 @@ def test_a_request_id_is_remembered_for_seven_days(server, client):
         with server.database.write() as session:
             aged = update(Request).filter_by(request_id=f"{hours} hours")
             session.execute(aged.values(created_at=now() - timedelta(hours=hours)))
-    sweep(server.database)
+    server.sweep()
     assert server.query("SELECT request_id FROM requests WHERE request_id LIKE '% hours'") == ["167 hours"]
+
+
+def test_pruning_leaves_only_what_the_remaining_version_needs(server, live):
+    before, answers = server.sweep(), live.answers()
+    live.change({"name": "new", "create": True, "prototype": np.ones(data.PROTOTYPE_WIDTH)})
+    live.change({"name": "class 01", "new_name": "renamed"}, {"name": "class 00", "remove": True})
+    live.train(settings={"ridge": 7})
+    live.ask("RollBackVersion", version=1)
+    live.train()
+    assert server.sweep()["models"] == before["models"] + 2
+    live.ask("PruneVersions", keep=1)
+    history = dict.fromkeys(["jobs", "job_events", "requests"], 0)
+    until(lambda: server.sweep() | history == before | history)
+    data.assert_same_answers(live.answers(), answers)
+
+
+def test_a_refused_change_leaves_no_examples(server, live):
+    before = server.sweep()
+    with refused("NOT_FOUND"):
+        live.change({"name": "none", "examples": data.noise(3)})
+    until(lambda: server.sweep() == before)

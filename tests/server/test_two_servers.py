@@ -3,10 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import grpc
 import numpy as np
 import pytest
 
 from tests.server import data
+from tests.server.calls import Calls
 from tests.server.data import ROWS, WORLD
 from tests.server.harness import Server, until
 from zslclient import ZslError
@@ -51,3 +53,47 @@ def test_registrations_through_both_all_survive(servers):
     until(lambda: [served_version(server, name) for server in servers] == [9, 9])
     answers = [data.probabilities(server.client, name, ROWS, WORLD.class_names) for server in servers]
     np.testing.assert_array_equal(*answers)
+
+
+def test_changes_of_every_kind_through_both_and_beside_a_job_all_survive(servers):
+    name = data.fill(servers[0].client)
+    both, rows = [Calls(server, name) for server in servers], WORLD.features[WORLD.labels == 5]
+    both[0].train()
+    servers[0].client.upload_samples(name, rows[:4], ids=list("abcd"))
+    job = both[0].submit()
+    writes = [
+        *(lambda calls, own=own: calls.edit({"id": own, "label": "class 01"}) for own in "abcd"),
+        *(lambda calls, row=row: calls.change({"name": "class 01", "examples": row[None]}) for row in rows[4:8]),
+        lambda calls: calls.finish(job),
+        lambda calls: calls.change({"name": "class 09", "new_name": "renamed"}),
+        lambda calls: calls.change({"name": "class 02", "remove": True}),
+        lambda calls: calls.ask("PruneVersions", keep=1),
+    ]
+    with ThreadPoolExecutor(len(writes)) as pool:
+        list(pool.map(lambda write, calls: write(calls), writes, both * len(writes)))
+    until(lambda: [served_version(server, name) for server in servers] == [12, 12])
+
+    in_turn = Calls(servers[0], data.fill(servers[0].client))
+    in_turn.train()
+    in_turn.change({"name": "class 01", "examples": rows[:8]})
+    for write in writes[-3:]:
+        write(in_turn)
+    for calls in both:
+        data.assert_same_answers(calls.answers(), in_turn.answers())
+
+
+def test_a_version_deleted_through_one_stops_answering_on_the_other(servers):
+    name = data.fill(servers[0].client)
+    one, other = (Calls(server, name) for server in servers)
+    one.train()
+    one.train()
+    assert other.classify(ROWS, version=1).version == 1
+    one.ask("DeleteVersion", version=1)
+
+    def is_gone():
+        try:
+            other.classify(ROWS[:1], version=1)
+        except grpc.RpcError as error:
+            return error.code() == grpc.StatusCode.NOT_FOUND
+
+    until(is_gone)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.server import data
+from tests.server.calls import Calls
 from tests.server.data import WORLD, noise, upload_message
 from tests.server.harness import refused, until
 from zslapi.v1 import classifiers_pb2 as pb
@@ -161,3 +162,21 @@ def test_concurrent_uploads_keep_the_counts_right(server):
         assert list(pool.map(upload, range(8))) == [51] * 8
     assert counts(server.client, name) == (58, 0, 0)
     assert len(training_rows(server, name)[0]) == 58
+
+
+def test_an_upload_whose_class_is_merged_away_meanwhile_stores_nothing(server):
+    name = data.create(server.client)
+    with open_upload(server, name) as (call, messages):
+        Calls(server, name).change({"name": FIRST, "remove": True, "merge_into": "class 01"})
+        messages.put(upload_message(name, noise(1), finish=True))
+    with refused("ABORTED", FIRST, "removed during the upload"):
+        call.result()
+    assert counts(server.client, name) == (0, 0, 0)
+
+
+def test_a_retry_is_answered_though_its_label_has_been_renamed(server):
+    name, rows, key = data.create(server.client), noise(2), data.new_name()
+    server.client.upload_samples(name, rows, [FIRST] * 2, request_id=key)
+    Calls(server, name).change({"name": FIRST, "new_name": "renamed"})
+    assert server.client.upload_samples(name, rows, [FIRST] * 2, request_id=key) == 2
+    assert counts(server.client, name) == (2, 0, 0)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.server import data
+from tests.server.calls import Calls
 from tests.server.data import RECIPES, ROWS, WORLD
 from tests.server.harness import refused
 from zslapi.v1 import versions_pb2 as pb
@@ -45,21 +46,25 @@ def test_each_reply_names_its_version_and_an_old_one_never_changes(server, clien
 
 
 @pytest.mark.parametrize("number", [2, -1, 2**63 - 1])
-def test_an_unknown_version_is_not_found(client, trained, tmp_path, number):
+def test_an_unknown_version_is_not_found(server, client, trained, number):
     for call in (client.get_version, client.evaluate, client.get_hardness, client.list_classes):
         with refused("NOT_FOUND", f"version is {number}"):
             call(trained(), version=number)
     with refused("NOT_FOUND", f"version is {number}"):
-        client.export_onnx(trained(), tmp_path / "model.onnx", version=number)
+        list(Calls(server, trained()).ask("ExportVersion", version=number))
+    with refused("NOT_FOUND", f"version is {number}"):
+        Calls(server, trained()).classify(ROWS, version=number)
 
 
 def test_hardness_is_the_same_before_training_and_after(client, trained):
-    expected = [vars(one) for one in rank_by_similarity(WORLD.class_names, WORLD.prototypes, WORLD.seen).classes]
+    ranked = rank_by_similarity(WORLD.class_names, WORLD.prototypes, WORLD.seen).classes
+    expected = [vars(one) | {"confusers": list(one.confusers)} for one in ranked]
     before, after = client.get_hardness(data.fill(client)), client.get_hardness(trained("hars"))
     assert (before.version, before.training_rankings, after.version) == (0, [], 1)
-    for ranking in (before.ranking, after.ranking, *after.training_rankings):
+    for ranking in (before.ranking, after.ranking):
         assert (ranking.metric, [vars(one) for one in ranking.classes]) == ("ss", expected)
-    assert len(after.training_rankings) == 1
+    (stored,) = after.training_rankings
+    assert [vars(one) for one in stored.classes] == [one | {"confusers": []} for one in expected]
     assert client.get_hardness(client.create_classifier(data.new_name(), 3, 2).name).ranking.classes == []
 
 

@@ -15,7 +15,7 @@ def shared_server(new_url):
 
 def test_a_watch_follows_a_job_to_its_version(client):
     name = data.fill(client)
-    job = client.submit_job(name)
+    job = client.submit_job(name, "gaussian")
     assert (job.recipe.method, job.recipe.preset, job.recipe.settings["folds"]) == ("gaussian", "quick", 4)
     updates = list(client.watch_job(name, job.id))
     states = [update.state for update, _ in updates]
@@ -42,7 +42,7 @@ def test_cancelling_ends_the_watch_and_the_child_and_frees_the_worker(server):
     assert list(watch)[-1][0] == cancelled == client.cancel_job(name, running.id)
     assert (cancelled.state, cancelled.version) == ("cancelled", 0)
     until(lambda: has_ended(child))
-    assert client.train(name).number == 1
+    assert client.train(name, "gaussian").number == 1
     assert client.get_job(name, waiting.id).attempts == 0
 
 
@@ -69,7 +69,7 @@ def test_a_worker_never_loads_torch(server, client):
 
 def test_a_killed_child_costs_one_attempt(server, client):
     name = data.fill(client, WORLD.seen)
-    job = client.submit_job(name)
+    job = client.submit_job(name, "gaussian")
     server.attempt().kill()
     client.register_classes(name, WORLD.classes(~WORLD.seen))
     assert client.wait_for_job(name, job.id).class_count == 32

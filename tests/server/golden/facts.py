@@ -2,12 +2,14 @@
 
 import json
 import tempfile
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from tests.server import data
+from zslclient import ZslError
 
 NAME = "Vögel"
 
@@ -24,6 +26,7 @@ def _classifier(client, classifier):
     facts = {
         "classifier": classifier,
         "classes": classes,
+        "samples": client.list_samples(name),
         "jobs": jobs,
         "progress": [next(client.watch_job(name, job.id))[1] for job in jobs],
         "versions": [_version(client, classifier, version.number, rows) for version in client.list_versions(name)],
@@ -36,8 +39,12 @@ def _classifier(client, classifier):
 def _version(client, classifier, number, rows):
     name = classifier.name
     facts = {"version": client.get_version(name, number), "hardness": client.get_hardness(name, number)}
+    facts["classes"] = client.list_classes(name, version=number, with_prototypes=True)
+    facts["pinned"] = client.classify(name, rows, version=number).probabilities
     if classifier.test_count:
         facts["evaluation"] = client.evaluate(name, number)
+    with suppress(ZslError):  # not every model is calibrated for it
+        facts["rejected"] = client.classify(name, rows, version=number, false_reject_rate=0.2).rejected
     with tempfile.TemporaryDirectory() as folder:
         for scope in ("all", "unseen"):
             client.export_onnx(name, path := Path(folder, "model.onnx"), scope=scope, version=number)

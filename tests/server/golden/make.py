@@ -13,6 +13,7 @@ from pathlib import Path
 from tests.server.golden.facts import NAME, facts_of
 from tests.server.harness import Server
 from tests.worlds import make_world
+from zslclient import ClassChange
 
 WORLD = make_world(classes=8, rows_a_class=10, feature_width=5, prototype_width=3)
 _TINY_GAN = {"epochs": 1, "iterations": 20, "hidden": 8, "noise_width": 2, "synthetic_rows": 20}
@@ -32,7 +33,7 @@ def fill(client):
     client.upload_samples(NAME, features[test[::4]])
     unseen = WORLD.test_unseen
     client.upload_samples(NAME, features[unseen], WORLD.names(unseen), split="test", test_unseen=True)
-    client.train(NAME, pool="test-unseen")
+    client.train(NAME, "gaussian", pool="test-unseen")
     client.register_classes(NAME, dict([last]))
     client.upload_samples(NAME, features[WORLD.test_seen], WORLD.names(WORLD.test_seen), split="test")
     client.train(NAME, "f-clswgan+hars", settings=_TINY_GAN)
@@ -40,11 +41,37 @@ def fill(client):
     client.train(NAME, "f-clswgan+lsa", preset="paper-cub", settings=_TINY_PAPER | {"lsa.hidden": 4}, from_version=4)
     client.train(NAME, "dem+harst", settings={"epochs": 1, "hidden": 8, "harst.rounds": 2}, pool="unlabeled")
     client.register_classes(NAME, {"Schnee-Eule": [1, 2, 3]})
+    _change(client)
 
     client.create_classifier("shared space", 2, 2, shared_space=True)
     client.register_classes("shared space", {"x": [1, 0], "y": [0, 1]})
     client.train("shared space")
+    larger = make_world(classes=16, rows_a_class=10, feature_width=5, prototype_width=3)  # enough to validate on
+    client.create_classifier("auto", 5, 3)
+    client.register_classes("auto", larger.classes())
+    client.upload_samples("auto", larger.features[larger.trainval], larger.names(larger.trainval))
+    client.train("auto")
     client.create_classifier("untrained", 4, 1)
+
+
+def _change(client):
+    """Edited samples; renamed, taught, merged and removed classes; and versions of every cause, with gaps."""
+    before = client.get_version(NAME).number
+    unlabelled = [sample.id for sample in client.list_samples(NAME, split="unlabeled")]
+    client.label_samples(NAME, {unlabelled[0]: "class 01", unlabelled[1]: "class 00"})
+    client.delete_samples(NAME, [unlabelled[2], client.list_samples(NAME, split="train")[0].id])
+    client.remove_classes(NAME, ["class 03"])
+    client.roll_back_version(NAME, before)
+    changes = [
+        ClassChange("class 05", new_name="Fünf", prototype=[5, 0, 1], examples=WORLD.features[[5, 13]]),
+        ClassChange("class 06", remove=True, merge_into="class 04"),
+        ClassChange("class 07", remove=True),
+    ]
+    client.change_classes(NAME, changes)
+    tried = client.train(NAME, "gaussian", unpromoted=True)
+    client.rename_class(NAME, "class 02", "Zwei")
+    client.promote_version(NAME, tried.number)
+    client.delete_version(NAME, before + 1)
 
 
 def main():
@@ -59,7 +86,7 @@ def main():
         with Server.in_folder(Path(folder), workers=0) as server:
             client = server.client
             client.cancel_job(NAME, client.submit_job(NAME).id)
-            client.submit_job(NAME, pool="unlabeled")  # for a later release's worker
+            client.submit_job(NAME, "gaussian", pool="unlabeled")  # for a later release's worker
             facts = facts_of(client, [classifier.name for classifier in client.list_classifiers()])
         with closing(sqlite3.connect(Path(folder, "zsl.sqlite3"))) as database:
             database.executescript("PRAGMA journal_mode=DELETE; PRAGMA page_size=512")  # small pages, a small file

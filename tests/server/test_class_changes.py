@@ -1,0 +1,184 @@
+"""Renaming, replacing, teaching, merging and removing classes. `test_random_changes` mixes them all."""
+
+import numpy as np
+import pytest
+
+from tests.server import data
+from tests.server.calls import Calls
+from tests.server.data import ROWS, WORLD, assert_same_answers
+from tests.server.harness import refused
+from tests.worlds import SMALL_GAN
+from zslapi import limits
+from zslapi.v1 import classifiers_pb2 as pb
+from zslengine.hardness import assess
+from zslserver.store.records import MOST_EXAMPLES
+
+SEEN, UNSEEN, OTHER_UNSEEN = "class 00", "class 01", "class 05"
+ONES = np.ones(data.PROTOTYPE_WIDTH, np.float32)
+UNSEEN_ROWS = WORLD.features[WORLD.labels == 1]
+NEW = {"name": "new", "create": True, "prototype": ONES}
+GONE = {"name": SEEN, "remove": True}
+
+
+def test_names_can_be_swapped_or_reused_in_one_call(live):
+    before = live.answers()
+    live.change({"name": SEEN, "new_name": UNSEEN}, {"name": UNSEEN, "new_name": SEEN})
+    assert_same_answers(live.answers(), before | {SEEN: before[UNSEEN], UNSEEN: before[SEEN]})
+    assert live.change(NEW | {"name": SEEN}, GONE | {"merge_into": SEEN}).version == 3
+    classes = live.server.client.list_classes(live.name)
+    assert [(one.id, one.name, one.seen) for one in (classes[0], classes[-1])] == [(1, UNSEEN, True), (33, SEEN, False)]
+    assert [one.class_removed for one in live.samples(label=SEEN)] == [False] * 25
+    assert [one.cause for one in live.ask("ListVersions").versions][:2] == [
+        "added 'class 00'; merged 'class 00'",
+        "renamed 'class 00', 'class 01'",
+    ]
+
+
+def test_a_seen_class_keeps_its_predictions_and_the_reply_says_so(live):
+    before = live.answers()
+    reply = live.change({"name": SEEN, "new_name": "renamed", "prototype": ONES, "examples": UNSEEN_ROWS})
+    assert (reply.version, reply.outlooks) == (2, [])
+    assert reply.notes == [
+        f"the model trained on 'renamed', so the {gift} will count from the next training"
+        for gift in ("new prototype", "examples")
+    ]
+    assert_same_answers(live.answers(), {"renamed": before.pop(SEEN)} | before)
+
+
+@pytest.mark.parametrize("version", [0, 2], ids=["untrained", "trained"])
+def test_the_reply_says_what_to_expect_and_a_retry_says_the_same(server, version):
+    calls = Calls(server, data.fill(server.client))
+    if version:
+        calls.train()
+    changes, key = (NEW | {"prototype": 3 * WORLD.prototypes[4]}, {"name": UNSEEN, "prototype": ONES}), data.new_name()
+    reply = calls.change(*changes, request_id=key)
+    prototypes = np.vstack([WORLD.prototypes[0], ONES, WORLD.prototypes[2:], 3 * WORLD.prototypes[4]])
+    expected = assess([*WORLD.class_names, "new"], prototypes, np.append(WORLD.seen, False), [32, 1])
+    assert (reply.version, list(reply.outlooks)) == (version, [pb.ClassOutlook(**vars(one)) for one in expected])
+    assert [one.duplicate_of for one in reply.outlooks] == ["class 04", ""]
+    calls.change(NEW | {"name": "a twin of the second"})
+    assert calls.change(*changes, request_id=key) == reply
+
+
+@pytest.mark.parametrize("recipe", ["gaussian", "paper"])
+def test_examples_mend_a_class_whose_prototype_misleads(server, recipe):
+    calls = Calls(server, data.fill(server.client))
+    server.train(calls.name, **data.RECIPES[recipe])
+
+    def accuracy():
+        return np.mean(server.client.classify(calls.name, UNSEEN_ROWS[15:], scope="unseen").labels == UNSEEN)
+
+    calls.change({"name": UNSEEN, "prototype": -WORLD.prototypes[1]})
+    assert accuracy() < 0.2
+    assert calls.change({"name": UNSEEN, "examples": UNSEEN_ROWS[:15]}).notes == []
+    assert accuracy() > 0.7
+    assert calls.ask("GetVersion").version.unseen_count == 8
+
+
+def test_only_the_newest_examples_count(live):
+    newest = np.resize(UNSEEN_ROWS, (MOST_EXAMPLES, data.WIDTH))
+    live.change({"name": UNSEEN, "examples": newest})
+    expected = live.answers()
+    live.change({"name": UNSEEN, "examples": 9 * data.noise(1100)})  # more than a chunk
+    assert np.abs(live.answers()[UNSEEN] - expected[UNSEEN]).max() > 0.1
+    live.change({"name": UNSEEN, "examples": newest})
+    assert_same_answers(live.answers(), expected)
+
+
+def test_a_class_goes_back_to_the_record_that_a_pool_gave_it(live):
+    from_prototypes = live.answers()
+    live.train(pool="test-unseen")
+    adapted = live.answers()
+    assert np.abs(adapted[UNSEEN] - from_prototypes[UNSEEN]).max() > 0.001
+    live.change({"name": UNSEEN, "prototype": ONES, "examples": ROWS[:1], "example_ids": ["mistake"]})
+    live.ask("PruneVersions", keep=1)
+    live.server.sweep()
+    live.edit({"id": "mistake", "delete": True})
+    live.change({"name": UNSEEN, "prototype": WORLD.prototypes[1]})
+    assert_same_answers(live.answers(), adapted)
+
+
+def test_a_removed_class_is_out_of_training_scoring_and_pools(live):
+    live.change(GONE, {"name": UNSEEN, "remove": True})
+    scored = [one.name for one in live.ask("EvaluateVersion").metrics.classes]
+    assert scored == WORLD.class_names[2:]
+    frequencies = live.ask("GetHardness", metric="cf", pool="test-unseen").ranking.classes
+    assert sum(one.score for one in frequencies) == len(WORLD.test_unseen) - len(UNSEEN_ROWS)
+    live.train(pool="test")
+
+    without = Calls(live.server, data.create(live.server.client, np.arange(32) > 1))
+    for split, rows in (("train", WORLD.trainval), ("test", WORLD.test)):
+        rows = rows[WORLD.labels[rows] > 1]
+        live.server.client.upload_samples(without.name, WORLD.features[rows], WORLD.names(rows), split=split)
+    without.train(pool="test")
+    assert_same_answers(live.answers(), without.answers())
+
+
+def test_the_last_class_cannot_be_removed_but_can_be_replaced(live):
+    *others, last = ({"name": name, "remove": True} for name in WORLD.class_names)
+    with refused("FAILED_PRECONDITION", "removes every class"):
+        live.change(*others, last)
+    live.change(*others)
+    with refused("FAILED_PRECONDITION", "removes every class"):
+        live.change(last)
+    live.change(last, NEW)
+    assert_same_answers(live.answers(), {"new": np.ones(len(ROWS[::10]))})
+    with refused("FAILED_PRECONDITION", "train"):
+        live.submit()
+
+
+def test_a_change_writes_only_its_own_rows(live):
+    before = live.server.sweep()
+    live.change({"name": UNSEEN, "new_name": "renamed"})
+    grown = {table: count - before[table] for table, count in live.server.sweep().items()}
+    assert [grown[table] for table in ("class_definitions", "class_records", "versions")] == [1, 1, 1]
+    assert max(grown.values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "words"),
+    [
+        ({"name": "clas 03", "remove": True}, "NOT_FOUND", ["changes[1].name", "did you mean 'class 03'"]),
+        ({"name": ""}, "INVALID_ARGUMENT", ["changes[1].name is empty"]),
+        ({"name": SEEN}, "INVALID_ARGUMENT", ["changes[1] changes nothing"]),
+        ({"name": UNSEEN, "remove": True}, "INVALID_ARGUMENT", ["changes[1] repeats 'class 01' from changes[0]"]),
+        (NEW | {"name": SEEN}, "ALREADY_EXISTS", ["changes[1] is 'class 00'"]),
+        (NEW | {"name": "renamed"}, "ALREADY_EXISTS", ["changes[1] is 'renamed'"]),
+        (NEW | {"prototype": []}, "INVALID_ARGUMENT", ["'new'", "0 values"]),
+        (NEW | {"new_name": "newer"}, "INVALID_ARGUMENT", ["changes[1].new_name", "create"]),
+        ({"name": SEEN, "new_name": OTHER_UNSEEN}, "ALREADY_EXISTS", ["changes[1].new_name", "merge"]),
+        ({"name": SEEN, "new_name": "a\nb"}, "INVALID_ARGUMENT", ["changes[1].new_name"]),
+        ({"name": SEEN, "prototype": 0 * ONES}, "INVALID_ARGUMENT", ["'class 00'", "all zeros"]),
+        (GONE | {"prototype": ONES}, "INVALID_ARGUMENT", ["changes[1] removes"]),
+        ({"name": SEEN, "merge_into": OTHER_UNSEEN}, "INVALID_ARGUMENT", ["changes[1].merge_into", "remove"]),
+        (GONE | {"merge_into": SEEN}, "NOT_FOUND", ["changes[1].merge_into, after this call"]),
+        (GONE | {"merge_into": UNSEEN}, "NOT_FOUND", ["changes[1].merge_into, after this call"]),
+        (NEW | {"examples": ROWS[:2, 1:]}, "INVALID_ARGUMENT", ["changes[1].examples", "23 values"]),
+        (NEW | {"examples": np.nan * ROWS[:2]}, "INVALID_ARGUMENT", ["changes[1].examples row 0, column 0", "NaN"]),
+        (NEW | {"example_ids": ["b"]}, "INVALID_ARGUMENT", ["changes[1].example_ids has 1 ids for 0"]),
+        (NEW | {"examples": ROWS[:1], "example_ids": ["a"]}, "INVALID_ARGUMENT", ["from changes[0].example_ids[0]"]),
+        (NEW | {"examples": ROWS[:1], "example_ids": ["zsl:1:1"]}, "INVALID_ARGUMENT", ["example_ids[0]", "reserved"]),
+        (NEW | {"examples": data.noise(limits.MOST_SAMPLES_A_CALL)}, "RESOURCE_EXHAUSTED", ["10000 examples"]),
+    ],
+)
+def test_one_bad_change_stops_them_all(server, trained, change, code, words):
+    calls = Calls(server, trained())
+    before = server.client.get_classifier(calls.name)
+    with refused(code, *words):
+        calls.change({"name": UNSEEN, "new_name": "renamed", "examples": ROWS[:1], "example_ids": ["a"]}, change)
+    assert (server.client.get_classifier(calls.name), calls.class_names()) == (before, WORLD.class_names)
+
+
+def test_too_many_changes_are_refused(server, trained):
+    with refused("RESOURCE_EXHAUSTED", "changes has 10001"):
+        Calls(server, trained()).change(*[GONE] * (limits.MOST_CLASSES_A_CALL + 1))
+
+
+def test_examples_that_would_overflow_the_model_are_refused(server):
+    calls = Calls(server, data.create(server.client))
+    server.client.upload_samples(calls.name, WORLD.features[WORLD.trainval] * 1e-6, WORLD.names(WORLD.trainval))
+    server.train(calls.name, "f-clswgan", settings=SMALL_GAN | {"epochs": 1, "space": "min-max"})
+    before = calls.state()
+    with refused("FAILED_PRECONDITION", "class 'class 01'", "too large"):
+        calls.change({"name": UNSEEN, "examples": np.full((1, data.WIDTH), limits.LARGEST_VALUE)})
+    assert calls.state() == before
