@@ -50,7 +50,7 @@ class Core:
     # From a raw row to the log-odds that it is unseen. If there is one, it alone weighs seen against unseen.
     gate: tuple[TrunkLayer, ...] = ()
     rejector: Rejector | None = None
-    example_anchor: float = 3.0  # how many examples an unseen class's record is worth
+    example_anchor: float = 6.0  # how many examples an unseen class's record is worth
 
 
 @dataclass(frozen=True, eq=False)

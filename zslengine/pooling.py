@@ -1,9 +1,10 @@
 """What a model makes of a pool of unlabelled rows."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import nlargest
 
 import numpy as np
 
@@ -47,13 +48,20 @@ class PoolReading:
             [logits[:, seen].max(axis=1) - logits[:, ~seen].max(axis=1) for _, logits in self._logits()]
         )
 
-    def close_calls(self) -> dict[int, Counter[int]]:
+    def likeliest_classes(self, count: int) -> tuple[Indexes, Floats]:
+        """For each row, its best classes in order, and their probabilities."""
+        columns, shares = [], []
+        for _, logits in self._logits():
+            columns.append(top_columns(logits, min(count, logits.shape[1])))
+            shares.append(np.take_along_axis(softmax(logits), columns[-1], axis=1))
+        return np.flatnonzero(self.candidates)[np.concatenate(columns)], np.concatenate(shares)
+
+    def close_calls(self) -> dict[int, dict[int, float]]:
         """For each class, how much probability it shares with each other in rows where they are the best two."""
-        shared, classes = defaultdict[int, Counter[int]](Counter), np.flatnonzero(self.candidates)
-        for _, logits in self._logits() if len(classes) > 1 else ():
-            pairs = top_columns(logits, 2)
-            doubts = np.take_along_axis(softmax(logits), pairs[:, 1:], axis=1)[:, 0]
-            for (first, second), doubt in zip(classes[pairs].tolist(), doubts.tolist(), strict=True):
+        shared = defaultdict[int, dict[int, float]](lambda: defaultdict(float))
+        if self.candidates.sum() > 1:
+            pairs, shares = self.likeliest_classes(2)
+            for (first, second), doubt in zip(pairs.tolist(), shares[:, 1].tolist(), strict=True):
                 shared[first][second] += doubt
                 shared[second][first] += doubt
         return shared
@@ -94,5 +102,6 @@ def rank_by_frequency(model: Model, pool: Floats, pool_is_unseen: bool, normalis
     scores, shared = reading.counts[unseen].astype(float), reading.close_calls()
     if normalised:
         scores /= reading.estimated_priors(forward_in_blocks(model.core.trunk, pool))[unseen]
-    confusers = [[names[other] for other, _ in shared[label].most_common(MOST_CONFUSERS)] for label in unseen]
+    rivals = (nlargest(MOST_CONFUSERS, shared[label], key=shared[label].__getitem__) for label in unseen)
+    confusers = [[names[other] for other in own] for own in rivals]
     return rank(metric, [names[label] for label in unseen], scores, None, confusers)

@@ -13,7 +13,7 @@ from zslengine.encoders.synthesis import Synthesiser
 from zslengine.layers import Layer, LeakyRelu, UnitLength
 from zslengine.model import GZSL_HEAD
 from zslengine.monitor import Monitor
-from zslengine.neural.heads import Heads, scatter_of
+from zslengine.neural.heads import Heads
 from zslengine.neural.learner import Frozen, Learner, Losses, Network
 from zslengine.neural.parts import Affine, adam
 from zslengine.neural.pipeline import train_network
@@ -64,8 +64,7 @@ class Dem(Learner):
         return self.step({"squared error": (1.0, error)}, batch, random, "embedding")
 
     def heads(self, frozen: Frozen, monitor: Monitor) -> Heads:
-        scatter = scatter_of(self.setup.rows, self.setup.labels, None)
-        encoder = DiscriminantEncoder(frozen.synthesiser, row_count=1, precision=None, scatter=scatter)
+        encoder = DiscriminantEncoder(frozen.synthesiser, row_count=1, precision=None)
         records = encoder.records(frozen.synthesiser.means(self.setup.task.data.prototypes, 1))
         monitor.report(1, 1)
         return Heads((GZSL_HEAD,), records, encoder)

@@ -76,10 +76,9 @@ def _fit(choice: Choice, spread: Spread, prototypes: Floats, seen: Mask) -> _Gau
     regression = MeanRegression.fit(prototypes[seen], spread.means, *choice.regression)
     means = regression.predict(prototypes)
     means[seen] = spread.means
-    along_axes = choice.times_precision(spread.axes, spread, regression)
-    precision, scatter = along_axes @ spread.axes.T, float((along_axes * spread.axes).sum(axis=0) @ spread.variances)
+    precision = choice.times_precision(spread.axes, spread, regression) @ spread.axes.T
     origin = (spread.means if seen.any() else means).mean(axis=0)
-    return _Gaussians(RegressionEncoder(regression, origin, precision, scatter), means, seen)
+    return _Gaussians(RegressionEncoder(regression, origin, precision), means, seen)
 
 
 def _calibrated(

@@ -7,6 +7,7 @@ import numpy as np
 from zslengine.arrays import Floats
 from zslengine.classes import Classes, linear_scores
 from zslengine.encoders.discriminant import DiscriminantEncoder
+from zslengine.encoders.examples import moved_discriminant
 from zslengine.encoders.regression import MeanRegression, discriminant_rows
 
 _NEAREST_SEEN = 5
@@ -75,8 +76,9 @@ class BlendEncoder:
         return np.column_stack([*(part[:, :-1] for part in parts), sum(part[:, -1] for part in parts)])[:, None]
 
     def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
-        mean = rows[:, : len(self.precision.axes)].mean(axis=0, keepdims=True)
-        return (1 - share) * record + share * self.measured(mean, np.array([len(rows)]), record.shape[1])
+        width, pulls = len(self.precision.axes), np.zeros_like(rows)
+        pulls[:, :width] = self.precision.times(rows[:, :width])
+        return moved_discriminant(record, rows, pulls, share, known)
 
     def measured(self, means: Floats, counts: Floats, width: int) -> Floats:
         """Head rows of `width` values, for means of `counts` rows each."""

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from zslengine.arrays import Floats, unit_rows
 from zslengine.classes import Classes
-from zslengine.encoders.regression import discriminant_rows, moved_discriminant
+from zslengine.encoders.examples import moved_discriminant
+from zslengine.encoders.regression import discriminant_rows
 from zslengine.encoders.synthesis import Synthesiser
 from zslengine.layers import UnitLength
 
@@ -14,7 +15,6 @@ class DiscriminantEncoder:
     synthesiser: Synthesiser
     row_count: int
     precision: Floats | None  # None for plain Euclidean distance
-    scatter: float = 0.0  # the mean squared distance from a row to its class's mean
 
     def encode(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.synthesiser.means(prototypes, self.row_count))
@@ -22,7 +22,7 @@ class DiscriminantEncoder:
     def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
         if isinstance(self.synthesiser.network[-1], UnitLength):  # centres lie on a sphere, and this one must too
             return self.records(unit_rows((1 - share) * record[:, :-1] + share * unit_rows(rows.mean(axis=0))))[0]
-        return moved_discriminant(record, rows, share, self.precision, self.scatter)
+        return moved_discriminant(record, rows, rows if self.precision is None else rows @ self.precision, share, known)
 
     def records(self, means: Floats) -> Floats:
         return discriminant_rows(means, means if self.precision is None else means @ self.precision)[:, None]

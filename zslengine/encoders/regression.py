@@ -6,6 +6,7 @@ import numpy as np
 
 from zslengine.arrays import Floats, unit_rows
 from zslengine.classes import Classes
+from zslengine.encoders.examples import moved_discriminant
 from zslengine.layers import Layer, forward
 from zslengine.scaling import Scaling, fit_scaling
 
@@ -63,13 +64,12 @@ class RegressionEncoder:
     regression: MeanRegression
     origin: Floats  # the trunk subtracts it, which keeps float32 scores small
     precision: Floats
-    scatter: float = 0.0  # the mean squared Mahalanobis distance from a row to its class's mean
 
     def encode(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.regression.predict(prototypes))
 
     def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
-        return moved_discriminant(record, rows, share, self.precision, self.scatter)
+        return moved_discriminant(record, rows, rows @ self.precision, share, known)
 
     def records(self, means: Floats) -> Floats:
         centred = means - self.origin
@@ -79,15 +79,6 @@ class RegressionEncoder:
 def discriminant_rows(means: Floats, weights: Floats) -> Floats:
     """Head rows that rank classes by Mahalanobis distance, given `weights` = means x precision."""
     return np.column_stack([weights, -0.5 * (weights * means).sum(axis=1)]).astype(np.float32)
-
-
-def moved_discriminant(record: Floats, rows: Floats, share: float, precision: Floats | None, scatter: float) -> Floats:
-    """The record of a mean that has moved `share` of the way to the rows'. The old mean itself is not needed."""
-    weights, bias, rest, target = record[0, :-1], record[0, -1], 1 - share, rows.mean(axis=0)
-    pull = target if precision is None else target @ precision
-    square = target @ pull - scatter / len(rows)  # or the noise in a mean of few rows would count against its class
-    bias = rest**2 * bias - share * rest * (target @ weights) - 0.5 * share**2 * square
-    return np.append(rest * weights + share * pull, bias).astype(np.float32)[None]
 
 
 def _squared_distances(left: Floats, right: Floats) -> Floats:

@@ -33,7 +33,7 @@ def fit_heads(
         return _softmax_heads(settings, task, rows[real], labels[real], synthesiser, factors, monitor)
     data = task.data
     real_means, precision = means_and_precision(rows, labels, settings.classifier_shrinkage)
-    encoder = DiscriminantEncoder(synthesiser, settings.synthetic_rows, precision, scatter_of(rows, labels, precision))
+    encoder = DiscriminantEncoder(synthesiser, settings.synthetic_rows, precision)
     means = np.empty((len(data.seen), rows.shape[1]), np.float32)
     means[np.unique(labels)] = real_means
     if not data.seen.all():
@@ -55,11 +55,6 @@ def means_and_precision(rows: Floats, labels: Indexes, shrinkage: float) -> tupl
     # With one row a class there is no spread to measure, and any direction is as telling as another.
     floor = shrinkage * covariance.trace() / len(covariance) if covariance.trace() > 1e-6 else 1.0
     return means, np.linalg.inv((1 - shrinkage) * covariance + floor * np.eye(len(covariance))).astype(np.float32)
-
-
-def scatter_of(rows: Floats, labels: Indexes, precision: Floats | None) -> float:
-    residuals = (rows[own] - rows[own].mean(axis=0) for own in rows_by_class(labels).values())
-    return sum(float(np.vdot(own, own if precision is None else own @ precision)) for own in residuals) / len(rows)
 
 
 def _softmax_heads(
