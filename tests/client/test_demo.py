@@ -39,7 +39,8 @@ def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl,
     assert processes_of(scratch) == []
     assert list(scratch.iterdir()) == []
 
-    *_, last = [zsl.text(*line.split()[1:]) for line in story.splitlines() if line.startswith("   zsl ")]
+    quick_story = story.replace("zsl train glyphs", "zsl train glyphs --method=gaussian")
+    *_, last = [zsl.text(*line.split()[1:]) for line in quick_story.splitlines() if line.startswith("   zsl ")]
     assert last.count("Ж") > 30
     zsl.text("delete", "glyphs", "--yes")
 

@@ -81,7 +81,7 @@ def test_any_array_in_a_pack_gives_a_consistent_data_set_or_one_line(folder, key
 @given(st.integers(0, 400), st.integers(1, 8192), st.integers(1, 50_000))
 def test_pieces_hold_every_row_once_and_fit_the_limits(rows, width, top_k):
     features = np.arange(rows * width, dtype="<f4").reshape(rows, width)
-    count, pieces = encoding.classify_pieces("name", np.asfortranarray(features), top_k, encoding.scope("all"))
+    count, pieces = encoding.classify_pieces("name", np.asfortranarray(features), top_k, {})
     pieces = list(pieces)
     assert count == len(pieces) > 0
     assert b"".join(piece.features.data for piece in pieces) == features.tobytes()

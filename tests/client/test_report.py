@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from tests.client.files import refused
-from tests.worlds import SMALL_GAN
 from zslclient import Progress, write_report
 from zslclient.report import matrices
 from zslclient.report.agreement import Agreement, prototype_agreement
@@ -94,15 +93,17 @@ def test_the_page_holds_the_servers_figures(zsl, client, trained, world, tmp_pat
 
 
 def test_losses_and_rounds(client, imported, report):
-    settings = SMALL_GAN | {"epochs": 2, "iterations": 2, "harst.rounds": 2}
-    client.train(imported, "f-clswgan+harst", settings=settings, pool="test-unseen")
+    settings = {"epochs": 2, "iterations": 2, "hidden": 8, "harst.rounds": 2, "harst.gate": False}
+    client.train(imported, "dem+harst", settings=settings, pool="test-unseen")
     page, rounds = report(imported), client.get_hardness(imported).training_rankings[-2:]
     assert page.rows["rounds"][0][1:3] == ["Round 1", "Round 2"]
     for ranking in rounds:
         shown = {row[0]: float(row[ranking.round]) for row in page.rows["rounds"][1:]}
         assert shown == pytest.approx({one.name: one.score for one in ranking.classes}, rel=1e-4)
-    assert "cross-entropy gate" in page.text["losses"]
-    assert page.markup.count("polyline") > 3
+    steps = [step for _, new in client.watch_job(imported, client.get_version(imported).job_id) for step in new]
+    (last,) = [step for step in steps if step.losses][-1].losses.values()
+    assert f"{last:.3g} at step" in page.text["losses"]
+    assert "polyline" in page.markup
 
 
 def test_names_stay_text(client, live, report):
@@ -152,10 +153,11 @@ def test_apr_and_amr():
     assert prototype_agreement(np.eye(3), prototypes) == []
 
 
-def test_a_curve_joins_the_rounds_and_forgets_an_interrupted_attempt():
+@pytest.mark.parametrize(("stage", "title"), [("round {} network", "network"), ("dem, fold {} network", "dem network")])
+def test_a_curve_joins_repeats_and_forgets_an_interrupted_attempt(stage, title):
     steps = [(0, 1, 4.0), (0, 2, 9.0), (0, 2, 2.0), (1, 1, 0.0)]
     (curve,) = curves_of(
-        Progress(stage=f"round {number} network", step=step, steps=2, fraction=0, losses={"critic": loss})
+        Progress(stage=stage.format(number), step=step, steps=2, fraction=0, losses={"critic": loss})
         for number, step, loss in steps
     )
-    assert (curve.stage, curve.points, curve.round_starts) == ("network", [(0, 0), (50, 50), (100, 100)], [75])
+    assert (curve.stage, curve.points, curve.repeat_starts) == (title, [(0, 0), (50, 50), (100, 100)], [75])

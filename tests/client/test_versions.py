@@ -57,4 +57,5 @@ def test_hardness_by_a_pool_counts_its_rows(zsl, client, trained, world):
     assert {entry["class"]: entry["score"] for entry in ranking} == {name: guesses.count(name) for name in guesses}
     assert all(entry["metric"] == "cf" and entry["class"] not in entry["confusers"] for entry in ranking)
     assert all(entry.confusers for entry in client.get_hardness(trained).ranking.classes)
+    assert "add --metric" in zsl.failure("hardness", trained, "--pool=test")
     assert "without them" in zsl.failure("hardness", trained, "--round=1", "--metric=cf")

@@ -40,6 +40,8 @@ def hardness(
     """Rank the unseen classes, hardest first."""
     if number is not None and (metric or pool):
         raise click.UsageError("a round's metric and pool were fixed by training, so give --round without them")
+    if pool and metric in (None, "ss"):
+        raise click.UsageError("ss reads no pool; add --metric cf or --metric pncf")
     found = client.get_hardness(name, version, metric=metric or "ss", pool=pool)
     rounds = {ranking.round: ranking for ranking in found.training_rankings if ranking.round}
     ranking = found.ranking if number is None else rounds.get(number)

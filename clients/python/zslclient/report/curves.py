@@ -11,7 +11,7 @@ import numpy as np
 from zslclient.results import Progress
 
 _MOST_POINTS = 300
-_ROUND = re.compile(r"\bround \d+\s*")
+_REPEAT = re.compile(r",? ?\b(round|fold) \d+")
 
 
 @dataclass(frozen=True)
@@ -25,24 +25,24 @@ class Curve:
     high: float
     last: float
     points: list[tuple[float, float]]
-    round_starts: list[float]
+    repeat_starts: list[float]
 
 
 def curves_of(steps: Iterable[Progress]) -> list[Curve]:
-    """One for each stage and loss, with HarST's rounds end to end."""
+    """One for each stage and loss, with its repeats (HarST's rounds, auto's folds) end to end."""
     series: dict[tuple[str, str], dict[str, dict[int, float]]] = {}
     for step in steps:
         for loss, value in step.losses.items():
-            rounds = series.setdefault((_ROUND.sub("", step.stage).strip(), loss), {})
-            rounds.setdefault(step.stage, {})[step.step] = value  # a step comes again after an interruption
-    return [_curve(*key, [list(own.values()) for own in rounds.values()]) for key, rounds in series.items()]
+            repeats = series.setdefault((_REPEAT.sub("", step.stage).strip(), loss), {})
+            repeats.setdefault(step.stage, {})[step.step] = value  # a step comes again after an interruption
+    return [_curve(*key, [list(own.values()) for own in repeats.values()]) for key, repeats in series.items()]
 
 
-def _curve(stage: str, loss: str, rounds: list[list[float]]) -> Curve:
-    values = np.concatenate(rounds)
+def _curve(stage: str, loss: str, repeats: list[list[float]]) -> Curve:
+    values = np.concatenate(repeats)
     low, high, last_step = values.min(), values.max(), max(len(values) - 1, 1)
     heights = (high - values) / (high - low) if high > low else np.full(len(values), 0.5)
     shown = [*range(0, len(values) - 1, math.ceil(len(values) / _MOST_POINTS)), len(values) - 1]
     points = [(round(100 * step / last_step, 1), round(100 * float(heights[step]), 1)) for step in shown]
-    starts = [round(100 * (start - 0.5) / last_step, 1) for start in accumulate(map(len, rounds[:-1]))]
+    starts = [round(100 * (start - 0.5) / last_step, 1) for start in accumulate(map(len, repeats[:-1]))]
     return Curve(stage, loss, len(values), float(low), float(high), float(values[-1]), points, starts)

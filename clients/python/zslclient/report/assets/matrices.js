@@ -1,7 +1,8 @@
 // Draws each pair of matrices on canvases. A pair shares one square window onto the classes, and one pointed cell.
 const RIGHT = "33 102 172", WRONG = "200 30 20", SIMILAR = [70, 20, 130], UNSEEN = "#d97706"; // as in the legends
 const POINTED = "#16a34a";
-const FULL_ERROR_SHARE = 0.5, SMALLEST_MISTAKE = 2.5, SMALLEST_LABEL = 8.5, LARGEST_LABEL = 12, STRIP = 8;
+const FULL_ERROR_SHARE = 0.5, SMALLEST_HIT = 1.5, SMALLEST_MISTAKE = 2.5;
+const SMALLEST_LABEL = 8.5, LARGEST_LABEL = 12, STRIP = 8;
 const FEWEST_SHOWN = 8, SHOWN_ROUND_A_CLASS = 24;
 const tip = document.getElementById("tip");
 const font = (size) => `${size}px system-ui, sans-serif`;
@@ -19,7 +20,7 @@ class Confusion {
     for (const [row, column, count] of this.cells) {
       const share = count / this.rows[row];
       const strength = row === column ? share : Math.sqrt(share / FULL_ERROR_SHARE);
-      const dot = Math.max(cell, row === column ? 1 : SMALLEST_MISTAKE);
+      const dot = Math.max(cell, row === column ? SMALLEST_HIT : SMALLEST_MISTAKE);
       pen.fillStyle = `rgb(${row === column ? RIGHT : WRONG} / ${Math.min(strength, 1)})`;
       pen.fillRect((column - view.column + 0.5) * cell - dot / 2, (row - view.row + 0.5) * cell - dot / 2, dot, dot);
     }
