@@ -79,4 +79,26 @@ def accuracy(
         raise click.ClickException(str(error)) from None
 
 
+@main.command()
+@click.argument("packs", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--random-splits", type=click.IntRange(0), default=5, help="Besides each pack's own split.")
+def auto(packs: tuple[Path, ...], random_splits: int) -> None:
+    """The default method: accuracy, calibration, rejection, pools, examples and suggestions."""
+    from benchmarks.auto.tables import run
+
+    run(packs, random_splits)
+
+
+@main.command()
+@click.option("--method", "methods", multiple=True, default=("auto", "gaussian", "dem", "f-clswgan"))
+@click.option("--classes", "class_counts", multiple=True, type=click.IntRange(10), default=(1000, 10_000))
+def live(methods: tuple[str, ...], class_counts: tuple[int, ...]) -> None:
+    """Registering classes beside classifying callers, through a real server."""
+    from benchmarks.live import run
+
+    for class_count in class_counts:
+        for method in methods:
+            run(method, class_count)
+
+
 main(prog_name="./run bench")

@@ -14,6 +14,7 @@ from zslengine.hardness import RankedClass, Ranking, rank_by_similarity
 from zslengine.metrics import ClassAccuracy, Metrics, evaluate
 from zslengine.model import Model
 from zslengine.monitor import Monitor, Progress
+from zslengine.task import Candidate
 from zslengine.training import TrainingResult, train
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ else:
 
 
 __all__ = [
+    "Candidate",
     "ClassAccuracy",
     "InvalidInputError",
     "Metrics",

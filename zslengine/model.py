@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zslengine.arrays import Floats, Mask, blocks, log_sum_exp, softmax
-from zslengine.checks import check_names, checked_matrix, checked_prototypes
+from zslengine.checks import check_names, checked_matrix, checked_prototypes, unknown_class
 from zslengine.classes import Classes, Scope, linear_scores
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.layers import TrunkLayer, forward
@@ -100,6 +100,18 @@ class Model:
                 raise InvalidInputError(f"the model already has a class {name!r}; give the new one another name")
         matrix = checked_prototypes(names, prototypes.values(), self.classes.prototypes.shape[1])
         return Model(self.core, self.classes.extended(names, matrix, self.encoded(matrix)))
+
+    def with_examples(self, examples: Mapping[str, ArrayLike]) -> "Model":
+        """This model, with some unseen classes moved towards rows of theirs. Give a class all its rows at once."""
+        classes, records = self.classes, self.classes.records.copy()
+        for name, values in examples.items():
+            if name not in classes.positions:
+                raise unknown_class(name, classes.names, "a key of examples")
+            if classes.seen[position := classes.positions[name]]:
+                raise InvalidInputError(f"the model has trained on {name!r}; train again to use more of its rows")
+            if len(rows := checked_matrix(values, f"examples[{name!r}]", self.core.feature_width)):
+                records[position] = self.taught(records[position], classes.prototypes[position], rows)
+        return Model(self.core, replace(classes, records=records))
 
     def encoded(self, prototypes: Floats) -> Floats:
         return self.core.encoder.encode(prototypes, self.classes)

@@ -15,7 +15,8 @@ from zslengine.encoders.regression import discriminant_rows
 from zslengine.model import Combiner
 from zslengine.spread import Spread
 
-_ROUNDS = 12
+_ROUNDS = 16
+_LEVELLING_STEPS = 3
 _SHRINKAGE = 0.5
 _DIRECTIONS = 128  # and one for each seen class that the pool may hold
 _POOL_SHARE = 2 / 3  # of a rehearsal's rows, at most; the others judge the result
@@ -31,11 +32,14 @@ class Manner:
     prior_weight: float  # of the classes' estimated shares of the pool
     centre_anchor: float  # the rows that a predicted centre is worth during EM
     record_anchor: float  # the rows that a class's record is worth afterwards
+    evenness: float = 0.0  # from 0 to 1: how firmly the classes are held to equal shares
+    annealing: float = 1.0  # how many times softer EM starts than it ends
     bonus: float = 0.0  # log-odds for a class that has moved all the way
 
 
 # Boldness suits an even pool. In a skewed one, it lets an absent class take a part of a common one's rows.
 MANNERS = {
+    "levelling": Manner(5.0, 0.3, 0.0, 12.0, 8.0, evenness=0.85, annealing=3.0),
     "bold": Manner(4.0, 0.7, 0.0, 12.0, 8.0),
     "firm": Manner(6.0, 0.8, 1.0, 30.0, 20.0),
     "careful": Manner(15.0, 0.8, 1.0, 60.0, 50.0),
@@ -72,13 +76,17 @@ class Pool:
     def memberships(self, manner: Manner) -> Floats:
         """Rows x candidates."""
         unseen, anchor = ~self.classes.seen[self.candidates], manner.centre_anchor
-        shares, centres = softmax(self.logits), self.centres.copy()
-        for _ in range(_ROUNDS):
+        shares, centres, levels = softmax(self.logits), self.centres.copy(), np.zeros(len(unseen), np.float32)
+        for softness in np.geomspace(manner.annealing * manner.softness, manner.softness, _ROUNDS).tolist():
             counts = shares.sum(axis=0)
             sums = shares[:, unseen].T @ self.points + anchor * self.centres[unseen]
             centres[unseen] = sums / (counts[unseen, None] + anchor)
-            scores = linear_scores(self.points, discriminant_rows(centres, centres)) / manner.softness
-            shares = softmax(scores + manner.own_weight * self.logits + manner.prior_weight * np.log(counts + 1))
+            logits = linear_scores(self.points, discriminant_rows(centres, centres)) / softness
+            logits += manner.own_weight * self.logits + manner.prior_weight * np.log(counts + 1)
+            for _ in range(_LEVELLING_STEPS if manner.evenness else 0):
+                sizes = softmax(logits + levels)[:, unseen].sum(axis=0) + 1
+                levels[unseen] = manner.evenness * (levels[unseen] - np.log(sizes / sizes.mean()))
+            shares = softmax(logits + levels)
         return shares
 
     def counts(self) -> Floats:

@@ -56,11 +56,12 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
         tried = rehearse_manners(pool, rehearsals, models, task.seed)
         best = max(tried, key=lambda name: merit(tried[name][1], shift))
         manner, trials = tried[best]
-        candidates += tuple(_pool_candidate(name, *each, shift, name == best) for name, each in tried.items())
+        candidates += tuple(_pool_candidate(name, *each, shift) for name, each in tried.items())
         if manner is None:
             notes.append("The pool was left unused: pools as uneven as it seems to be did not help held-out classes.")
         else:
             classes = pool.taught(manner, pool.memberships(manner))
+            notes.append(f"It then made {best} use of the pool, which did best with pools as uneven as it seems.")
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
     combiner, rejector, expected = calibrate(trials, settings.temperature, settings.unseen_offset, shift)
@@ -83,6 +84,6 @@ def _why(choice: Choice, fold_count: int, beyond_budget: Sequence[str]) -> str:
     return f"auto took {parts}, for the best T1 over {fold_count} folds of held-out seen classes.{rest}"
 
 
-def _pool_candidate(name: str, manner: Manner | None, trials: Sequence[Trial], shift: float, best: bool) -> Candidate:
+def _pool_candidate(name: str, manner: Manner | None, trials: Sequence[Trial], shift: float) -> Candidate:
     t1 = expected_metrics(trials, shift).t1 or 0.0
-    return Candidate(f"then {name} use of the pool", asdict(manner) if manner else {}, t1, float(best))
+    return Candidate(f"then {name} use of the pool", asdict(manner) if manner else {}, t1, 0.0)
