@@ -45,6 +45,11 @@ class PlainModel:
     def is_seen(self, class_id):
         return class_id in self.trained and self.trained[class_id][1]
 
+    def with_classes(self, classes):
+        names, prototypes = zip(*((own.name, own.prototype) for own in classes.values()), strict=True)
+        seen, records = np.array([*map(self.is_seen, classes)]), np.array([*map(self.records.get, classes.values())])
+        return Model(self.model.core, Classes(names, np.array(prototypes), seen, records))
+
 
 class Story:
     """Each method but `check` does one random thing, to the server and to the plain account."""
@@ -248,17 +253,18 @@ class Story:
         return touched
 
     def _take_in(self, plain):
+        examples = {}
         for class_id, own in self.classes.items():
+            prototype, seen, record = plain.trained.get(class_id, (None, False, None))
             if own not in plain.records:
-                prototype, seen, record = plain.trained.get(class_id, (None, False, None))
-                if not seen and prototype is not own.prototype:
-                    record = plain.model.encoded(own.prototype[None])[0]
+                is_trained = seen or prototype is own.prototype
+                plain.records[own] = record if is_trained else plain.model.encoded(own.prototype[None])[0]
                 rows = [
                     one.row for one in self.samples.values() if (one.split, one.class_id) == (SPLIT_TRAIN, class_id)
                 ]
-                plain.records[own] = (
-                    record if seen or not rows else plain.model.taught(record, own.prototype, np.array(rows))
-                )
+                examples |= {own: np.array(rows)} if rows and not seen else {}
+        model = plain.with_classes(self.classes)
+        plain.records |= {own: model.taught(plain.records[own], own.prototype, rows) for own, rows in examples.items()}
 
     def _publish(self, plain, live=True):
         self._take_in(plain)
@@ -268,10 +274,8 @@ class Story:
 
     def _answers(self, number):
         plain, classes = self.versions[number]
-        names, prototypes = zip(*((own.name, own.prototype) for own in classes.values()), strict=True)
-        seen, records = np.array([*map(plain.is_seen, classes)]), np.array([*map(plain.records.get, classes.values())])
-        model = Model(plain.model.core, Classes(names, np.array(prototypes), seen, records))
-        return dict(zip(names, model.predict_proba(ROWS[::10]).T, strict=True))
+        model = plain.with_classes(classes)
+        return dict(zip(model.classes.names, model.predict_proba(ROWS[::10]).T, strict=True))
 
 
 WEIGHTS = {

@@ -66,7 +66,7 @@ def test_changes_of_every_kind_through_both_and_beside_a_job_all_survive(servers
         *(lambda calls, row=row: calls.change({"name": "class 01", "examples": row[None]}) for row in rows[4:8]),
         lambda calls: calls.finish(job),
         lambda calls: calls.change({"name": "class 09", "new_name": "renamed"}),
-        lambda calls: calls.change({"name": "class 02", "remove": True}),
+        lambda calls: calls.change({"name": "class 13", "remove": True}),
         lambda calls: calls.ask("PruneVersions", keep=1),
     ]
     with ThreadPoolExecutor(len(writes)) as pool:

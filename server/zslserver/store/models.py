@@ -51,7 +51,7 @@ class LoadedModel:
     class_ids: Indexes  # ascending, in the order of the model's classes
 
 
-class TrainedClass(NamedTuple):
+class StoredClass(NamedTuple):
     prototype: bytes
     seen: bool
     record: Floats
@@ -120,22 +120,19 @@ def copy_records(session: Session, version: Version, revision: int) -> None:
     session.connection().execute(insert(ClassRecord).from_select(columns, copies))
 
 
-def seen_by_definition(session: Session, model_id: int, definition_ids: Collection[int]) -> dict[int, bool]:
-    """For those of the definitions that the model has a record for."""
-    query = select(ClassRecord.definition_id, ClassRecord.seen).filter_by(model_id=model_id)
-    pieces = (session.execute(query.where(ClassRecord.definition_id.in_(own))) for own in in_pieces(definition_ids))
-    return {definition_id: seen for piece in pieces for definition_id, seen in piece}
+def recorded_classes(session: Session, loaded: LoadedModel, definition_ids: Collection[int]) -> dict[int, StoredClass]:
+    """By class id: those of the definitions that the model has a record for."""
+    chosen = (ClassDefinition.id.in_(piece) & ClassRecord.seen.is_not(None) for piece in in_pieces(definition_ids))
+    return _stored_classes(session, loaded, chosen)
 
 
-def trained_classes(session: Session, loaded: LoadedModel, class_ids: Collection[int]) -> dict[int, TrainedClass]:
+def trained_classes(session: Session, loaded: LoadedModel, class_ids: Collection[int]) -> dict[int, StoredClass]:
     """Those of the classes that the model was trained with, as training left them."""
     revision = session.scalars(_TRAINED_AT, {"model_id": loaded.model_id}).one()
-    trained_with, heads = classes.defined_at(loaded.classifier_id, revision), len(loaded.model.core.heads)
-    return {
-        row.class_id: TrainedClass(row.prototype, row.seen, np.frombuffer(row.record, "<f4").reshape(heads, -1))
-        for piece in in_pieces(class_ids)
-        for row in _class_rows(session, loaded.model_id, trained_with & ClassDefinition.class_id.in_(piece))
-    }
+    trained_with = classes.defined_at(loaded.classifier_id, revision)
+    return _stored_classes(
+        session, loaded, (trained_with & ClassDefinition.class_id.in_(own) for own in in_pieces(class_ids))
+    )
 
 
 def load(session: Session, version: Version, near: LoadedModel | None = None) -> LoadedModel:
@@ -186,6 +183,17 @@ def _advanced(session: Session, version: Version, near: LoadedModel) -> LoadedMo
     )
     model = Model(core, Classes(tuple(names[position] for position in order.tolist()), *arrays))
     return replace(near, model=model, class_revision=version.class_revision, class_ids=class_ids[order])
+
+
+def _stored_classes(
+    session: Session, loaded: LoadedModel, pieces: Iterable[ColumnElement[bool]]
+) -> dict[int, StoredClass]:
+    heads = len(loaded.model.core.heads)
+    return {
+        row.class_id: StoredClass(row.prototype, row.seen, np.frombuffer(row.record, "<f4").reshape(heads, -1))
+        for chosen in pieces
+        for row in _class_rows(session, loaded.model_id, chosen)
+    }
 
 
 def _class_rows(session: Session, model_id: int, chosen: ColumnElement[bool]) -> _ClassRows:

@@ -5,19 +5,19 @@ they are made, and it runs again. It then finds them by what they were made from
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from zslengine.arrays import Floats, Indexes
+from zslengine.arrays import Floats, Mask
 from zslengine.errors import NotPossibleError
 from zslengine.model import Model
 from zslserver.store import classes, models
 from zslserver.store.database import Database
-from zslserver.store.models import LoadedModel
+from zslserver.store.models import LoadedModel, StoredClass
 from zslserver.store.requests import RequestKey, write_once
 from zslserver.store.samples import NO_PLACES, Places, Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Json
@@ -43,13 +43,13 @@ class _Source:
     name: str
     prototype: bytes
     seen: bool
-    trained: Floats | None  # the record that training gave the class, if it still applies
+    start: Floats | None  # the record that the definition has already, or else training's if it still applies
     examples: Places
 
     @cached_property
     def key(self) -> tuple[int, str, bytes, bytes, bytes]:
-        trained = b"" if self.trained is None else self.trained.tobytes()
-        return self.model_id, self.name, self.prototype, trained, self.examples.tobytes()
+        start = b"" if self.start is None else self.start.tobytes()
+        return self.model_id, self.name, self.prototype, start, self.examples.tobytes()
 
 
 class _UnmadeError(Exception):
@@ -87,42 +87,50 @@ class RecordWriter:
         span = classifier.id, base.class_revision, classifier.class_revision
         changed = session.scalars(select(ClassDefinition).where(classes.defined_between(*span))).all()
         changed = sorted(changed, key=lambda row: row.class_id)
-        ended = np.array(classes.ended_between(session, *span), np.int64)
-        seen = models.seen_by_definition(session, base.model_id, [row.id for row in changed])
-        if lacking := [row for row in changed if row.id not in seen]:
-            samples = Snapshot.of(classifier)
-            sources = _sources(session, samples, base, lacking)
-            records = self._records(base, ended, samples, sources)
-            seen |= {row.id: source.seen for row, source in zip(lacking, sources, strict=True)}
-            models.add_records(session, base.model_id, lacking, records, [source.seen for source in sources])
-        untouched = ~np.isin(base.class_ids, ended)
-        return Intake(
-            unseen_count=int((untouched & ~base.model.classes.seen).sum()) + sum(not own for own in seen.values()),
-            changes_model=len(changed) != (~untouched).sum() or not all(_is_as_seen(base, row) for row in changed),
-        )
+        untouched = ~np.isin(base.class_ids, classes.ended_between(session, *span))
+        samples = Snapshot.of(classifier)
+        recorded = models.recorded_classes(session, base, [row.id for row in changed])
+        sources = _sources(session, samples, base, changed, recorded)
+        self._complete(base, untouched, samples, sources)
+        if lacking := [(row, own) for row, own in zip(changed, sources, strict=True) if row.class_id not in recorded]:
+            records, seen = [self._made[own.key] for _, own in lacking], [own.seen for _, own in lacking]
+            models.add_records(session, base.model_id, [row for row, _ in lacking], records, seen)
+        unseen_count = int((untouched & ~base.model.classes.seen).sum()) + sum(not own.seen for own in sources)
+        is_same = len(changed) == (~untouched).sum() and all(_is_as_seen(base, row) for row in changed)
+        return Intake(unseen_count, changes_model=not is_same)
 
-    def _records(
-        self, base: LoadedModel, ended: Indexes, samples: Snapshot, sources: Sequence[_Source]
-    ) -> Sequence[Floats]:
-        for source in sources:
-            if source.trained is not None and not len(source.examples):
-                self._made[source.key] = source.trained
-        if unmade := [source for source in sources if source.key not in self._made]:
+    def _complete(self, base: LoadedModel, untouched: Mask, samples: Snapshot, sources: Sequence[_Source]) -> None:
+        """Return once every source's record is made, or else end this run of the write."""
+        self._made |= {own.key: own.start for own in sources if own.start is not None and not len(own.examples)}
+        unmade = [own for own in sources if own.key not in self._made]
+        if not unmade:
+            return
 
-            def make() -> None:
-                self._make(_without(base, ended), samples, unmade)
+        def make() -> None:
+            settled = [own for own in sources if own.key in self._made]
+            self._make(self._rivals(base, untouched, settled), samples, unmade)
 
-            if self._runs <= _PATIENT_RUNS or len(unmade) > _FEW_RECORDS:
-                raise _UnmadeError(make)
-            make()
-        return [self._made[source.key] for source in sources]
+        if self._runs <= _PATIENT_RUNS or len(unmade) > _FEW_RECORDS:
+            raise _UnmadeError(make)
+        make()
+
+    def _rivals(self, base: LoadedModel, untouched: Mask, settled: Sequence[_Source]) -> Model:
+        """The classes that new records must compete with: all the others, as the change leaves them."""
+        known = base.model.classes
+        if not untouched.all() and (untouched.any() or settled):  # an encoder may need at least one
+            known = known.subset(untouched)
+        if settled:
+            names, records = [own.name for own in settled], np.stack([self._made[own.key] for own in settled])
+            seen = np.append(known.seen, [own.seen for own in settled])
+            known = replace(known.extended(names, _prototypes(settled), records), seen=seen)
+        return Model(base.model.core, known)
 
     def _make(self, model: Model, samples: Snapshot, sources: Sequence[_Source]) -> None:
         """An unseen class's record: the one from training or else its prototype's, and then its examples."""
-        prototypes = np.stack([np.frombuffer(source.prototype, "<f4") for source in sources])
-        untrained = [source.trained is None for source in sources]
+        prototypes = _prototypes(sources)
+        untrained = [source.start is None for source in sources]
         encoded = iter(model.encoded(prototypes[untrained]) if any(untrained) else ())
-        records = np.stack([next(encoded) if source.trained is None else source.trained for source in sources])
+        records = np.stack([next(encoded) if source.start is None else source.start for source in sources])
         if any(len(source.examples) for source in sources):
             names = [source.name for source in sources]
             model = Model(model.core, model.classes.extended(names, prototypes, records))
@@ -147,25 +155,27 @@ class RecordWriter:
 
 
 def _sources(
-    session: Session, samples: Snapshot, base: LoadedModel, definitions: Sequence[ClassDefinition]
+    session: Session,
+    samples: Snapshot,
+    base: LoadedModel,
+    definitions: Sequence[ClassDefinition],
+    recorded: Mapping[int, StoredClass],
 ) -> list[_Source]:
-    class_ids = [row.class_id for row in definitions]
-    trained = models.trained_classes(session, base, class_ids)
-    seen = {class_id for class_id, own in trained.items() if own.seen}
-    examples = samples.newest_training_places(session, set(class_ids) - seen, MOST_EXAMPLES)
+    lacking = {row.class_id for row in definitions} - recorded.keys()
+    stored = {**models.trained_classes(session, base, lacking), **recorded}
+    seen = {class_id for class_id, own in stored.items() if own.seen}
+    examples = samples.newest_training_places(session, lacking - seen, MOST_EXAMPLES)
     sources = []
     for row in definitions:
-        own = trained.get(row.class_id)
-        record = own.record if own and (own.seen or own.prototype == row.prototype) else None
+        own = stored.get(row.class_id)
+        start = own.record if own and (own.seen or own.prototype == row.prototype) else None
         places = examples.get(row.class_id, NO_PLACES)
-        sources.append(_Source(base.model_id, row.name, row.prototype, row.class_id in seen, record, places))
+        sources.append(_Source(base.model_id, row.name, row.prototype, row.class_id in seen, start, places))
     return sources
 
 
-def _without(base: LoadedModel, class_ids: Indexes) -> Model:
-    """The rivals of a new record: not removed classes, nor its own old self. Some encoders need at least one."""
-    kept = ~np.isin(base.class_ids, class_ids)
-    return base.model if kept.all() or not kept.any() else Model(base.model.core, base.model.classes.subset(kept))
+def _prototypes(sources: Sequence[_Source]) -> Floats:
+    return np.stack([np.frombuffer(source.prototype, "<f4") for source in sources])
 
 
 def _is_as_seen(base: LoadedModel, row: ClassDefinition) -> bool:
