@@ -42,7 +42,7 @@ def test_kill_9_of_everything_loses_nothing_acknowledged(url):
         *_, (job, _) = client.watch_job(name, job.id)
         assert (job.state, job.attempts, job.version) == ("succeeded", 2, 3)
         ((_, steps),) = client.watch_job(name, job.id)
-        first_epochs = [step.stage for step in steps if "generator" in step.stage and step.step == 1]
+        first_epochs = [step.stage for step in steps if "network" in step.stage and step.step == 1]
         assert first_epochs.count(first_epochs[0]) == 1  # it resumed from its checkpoint
         assert data.unseen_accuracy(client, name) > 45
 
