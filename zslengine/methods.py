@@ -164,7 +164,8 @@ def _cure_for_setting(key: str, known: Collection[str]) -> str:
         return f"add +{boost} to the method"
     if prefixed := [name for name in known if name.endswith(f".{key}")]:
         return f"did you mean {prefixed[0]!r}?"
-    return suggestion(key, known, f"its settings are {', '.join(known)}")
+    owners = (f"name a method that has it, such as {name}" for name in BASES if key in BASES[name].schema.model_fields)
+    return suggestion(key, known, next(owners, f"its settings are {', '.join(known)}"))
 
 
 def _parse(method: str) -> tuple[str, list[str]]:

@@ -79,7 +79,7 @@ def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]], wit
             mistakes=dict(mistakes[label]),
             unseen_mistakes=dict(unseen_mistakes[label]),
         )
-        for label in np.flatnonzero(counts)
+        for label in np.flatnonzero(counts).tolist()
     )
     t1 = [entry.unseen_accuracy for entry in classes if entry.unseen_accuracy is not None]
     u, s = ([entry.accuracy for entry in classes if entry.seen == side] for side in (False, True))

@@ -102,6 +102,6 @@ def rank_by_frequency(model: Model, pool: Floats, pool_is_unseen: bool, normalis
     scores, shared = reading.counts[unseen].astype(float), reading.close_calls()
     if normalised:
         scores /= reading.estimated_priors(forward_in_blocks(model.core.trunk, pool))[unseen]
-    rivals = (nlargest(MOST_CONFUSERS, shared[label], key=shared[label].__getitem__) for label in unseen)
+    rivals = (nlargest(MOST_CONFUSERS, shared[label], key=shared[label].__getitem__) for label in unseen.tolist())
     confusers = [[names[other] for other in own] for own in rivals]
     return rank(metric, [names[label] for label in unseen], scores, None, confusers)

@@ -31,8 +31,8 @@ def accuracy(split: Split) -> tuple[Model, Figures]:
         "H": own.h,
         "T1 over gaussian": _gain(own.t1, plain.t1),
         "H over gaussian": _gain(own.h, plain.h),
-        "expected T1": result.expected and result.expected.t1,
-        "expected H": result.expected and result.expected.h,
+        "expected T1": result.expected.t1 if result.expected else None,
+        "expected H": result.expected.h if result.expected else None,
         "seconds": seconds,
     }
 

@@ -64,6 +64,18 @@ def test_classes_can_be_registered_afterwards(recipe):
     np.testing.assert_allclose(after.predict_proba(ROWS, seen), before.predict_proba(ROWS), atol=1e-4)
 
 
+@pytest.mark.parametrize("count", [1, 5, 20])
+def test_examples_mend_a_class_with_a_poor_prototype(recipe, count):
+    own = WORLD.features[WORLD.labels == 1]
+    poor = (WORLD.prototypes[1] + 2 * WORLD.prototypes[5]) / 3
+    model = trained(recipe).model
+    model = replace(model, classes=model.classes.subset(np.arange(32) != 1)).with_classes({"new": poor})
+    taught = model.with_examples({"new": own[:count]})
+    after, before = (each.predict(own[20:], "unseen").count("new") for each in (taught, model))
+    assert after >= before
+    assert count < 20 or after >= 4
+
+
 def test_a_saved_model_opens_whole(recipe, tmp_path):
     model = trained(recipe).model
     save_model(model, tmp_path / "model")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from tests.engine.recipes import WORLD, trained, training_data
+from tests.engine.recipes import WORLD, training_data
 from tests.worlds import make_world
 from zslengine import TrainingData, evaluate, train
 from zslengine.bases.gaussian_search import Choice
@@ -57,22 +57,18 @@ def test_uncertainty_adds_the_covariance_of_errors_found_by_leaving_each_class_o
     np.testing.assert_allclose(precision @ covariance, np.eye(width), atol=1e-4)
 
 
-def test_auto_means_gaussian():
-    assert train(training_data()).settings == trained("gaussian").settings
-
-
 def test_em_on_a_pool_mends_rough_prototypes():
     noise = 0.5 * np.random.default_rng(7).standard_normal(WORLD.prototypes.shape)
     rough = replace(WORLD, prototypes=WORLD.prototypes + noise)
     pool, labels = rough.features[rough.test_unseen], rough.labels[rough.test_unseen]
-    alone = train(training_data(rough)).model
-    adapted = train(training_data(rough, pool=pool, pool_is_unseen=True)).model
+    alone = train(training_data(rough), "gaussian").model
+    adapted = train(training_data(rough, pool=pool, pool_is_unseen=True), "gaussian").model
     assert evaluate(adapted, pool, labels).t1 > evaluate(alone, pool, labels).t1 + 3
 
 
 def test_a_shared_space_needs_no_training_rows():
     prototypes = np.eye(3, 4)
-    result = train(TrainingData(np.empty((0, 4)), [], "abc", prototypes, shared_space=True))
+    result = train(TrainingData(np.empty((0, 4)), [], "abc", prototypes, shared_space=True), "gaussian")
     assert result.model.predict(prototypes + 0.1) == ["a", "b", "c"]
     assert "safe values" in result.notes[0]
 
@@ -82,7 +78,9 @@ def test_a_shared_space_is_used_when_declared():
     noise = np.random.default_rng(0).standard_normal(world.features.shape)
     world = replace(world, features=world.prototypes[world.labels] + 2 * noise)
     rows, labels = world.features[world.test_unseen], world.labels[world.test_unseen]
-    declared, not_declared = (train(training_data(world, shared_space=flag)).model for flag in (True, False))
+    declared, not_declared = (
+        train(training_data(world, shared_space=flag), "gaussian").model for flag in (True, False)
+    )
     assert evaluate(declared, rows, labels).t1 > evaluate(not_declared, rows, labels).t1 + 10
 
 

@@ -40,6 +40,6 @@ def test_calibration_undoes_a_known_bias_and_scale():
     logits = 2 * random.standard_normal((20_000, 6))
     labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
     seen = np.arange(6) < 3
-    combiner = calibrate([Trial(np.float32(5 * (logits - 1.5 * ~seen)), labels, seen)], None, None)
+    combiner = calibrate([Trial(np.float32(5 * (logits - 1.5 * ~seen)), labels, seen)], None, None).combiner
     assert combiner.temperature == pytest.approx(5, rel=0.05)
     assert combiner.unseen_offset == pytest.approx(1.5, abs=0.2)

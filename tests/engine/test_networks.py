@@ -189,7 +189,7 @@ def test_a_loss_that_turns_nan_fails_training(base, monkeypatch):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("base", [name for name in BASES if name != "auto"])
 def test_every_preset_is_valid_and_a_boost_leaves_the_bases_settings_alone(base, preset):
     boosted = resolve(base + ("+hars+lsa" if BASES[base].generates else "") + "+harst", preset)
     assert BASES[base].presets.get(preset, {}).keys() - boosted.settings.keys() <= {

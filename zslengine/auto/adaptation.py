@@ -147,7 +147,7 @@ def _thinned(rehearsal: Rehearsal, offered: Mask, counts: Floats, seen: Mask, ra
     )
     for real, side in ((counts[seen], rehearsal.seen), (counts[~seen], ~rehearsal.seen)):
         wanted = random.permutation(np.quantile(real, (np.arange(side.sum()) + 0.5) / side.sum()))
-        chances[side] = wanted / max(np.quantile(real, 0.8), np.median(available[side]), 1)
+        chances[side] = wanted / np.max([np.quantile(real, 0.8), np.median(available[side]), 1])
     return random.random(len(offered)) < chances[rehearsal.labels]
 
 

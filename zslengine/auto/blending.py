@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import cast
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Blend:
         own = prediction.precision.scaled(1 - self.plain_share)
         plain = self.plain_share / spread.shrunk_variances(self.plain_shrinkage)
         precision = Precision(spread.axes, own.diagonal + plain, own.correction)
-        encoders = tuple(own for network in networks if isinstance(own := network.core.encoder, DiscriminantEncoder))
+        encoders = tuple(cast(DiscriminantEncoder, network.core.encoder) for network in networks)
         return BlendEncoder(prediction, encoders, self.weights, precision, precision.expected_square(spread.variances))
 
 

@@ -52,7 +52,7 @@ def _closed_form(task: Task, plan: Plan, folds: Sequence[Fold], monitor: Monitor
             rehearsals.append(Rehearsal.of(task.data, fold, layers))
             stage.stage("measuring", 0, 0.4).report(len(rehearsals), len(folds))
         path = list(search(rehearsals, task.data.shared_space, plan.rounds, stage.stage("search", 0.4, 1)).items())
-        for title, (design, t1) in (("safe", path[0]), ("tuned", path[-1])):
+        for title, (design, t1) in (("safe", path[0]), ("tuned", path[-1]))[: len(path)]:
             candidates.append(Candidate(f"closed form on {name}, {title}", _settings(design), t1, 0.0))
         if best is None or t1 > candidates[best_index].t1:
             best, best_index = Choice(layers, Blend(design), rehearsals=rehearsals), len(candidates) - 1

@@ -44,7 +44,7 @@ def plan(data: TrainingData, budget: float) -> Plan:
     steps += [(FOLDS * passes, 2, roots) for passes in (2, 3) if (passes - 1) * classes < _HELD_OUT_CLASSES_WANTED]
     chosen = [steps[0], *(step for step in steps if cost(*step) <= budget)][-1]
 
-    left, networks, beyond = budget - cost(*chosen), [], []
+    left, networks, beyond = budget - cost(*chosen), list[str](), list[str]()
     for name, seconds in _NETWORK_SECONDS.items():
         left -= chosen[0] * (seconds + 2 * fold_spread) + seconds + 2 * spread(row_count)
         wanted = row_count >= _ROWS_WORTH_A_NETWORK or budget > DEFAULT_BUDGET

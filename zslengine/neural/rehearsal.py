@@ -32,7 +32,8 @@ def train_calibrated(settings: NetworkSettings, inner: Trainer, task: Task, moni
         trials.append(Trial(scores, fold.check_labels(data.labels), smaller.seen))
 
     combiner, rejector, expected = calibrate(trials, temperature, offset)
-    rejector = rejector or (task.parent and task.parent.core.rejector)
+    if rejector is None and task.parent is not None:
+        rejector = task.parent.core.rejector
     fit = inner(task, monitor.stage("", 0.5 if trials else 0, 1))
     return replace(
         fit,

@@ -1,0 +1,144 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from tests.engine.recipes import WORLD, onnx_session, trained, training_data
+from tests.worlds import SMALL_GAN, make_world
+from zslengine import TrainingData, evaluate, load_model, save_model, to_onnx, train
+from zslengine.auto import blending
+from zslengine.auto.design import Design
+from zslengine.auto.plan import plan
+from zslengine.methods import BASES
+from zslengine.spread import measure_spread
+
+
+def score(model, world, rows=None):
+    rows = world.test if rows is None else rows
+    return evaluate(model, world.features[rows], world.labels[rows])
+
+
+@cache
+def rough_world():
+    world = make_world(classes=64, rows_a_class=50)
+    noise = np.random.default_rng(7).standard_normal(world.prototypes.shape)
+    return replace(world, prototypes=world.prototypes + 0.45 * noise)
+
+
+def quick(data):
+    return train(data, settings={"budget": 5})
+
+
+def test_it_records_what_it_tried_and_why_it_chose():
+    result = trained("auto")
+    assert result.method == "auto"
+    chosen = max(result.candidates, key=lambda candidate: candidate.t1)
+    assert [candidate for candidate in result.candidates if candidate.weight] == [chosen]
+    assert chosen.name in result.notes[0]
+    assert result.expected.t1 == pytest.approx(chosen.t1)
+    assert result.expected.h == pytest.approx(score(result.model, WORLD).h, abs=10)
+
+
+def test_the_safe_design_is_gaussians():
+    data = training_data()
+    spread = measure_spread(data.features, data.labels)
+    rows = Design(uncertainty=0.3).fit(spread, data.prototypes[data.seen]).rows(data.prototypes[~data.seen])
+    settings = {"prototype_scaling": "unit", "kernel_width": 2, "ridge": 0.03, "shrinkage": 0.5, "uncertainty": 0.3}
+    records = train(data, "gaussian", settings=settings).model.classes.records
+    np.testing.assert_allclose(rows, records[~data.seen, 0], rtol=1e-3, atol=1e-2)
+
+
+def test_it_takes_square_roots_of_features_that_are_squares():
+    world = replace(WORLD, features=np.sign(WORLD.features) * WORLD.features**4)
+    result = quick(training_data(world))
+    assert "square roots" in result.notes[0]
+    (exported,) = onnx_session(to_onnx(result.model)).run(None, {"features": world.features})
+    np.testing.assert_allclose(exported, result.model.predict_proba(world.features), atol=1e-4)
+
+
+def test_a_larger_budget_plans_more_and_larger_data_less():
+    def planned(budget, width=500):
+        labels = np.arange(3000) % 150
+        return plan(TrainingData(np.ones((3000, width)), labels, list(map(str, range(150))), np.eye(150)), budget)
+
+    assert [planned(budget).networks for budget in (5, 60, 1000)] == [(), ("dem",), ("dem", "f-clswgan", "tf-vaegan")]
+    assert (planned(60).folds, planned(60).rounds) == (4, 2)
+    assert (planned(60, 8192).folds, planned(60, 8192).networks) == (1, ())
+
+
+def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, tmp_path):
+    for name in ("dem", "f-clswgan", "tf-vaegan"):
+        monkeypatch.setitem(BASES, name, replace(BASES[name], presets={"quick": SMALL_GAN | {"epochs": 1}}))
+    monkeypatch.setattr(blending, "_LEAST_GAIN", -100)  # so that every network is taken in
+    monkeypatch.setattr("zslengine.bases.auto.plan", lambda data, budget: replace(plan(data, budget), folds=2))
+    result = train(training_data(), settings={"budget": 2000})
+    assert [candidate.name for candidate in result.candidates if candidate.weight][1:] == [
+        "dem",
+        "f-clswgan",
+        "tf-vaegan",
+    ]
+    assert sum(candidate.weight for candidate in result.candidates) == pytest.approx(1)
+
+    model, rows, unseen = result.model, WORLD.features[WORLD.test], ~WORLD.seen
+    encoder, fixed = model.core.encoder, {"temperature": 1, "unseen_offset": 0}
+    networks = [train(training_data(), name, settings=fixed).model for name in ("dem", "f-clswgan", "tf-vaegan")]
+    alone = replace(encoder, weights=(encoder.weights[0], 0, 0, 0)).encode(WORLD.prototypes, model.classes)
+    parts = replace(model, classes=replace(model.classes, records=alone)).scores(rows, 0)
+    parts += sum(weight * own.scores(rows, 0) for weight, own in zip(encoder.weights[1:], networks, strict=True))
+    np.testing.assert_allclose(model.scores(rows, 0)[:, unseen], parts[:, unseen], rtol=1e-3, atol=1e-2)
+
+    save_model(model, tmp_path / "model")
+    grown = (
+        load_model(tmp_path / "model").with_classes({"new": WORLD.prototypes[0] + 1}).with_examples({"new": rows[:2]})
+    )
+    (exported,) = onnx_session(to_onnx(grown)).run(None, {"features": rows})
+    np.testing.assert_allclose(exported, grown.predict_proba(rows), atol=1e-4)
+
+
+def test_an_even_pool_mends_rough_prototypes():
+    world = rough_world()
+    alone = quick(training_data(world))
+    taught = quick(training_data(world, pool=world.features[world.test_unseen], pool_is_unseen=True))
+    assert 100 - score(taught.model, world).t1 < (100 - score(alone.model, world).t1) * 0.75
+    assert "use of the pool" in taught.notes[1]
+
+
+def test_a_skewed_pool_that_lacks_classes_helps_other_rows():
+    world, random = rough_world(), np.random.default_rng(0)
+    offered, outside = np.array_split(random.permutation(world.test), 2)
+    pool = offered[random.random(len(offered)) < random.choice([0, 0.05, 1, 1], 64)[world.labels[offered]]]
+    alone, taught = (quick(training_data(world, pool=rows)).model for rows in (None, world.features[pool]))
+    assert score(taught, world, outside).h > score(alone, world, outside).h
+
+
+@pytest.mark.parametrize("is_unseen", [False, True])
+def test_a_pool_of_one_row_does_no_harm(is_unseen):
+    model = quick(training_data(pool=WORLD.features[WORLD.test_unseen[:1]], pool_is_unseen=is_unseen)).model
+    assert score(model, WORLD).h > 85
+
+
+def test_with_too_few_classes_it_takes_safe_values_and_says_so():
+    result = train(training_data(rows=WORLD.trainval[WORLD.labels[WORLD.trainval] < 6]))
+    assert "safe values" in result.notes[0]
+    assert (result.expected, result.candidates) == (None, ())
+
+
+def test_with_no_rows_it_finds_the_nearest_prototype():
+    random = np.random.default_rng(0)
+    prototypes, rows = random.standard_normal((20, 8)), random.standard_normal((200, 8))
+    result = train(TrainingData(np.empty((0, 8)), [], list(map(str, range(20))), prototypes, shared_space=True))
+    nearest = (rows @ (prototypes / np.linalg.norm(prototypes, axis=1, keepdims=True)).T).argmax(axis=1)
+    assert result.model.predict(rows) == list(map(str, nearest))
+    assert "nearest prototype" in result.notes[0]
+
+
+@pytest.mark.parametrize("method", ["auto", "gaussian"])
+@pytest.mark.parametrize("count", [1, 5])
+def test_training_on_a_few_rows_of_a_class_is_the_same_as_giving_it_examples(method, count):
+    given = np.flatnonzero(WORLD.labels == 1)[:count]
+    result = train(training_data(rows=np.concatenate([WORLD.trainval, given])), method)
+    taught, rows = trained(method).model.with_examples({"class 01": WORLD.features[given]}), WORLD.features[WORLD.test]
+    np.testing.assert_allclose(result.model.predict_proba(rows), taught.predict_proba(rows), atol=1e-4)
+    assert "class 01" not in result.model.class_names("unseen")
+    assert "such as 'class 01', have few rows" in result.notes[-1]
