@@ -11,6 +11,7 @@ from typing import IO
 
 import numpy as np
 
+import zslengine
 from benchmarks.accuracy.runs import Figures, Run, measure
 from zslclient.readers.packs import read_pack
 from zslclient.readers.xlsa17 import read_xlsa17
@@ -32,6 +33,9 @@ class Study:
         content = hashlib.sha256(json.dumps([dataset.class_names, dataset.shared_space]).encode())
         for array in (dataset.features, dataset.labels, dataset.prototypes, *dataset.lists.values()):
             content.update(np.ascontiguousarray(array).data)
+        # A run of another engine says nothing of this one.
+        for source in sorted(Path(zslengine.__file__).parent.rglob("*.py")):
+            content.update(source.read_bytes())
         self._content = content.hexdigest()
         folder.mkdir(parents=True, exist_ok=True)
 
