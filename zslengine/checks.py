@@ -108,7 +108,7 @@ def suggestion(name: str, known: Collection[str], otherwise: str) -> str:
 
 
 def unknown_class(name: str, known: Collection[str], field: str) -> UnknownClassError:
-    cure = suggestion(name, known, "register it first")
+    cure = suggestion(name, known, "check the name, or register it")
     return UnknownClassError(f"{field} is {quoted(name)}, which is not a class; {cure}")
 
 
