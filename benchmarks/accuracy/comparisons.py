@@ -39,7 +39,7 @@ def main_table(studies: Sequence[Study], seeds: int, methods: Sequence[str]) -> 
                     name,
                     len(runs),
                     *_cells(runs, *_FIGURES, "gate_error"),
-                    summary((run["seconds"] for run in runs), ".0f"),
+                    summary([runs[0]["seconds"]], ".0f"),
                 )
                 for name, runs in own.items()
             ),
@@ -113,7 +113,9 @@ def _print_differences(study: Study, title: str, pairs: Sequence[tuple[str, Run,
 
 
 def _seeded(study: Study, run: Run, seeds: int) -> list[Figures]:
-    return [study.figures(replace(run, seed=seed)) for seed in range(seeds)]
+    """Only the first seed is timed, so the others may share their base's rehearsal."""
+    later = study.variant if "+" in run.method else study.figures
+    return [study.figures(run), *(later(replace(run, seed=seed)) for seed in range(1, seeds))]
 
 
 def _cells(runs: Sequence[Figures], *keys: str) -> list[str]:
