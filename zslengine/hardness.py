@@ -101,7 +101,7 @@ def assess(names: Sequence[str], prototypes: Floats, seen: Mask, positions: Sequ
         ClassOutlook(
             names[position],
             float(score),
-            bool(score <= bar),
+            bool(score <= bar or (apart[:1] < _SAME_DIRECTION).any()),
             tuple(names[other] for other in near),
             names[near[0]] if len(near) and apart[0] < _SAME_DIRECTION else "",
         )

@@ -7,10 +7,10 @@ import numpy as np
 from zslengine.arrays import Indexes, random_stream
 from zslengine.data import TrainingData
 
-_FEWEST_CLASSES = 6
+FEWEST_CLASSES = 6
 TOO_FEW_CLASSES = (
-    f"With fewer than {_FEWEST_CLASSES} seen classes, none could be held out, so settings took safe values, and "
-    "neither the probabilities nor the balance between seen and unseen classes is calibrated."
+    f"With fewer than {FEWEST_CLASSES} classes to train on, none could be held out, so settings took safe values, "
+    "and neither the probabilities nor the balance between seen and unseen classes is calibrated."
 )
 # The caps keep validation's cost flat as the data grow.
 MOST_CLASSES = 600
@@ -67,7 +67,7 @@ def class_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
     """Up to `count` folds with two held-out classes or more; none if the classes are too few."""
     random = random_stream(seed, "folds")
     members = rows_by_class(labels)
-    if len(members) < _FEWEST_CLASSES:
+    if len(members) < FEWEST_CLASSES:
         return []
     classes = random.permutation(list(members))[:MOST_CLASSES]
     rows = {label: random.permutation(members[label])[: MOST_ROWS // len(classes)] for label in classes}

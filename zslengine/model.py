@@ -37,6 +37,12 @@ class Combiner:
     def logits(self, scores: Floats, seen: Mask) -> Floats:
         return scores / self.temperature + np.where(seen, 0, self.unseen_offset).astype(scores.dtype)
 
+    def with_offset_built_in(self, records: Floats) -> Floats:
+        """Unseen classes' records, made to score the same once those classes count as seen."""
+        shifted = records.copy()
+        shifted[..., -1] += self.unseen_offset * self.temperature
+        return shifted
+
 
 @dataclass(frozen=True, eq=False)
 class Core:
@@ -51,6 +57,9 @@ class Core:
     gate: tuple[TrunkLayer, ...] = ()
     rejector: Rejector | None = None
     example_anchor: float = 6.0  # how many examples an unseen class's record is worth
+    # The classes whose training rows served as examples, by their names then, and their records without those.
+    scarce_names: tuple[str, ...] = ()
+    scarce_records: Floats | tuple[()] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +144,7 @@ class Model:
         if self.core.rejector is None:
             raise NotPossibleError(
                 "false_reject_rate is set, but this model was not calibrated on held-out classes; "
-                "train again with six seen classes or more, and with temperature left to training"
+                "train again with ten rows or more in each of six classes, and with temperature left to training"
             )
         return self.core.rejector
 

@@ -1,6 +1,6 @@
 """The engine's front door: data and a method in, a model out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -56,16 +56,16 @@ def train(
         raise InvalidInputError(f"seed is {seed!r}; give an integer from 0 to {2**32 - 1}")
 
     task = Task(data, int(seed), device, parent=start_from)
-    fit = train_around_scarce(trainer_of(recipe), task, monitor or Monitor())
+    needs_rows = BASES[recipe.base].needs_rows or bool(recipe.boosts) or not data.shared_space
+    fit = train_around_scarce(trainer_of(recipe), task, monitor or Monitor(), needs_rows)
     if not np.isfinite(fit.model.classes.records).all():
         raise TrainingError("training diverged, and the model's weights are not finite; lower the learning rate")
 
     rankings = fit.rankings
     if not any(ranking.round == 0 for ranking in rankings):
         rankings = (rank_by_similarity(data.class_names, data.prototypes, data.seen), *rankings)
-    return TrainingResult(
-        fit.model, recipe.method, recipe.settings | dict(fit.chosen), rankings, fit.notes, fit.expected, fit.candidates
-    )
+    used, notes = recipe.settings | dict(fit.chosen), (*fit.notes, *_caveats(fit, data))
+    return TrainingResult(fit.model, recipe.method, used, rankings, notes, fit.expected, fit.candidates)
 
 
 def trainer_of(recipe: Recipe) -> Trainer:
@@ -78,6 +78,19 @@ def trainer_of(recipe: Recipe) -> Trainer:
     for name, settings in recipe.boosts.items():
         trainer = partial(import_module(BOOSTS[name].module).train, settings, trainer)
     return trainer
+
+
+def _caveats(fit: Fit, data: TrainingData) -> Iterator[str]:
+    """What validation could not show."""
+    if fit.expected is None:
+        return
+    if fit.expected.s is None:
+        yield "No class had a row to spare, so the balance between seen and unseen classes is not calibrated."
+    if (~data.seen).sum() > data.seen.sum() / 2:
+        yield (
+            f"The expected accuracy is among a few of the {data.seen.sum()} seen classes at a time. "
+            f"Among {(~data.seen).sum()} unseen ones, expect less."
+        )
 
 
 def _check_widths(parent: Model, data: TrainingData) -> None:

@@ -11,6 +11,7 @@ from zslengine.auto import blending
 from zslengine.auto.design import Design
 from zslengine.auto.plan import plan
 from zslengine.methods import BASES
+from zslengine.scarce import scarce_classes
 from zslengine.spread import measure_spread
 
 
@@ -131,6 +132,42 @@ def test_with_no_rows_it_finds_the_nearest_prototype():
     nearest = (rows @ (prototypes / np.linalg.norm(prototypes, axis=1, keepdims=True)).T).argmax(axis=1)
     assert result.model.predict(rows) == list(map(str, nearest))
     assert "nearest prototype" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("counts", "needs_rows", "scarce"),
+    [
+        ([40] * 24 + [1] * 200, True, [1]),
+        ([40] * 24 + [20] * 8, True, []),
+        ([10_000] + [8] * 100, True, []),
+        ([40] * 5 + [15] * 7 + [2], True, [2]),
+        ([40] * 5 + [1] * 7, True, [1]),
+        ([5] * 8, True, []),
+        ([5] * 8, False, [5]),
+        ([5] * 40, False, []),
+        ([30, 20, 1], False, [1, 20]),
+    ],
+)
+def test_which_classes_are_scarce(counts, needs_rows, scarce):
+    labels, names = np.repeat(np.arange(len(counts)), counts), list(map(str, range(len(counts) + 1)))
+    data = TrainingData(np.ones((len(labels), 1)), labels, names, np.ones((len(names), 1)))
+    assert sorted(set(np.array([*counts, 0])[scarce_classes(data, needs_rows)])) == scarce
+
+
+def test_a_few_rows_in_a_shared_space_refine_the_nearest_prototype():
+    random, names = np.random.default_rng(0), list(map(str, range(20)))
+    prototypes, rows = random.standard_normal((20, 8)), random.standard_normal((50, 8))
+    none, some = (train(TrainingData(rows[:n], names[:n], names, prototypes, shared_space=True)) for n in (0, 8))
+    taught = none.model.with_examples(dict(zip(names[:8], rows[:8, None], strict=True)))
+    np.testing.assert_allclose(some.model.predict_proba(rows), taught.predict_proba(rows), atol=1e-4)
+
+
+def test_it_says_what_validation_could_not_show():
+    rows = np.unique(WORLD.labels, return_index=True)[1][:12]
+    notes = " ".join(train(training_data(rows=rows), "gaussian").notes)
+    assert "No class had a row to spare" in notes
+    assert "Among 20 unseen ones, expect less" in notes
+    assert trained("gaussian").notes == ()
 
 
 @pytest.mark.parametrize("method", ["auto", "gaussian"])

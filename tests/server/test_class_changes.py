@@ -182,3 +182,39 @@ def test_examples_that_would_overflow_the_model_are_refused(server):
     with refused("FAILED_PRECONDITION", "class 'class 01'", "too large"):
         calls.change({"name": UNSEEN, "examples": np.full((1, data.WIDTH), limits.LARGEST_VALUE)})
     assert calls.state() == before
+
+
+@pytest.mark.parametrize("recipe", [{}, {"method": "gaussian+harst", "pool": "test-unseen"}], ids=["plain", "gated"])
+def test_a_class_that_trained_with_few_rows_goes_on_taking_examples(live, recipe):
+    def accuracy():
+        return np.mean(live.server.client.classify(live.name, UNSEEN_ROWS, scope=rivals).labels == UNSEEN)
+
+    rivals, wrong = [UNSEEN, OTHER_UNSEEN], WORLD.features[WORLD.labels == 5][:1]
+    live.change({"name": UNSEEN, "prototype": -WORLD.prototypes[1], "examples": wrong, "example_ids": ["wrong"]})
+    job = live.submit(**recipe)
+    live.change({"name": UNSEEN, "prototype": WORLD.prototypes[1], "examples": UNSEEN_ROWS[:20]})
+    live.finish(job)
+    assert accuracy() > 0.9
+
+    live.edit(*({"id": own.id, "delete": True} for own in live.samples(label=UNSEEN, split="SPLIT_TRAIN")[3:]))
+    live.train(**recipe)
+    trained = live.answers()
+    assert not live.change({"name": UNSEEN, "examples": wrong, "example_ids": ["another"]}).notes
+    assert not np.array_equal(live.answers()[UNSEEN], trained[UNSEEN])
+    assert live.edit({"id": "another", "delete": True}).updated_classes == [UNSEEN]
+    assert_same_answers(live.answers(), trained)
+
+
+def test_a_rename_does_not_bring_back_what_was_rolled_back(live):
+    before = live.answers()
+    live.change({"name": UNSEEN, "examples": WORLD.features[WORLD.labels == 5]})
+    live.ask("RollBackVersion", version=1)
+    live.change({"name": UNSEEN, "new_name": "renamed"})
+    before["renamed"] = before.pop(UNSEEN)
+    assert_same_answers(live.answers(), before)
+
+
+def test_a_model_promoted_among_other_classes_claims_no_accuracy(live):
+    live.change(GONE)
+    live.ask("PromoteVersion", version=1)
+    assert [own.metrics is None for own in live.server.client.list_versions(live.name)] == [True, True, False]

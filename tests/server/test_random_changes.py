@@ -40,10 +40,14 @@ class PlainSample:
 class PlainModel:
     model: Model
     trained: dict  # by class id: prototype, seen and record
+    scarce: dict  # by class id: the record without examples
     records: dict = field(default_factory=dict)  # by PlainClass
 
     def is_seen(self, class_id):
         return class_id in self.trained and self.trained[class_id][1]
+
+    def is_fixed(self, class_id):
+        return self.is_seen(class_id) and class_id not in self.scarce
 
     def with_classes(self, classes):
         names, prototypes = zip(*((own.name, own.prototype) for own in classes.values()), strict=True)
@@ -73,7 +77,7 @@ class Story:
 
     def change_classes(self):
         chosen = self.random.sample(list(self.classes), self.random.randint(1, 3))
-        changes, touched, added, merges = [], set(), {}, {}
+        changes, touched, added, merges, renamed = [], set(), {}, {}, {}
         example_ids = self._sample_ids(6)
         for class_id in chosen:
             old = self.classes[class_id]
@@ -99,6 +103,7 @@ class Story:
                 for sample_id, row in zip(change["example_ids"], change["examples"], strict=True):
                     added[sample_id] = PlainSample(SPLIT_TRAIN, class_id, row)
             self.classes[class_id] = PlainClass(name, prototype)
+            renamed |= {class_id: old} if kind == "rename" else {}
             changes.append(change)
         for sample_id, sample in list(self.samples.items()):
             if sample.class_id in merges:
@@ -107,7 +112,10 @@ class Story:
             touched |= self._set(sample_id, None) | self._set(sample_id, sample)
         self._touch(touched)
         if self.live:
-            self._publish(self.versions[self.live][0])
+            model = self.versions[self.live][0]
+            for class_id in renamed.keys() - touched:
+                model.records[self.classes[class_id]] = model.records[renamed[class_id]]
+            self._publish(model)
         assert self.calls.change(*changes).version == self.live
 
     def change_samples(self):
@@ -125,7 +133,7 @@ class Story:
         touched, updated = self._touch(touched), []
         if self.live:
             model = self.versions[self.live][0]
-            if updated := [self.classes[class_id].name for class_id in touched if not model.is_seen(class_id)]:
+            if updated := [self.classes[class_id].name for class_id in touched if not model.is_fixed(class_id)]:
                 self._publish(model)
         reply = self.calls.edit(*changes)
         assert (reply.version, reply.updated_classes) == (self.live, updated)
@@ -148,8 +156,10 @@ class Story:
         trained = dict(
             zip(classes, zip(prototypes, model.classes.seen, model.classes.records, strict=True), strict=True)
         )
+        scarce = dict(zip(model.core.scarce_names, model.core.scarce_records, strict=True))
+        scarce = {class_id: scarce[own.name] for class_id, own in classes.items() if own.name in scarce}
         self._publish(
-            PlainModel(model, trained, dict(zip(classes.values(), model.classes.records, strict=True))),
+            PlainModel(model, trained, scarce, dict(zip(classes.values(), model.classes.records, strict=True))),
             live=not job.unpromoted,
         )
         assert self.calls.finish(job) == self.last
@@ -161,7 +171,7 @@ class Story:
             unchanged = then.keys() == self.classes.keys() and all(
                 own is then[class_id]
                 or (
-                    model.is_seen(class_id)
+                    model.is_fixed(class_id)
                     and own.name == then[class_id].name
                     and own.prototype is then[class_id].prototype
                 )
@@ -253,10 +263,13 @@ class Story:
         return touched
 
     def _take_in(self, plain):
-        examples = {}
+        examples, made = {}, []
         for class_id, own in self.classes.items():
             prototype, seen, record = plain.trained.get(class_id, (None, False, None))
             if own not in plain.records:
+                if class_id in plain.scarce:
+                    seen, record = False, plain.scarce[class_id]
+                    made.append(own)
                 is_trained = seen or prototype is own.prototype
                 plain.records[own] = record if is_trained else plain.model.encoded(own.prototype[None])[0]
                 rows = [
@@ -265,6 +278,7 @@ class Story:
                 examples |= {own: np.array(rows)} if rows and not seen else {}
         model = plain.with_classes(self.classes)
         plain.records |= {own: model.taught(plain.records[own], own.prototype, rows) for own, rows in examples.items()}
+        plain.records |= {own: model.core.combiner.with_offset_built_in(plain.records[own]) for own in made}
 
     def _publish(self, plain, live=True):
         self._take_in(plain)

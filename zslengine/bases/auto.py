@@ -50,7 +50,9 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     classes = classes_of(encoder, spread, data.class_names, data.prototypes, data.seen)
 
     notes = [_why(choice, len(rehearsals), affordable.beyond_budget)]
-    if data.pool is not None and not data.seen.all():
+    if data.pool is not None and data.seen.all():
+        notes.append("The pool was left unused: it teaches unseen classes, and there are none.")
+    elif data.pool is not None:
         rows = forward_in_blocks(trunk, data.pool[:: -(-len(data.pool) // _MOST_POOL_ROWS)])
         pool = Pool.of(encoder, classes, combiner, spread, rows, data.pool_is_unseen)
         tried = rehearse_manners(pool, rehearsals, models, task.seed)
@@ -73,7 +75,7 @@ def _unvalidated(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     """`gaussian`'s safe values. With no rows at all, those find the nearest prototype."""
     fit = gaussian.train(GaussianSettings(**settings.model_dump(exclude={"budget"})), task, monitor)
     nearest = (
-        () if task.data.seen.any() else ("With no training rows, a row takes the class of the nearest prototype.",)
+        () if task.data.seen.any() else ("With no class to train on, a row takes the class of the nearest prototype.",)
     )
     return replace(fit, chosen=asdict(fit.model.core.combiner), notes=(*nearest, TOO_FEW_CLASSES))
 

@@ -1,6 +1,6 @@
 """Writes that change what is served. Each is one transaction, and this server serves its result before it returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,10 +46,10 @@ class Change:
 
         def edit(session: Session, classifier: Classifier) -> Json:
             outcome: Json = {"first_id": classifier.last_class_id + 1, "version": 0}
-            class_changes.apply(session, classifier, changes, examples_blob)
+            renamed = class_changes.apply(session, classifier, changes, examples_blob)
             if live := self._live_model(session, classifier):
-                outcome["version"] = self._publish(session, classifier, live, wording.cause_of(changes))
-                outcome["notes"] = wording.notes_on(changes, live.model.classes)
+                outcome["version"] = self._publish(session, classifier, live, wording.cause_of(changes), renamed)
+                outcome["notes"] = wording.notes_on(changes, live)
             return outcome | {"revisions": [classifier.sample_revision, classifier.class_revision]}
 
         examples = [np.asarray(change.examples) for change in changes if len(change.examples) and not self._earlier]
@@ -65,8 +65,8 @@ class Change:
         def edit(session: Session, classifier: Classifier) -> Json:
             touched, updated = sample_changes.apply(session, classifier, changes), []
             if touched and (live := self._live_model(session, classifier)):
-                known = live.model.classes
-                if updated := [row.name for row in touched if not known.seen[known.positions[row.name]]]:
+                updated = [row.name for row in touched if live.takes_examples(row.name)]
+                if updated:
                     self._publish(session, classifier, live, f"changed the examples of {wording.listed(updated)}")
             return {"version": classifier.live_version, "updated_classes": updated}
 
@@ -131,8 +131,10 @@ class Change:
         self._base = models.load(session, version, self._base or self._registry.at_hand(self._name))
         return self._base
 
-    def _publish(self, session: Session, classifier: Classifier, live: LoadedModel, cause: str) -> int:
-        intake = self._writer.take_in(session, classifier, live)
+    def _publish(
+        self, session: Session, classifier: Classifier, live: LoadedModel, cause: str, renamed: Collection[int] = ()
+    ) -> int:
+        intake = self._writer.take_in(session, classifier, live, renamed)
         return versions.publish(session, classifier, live.model_id, intake.unseen_count, cause)
 
     def _outlooks(self, outcome: Json, class_names: Sequence[str]) -> list[ClassOutlook]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from zslengine.classes import Classes
 from zslserver.store.class_changes import ClassChange
+from zslserver.store.models import LoadedModel
 
 _MOST_NAMES = 3
 
@@ -25,8 +25,8 @@ def cause_of(changes: Sequence[ClassChange]) -> str:
     return "; ".join(f"{deed} {listed(names)}" for deed, names in deeds.items() if names)
 
 
-def notes_on(changes: Sequence[ClassChange], before: Classes) -> list[str]:
-    """What waits for the next training, because a seen class's record never changes."""
+def notes_on(changes: Sequence[ClassChange], before: LoadedModel) -> list[str]:
+    """What waits for the next training, because the record of a class that the model trained on never changes."""
     created = {own.name for own in changes if own.create}
     old_names = {own.new_name: own.name for own in changes if own.new_name}
     given = {
@@ -36,8 +36,6 @@ def notes_on(changes: Sequence[ClassChange], before: Classes) -> list[str]:
     }
     notes = []
     for gift, names in given.items():
-        if seen := [
-            own for own in names if own not in created and before.seen[before.positions[old_names.get(own, own)]]
-        ]:
+        if seen := [own for own in names if own not in created and not before.takes_examples(old_names.get(own, own))]:
             notes.append(f"the model trained on {listed(seen)}, so the {gift} will count from the next training")
     return notes

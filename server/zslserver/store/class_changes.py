@@ -53,8 +53,8 @@ def check(changes: Sequence[ClassChange], classifier: Classifier) -> None:
                 )
 
 
-def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChange], examples_blob: int) -> None:
-    """New classes take the next ids, in order. The classifier must be locked."""
+def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChange], examples_blob: int) -> set[int]:
+    """Return the classes that were only renamed. New ones take the next ids, in order. Lock the classifier first."""
     names = {name for change in changes for name in (change.name, change.new_name, change.merge_into) if name}
     before = {row.name: row for row in classes.current(session, classifier.id, ClassDefinition.name, names)}
     _check_count(changes, classifier)
@@ -71,6 +71,8 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
             begun.append(Definition(class_id, change.final_name, prototype))
     ended = [before[change.name] for change in changes if not change.create]
     classes.revise(session, classifier, [*ended, *bystanders], begun)
+    pairs = zip(changes, ids, strict=True)
+    return {class_id for change, class_id in pairs if change.new_name and change.prototype is None} - touched
 
 
 def _check_actions(change: ClassChange) -> None:

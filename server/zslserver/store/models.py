@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
@@ -49,6 +49,12 @@ class LoadedModel:
     model_id: int
     class_revision: int
     class_ids: Indexes  # ascending, in the order of the model's classes
+    scarce: Mapping[int, Floats]  # by class id: the core's `scarce_records`
+
+    def takes_examples(self, name: str) -> bool:
+        """Whether the class learns from its samples and prototype at once, rather than at the next training."""
+        position = self.model.classes.positions[name]
+        return not self.model.classes.seen[position] or self.class_ids[position] in self.scarce
 
 
 class StoredClass(NamedTuple):
@@ -86,7 +92,8 @@ def store(
             attempt.job(session)
             add_records(session, stored.id, definitions[block], own.records[block], own.seen[block].tolist())
     class_ids = np.array([row.class_id for row in definitions])
-    return LoadedModel(result.model, job.classifier_id, stored.id, job.class_revision, class_ids)
+    scarce = _scarce(result.model.core, {row.name: row.class_id for row in definitions})
+    return LoadedModel(result.model, job.classifier_id, stored.id, job.class_revision, class_ids, scarce)
 
 
 def add_records(
@@ -163,7 +170,15 @@ def _load_whole(session: Session, version: Version, core: Core) -> LoadedModel:
     if len(rows) != version.class_count:
         raise _damaged()
     model, class_ids = Model(core, _as_classes(rows, core)), np.array([row.class_id for row in rows])
-    return LoadedModel(model, version.classifier_id, version.model_id, version.class_revision, class_ids)
+    scarce = {}
+    if core.scarce_names:
+        revision = session.scalars(_TRAINED_AT, {"model_id": version.model_id}).one()
+        scarce = _scarce(core, classes.ids_by_name(session, version.classifier_id, revision))
+    return LoadedModel(model, version.classifier_id, version.model_id, version.class_revision, class_ids, scarce)
+
+
+def _scarce(core: Core, trained_ids: Mapping[str, int]) -> dict[int, Floats]:
+    return {trained_ids[name]: record for name, record in zip(core.scarce_names, core.scarce_records, strict=True)}
 
 
 def _advanced(session: Session, version: Version, near: LoadedModel) -> LoadedModel:

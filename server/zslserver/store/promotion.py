@@ -15,8 +15,8 @@ def promote(session: Session, classifier: Classifier, version: Version, base: Lo
     if version.number == classifier.last_version and not intake.changes_model:
         classifier.live_version = version.number
         return version.number
-    cause = f"promoted version {version.number}"
-    return versions.publish(session, classifier, version.model_id, intake.unseen_count, cause, version.metrics)
+    cause, metrics = f"promoted version {version.number}", None if intake.changes_model else version.metrics
+    return versions.publish(session, classifier, version.model_id, intake.unseen_count, cause, metrics)
 
 
 def roll_back(session: Session, classifier: Classifier, version: Version) -> Json:

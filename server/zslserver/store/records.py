@@ -4,7 +4,7 @@ Making a record can take seconds, which is too long to hold a lock. So a write t
 they are made, and it runs again. It then finds them by what they were made from, whatever else has changed.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -45,11 +45,16 @@ class _Source:
     seen: bool
     start: Floats | None  # the record that the definition has already, or else training's if it still applies
     examples: Places
+    lacks_offset: bool = False  # it counts as seen, but is made as an unseen class is
 
     @cached_property
-    def key(self) -> tuple[int, str, bytes, bytes, bytes]:
+    def key(self) -> tuple[object, ...]:
         start = b"" if self.start is None else self.start.tobytes()
-        return self.model_id, self.name, self.prototype, start, self.examples.tobytes()
+        return self.model_id, self.name, self.prototype, start, self.examples.tobytes(), self.lacks_offset
+
+    @property
+    def is_made(self) -> bool:
+        return not (len(self.examples) or self.lacks_offset)
 
 
 class _UnmadeError(Exception):
@@ -82,15 +87,20 @@ class RecordWriter:
             except _UnmadeError as unmade:
                 unmade.make()
 
-    def take_in(self, session: Session, classifier: Classifier, base: LoadedModel) -> Intake:
-        """Give `base`'s model a record for each class that has changed since. The classifier must be locked."""
+    def take_in(
+        self, session: Session, classifier: Classifier, base: LoadedModel, renamed: Collection[int] = ()
+    ) -> Intake:
+        """Give `base`'s model a record for each class that has changed since. The classifier must be locked.
+
+        `renamed` are the classes that have changed in name alone, and so keep the records that they have in `base`.
+        """
         span = classifier.id, base.class_revision, classifier.class_revision
         changed = session.scalars(select(ClassDefinition).where(classes.defined_between(*span))).all()
         changed = sorted(changed, key=lambda row: row.class_id)
         untouched = ~np.isin(base.class_ids, classes.ended_between(session, *span))
         samples = Snapshot.of(classifier)
         recorded = models.recorded_classes(session, base, [row.id for row in changed])
-        sources = _sources(session, samples, base, changed, recorded)
+        sources = _sources(session, samples, base, changed, _as_they_are(base, renamed) | recorded)
         self._complete(base, untouched, samples, sources)
         if lacking := [(row, own) for row, own in zip(changed, sources, strict=True) if row.class_id not in recorded]:
             records, seen = [self._made[own.key] for _, own in lacking], [own.seen for _, own in lacking]
@@ -101,7 +111,7 @@ class RecordWriter:
 
     def _complete(self, base: LoadedModel, untouched: Mask, samples: Snapshot, sources: Sequence[_Source]) -> None:
         """Return once every source's record is made, or else end this run of the write."""
-        self._made |= {own.key: own.start for own in sources if own.start is not None and not len(own.examples)}
+        self._made |= {own.key: own.start for own in sources if own.start is not None and own.is_made}
         unmade = [own for own in sources if own.key not in self._made]
         if not unmade:
             return
@@ -142,7 +152,7 @@ class RecordWriter:
                     f"the prototype or examples of class {source.name!r} are too large for this model; "
                     "give values on the scale of those that it trained on"
                 )
-            self._made[source.key] = record
+            self._made[source.key] = model.core.combiner.with_offset_built_in(record) if source.lacks_offset else record
 
     def _examples(self, samples: Snapshot, sources: Sequence[_Source]) -> Iterator[tuple[int, Floats]]:
         """Several classes' rows are read together, since they often share their chunks."""
@@ -164,14 +174,25 @@ def _sources(
     lacking = {row.class_id for row in definitions} - recorded.keys()
     stored = {**models.trained_classes(session, base, lacking), **recorded}
     seen = {class_id for class_id, own in stored.items() if own.seen}
-    examples = samples.newest_training_places(session, lacking - seen, MOST_EXAMPLES)
+    scarce = lacking & base.scarce.keys()
+    stored |= {class_id: stored[class_id]._replace(seen=False, record=base.scarce[class_id]) for class_id in scarce}
+    examples = samples.newest_training_places(session, (lacking - seen) | scarce, MOST_EXAMPLES)
     sources = []
     for row in definitions:
         own = stored.get(row.class_id)
         start = own.record if own and (own.seen or own.prototype == row.prototype) else None
         places = examples.get(row.class_id, NO_PLACES)
-        sources.append(_Source(base.model_id, row.name, row.prototype, row.class_id in seen, start, places))
+        is_seen, is_scarce = row.class_id in seen, row.class_id in scarce
+        sources.append(_Source(base.model_id, row.name, row.prototype, is_seen, start, places, is_seen and is_scarce))
     return sources
+
+
+def _as_they_are(base: LoadedModel, class_ids: Collection[int]) -> dict[int, StoredClass]:
+    known = base.model.classes
+    return {
+        class_id: StoredClass(known.prototypes[at].astype("<f4").tobytes(), bool(known.seen[at]), known.records[at])
+        for class_id, at in zip(class_ids, np.searchsorted(base.class_ids, list(class_ids)).tolist(), strict=True)
+    }
 
 
 def _prototypes(sources: Sequence[_Source]) -> Floats:
@@ -183,6 +204,6 @@ def _is_as_seen(base: LoadedModel, row: ClassDefinition) -> bool:
     position = known.positions.get(row.name)
     return position is not None and bool(
         base.class_ids[position] == row.class_id
-        and known.seen[position]
+        and not base.takes_examples(row.name)
         and known.prototypes[position].astype("<f4").tobytes() == row.prototype
     )

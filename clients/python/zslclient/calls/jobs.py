@@ -62,7 +62,10 @@ class JobCalls(VersionCalls):
             raise ZslError(f"job {job_id} was cancelled", grpc.StatusCode.CANCELLED)
         if job.state != "succeeded":
             raise ZslError(f"job {job_id} failed: {job.error}", grpc.StatusCode.ABORTED)
-        return self.get_version(name, job.version)
+        try:
+            return self.get_version(name, job.version)
+        except ZslError as error:
+            raise ZslError(f"job {job_id} succeeded, but its version cannot be read: {error}", error.code) from None
 
     def train(
         self,
