@@ -95,7 +95,8 @@ def assess(names: Sequence[str], prototypes: Floats, seen: Mask, positions: Sequ
         return []
     unseen = np.flatnonzero(~seen)
     yardstick = unseen[:: math.ceil(len(unseen) / max(_YARDSTICK_CLASSES, len(positions)))]
-    scores, nearest, distances = _neighbourhoods(unit_rows(prototypes), seen, np.concatenate([positions, yardstick]))
+    distinct, places = np.unique(np.concatenate([positions, yardstick]), return_inverse=True)
+    scores, nearest, distances = (own[places] for own in _neighbourhoods(unit_rows(prototypes), seen, distinct))
     bar = np.sort(scores[len(positions) :])[(len(yardstick) - 1) // 2] + _SAME_DIRECTION
     return [
         ClassOutlook(

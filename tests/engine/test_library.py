@@ -13,17 +13,18 @@ from zslengine import InvalidInputError, load_model, save_model
 USE_A_MODEL = """
 import sys
 from zslengine import load_model, to_onnx
-model = load_model(sys.argv[1]).with_classes({"new": [1, 2, 3, 4, 5, 6]})
-model.predict([[1] * 24])
-to_onnx(model)
+for path in sys.argv[1:]:
+    model = load_model(path).with_classes({"new": [1, 2, 3, 4, 5, 6]})
+    model.predict([[1] * 24])
+    to_onnx(model)
 print(sorted({"torch", "grpc", "sqlalchemy", "dbos"} & set(sys.modules)))
 """
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_a_saved_model_takes_classes_and_exports_without_torch(recipe, tmp_path):
-    save_model(trained(recipe).model, tmp_path / "model")
-    output = subprocess.check_output([sys.executable, "-c", USE_A_MODEL, tmp_path / "model"], text=True)
+def test_a_saved_model_takes_classes_and_exports_without_torch(tmp_path):
+    for recipe in RECIPES:
+        save_model(trained(recipe).model, tmp_path / recipe)
+    output = subprocess.check_output([sys.executable, "-c", USE_A_MODEL, *tmp_path.iterdir()], text=True)
     assert output.strip() == "[]"
 
 

@@ -1,4 +1,4 @@
-"""Every test that takes `server`, `client` or `url` runs on SQLite and on PostgreSQL."""
+"""Every test that takes `server`, `client` or `url` runs on SQLite and on PostgreSQL, unless marked `one_database`."""
 
 import os
 from functools import cache
@@ -11,6 +11,10 @@ from tests.server import data, postgres  # noqa: E402
 from tests.server.calls import Calls  # noqa: E402
 from tests.server.harness import Server  # noqa: E402
 from zslserver.store.database import sqlite_url  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [own for own in items if not (own.get_closest_marker("one_database") and "[postgresql" in own.name)]
 
 
 @pytest.fixture(scope="session")

@@ -61,6 +61,7 @@ def test_the_reply_says_what_to_expect_and_a_retry_says_the_same(server, version
 
 
 @pytest.mark.parametrize("recipe", ["gaussian", "paper"])
+@pytest.mark.one_database
 def test_examples_mend_a_class_whose_prototype_misleads(server, recipe):
     calls = Calls(server, data.fill(server.client))
     server.train(calls.name, **data.RECIPES[recipe])
@@ -185,6 +186,7 @@ def test_examples_that_would_overflow_the_model_are_refused(server):
 
 
 @pytest.mark.parametrize("recipe", [{}, {"method": "gaussian+harst", "pool": "test-unseen"}], ids=["plain", "gated"])
+@pytest.mark.one_database
 def test_a_class_that_trained_with_few_rows_goes_on_taking_examples(live, recipe):
     def accuracy():
         return np.mean(live.server.client.classify(live.name, UNSEEN_ROWS, scope=rivals).labels == UNSEEN)

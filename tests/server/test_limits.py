@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import grpc
 import numpy as np
+import pytest
 
 from tests.server import data
 from tests.server.data import ROWS, WIDTH, matrix
@@ -60,6 +61,7 @@ def test_classes(server):
         client.register_classes(name, {"one more": [1]})
 
 
+@pytest.mark.one_database
 def test_results_and_message_size(server, trained):
     def request(count, top_k):
         rows = matrix(np.resize(ROWS, (count, WIDTH)))

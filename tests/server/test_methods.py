@@ -21,6 +21,7 @@ UNSEEN = list(WORLD.classes(~WORLD.seen))
         ("cada-vae+hars+lsa", None),
     ],
 )
+@pytest.mark.one_database
 def test_a_stack_trains_serves_exports_and_takes_a_class(server, client, recipe, pool, tmp_path):
     name, arguments = data.fill(client), RECIPES[recipe][0]
     version = server.train(name, **arguments, pool=pool)
@@ -63,6 +64,7 @@ def test_every_rounds_ranking_is_stored(server, client):
         assert sum(entry.score for entry in ranking.classes) == pytest.approx(8 * len(WORLD.test_unseen))
 
 
+@pytest.mark.one_database
 def test_a_stored_version_can_be_fine_tuned(server, client):
     name = data.fill(client)
     first = server.train(name, method="f-clswgan", settings=SMALL_GAN)

@@ -277,6 +277,7 @@ class Story:
                 ]
                 examples |= {own: np.array(rows)} if rows and not seen else {}
         model = plain.with_classes(self.classes)
+        model.classes.seen[[own in made for own in self.classes.values()]] = False  # until they have been taught
         plain.records |= {own: model.taught(plain.records[own], own.prototype, rows) for own, rows in examples.items()}
         plain.records |= {own: model.core.combiner.with_offset_built_in(plain.records[own]) for own in made}
 

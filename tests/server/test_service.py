@@ -85,6 +85,7 @@ def test_what_needs_a_version_says_to_train(client, tmp_path):
     assert client.list_versions(name) == []
 
 
+@pytest.mark.one_database
 def test_the_server_never_loads_torch(server, client, tmp_path):
     name = data.fill(client)
     server.train(name, **data.RECIPES["paper"])

@@ -78,6 +78,7 @@ def test_the_export_equals_the_server(client, trained, tmp_path, recipe, scope):
     np.testing.assert_allclose(exported, data.probabilities(client, name, ROWS, class_names, scope), atol=1e-4)
 
 
+@pytest.mark.one_database
 def test_a_large_export_comes_in_pieces(server):
     client, width = server.client, 512
     name, rows = client.create_classifier(data.new_name(), width, 4).name, data.noise(40, width)

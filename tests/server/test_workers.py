@@ -13,6 +13,7 @@ def shared_server(new_url):
         yield running
 
 
+@pytest.mark.one_database
 def test_a_watch_follows_a_job_to_its_version(client):
     name = data.fill(client)
     job = client.submit_job(name, "gaussian")
