@@ -24,6 +24,7 @@ _IR_VERSION = 8
 class _Graph:
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     weights: Arrays = field(default_factory=dict)
+    feeds: Arrays | None = None  # if set, the classes' records are inputs
 
     def weight(self, values: ArrayLike, kind: type = np.float32) -> str:
         name = f"weight_{len(self.weights)}"
@@ -41,11 +42,12 @@ class ServedGraph:
     """Inputs: `features`, `mask` (0 or -inf for each class) and `offset`. Its weights travel beside it.
 
     Beside `probabilities` it gives `logits`, which still rank the classes whose probabilities underflow, and, if it
-    was built for rejection, `familiarity`.
+    was built for rejection, `familiarity`. `feeds` are further inputs, the same for every run.
     """
 
     definition: bytes
     weights: Arrays
+    feeds: Arrays
 
 
 def to_onnx(
@@ -71,16 +73,16 @@ def to_onnx(
     return bytes(proto.SerializeToString())
 
 
-def served_graph(model: Model, head: int, rejecting: bool = False) -> ServedGraph:
-    count = len(model.classes.names)
-    graph, everything = _Graph(), np.ones(count, bool)
+def served_graph(model: Model, head: int, rejecting: bool = False, feeds_records: bool = False) -> ServedGraph:
+    count, feeds = len(model.classes.names), Arrays()
+    graph, everything = _Graph(feeds=feeds if feeds_records else None), np.ones(count, bool)
     rows = _build(graph, model, head, everything, "offset", mask="mask")
     outputs = [_floats("logits", "rows", count), _floats("probabilities", "rows", count)]
     if rejecting:
         outputs.append(_floats(_add_familiarity(graph, model, rows, everything, mask="mask"), "rows"))
     tensors = [_placeholder(name, values) for name, values in graph.weights.items()]
-    proto = _assemble(graph, model, [_floats("mask", count), _floats("offset", 1)], outputs, tensors)
-    return ServedGraph(proto.SerializeToString(), graph.weights)
+    inputs = [_floats("mask", count), _floats("offset", 1), *(_floats(name, *own.shape) for name, own in feeds.items())]
+    return ServedGraph(_assemble(graph, model, inputs, outputs, tensors).SerializeToString(), graph.weights, feeds)
 
 
 def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, mask: str) -> str:
@@ -104,11 +106,17 @@ def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, ma
 def _add_scores(graph: _Graph, model: Model, rows: str, head: int, scored: Mask) -> str:
     """A head's scores over the temperature. They are added once, however many outputs need them."""
     name = f"scores_{head}_{scored.sum()}"
-    if all(name not in node.output for node in graph.nodes):
-        records, sharpness = model.classes.records, 1 / model.core.combiner.temperature
+    if any(name in node.output for node in graph.nodes):
+        return name
+    records, sharpness = model.classes.records, 1 / model.core.combiner.temperature
+    if graph.feeds is None:
         weights, biases = graph.weight(records[scored, head, :-1]), graph.weight(records[scored, head, -1])
-        graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1, output=name)
-    return name
+        return graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1, output=name)
+    # A column of ones meets the biases, so that the records are read where they lie.
+    graph.feeds[f"records_{head}"] = np.ascontiguousarray(records[:, head], np.float32)
+    pads, one = graph.apply("Constant", value_ints=[0, 0, 0, 1]), graph.apply("Constant", value_float=1.0)
+    rows = graph.apply("Pad", rows, pads, one)
+    return graph.apply("Gemm", rows, f"records_{head}", alpha=sharpness, transB=1, output=name)
 
 
 def _add_familiarity(graph: _Graph, model: Model, rows: str, chosen: Mask, mask: str) -> str:

@@ -1,7 +1,7 @@
 """One version, ready to classify."""
 
+import threading
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import onnxruntime
@@ -32,8 +32,10 @@ class ServedVersion:
     def __init__(self, version: Version, model: Model) -> None:
         self.classifier_id, self.number, self.model_id = version.classifier_id, version.number, version.model_id
         self.model = model
-        self._sessions = _sessions(model, rejecting=False)
+        self._sessions: dict[tuple[int, bool, bool], _Session] = {}
+        self._building = threading.Lock()
         self._group_plans: dict[str, _Plan] = {}
+        self._session(0, rejecting=False, one_row=True)  # a model that cannot run must fail here
 
     def classify(
         self,
@@ -54,7 +56,7 @@ class ServedVersion:
             raise LimitError(f"rows x top_k is over {MOST_RESULTS_A_MESSAGE}; send fewer rows in each message")
         best, shares = np.empty((len(rows), top_k), np.int64), np.empty((len(rows), top_k), np.float32)
         threshold = self.model.rejector.threshold(false_reject_rate, plan.seen) if false_reject_rate else 0.0
-        session = (self._rejecting_sessions if false_reject_rate else self._sessions)[plan.head]
+        session = self._session(plan.head, bool(false_reject_rate), len(rows) == 1)
         rejected = np.empty(len(rows), bool) if false_reject_rate else None
         for block in blocks(len(rows), max(rows.shape[1], len(plan.mask))):
             logits, probabilities, *familiarity = session.run(rows[block], plan.mask, offset)
@@ -64,10 +66,18 @@ class ServedVersion:
                 rejected[block] = familiarity[0] < threshold
         return best, shares, rejected
 
-    @cached_property
-    def _rejecting_sessions(self) -> list["_Session"]:
-        """Built on first use, so that callers who reject nothing pay nothing."""
-        return _sessions(self.model, rejecting=True)
+    def _session(self, head: int, rejecting: bool, one_row: bool) -> "_Session":
+        """Each is built on first use.
+
+        ONNX Runtime copies and rearranges weights, which speeds batches up but would be most of what a change of
+        classes costs. One row gains nothing by it, so its session takes the records as an input.
+        """
+        key = head, rejecting, one_row
+        if key not in self._sessions:
+            with self._building:
+                if key not in self._sessions:
+                    self._sessions[key] = _Session(served_graph(self.model, head, rejecting, feeds_records=one_row))
+        return self._sessions[key]
 
     def _plan(self, scope: Scope) -> _Plan:
         if isinstance(scope, str) and scope in self._group_plans:
@@ -80,10 +90,6 @@ class ServedVersion:
         return plan
 
 
-def _sessions(model: Model, rejecting: bool) -> list["_Session"]:
-    return [_Session(served_graph(model, head, rejecting)) for head in range(len(model.core.heads))]
-
-
 class _Session:
     def __init__(self, graph: ServedGraph) -> None:
         options = onnxruntime.SessionOptions()
@@ -94,7 +100,8 @@ class _Session:
         # Far quicker than weights inside the graph. They must live as long as the session does.
         self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(values) for values in graph.weights.values()]
         options.add_external_initializers(list(graph.weights), self._weights)
+        self._feeds = graph.feeds
         self._session = onnxruntime.InferenceSession(graph.definition, options, providers=["CPUExecutionProvider"])
 
     def run(self, rows: Floats, mask: Floats, offset: Floats) -> list[Floats]:
-        return list(self._session.run(None, {"features": rows, "mask": mask, "offset": offset}))
+        return list(self._session.run(None, {"features": rows, "mask": mask, "offset": offset, **self._feeds}))
