@@ -30,7 +30,7 @@ _TRIM_SECONDS = 6  # the server returns free memory every 5 s
 
 def run(method: str, class_count: int) -> None:
     random = np.random.default_rng(0)
-    prototypes = random.random((class_count + _WARM_UP + _REGISTRATIONS, _PROTOTYPE_WIDTH), np.float32)
+    prototypes = random.random((class_count + 2 * _WARM_UP + _REGISTRATIONS, _PROTOTYPE_WIDTH), np.float32)
     with (
         tempfile.TemporaryDirectory() as folder,
         local_server(Path(folder)) as server,
@@ -38,6 +38,9 @@ def run(method: str, class_count: int) -> None:
     ):
         row = _prepare(client, method, prototypes[:class_count], random)
         print(f"{method}, {class_count:,} classes of {_FEATURE_WIDTH} features, {_CALLERS} callers", flush=True)
+        _report(
+            "registrations with no callers", *_register_each(client, "idle", prototypes[class_count:][:_WARM_UP], row)
+        )
         # The callers have a process of their own, or the timed calls would wait for them in this one.
         context = multiprocessing.get_context("spawn")
         pipe, their_end = context.Pipe()
@@ -46,7 +49,7 @@ def run(method: str, class_count: int) -> None:
         their_end.close()
         pipe.recv()
         process = psutil.Process(server.pid)
-        _register_each(client, "warm-up", prototypes[class_count:-_REGISTRATIONS], row)
+        _register_each(client, "warm-up", prototypes[class_count + _WARM_UP : -_REGISTRATIONS], row)
         before = _settled_mebibytes(process)
         milliseconds, failed = _register_each(client, "timed", prototypes[-_REGISTRATIONS:], row)
         after = _settled_mebibytes(process)
