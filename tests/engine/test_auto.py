@@ -10,6 +10,7 @@ from zslengine import TrainingData, evaluate, load_model, save_model, to_onnx, t
 from zslengine.auto import blending
 from zslengine.auto.design import Design
 from zslengine.auto.plan import plan
+from zslengine.calibration import Trial
 from zslengine.methods import BASES
 from zslengine.scarce import scarce_classes
 from zslengine.spread import measure_spread
@@ -68,10 +69,20 @@ def test_a_larger_budget_plans_more_and_larger_data_less():
     assert (planned(60, 8192).folds, planned(60, 8192).networks) == (1, ())
 
 
+@pytest.mark.parametrize(("drift", "is_taken"), [(0, True), (1000, False)])
+def test_a_network_joins_only_if_it_keeps_the_seen_and_unseen_apart(drift, is_taken):
+    """`drift` moves all of a row's unseen scores alike, which T1 cannot show."""
+    random, labels = np.random.default_rng(0), np.arange(2000) % 20
+    own, other = 3 * np.eye(20)[labels] + random.standard_normal((2, 2000, 20))
+    network = other[:, 10:] + drift * random.standard_normal((2000, 1))
+    shares, _ = blending.choose_shares([Trial(own, labels, np.arange(20) < 10)], [[network]])
+    assert (shares[1] > 0) == is_taken
+
+
 def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, tmp_path):
     for name in ("dem", "f-clswgan", "tf-vaegan"):
         monkeypatch.setitem(BASES, name, replace(BASES[name], presets={"quick": SMALL_GAN | {"epochs": 1}}))
-    monkeypatch.setattr(blending, "_LEAST_GAIN", -100)  # so that every network is taken in
+    monkeypatch.setattr(blending, "_LEAST_NETWORK_GAIN", -200)  # so that every network is taken in
     monkeypatch.setattr("zslengine.bases.auto.plan", lambda data, budget: replace(plan(data, budget), folds=2))
     result = train(training_data(), settings={"budget": 2000})
     assert [candidate.name for candidate in result.candidates if candidate.weight][1:] == [

@@ -1,6 +1,6 @@
 """Weighs the candidates against each other, and the unseen classes against the seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import cast
@@ -9,7 +9,7 @@ import numpy as np
 
 from zslengine.arrays import Floats, Mask
 from zslengine.auto.design import Design
-from zslengine.auto.rehearsals import Rehearsal, t1_of
+from zslengine.auto.rehearsals import Rehearsal
 from zslengine.calibration import Trial, best_shift, best_temperature, expected_metrics
 from zslengine.classes import Classes, linear_scores
 from zslengine.encoders.blend import BlendEncoder, Precision
@@ -18,8 +18,9 @@ from zslengine.layers import forward_in_blocks
 from zslengine.model import Model
 from zslengine.spread import Spread
 
-_NETWORK_SHARES = (0.2, 0.35, 0.5, 0.8)
+_NETWORK_SHARES = (0.1, 0.2, 0.35, 0.5, 0.8)
 _LEAST_GAIN = 0.1
+_LEAST_NETWORK_GAIN = 0.2  # in T1 and H together
 # The share of a plain discriminant in the seen classes' precision, and its shrinkage.
 _SEEN_PRECISIONS = ((0.0, 0.5), *product((0.5, 1.0), (0.1, 0.5)))
 _UNSEEN_SCALES = (1.0, 0.7, 0.85, 1.15, 1.3, 1.6)
@@ -55,26 +56,31 @@ def widened(rows: Floats, raw_rows: Floats, networks: Sequence[Model]) -> Floats
     return np.hstack([rows, *(forward_in_blocks(network.core.trunk, raw_rows) for network in networks)])
 
 
-def choose_shares(rehearsals: Sequence[Rehearsal], candidates: Sequence[Sequence[Floats]]) -> tuple[Floats, Floats]:
-    """Each candidate has unseen scores for each rehearsal. Return their shares, and the weights of their scores.
+def choose_shares(trials: Sequence[Trial], networks: Sequence[Sequence[Floats]]) -> tuple[Floats, Floats]:
+    """Return the shares of the closed form, whose trials these are, and of each network; and their scores' weights.
 
-    A share counts once the scores are calibrated. The first candidate's scale stays as it is.
+    A network has scores for each trial's unseen classes. A share counts once the scores are calibrated.
     """
-    labels = [rehearsal.unseen_labels for rehearsal in rehearsals]
-    temperatures = [
-        best_temperature([Trial(*pair, np.zeros(pair[0].shape[1], bool)) for pair in zip(own, labels, strict=True)], 0)
-        for own in candidates
-    ]
+    candidates = [[trial.scores[:, ~trial.seen] for trial in trials], *networks]
+
+    def with_unseen(scores: Iterable[Floats]) -> list[Trial]:
+        changed = [replace(trial, scores=trial.scores.copy()) for trial in trials]
+        for trial, own in zip(changed, scores, strict=True):
+            trial.scores[:, ~trial.seen] = own
+        return changed
+
+    temperatures = [best_temperature([trial.among_unseen() for trial in with_unseen(own)], 0) for own in candidates]
     scales = temperatures[0] / np.array(temperatures)
 
-    def t1(shares: Floats) -> float:
-        blended = [np.tensordot(shares * scales, own, axes=1) for own in zip(*candidates, strict=True)]
-        return t1_of(rehearsals, blended)
+    def merit(shares: Floats) -> float:
+        """H counts too: a network scores no seen class, so a large share of it blurs the line between the sides."""
+        blended = with_unseen(np.tensordot(shares * scales, own, axes=1) for own in zip(*candidates, strict=True))
+        return (expected_metrics(blended, 0).t1 or 0.0) + _best_scale(blended)[1]
 
     shares, *others = np.eye(len(candidates))
     for alone in others:
-        best = max(((1 - share) * shares + share * alone for share in _NETWORK_SHARES), key=t1)
-        shares = best if t1(best) > t1(shares) + _LEAST_GAIN else shares
+        best = max(((1 - share) * shares + share * alone for share in _NETWORK_SHARES), key=merit)
+        shares = best if merit(best) > merit(shares) + _LEAST_NETWORK_GAIN else shares
     return shares, shares * scales
 
 
@@ -83,15 +89,23 @@ def balanced(blend: Blend, rehearsals: Sequence[Rehearsal], networks: Sequence[S
     best, best_h = blend, -1.0
     for share, shrinkage in _SEEN_PRECISIONS:
         trying = replace(blend, plain_share=share, plain_shrinkage=shrinkage)
-        trials = [
-            trial_of(own, rehearsed(trying, own, models)[1]) for own, models in zip(rehearsals, networks, strict=True)
-        ]
-        for scale in _UNSEEN_SCALES:
-            scaled = [replace(own, scores=own.scores * np.where(own.seen, 1, np.float32(scale))) for own in trials]
-            h = expected_metrics(scaled, best_shift(scaled)).h or 0.0
-            if h > best_h + _LEAST_GAIN:
-                best, best_h = replace(trying, weights=tuple(scale * weight for weight in blend.weights)), h
+        scale, h = _best_scale(
+            [trial_of(own, rehearsed(trying, own, models)[1]) for own, models in zip(rehearsals, networks, strict=True)]
+        )
+        if h > best_h + _LEAST_GAIN:
+            best, best_h = replace(trying, weights=tuple(scale * weight for weight in blend.weights)), h
     return best
+
+
+def _best_scale(trials: Sequence[Trial]) -> tuple[float, float]:
+    """For the unseen classes' scores, and the H that it gives."""
+    best, best_h = 1.0, -1.0
+    for scale in _UNSEEN_SCALES:
+        scaled = [replace(own, scores=own.scores * np.where(own.seen, 1, np.float32(scale))) for own in trials]
+        h = expected_metrics(scaled, best_shift(scaled)).h or 0.0
+        if h > best_h + _LEAST_GAIN:
+            best, best_h = scale, h
+    return best, best_h
 
 
 def rehearsed(blend: Blend, rehearsal: Rehearsal, networks: Sequence[Model]) -> tuple[BlendEncoder, Classes]:

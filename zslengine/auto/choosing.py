@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 
-from zslengine.auto.blending import Blend, balanced, choose_shares, widened
+from zslengine.arrays import Floats
+from zslengine.auto.blending import Blend, balanced, choose_shares, rehearsed, trial_of, widened
 from zslengine.auto.design import Design
 from zslengine.auto.plan import Plan
 from zslengine.auto.rehearsals import Rehearsal, search, t1_of
@@ -32,7 +33,8 @@ class Choice:
 
 def choose(task: Task, plan: Plan, folds: Sequence[Fold], monitor: Monitor) -> Choice:
     choice = _closed_form(task, plan, folds, monitor.stage("", 0, 1 / (1 + len(plan.networks))))
-    choice = _with_networks(choice, task, plan.networks, monitor.stage("", 1 / (1 + len(plan.networks)), 1))
+    if plan.networks:
+        choice = _with_networks(choice, task, plan.networks, monitor.stage("", 1 / (1 + len(plan.networks)), 1))
     return replace(choice, blend=balanced(choice.blend, choice.rehearsals, choice.rehearsed_networks))
 
 
@@ -55,7 +57,7 @@ def _closed_form(task: Task, plan: Plan, folds: Sequence[Fold], monitor: Monitor
         for title, (design, t1) in (("safe", path[0]), ("tuned", path[-1]))[: len(path)]:
             candidates.append(Candidate(f"closed form on {name}, {title}", _settings(design), t1, 0.0))
         if best is None or t1 > candidates[best_index].t1:
-            best, best_index = Choice(layers, Blend(design), rehearsals=rehearsals), len(candidates) - 1
+            best, best_index = Choice(layers, Blend(design), (), rehearsals, [()] * len(folds)), len(candidates) - 1
     assert best is not None
     candidates[best_index] = replace(candidates[best_index], weight=1.0)
     return replace(best, candidates=tuple(candidates))
@@ -63,7 +65,7 @@ def _closed_form(task: Task, plan: Plan, folds: Sequence[Fold], monitor: Monitor
 
 def _with_networks(choice: Choice, task: Task, names: Sequence[str], monitor: Monitor) -> Choice:
     rehearsals, data = choice.rehearsals, task.data
-    scores = [[rehearsal.unseen_scores(choice.blend.design) for rehearsal in rehearsals]]
+    scores: list[list[Floats]] = []
     models: list[list[Model]] = [[] for _ in rehearsals]
     for index, name in enumerate(names):
         scores.append([])
@@ -72,8 +74,13 @@ def _with_networks(choice: Choice, task: Task, names: Sequence[str], monitor: Mo
             stage = monitor.stage(f"{name}, fold {number + 1}", start, start + 1 / (len(names) * len(rehearsals)))
             smaller = Task(fold.training_data(data, with_pool=False), task.seed, task.device)
             models[number].append(model := train_network(name, smaller, stage))
-            scores[-1].append(model.scores(data.features[fold.unseen_rows], 0)[:, ~rehearsal.seen])
-    shares, weights = choose_shares(rehearsals, scores)
+            scores[-1].append(model.scores(data.features[fold.check_rows], 0)[:, ~rehearsal.seen])
+    trials = [trial_of(own, rehearsed(choice.blend, own, ())[1]) for own in rehearsals]
+    shares, weights = choose_shares(trials, scores)
+    alone = [
+        t1_of(rehearsals, [part[rehearsal.unseen_rows] for part, rehearsal in zip(own, rehearsals, strict=True)])
+        for own in scores
+    ]
 
     used = [index for index in range(len(names)) if shares[1 + index] > 0]
     models = [[own[index] for index in used] for own in models]
@@ -88,10 +95,7 @@ def _with_networks(choice: Choice, task: Task, names: Sequence[str], monitor: Mo
         models,
         (
             *(replace(candidate, weight=candidate.weight * float(shares[0])) for candidate in choice.candidates),
-            *(
-                Candidate(name, {}, t1_of(rehearsals, own), float(share))
-                for name, own, share in zip(names, scores[1:], shares[1:], strict=True)
-            ),
+            *(Candidate(name, {}, t1, float(share)) for name, t1, share in zip(names, alone, shares[1:], strict=True)),
         ),
     )
 

@@ -83,7 +83,7 @@ def _unvalidated(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
 def _why(choice: Choice, fold_count: int, beyond_budget: Sequence[str]) -> str:
     parts = " and ".join(f"{own.weight:.0%} {own.name}" for own in choice.candidates if own.weight)
     rest = f" A larger budget would also try {', '.join(beyond_budget)}." if beyond_budget else ""
-    return f"auto took {parts}, for the best T1 over {fold_count} folds of held-out seen classes.{rest}"
+    return f"auto took {parts}, which did best over {fold_count} folds of held-out seen classes.{rest}"
 
 
 def _pool_candidate(name: str, manner: Manner | None, trials: Sequence[Trial], shift: float) -> Candidate:
