@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -18,6 +19,11 @@ def set_flags(settings):
     return [f"--set={key}={value}" for key, value in settings.items()]
 
 
+def _heed_interrupts():
+    """A shell starts background jobs with Ctrl-C ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Zsl:
     def __init__(self, address, folder):
         self.folder = folder
@@ -26,6 +32,7 @@ class Zsl:
     def start(self, *arguments, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [EXECUTABLE, *map(str, arguments)]
+        options["preexec_fn"] = _heed_interrupts
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, encoding="utf-8", **streams | options)
 
     def text(self, *arguments):

@@ -21,7 +21,7 @@ from zslclient.readers.classes import read_classes
 from zslclient.results import Version
 
 _NAME = "glyphs"
-_RECIPES: dict[str, dict[str, Any]] = {"gaussian": {}, "f-clswgan+hars": {"epochs": 15}}
+_RECIPES: dict[str, dict[str, Any]] = {"gaussian": {}, "f-clswgan+hars": {"epochs": 10}}
 _SHOWN_AT_EACH_END = 4
 _NEXT_STEPS = """
 The server and its files are gone. To do the same by hand, run `./run serve`, and in a second terminal:
