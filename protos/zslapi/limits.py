@@ -9,7 +9,11 @@ MOST_SAMPLES_A_CALL = 10_000  # changes of samples, or examples
 MOST_SUGGESTIONS = 1_000
 MOST_RESULTS_A_MESSAGE = 4_000_000  # rows x top_k
 MOST_OPEN_JOBS = 100
-MOST_OPEN_CALLS = 256
+MOST_OPEN_CALLS = 256  # of each kind
+MOST_SAMPLES = 100_000_000
+
+# A refusal that carries this trailer is for overload alone. Its value is how many milliseconds to wait.
+RETRY_HINT = "grpc-retry-pushback-ms"
 
 CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", MESSAGE_BYTES),

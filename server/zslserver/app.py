@@ -1,86 +1,124 @@
 """Puts the serving process together, and takes it apart again."""
 
+import logging
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_health.v1 import health_pb2_grpc
+from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 from threadpoolctl import threadpool_limits
 
-from zslapi.limits import CHANNEL_OPTIONS, MOST_OPEN_CALLS
+from zslapi.limits import CHANNEL_OPTIONS
 from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
 from zslserver.background import repeat
 from zslserver.errors import UnavailableError
 from zslserver.jobs.embedded import EmbeddedWorkers
 from zslserver.jobs.queue import JobQueue
 from zslserver.memory import return_free_pages
+from zslserver.monitoring import Monitor
+from zslserver.options import Address, ServerOptions
 from zslserver.rpc.classifiers import ClassifierService
+from zslserver.rpc.door.access import KeyRing
+from zslserver.rpc.door.interceptor import Door
+from zslserver.rpc.health import CLASSIFYING, MANAGING, Health
 from zslserver.rpc.inference import InferenceService
 from zslserver.rpc.jobs import JobService
+from zslserver.rpc.open_inference.service import OpenInferenceService
+from zslserver.rpc.reflection import enable_reflection
 from zslserver.rpc.versions import VersionService
+from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.store.database import Database
 from zslserver.store.sweeper import sweep
 
-_SERVICES = [f"zsl.v1.{name}Service" for name in ("Classifier", "Job", "Version", "Inference")]
-_GRACE_SECONDS = 10
+log = logging.getLogger(__name__)
+
 _WATCH_SECONDS = 0.2
+_KEY_SECONDS = 0.4
+_HEALTH_SECONDS = 1.0
 _SWEEP_SECONDS = 5.0
 _RESTART_SECONDS = 2.0
+_REFUSING_THREADS = 2
+_OPTIONS = (
+    *CHANNEL_OPTIONS,
+    ("grpc.so_reuseport", 0),  # or a second server could share the port, and get some of the calls
+    ("grpc.keepalive_time_ms", 60_000),  # ends the calls of a caller whose machine has vanished
+)
 
 
-def serve(database: Database, host: str, port: int, worker_count: int) -> None:
+def serve(database: Database, options: ServerOptions) -> None:
     """Serve until SIGINT or SIGTERM."""
-    stopping = threading.Event()
+    signalled, stopping = threading.Event(), threading.Event()
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop_signal, lambda *_: stopping.set())
+        signal.signal(stop_signal, lambda *_: signalled.set())
     threadpool_limits(1)  # BLAS threads would spin on the cores that calls need
-    registry = Registry(database)
-    pinned = PinnedVersions(database, registry)
-    server, health_service = _grpc_server(database, registry, pinned, stopping)
-    try:
-        port = server.add_insecure_port(f"{host}:{port}")
-    except RuntimeError:
-        raise UnavailableError(f"cannot listen on {host}:{port}; stop what is using it, or change --listen") from None
+    registry = Registry(database, Budget(options.model_bytes), options.device)
+    pinned, health = PinnedVersions(database, registry), Health(database)
+    keys, monitor = KeyRing(database) if options.require_keys else None, Monitor(database, registry, health)
+    door = Door(keys, monitor.count_call if options.metrics_listen else None)
+    # A call that is let in runs in its lane, so this pool only ever refuses.
+    server = grpc.server(ThreadPoolExecutor(_REFUSING_THREADS), interceptors=[door], options=_OPTIONS)
+    _add_services(server, database, JobQueue(database, options.job_bytes), registry, pinned, health, stopping)
+    address = _bind(server, options)
+    if options.metrics_listen:
+        print(f"metrics on {monitor.listen(options.metrics_listen, door.lanes.values())}", flush=True)
 
-    workers = EmbeddedWorkers(database.url, worker_count)
+    workers = EmbeddedWorkers(database.url, options.workers)
     registry.catch_up_with_all()
+    health.ping()
     repeat(registry.catch_up_with_all, _WATCH_SECONDS, stopping, "following live versions")
     repeat(pinned.forget_deleted, _WATCH_SECONDS, stopping, "following deleted versions")
+    repeat(health.ping, _HEALTH_SECONDS, stopping, "reaching the database")
+    repeat(health.judge, _HEALTH_SECONDS, stopping, "judging health")
     repeat(partial(sweep, database), _SWEEP_SECONDS, stopping, "sweeping")
     repeat(return_free_pages, _SWEEP_SECONDS, stopping, "returning memory")
-    restarting = repeat(workers.replace_the_dead, _RESTART_SECONDS, stopping, "restarting workers")
+    if keys is not None:
+        repeat(keys.refresh, _KEY_SECONDS, stopping, "following API keys")
+    restarting = repeat(workers.replace_the_dead, _RESTART_SECONDS, signalled, "restarting workers")
     server.start()
-    print(f"listening on {host}:{port}", flush=True)
+    print(f"listening on {address}", flush=True)
 
-    stopping.wait()
-    health_service.enter_graceful_shutdown()
-    stopped = server.stop(_GRACE_SECONDS)
+    signalled.wait()
+    health.drop_readiness()
+    log.info("stopping: no longer ready")
+    time.sleep(options.drain_seconds)
+    stopping.set()
+    stopped = server.stop(options.grace_seconds)
     restarting.join()
     workers.stop()
     stopped.wait()
     database.close()
 
 
-def _grpc_server(
-    database: Database, registry: Registry, pinned: PinnedVersions, stopping: threading.Event
-) -> tuple[grpc.Server, health.HealthServicer]:
-    # Left alone, gRPC lets a second server share the port, and each gets some of the calls.
-    options = [*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)]
-    server = grpc.server(ThreadPoolExecutor(MOST_OPEN_CALLS), options=options, maximum_concurrent_rpcs=MOST_OPEN_CALLS)
-    queue = JobQueue(database)
+def _add_services(
+    server: grpc.Server,
+    database: Database,
+    queue: JobQueue,
+    registry: Registry,
+    pinned: PinnedVersions,
+    health: Health,
+    stopping: threading.Event,
+) -> None:
     classifier_service = ClassifierService(database, registry, pinned, queue)
     classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(classifier_service, server)
     jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(database, registry, queue, stopping), server)
     versions_pb2_grpc.add_VersionServiceServicer_to_server(VersionService(database, registry, pinned), server)
     inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(pinned), server)
-    health_service = health.HealthServicer()
-    for service in _SERVICES:
-        health_service.set(service, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
-    reflection.enable_server_reflection([*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    return server, health_service
+    OpenInferenceService(pinned, health).add_to(server)
+    health_pb2_grpc.add_HealthServicer_to_server(health.servicer, server)
+    enable_reflection([*MANAGING, *CLASSIFYING, HEALTH_SERVICE], server)
+
+
+def _bind(server: grpc.Server, options: ServerOptions) -> Address:
+    listen, certificate = options.listen, options.certificate
+    try:
+        if certificate is None:
+            return Address(listen.host, server.add_insecure_port(str(listen)))
+        return Address(listen.host, server.add_secure_port(str(listen), grpc.ssl_server_credentials([certificate])))
+    except RuntimeError:
+        raise UnavailableError(f"cannot listen on {listen}; stop what is using it, or change --listen") from None

@@ -4,6 +4,8 @@ import logging
 import threading
 from collections.abc import Callable
 
+from zslserver.store.database import cause_of, is_outage
+
 log = logging.getLogger(__name__)
 
 
@@ -15,18 +17,16 @@ def repeat(chore: Callable[[], object], seconds: float, stopping: threading.Even
         while not stopping.wait(seconds):
             try:
                 chore()
-            except Exception:
+            except Exception as error:
                 if not failing:
-                    log.exception("%s failed, and will be tried again", name)
+                    unforeseen = not is_outage(error)
+                    log.error("%s failed, and will be tried again: %s", name, cause_of(error), exc_info=unforeseen)
                 failing = True
             else:
+                if failing:
+                    log.info("%s works again", name)
                 failing = False
 
     thread = threading.Thread(target=run, name=name, daemon=True)
     thread.start()
     return thread
-
-
-def configure_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING)
-    logging.getLogger("zslserver").setLevel(logging.INFO)

@@ -7,7 +7,7 @@ _M_ARENA_MAX = -8
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
-def share_one_heap() -> None:
+def tune_heap() -> None:
     """Call it before any thread starts. Python runs one thread at a time, so more heaps would gain little."""
     if _glibc is not None:
         _glibc.mallopt(_M_ARENA_MAX, 1)

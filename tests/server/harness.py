@@ -1,18 +1,23 @@
 """Real server processes, and the few ways in which tests look at them."""
 
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import grpc
 import psutil
 import pytest
 import torch
+from click.testing import CliRunner
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from sqlalchemy import text
 from threadpoolctl import threadpool_limits
 
@@ -28,6 +33,7 @@ from zslapi.v1 import (
     versions_pb2_grpc,
 )
 from zslclient import Client, ZslError
+from zslserver.cli import main
 from zslserver.jobs.attempt import run_attempt
 from zslserver.store import jobs
 from zslserver.store.database import Database, sqlite_url
@@ -38,7 +44,7 @@ _PROTOS = (classifiers_pb2, inference_pb2, jobs_pb2, versions_pb2)
 SERVICES = [service for module in _PROTOS for service in module.DESCRIPTOR.services_by_name.values()]
 PATIENCE_SECONDS = 180
 COMMAND = [sys.executable, "-m", "zslserver"]
-ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "ZSL_DATABASE_URL"} | {"OMP_NUM_THREADS": "1"}
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("ZSL_")} | {"OMP_NUM_THREADS": "1"}
 
 
 def until(condition):
@@ -69,6 +75,26 @@ def failure_of(*arguments):
     )
     assert done.returncode == 1, done.stderr
     return done.stderr.splitlines()[-1] if "Traceback" not in done.stderr else pytest.fail(done.stderr)
+
+
+def output_of(*arguments):
+    """Run a `zsl-server` command in this process, which is quicker, and return what it printed."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout.strip()
+
+
+def program_path(name):
+    """A program that `.ci/run` installs. Elsewhere, a test that needs it is skipped."""
+    if found := shutil.which(name):
+        return found
+    (pytest.fail if os.environ.get("ZSL_TEST_REQUIRE_TOOLS") == "1" else pytest.skip)(f"needs {name} on PATH")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def has_torch(process):
@@ -134,16 +160,16 @@ class Program:
 
 
 class Server(Program):
-    def __init__(self, url, workers=1, data_dir=None):
+    def __init__(self, url, workers=1, data_dir=None, flags=(), port=0):
         place = ["--data-dir", data_dir] if data_dir else ["--database-url", url]
-        super().__init__("serve", "--listen", "127.0.0.1:0", "--workers", workers, *place)
+        super().__init__("serve", "--listen", f"127.0.0.1:{port}", "--workers", workers, *place, *flags)
         self.url, self.database, self._workers = url, Database(url), workers
         try:
             self.address = self.wait_for_line("listening on ").split()[-1]
         except BaseException:
             self.kill()
             raise
-        self.client = Client(self.address)
+        self.client = Client(self.address, retries=0)  # so that no failure is hidden
         self.channel = grpc.insecure_channel(self.address, [*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0)])
         self.classifiers = classifiers_pb2_grpc.ClassifierServiceStub(self.channel)
         self.jobs = jobs_pb2_grpc.JobServiceStub(self.channel)
@@ -170,7 +196,7 @@ class Server(Program):
     def run_job(self, job_id):
         """What a training child does, in the test's own process, which saves seconds of imports each time."""
         with self.database.write() as session:
-            attempt = jobs.begin_attempt(session, job_id, cause="")
+            attempt = jobs.begin_attempt(session, job_id, worker_id="", cause="")
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # a second thread would spin against the server
         try:
@@ -178,6 +204,17 @@ class Server(Program):
                 run_attempt(self.database, attempt, "cpu")
         finally:
             torch.set_num_threads(threads)
+
+    def is_serving(self, service=""):
+        reply = health_pb2_grpc.HealthStub(self.channel).Check(health_pb2.HealthCheckRequest(service=service))
+        return reply.status == health_pb2.HealthCheckResponse.SERVING
+
+    def metrics(self):
+        """By name and labels, as Prometheus writes them. The server needs `--metrics-listen`."""
+        with closing(HTTPConnection(self.wait_for_line("metrics on ").split()[-1])) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
+        return {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in lines if line[0] != "#"}
 
     def query(self, sql, **values):
         """The first column of each row."""

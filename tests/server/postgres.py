@@ -3,14 +3,16 @@
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 from sqlalchemy import URL
+
+from tests.server.harness import free_port
 
 # Every process must pass it on intact, whatever a URL or a format string makes of these characters.
 PASSWORD = "p@ss/w%rd:1"
@@ -25,12 +27,10 @@ def find_programs():
 
 class Cluster:
     def __init__(self, programs):
-        self._programs = programs
+        self.programs = programs
         self.folder = Path(tempfile.mkdtemp(prefix="zsl-pg-", dir=_memory()))  # pytest's are closed to other users
         self._user = _unprivileged_user() if os.geteuid() == 0 else None
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
 
     def __enter__(self):
         (self.folder / "password").write_text(PASSWORD)
@@ -38,13 +38,21 @@ class Cluster:
             for path in (self.folder, self.folder / "password"):
                 os.chown(path, self._user.pw_uid, self._user.pw_gid)
         self._run("initdb", "-U", "zsl", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "-N")
-        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync=off"
-        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+        self._start()
         return self
 
     def __exit__(self, *_):
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
         shutil.rmtree(self.folder)
+
+    @contextmanager
+    def crashed(self):
+        """Down with no warning, and then up again after recovery."""
+        self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+        try:
+            yield
+        finally:
+            self._start()
 
     def new_database(self):
         """The URL of an empty database."""
@@ -53,12 +61,16 @@ class Cluster:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    def _start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync=off"
+        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+
     def _url(self, name):
         return URL.create("postgresql", "zsl", PASSWORD, "127.0.0.1", self.port, name).render_as_string(False)
 
     def _run(self, program, *arguments):
         identity = {"user": self._user.pw_uid, "group": self._user.pw_gid, "extra_groups": []} if self._user else {}
-        command = [self._programs / program, "-D", "data", *arguments]
+        command = [self.programs / program, "-D", "data", *arguments]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **identity)
         assert done.returncode == 0, done.stdout + done.stderr
 

@@ -1,5 +1,6 @@
 """The `zsl-server` command."""
 
+import onnxruntime
 import pytest
 from click.testing import CliRunner
 from sqlalchemy import make_url
@@ -10,13 +11,17 @@ from tests.server.postgres import PASSWORD
 from zslserver.cli import main
 
 
+def show(database, options):
+    print(database.url, *options.listen, options.workers, *["keys"] * options.require_keys)
+
+
 @pytest.fixture
 def run(monkeypatch, tmp_path):
     """Runs the command as far as the point where it would listen or work, and prints what it would do."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("ZSL_DATABASE_URL", raising=False)
-    monkeypatch.setattr("zslserver.cli.configure_logging", lambda: None)
-    monkeypatch.setattr("zslserver.app.serve", lambda database, *rest: print(database.url, *rest))
+    monkeypatch.setattr("zslserver.cli.running._start_logging", lambda _: None)
+    monkeypatch.setattr("zslserver.app.serve", show)
     monkeypatch.setattr("zslserver.jobs.worker.run_worker", lambda *_: print("working"))
     return lambda *arguments, **options: CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
 
@@ -39,6 +44,27 @@ def test_only_loopback_is_allowed_without_insecure(run):
         assert run("serve", "--listen", f"{host}:0", "--insecure").stdout.endswith(f" {host} 0 1\n")
 
 
+def test_any_other_address_asks_for_keys_once_there_is_one(run):
+    assert run("serve", "--listen", "0.0.0.0:0", "--require-keys").stdout.endswith(" keys\n")
+    assert run("keys", "create", "first", "--role", "admin").exit_code == 0
+    assert run("serve", "--listen", "0.0.0.0:0").stdout.endswith(" keys\n")
+    assert run("serve", "--listen", "0.0.0.0:0", "--insecure").stdout.endswith(" 1\n")
+    assert run("serve").stdout.endswith(" 1\n")
+
+
+def test_a_gpu_that_cannot_serve_is_refused(run, monkeypatch):
+    """With the provider listed, the real runtime takes the request for it, and quietly uses the CPU."""
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        pytest.skip("needs a runtime without CUDA")
+    assert "server-gpu" in run("serve", "--device", "cuda").stderr
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr("onnxruntime.preload_dlls", lambda: None)
+    with pytest.warns(UserWarning, match="not in available"):
+        result = run("serve", "--device", "cuda:1")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "cuda:1 (it would fall back to the CPU)" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -50,6 +76,18 @@ def test_only_loopback_is_allowed_without_insecure(run):
         (["serve", "--database-url", "sqlite:///no/such/folder"], "cannot open the database"),
         (["serve", "--database-url", "sqlite:///notes.txt"], "not a database"),
         (["serve", "--data-dir", "notes.txt/folder"], "notes.txt"),
+        (["serve", "--metrics-listen", "9090"], "--metrics-listen is '9090'"),
+        (["serve", "--insecure", "--require-keys"], "keep one"),
+        (["serve", "--tls-cert", "notes.txt"], "give both"),
+        (["serve", "--tls-cert", "notes.txt", "--tls-key", "notes.txt"], "not a certificate"),
+        (["serve", "--device", "tpu"], "device is 'tpu'"),
+        (["keys", "create", " ", "--role", "admin"], "name is empty"),
+        (["keys", "revoke", "nobody"], "no key named 'nobody'"),
+        (["backup", "copy"], "no folder zsl-data"),
+        (["backup", "copy", "--database-url", "sqlite:///absent"], "no database"),
+        (["backup", "copy", "--database-url", "sqlite:///notes.txt"], "not a database"),
+        (["backup", "notes.txt", "--database-url", "sqlite:///notes.txt"], "notes.txt exists"),
+        (["backup", "copy", "--database-url", "postgresql://zsl@127.0.0.1/zsl"], "pg_dump"),
         (["worker", "--database-url", "sqlite:///own.db", "--device", "tpu"], "device is 'tpu'"),
     ],
 )

@@ -9,6 +9,7 @@ from tests.server import data
 from tests.server.harness import refused
 from tests.worlds import SMALL_GAN
 from zslserver.jobs.publication import publish
+from zslserver.serving.budget import Budget
 from zslserver.serving.registry import Registry
 from zslserver.store import blobs
 
@@ -66,6 +67,9 @@ def test_an_unreadable_model_is_never_served(server, client, name, monkeypatch, 
 
     train_harmed(3)
     assert client.classify(name, ROWS).version == 2  # the last good one
+    assert Registry(server.database, Budget(1 << 30)).get(name).number == 2  # and so on a server that starts now
+    with refused(code, words):
+        client.classify(name, ROWS, min_version=3)
     with refused(code, words):
         client.register_classes(name, {"new": np.ones(data.PROTOTYPE_WIDTH)})
     client.delete_classifier(name)
@@ -73,7 +77,7 @@ def test_an_unreadable_model_is_never_served(server, client, name, monkeypatch, 
 
 def test_one_model_that_cannot_be_loaded_stops_no_other(server, name, trained, monkeypatch):
     server.train(name)
-    other, registry, served = trained(), Registry(server.database), []
+    other, registry, served = trained(), Registry(server.database, Budget(1 << 30)), []
 
     def serve(own_name, *_):
         if own_name == name:

@@ -114,7 +114,7 @@ def test_deleting_a_classifier_cannot_deadlock_with_its_job(cluster):
             columns = {"feature_width": 1, "prototype_width": 1, "feature_names": [], "attribute_names": []}
             classifier = Classifier(name="birds", shared_space=False, encoder="", **columns)
             classifiers.create(session, classifier)
-            attempt = jobs.begin_attempt(session, jobs.create(session, classifier, {}), cause="")
+            attempt = jobs.begin_attempt(session, jobs.create(session, classifier, {}), worker_id="", cause="")
         with database.write() as session:
             attempt.job(session)
             deleting = pool.submit(delete)

@@ -45,7 +45,7 @@ def test_a_long_history_comes_in_several_messages(server):
     name = data.fill(server.client)
     job = server.client.submit_job(name)
     with server.database.write() as session:
-        attempt = jobs.begin_attempt(session, job.id, cause="")
+        attempt = jobs.begin_attempt(session, job.id, worker_id="", cause="")
         session.add_all(JobEvent(job_id=attempt.job_id, progress={"step": step}) for step in range(2500))
     server.client.cancel_job(name, job.id)
     messages = [steps for _, steps in server.client.watch_job(name, job.id)]
@@ -80,7 +80,7 @@ def test_an_attempt_that_has_lapsed_publishes_nothing(server, client, monkeypatc
             client.cancel_job(name, job.id)
         else:
             with server.database.write() as session:
-                jobs.begin_attempt(session, job.id, cause="")
+                jobs.begin_attempt(session, job.id, worker_id="", cause="")
         publish(*arguments)
 
     monkeypatch.setattr("zslserver.jobs.attempt.publish", lapse_then_publish)
@@ -96,7 +96,7 @@ def test_a_child_that_cannot_start_fails_the_job(server, client, monkeypatch):
     name = data.fill(client)
     job = client.submit_job(name)
     monkeypatch.setattr("zslserver.processes.spawn", spawn)
-    Supervisor(server.database, "cpu", threading.Event()).run(job.id)
+    Supervisor(server.database, "a worker", "cpu", threading.Event()).run(job.id)
     with refused("ABORTED", "could not start", "Cannot allocate memory"):
         client.wait_for_job(name, job.id)
 

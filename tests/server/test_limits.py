@@ -1,7 +1,6 @@
 """Each stated limit lets its own value through, and refuses one more."""
 
-import threading
-from contextlib import suppress
+import json
 
 import grpc
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 
 from tests.server import data
 from tests.server.data import ROWS, WIDTH, matrix
-from tests.server.harness import refused, until
+from tests.server.harness import refused
 from zslapi import limits
 from zslapi.v1 import inference_pb2, inference_pb2_grpc
 from zslengine import checks
@@ -90,25 +89,19 @@ def test_open_jobs(client):
     client.delete_classifier(name)
 
 
-def test_open_calls(server, trained):
-    request = inference_pb2.ClassifyRequest(classifier=trained(), features=matrix(ROWS[:1]))
-    done = threading.Event()
+def test_samples(server, client):
+    name = data.create(client)
+    almost = {"name": name, "counts": json.dumps({"train": limits.MOST_SAMPLES - 1})}
+    server.change("UPDATE classifiers SET sample_counts = :counts WHERE name = :name", **almost)
+    with refused("RESOURCE_EXHAUSTED", str(limits.MOST_SAMPLES)):
+        client.upload_samples(name, ROWS[:2])
+    assert client.upload_samples(name, ROWS[:1]) == 1
 
-    def one_message_then_silence():
-        yield inference_pb2.ClassifyStreamRequest(request=request)
-        done.wait()
 
-    def open_stream():
-        with suppress(grpc.RpcError):  # a call that has just ended may still hold its place
-            stream = server.inference.ClassifyStream(one_message_then_silence())
-            next(stream)
-            return stream
-
-    try:
-        streams = [until(open_stream) for _ in range(limits.MOST_OPEN_CALLS)]
-        with refused("RESOURCE_EXHAUSTED"):
-            server.inference.Classify(request)
-    finally:
-        done.set()
-    assert [list(stream) for stream in streams] == [[]] * limits.MOST_OPEN_CALLS
-    assert list(until(open_stream)) == []
+@pytest.mark.one_database
+def test_a_job_that_could_never_fit_in_memory(client):
+    name = data.fill(client)
+    with refused("RESOURCE_EXHAUSTED", "GiB of memory", "hidden", "--job-memory"):
+        client.submit_job(name, "tf-vaegan", settings={"hidden": 16384, "batch_size": 65536})
+    assert client.list_jobs(name) == []
+    assert client.submit_job(name, "tf-vaegan", preset="paper-cub").state == "queued"

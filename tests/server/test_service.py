@@ -10,6 +10,7 @@ from tests.server import data
 from tests.server.harness import SERVICES, has_torch, refused
 
 ROW = data.ROWS[:1]
+OF_NO_CLASSIFIER = ("ListClassifiers", "ListWorkers")
 
 
 def test_health(server):
@@ -34,7 +35,7 @@ def test_reflection_describes_every_service(server):
 
 
 def test_every_rpc_refuses_an_empty_request_and_names_the_field(server):
-    methods = [method for service in SERVICES for method in service.methods if method.name != "ListClassifiers"]
+    methods = [method for service in SERVICES for method in service.methods if method.name not in OF_NO_CLASSIFIER]
     for method in methods:
         call = server.channel.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
         with refused("INVALID_ARGUMENT", "is empty"):

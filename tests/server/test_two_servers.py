@@ -10,7 +10,7 @@ import pytest
 from tests.server import data
 from tests.server.calls import Calls
 from tests.server.data import ROWS, WORLD
-from tests.server.harness import Server, until
+from tests.server.harness import Server, refused, until
 from zslclient import ZslError
 
 
@@ -38,6 +38,20 @@ def test_each_follows_what_the_other_does(servers):
     until(lambda: served_version(other, name) == 2)
     one.client.delete_classifier(name)
     until(lambda: served_version(other, name) is None)
+
+
+def test_a_caller_can_insist_on_a_change_that_it_made_through_the_other(servers):
+    one, other = (server.client for server in servers)
+    name = data.fill(one, WORLD.seen)
+    servers[0].train(name)
+    for new, prototype in WORLD.classes(~WORLD.seen).items():
+        version = one.register_classes(name, {new: prototype}).version
+        assert other.classify(name, ROWS[0], scope=[new], min_version=version).version == version
+    assert other.classify(name, ROWS[0], min_version=1).version == version
+    with refused("FAILED_PRECONDITION", f"version {version} of"):
+        other.classify(name, ROWS[0], min_version=version + 1)
+    with refused("INVALID_ARGUMENT", "min_version is 2 and version is 1"):
+        other.classify(name, ROWS[0], version=1, min_version=2)
 
 
 def test_registrations_through_both_all_survive(servers):

@@ -9,6 +9,7 @@ from tests.server.data import ROWS, WORLD, assert_same_answers
 from tests.server.harness import refused
 from tests.worlds import SMALL_GAN
 from zslapi.v1 import inference_pb2
+from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import MOST_VERSIONS, PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.store import classifiers, models, versions
@@ -128,7 +129,7 @@ def test_the_last_few_pinned_versions_need_no_database(live):
     for number in range(MOST_VERSIONS):
         live.change(new_class(number))
     database, statements = live.server.database, []
-    pinned = PinnedVersions(database, Registry(database))
+    pinned = PinnedVersions(database, Registry(database, Budget(1 << 30)))
 
     def reads_the_database(number):
         statements.clear()

@@ -29,9 +29,11 @@ from zslclient.results import (
     Shortlist,
     Suggestion,
     Version,
+    Worker,
 )
 
 if TYPE_CHECKING:
+    from zslclient.async_client import AsyncClient
     from zslclient.client import Client
     from zslclient.comparing import compare_versions
     from zslclient.errors import ZslError
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from zslclient.report.page import write_report
 
 __all__ = [
+    "AsyncClient",
     "Candidate",
     "Class",
     "ClassAccuracy",
@@ -65,6 +68,7 @@ __all__ = [
     "Shortlist",
     "Suggestion",
     "Version",
+    "Worker",
     "ZslError",
     "compare_versions",
     "import_dataset",
@@ -73,6 +77,7 @@ __all__ = [
 
 # gRPC and NumPy load on first use, so that `zsl --help` is quick.
 _LAZY = {
+    "AsyncClient": "async_client",
     "Client": "client",
     "ZslError": "errors",
     "compare_versions": "comparing",

@@ -1,56 +1,38 @@
 """The channel, and the shapes of call: single, paged and streamed. A failed call leaves as a `ZslError`."""
 
-import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import grpc
 
-from zslapi.limits import CHANNEL_OPTIONS
-from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
-from zslclient.errors import ZslError
+from zslclient.endpoint import Endpoint, Stubs
+from zslclient.retrying import Attempts, Patience, new_request_id
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
-_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+")
 
+class Connection(Stubs):
+    def __init__(self, endpoint: Endpoint, patience: Patience) -> None:
+        super().__init__(endpoint.open())
+        self.endpoint, self.patience = endpoint, patience
 
-class Connection:
-    def __init__(self, address: str) -> None:
-        if address.isdecimal() or address.lower().startswith(("http://", "https://", "grpc://")):
-            raise ZslError(f"the server's address is {address!r}; give HOST:PORT, such as 127.0.0.1:50051")
-        self._address = address
-        options = [
-            *CHANNEL_OPTIONS,
-            ("grpc.max_reconnect_backoff_ms", 2000),  # by default, a restarted server may go unnoticed for minutes
-            ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(address))),
-        ]
-        self.channel = grpc.insecure_channel(address, options)
-        self.classifiers = classifiers_pb2_grpc.ClassifierServiceStub(self.channel)
-        self.jobs = jobs_pb2_grpc.JobServiceStub(self.channel)
-        self.versions = versions_pb2_grpc.VersionServiceStub(self.channel)
-        self.inference = inference_pb2_grpc.InferenceServiceStub(self.channel)
+    def call(self, rpc: "grpc.UnaryUnaryMultiCallable[Request, Reply]", request: Request) -> Reply:
+        if getattr(request, "request_id", None) == "" and self.patience.retries:
+            request.request_id = new_request_id()  # type: ignore[attr-defined]
+        return self.retried(lambda options: rpc(request, **options))
 
-    def call(self, rpc: Callable[[Request], Reply], request: Request) -> Reply:
-        try:
-            return rpc(request)
-        except grpc.RpcError as error:
-            raise self._translated(error) from None
+    def retried(self, attempt: Callable[[dict[str, Any]], Reply]) -> Reply:
+        """Run something that makes one call with the options that it is given, and that can safely start over."""
+        attempts = Attempts(self.endpoint, self.patience)
+        while True:
+            try:
+                return attempt(attempts.options())
+            except grpc.RpcError as error:
+                time.sleep(attempts.pause_after(error))
 
-    def send(self, rpc: "grpc.StreamUnaryMultiCallable[Request, Reply]", requests: Iterable[Request]) -> Reply:
-        """Stream requests for one reply. An interrupt cancels the call, which would otherwise go on unseen."""
-        feed = Feed(requests)
-        call = rpc.future(feed)
-        try:
-            return call.result()
-        except grpc.RpcError as error:
-            feed.raise_if_broken()
-            raise self._translated(error) from None
-        finally:
-            call.cancel()
-
-    def pages(self, rpc: Callable[[Any], Reply], request: Any) -> Iterator[Reply]:
+    def pages(self, rpc: "grpc.UnaryUnaryMultiCallable[Any, Reply]", request: Any) -> Iterator[Reply]:
         while True:
             page: Any = self.call(rpc, request)
             yield page
@@ -58,22 +40,31 @@ class Connection:
                 return
             request.page_token = page.next_page_token
 
-    def replies(self, call: Any) -> Iterator[Any]:
-        """Read a call's stream of replies. A reader that stops early cancels the call."""
-        try:
-            yield from call
-        except grpc.RpcError as error:
-            raise self._translated(error) from None
-        finally:
-            call.cancel()
+    def send(
+        self, rpc: "grpc.StreamUnaryMultiCallable[Request, Reply]", requests: Callable[[], Iterable[Request]]
+    ) -> Reply:
+        """Stream requests for one reply. An interrupt cancels the call, which would otherwise go on unseen."""
 
-    def _translated(self, error: grpc.RpcError) -> ZslError:
-        code, details = error.code(), error.details() or ""
-        if code == grpc.StatusCode.UNAVAILABLE and not details.startswith("the "):  # gRPC's own words, not the server's
-            details = f"no server answers at {self._address}; start one with `zsl-server serve`, or check the address"
-        elif code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
-            details += "; send less in each call"
-        return ZslError(details, code)
+        def attempt(options: dict[str, Any]) -> Reply:
+            feed = Feed(requests())
+            call = rpc.future(feed, **options)
+            try:
+                return call.result()
+            except grpc.RpcError:
+                feed.raise_if_broken()
+                raise
+            finally:
+                call.cancel()
+
+        return self.retried(attempt)
+
+
+def replies(call: Any) -> Iterator[Any]:
+    """Read a call's stream of replies. A reader that stops early cancels the call."""
+    try:
+        yield from call
+    finally:
+        call.cancel()
 
 
 class Feed(Iterator[Request]):

@@ -99,6 +99,13 @@ def answering(choice: Scope, version: int, unseen_bias: float, false_reject_rate
     }
 
 
+def classifying(
+    choice: Scope, version: int, min_version: int, unseen_bias: float, false_reject_rate: float
+) -> dict[str, Any]:
+    fields = answering(choice, version, unseen_bias, false_reject_rate)
+    return fields | {"min_version": whole_number(min_version, "min_version", 0)}
+
+
 def split(name: str) -> classifiers_pb2.Split.ValueType:
     if name not in _SPLITS:
         raise ZslError(f"split is {name!r}; use one of {', '.join(_SPLITS)}")

@@ -110,6 +110,19 @@ class Job:
     start_time: datetime | None
     end_time: datetime | None
     unpromoted: bool
+    # With defaults, so that a program which builds a Job without them keeps working.
+    needs_gpu: bool = False
+    waiting_reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worker:
+    id: str
+    host: str
+    device: str
+    alive: bool
+    job_id: int  # 0 if it is free
+    classifier: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,6 +26,7 @@ class ClassifyRequest(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     UNSEEN_BIAS_FIELD_NUMBER: builtins.int
     FALSE_REJECT_RATE_FIELD_NUMBER: builtins.int
+    MIN_VERSION_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     top_k: builtins.int
@@ -37,6 +38,10 @@ class ClassifyRequest(google.protobuf.message.Message):
     false_reject_rate: builtins.float
     """Optional: also say which rows belong to no class in scope, at the cost of wrongly saying so of about this
     share of the rows that do: from 0.001 to 0.5. FAILED_PRECONDITION if the model was not calibrated for it.
+    """
+    min_version: builtins.int
+    """Optional: answer with this version or a later one. Give the number that a change returned, and any server
+    answers with that change in effect. FAILED_PRECONDITION if no such version is live.
     """
     @property
     def features(self) -> zslapi.v1.common_pb2.Matrix:
@@ -56,9 +61,10 @@ class ClassifyRequest(google.protobuf.message.Message):
         version: builtins.int = ...,
         unseen_bias: builtins.float = ...,
         false_reject_rate: builtins.float = ...,
+        min_version: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "features", b"features", "scope", b"scope", "top_k", b"top_k", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "features", b"features", "min_version", b"min_version", "scope", b"scope", "top_k", b"top_k", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
 
 global___ClassifyRequest = ClassifyRequest
 

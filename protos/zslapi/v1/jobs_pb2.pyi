@@ -121,6 +121,8 @@ class Job(google.protobuf.message.Message):
     START_TIME_FIELD_NUMBER: builtins.int
     END_TIME_FIELD_NUMBER: builtins.int
     UNPROMOTED_FIELD_NUMBER: builtins.int
+    NEEDS_GPU_FIELD_NUMBER: builtins.int
+    WAITING_REASON_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Unique on the server."""
     classifier: builtins.str
@@ -137,6 +139,10 @@ class Job(google.protobuf.message.Message):
     """The version that it published, or 0."""
     unpromoted: builtins.bool
     """Whether it leaves the live version as it is."""
+    needs_gpu: builtins.bool
+    """Whether only a worker with a GPU may run it."""
+    waiting_reason: builtins.str
+    """While it waits for a worker, the reason, in words for people."""
     @property
     def recipe(self) -> global___Recipe:
         """What it trains, with the defaults filled in."""
@@ -168,11 +174,51 @@ class Job(google.protobuf.message.Message):
         start_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         end_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         unpromoted: builtins.bool = ...,
+        needs_gpu: builtins.bool = ...,
+        waiting_reason: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time", "end_time", b"end_time", "recipe", b"recipe", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "fraction", b"fraction", "id", b"id", "recipe", b"recipe", "start_time", b"start_time", "state", b"state", "unpromoted", b"unpromoted", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "fraction", b"fraction", "id", b"id", "needs_gpu", b"needs_gpu", "recipe", b"recipe", "start_time", b"start_time", "state", b"state", "unpromoted", b"unpromoted", "version", b"version", "waiting_reason", b"waiting_reason"]) -> None: ...
 
 global___Job = Job
+
+@typing.final
+class Worker(google.protobuf.message.Message):
+    """A process that trains jobs, one at a time."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    HOST_FIELD_NUMBER: builtins.int
+    DEVICE_FIELD_NUMBER: builtins.int
+    ALIVE_FIELD_NUMBER: builtins.int
+    JOB_ID_FIELD_NUMBER: builtins.int
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """New each time the process starts."""
+    host: builtins.str
+    """The name of its machine."""
+    device: builtins.str
+    """`cpu`, or a GPU such as `cuda:0`."""
+    alive: builtins.bool
+    """False once its heartbeat has stopped. Another worker then takes over its job, and removes it from the list."""
+    job_id: builtins.int
+    """The job that it is running, or 0."""
+    classifier: builtins.str
+    """The name of that job's classifier."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        host: builtins.str = ...,
+        device: builtins.str = ...,
+        alive: builtins.bool = ...,
+        job_id: builtins.int = ...,
+        classifier: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["alive", b"alive", "classifier", b"classifier", "device", b"device", "host", b"host", "id", b"id", "job_id", b"job_id"]) -> None: ...
+
+global___Worker = Worker
 
 @typing.final
 class Progress(google.protobuf.message.Message):
@@ -236,12 +282,15 @@ class SubmitJobRequest(google.protobuf.message.Message):
     RECIPE_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     UNPROMOTED_FIELD_NUMBER: builtins.int
+    NEEDS_GPU_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     request_id: builtins.str
     """Optional: makes a retry safe."""
     unpromoted: builtins.bool
     """Optional: leave the live version as it is. The new one can be tried by number, and then promoted."""
+    needs_gpu: builtins.bool
+    """Optional: wait for a worker with a GPU. Otherwise any worker may take the job."""
     @property
     def recipe(self) -> global___Recipe:
         """Optional: what to train."""
@@ -253,9 +302,10 @@ class SubmitJobRequest(google.protobuf.message.Message):
         recipe: global___Recipe | None = ...,
         request_id: builtins.str = ...,
         unpromoted: builtins.bool = ...,
+        needs_gpu: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["recipe", b"recipe"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "recipe", b"recipe", "request_id", b"request_id", "unpromoted", b"unpromoted"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "needs_gpu", b"needs_gpu", "recipe", b"recipe", "request_id", b"request_id", "unpromoted", b"unpromoted"]) -> None: ...
 
 global___SubmitJobRequest = SubmitJobRequest
 
@@ -464,3 +514,49 @@ class CancelJobResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["job", b"job"]) -> None: ...
 
 global___CancelJobResponse = CancelJobResponse
+
+@typing.final
+class ListWorkersRequest(google.protobuf.message.Message):
+    """The request for ListWorkers."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
+    """The most workers to return; 0 lets the server choose. It may return fewer."""
+    page_token: builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListWorkersRequest = ListWorkersRequest
+
+@typing.final
+class ListWorkersResponse(google.protobuf.message.Message):
+    """The response of ListWorkers."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORKERS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page."""
+    @property
+    def workers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Worker]:
+        """One page of workers."""
+
+    def __init__(
+        self,
+        *,
+        workers: collections.abc.Iterable[global___Worker] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "workers", b"workers"]) -> None: ...
+
+global___ListWorkersResponse = ListWorkersResponse

@@ -60,6 +60,11 @@ class JobServiceStub(object):
                 request_serializer=zslapi_dot_v1_dot_jobs__pb2.CancelJobRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_jobs__pb2.CancelJobResponse.FromString,
                 _registered_method=True)
+        self.ListWorkers = channel.unary_unary(
+                '/zsl.v1.JobService/ListWorkers',
+                request_serializer=zslapi_dot_v1_dot_jobs__pb2.ListWorkersRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_jobs__pb2.ListWorkersResponse.FromString,
+                _registered_method=True)
 
 
 class JobServiceServicer(object):
@@ -103,6 +108,13 @@ class JobServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListWorkers(self, request, context):
+        """Lists the workers that share this server's database, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_JobServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -130,6 +142,11 @@ def add_JobServiceServicer_to_server(servicer, server):
                     servicer.CancelJob,
                     request_deserializer=zslapi_dot_v1_dot_jobs__pb2.CancelJobRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_jobs__pb2.CancelJobResponse.SerializeToString,
+            ),
+            'ListWorkers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListWorkers,
+                    request_deserializer=zslapi_dot_v1_dot_jobs__pb2.ListWorkersRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_jobs__pb2.ListWorkersResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -268,6 +285,33 @@ class JobService(object):
             '/zsl.v1.JobService/CancelJob',
             zslapi_dot_v1_dot_jobs__pb2.CancelJobRequest.SerializeToString,
             zslapi_dot_v1_dot_jobs__pb2.CancelJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListWorkers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.JobService/ListWorkers',
+            zslapi_dot_v1_dot_jobs__pb2.ListWorkersRequest.SerializeToString,
+            zslapi_dot_v1_dot_jobs__pb2.ListWorkersResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -55,6 +55,12 @@ class JobServiceStub:
     ]
     """Stops a job, which then publishes nothing. FAILED_PRECONDITION if it has succeeded or failed."""
 
+    ListWorkers: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.jobs_pb2.ListWorkersRequest,
+        zslapi.v1.jobs_pb2.ListWorkersResponse,
+    ]
+    """Lists the workers that share this server's database, oldest first."""
+
 class JobServiceAsyncStub:
     """Training runs."""
 
@@ -91,6 +97,12 @@ class JobServiceAsyncStub:
         zslapi.v1.jobs_pb2.CancelJobResponse,
     ]
     """Stops a job, which then publishes nothing. FAILED_PRECONDITION if it has succeeded or failed."""
+
+    ListWorkers: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.jobs_pb2.ListWorkersRequest,
+        zslapi.v1.jobs_pb2.ListWorkersResponse,
+    ]
+    """Lists the workers that share this server's database, oldest first."""
 
 class JobServiceServicer(metaclass=abc.ABCMeta):
     """Training runs."""
@@ -138,5 +150,13 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.jobs_pb2.CancelJobResponse, collections.abc.Awaitable[zslapi.v1.jobs_pb2.CancelJobResponse]]:
         """Stops a job, which then publishes nothing. FAILED_PRECONDITION if it has succeeded or failed."""
+
+    @abc.abstractmethod
+    def ListWorkers(
+        self,
+        request: zslapi.v1.jobs_pb2.ListWorkersRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.jobs_pb2.ListWorkersResponse, collections.abc.Awaitable[zslapi.v1.jobs_pb2.ListWorkersResponse]]:
+        """Lists the workers that share this server's database, oldest first."""
 
 def add_JobServiceServicer_to_server(servicer: JobServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -4,9 +4,11 @@ import io
 import logging
 import os
 import signal
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from typing import TypeVar
 
 import numpy as np
 from sqlalchemy.exc import SQLAlchemyError
@@ -14,24 +16,29 @@ from sqlalchemy.exc import SQLAlchemyError
 from zslengine.arrays import Arrays
 from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingCancelledError, TrainingError
+from zslengine.model import Model
 from zslengine.monitor import Checkpoints, Monitor, Progress
 from zslengine.training import train
 from zslserver import processes
-from zslserver.background import configure_logging
 from zslserver.errors import CorruptDataError, RefusalError
+from zslserver.jobs import STALL_SECONDS
 from zslserver.jobs.publication import publish
+from zslserver.logs import configure_logging
 from zslserver.store import blobs, classes, classifiers, evaluation, jobs, models, versions
-from zslserver.store.database import Database
+from zslserver.store.database import Database, cause_of, is_outage
 from zslserver.store.samples import POOLS, TRAIN, UNSEEN_POOLS, Snapshot
-from zslserver.store.tables import ClassDefinition, Classifier, Job, JobState
+from zslserver.store.tables import ClassDefinition, Job, JobState
 
 log = logging.getLogger("zslserver.training")
 
-_NICENESS = 10  # classification on the same machine comes first
+_NICENESS = 19  # classification on the same machine comes first
+_RETRY_SECONDS = 2.0
+
+Result = TypeVar("Result")
 
 
 def run_attempt(database: Database, attempt: jobs.Attempt, device: str) -> None:
-    """Any fault but the database's would only happen again, so it fails the job."""
+    """An outage of the database is waited out. Any fault but the database's would recur, so it fails the job."""
     try:
         _train_and_publish(database, attempt, device)
     except (TrainingCancelledError, SQLAlchemyError):
@@ -39,11 +46,29 @@ def run_attempt(database: Database, attempt: jobs.Attempt, device: str) -> None:
     except (InvalidInputError, TrainingError, RefusalError) as error:
         _fail(database, attempt, str(error))
     except Exception as error:
-        log.exception("job %d failed", attempt.job_id)
+        log.exception("job %d failed", attempt.job_id, extra={"job": attempt.job_id})
         _fail(database, attempt, f"training failed with {type(error).__name__}: {error}")
 
 
 def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -> None:
+    job, definitions, samples, parent = _patiently(lambda: _orders(database, attempt))
+    recipe = job.recipe
+    result = train(
+        _patiently(lambda: _training_data(database, definitions, samples, recipe["pool"])),
+        recipe["method"],
+        preset=recipe["preset"],
+        settings=recipe["settings"],
+        seed=recipe["seed"],
+        device=device,
+        monitor=_monitor(database, attempt, _patiently(lambda: _last_checkpoint(database, job))),
+        start_from=parent,
+    )
+    trained = _patiently(lambda: models.store(database, attempt, result, definitions))
+    metrics = _patiently(lambda: evaluation.evaluate(database, trained, samples))
+    _patiently(lambda: publish(database, attempt, trained, metrics))
+
+
+def _orders(database: Database, attempt: jobs.Attempt) -> tuple[Job, Sequence[ClassDefinition], Snapshot, Model | None]:
     with database.read() as session:
         job = attempt.job(session, lock=False)
         classifier = classifiers.by_id(session, job.classifier_id)
@@ -51,24 +76,14 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -
         start = job.recipe["from_version"]
         parent = models.load(session, versions.get(session, classifier, start)).model if start else None
     samples = Snapshot(classifier.id, classifier.feature_width, job.sample_revision, job.class_revision)
-    recipe = job.recipe
-    result = train(
-        _training_data(database, classifier, definitions, samples, recipe["pool"]),
-        recipe["method"],
-        preset=recipe["preset"],
-        settings=recipe["settings"],
-        seed=recipe["seed"],
-        device=device,
-        monitor=_monitor(database, attempt, _last_checkpoint(database, job)),
-        start_from=parent,
-    )
-    trained = models.store(database, attempt, result, definitions)
-    publish(database, attempt, trained, evaluation.evaluate(database, trained, samples))
+    return job, definitions, samples, parent
 
 
 def _training_data(
-    database: Database, classifier: Classifier, definitions: Sequence[ClassDefinition], samples: Snapshot, pool: str
+    database: Database, definitions: Sequence[ClassDefinition], samples: Snapshot, pool: str
 ) -> TrainingData:
+    with database.read() as session:
+        classifier = classifiers.by_id(session, samples.classifier_id)
     features, class_ids = samples.load(database, TRAIN)
     return TrainingData(
         features,
@@ -83,15 +98,16 @@ def _training_data(
 
 def _monitor(database: Database, attempt: jobs.Attempt, saved: Arrays) -> Monitor:
     def report(progress: Progress) -> None:
-        with database.write() as session:
+        with _unless_outage(), database.write() as session:
             jobs.record_progress(session, attempt, asdict(progress))
 
     def write_checkpoint(arrays: Arrays) -> None:
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **arrays)
-        blob_id = blobs.write(database, content)
-        with database.write() as session:
-            jobs.record_checkpoint(session, attempt, blob_id)
+        with _unless_outage():
+            blob_id = blobs.write(database, content)
+            with database.write() as session:
+                jobs.record_checkpoint(session, attempt, blob_id)
 
     return Monitor(on_progress=report, checkpoints=Checkpoints(saved, write_checkpoint))
 
@@ -108,8 +124,28 @@ def _last_checkpoint(database: Database, job: Job) -> Arrays:
 
 
 def _fail(database: Database, attempt: jobs.Attempt, error: str) -> None:
-    with database.write() as session:
-        jobs.end(session, attempt.job(session), JobState.FAILED, error)
+    def fail() -> None:
+        with database.write() as session:
+            jobs.end(session, attempt.job(session), JobState.FAILED, error)
+
+    _patiently(fail)
+
+
+def _patiently(work: Callable[[], Result]) -> Result:
+    while True:
+        with _unless_outage():
+            return work()
+        time.sleep(_RETRY_SECONDS)
+
+
+@contextmanager
+def _unless_outage() -> Iterator[None]:
+    try:
+        yield
+    except SQLAlchemyError as error:
+        if not is_outage(error):
+            raise
+        log.warning("the database is unavailable: %s", cause_of(error))
 
 
 if __name__ == "__main__":
@@ -118,4 +154,6 @@ if __name__ == "__main__":
     configure_logging()
     orders = processes.receive_orders()
     with suppress(TrainingCancelledError):
-        run_attempt(Database(orders["url"]), jobs.Attempt(orders["job"], orders["attempt"]), orders["device"])
+        run_attempt(
+            Database(orders["url"], STALL_SECONDS), jobs.Attempt(orders["job"], orders["attempt"]), orders["device"]
+        )

@@ -24,6 +24,8 @@ class EmbeddedWorkers:
 
     def stop(self) -> None:
         for child in self._children:
+            child.terminate()  # all first, so that they hand their jobs back side by side
+        for child in self._children:
             processes.end(child, _GRACE_SECONDS)
 
     def _spawn(self) -> subprocess.Popen[bytes]:

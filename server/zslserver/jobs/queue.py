@@ -1,57 +1,78 @@
 """The server's side of the queue: a job's row and its workflow are written in one transaction."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from sqlalchemy import String, column, table, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver.jobs.recipes import RecipeRequest, checked_recipe
 from zslserver.store import classifiers, jobs, versions
-from zslserver.store.database import Database
+from zslserver.store.database import Database, is_sqlite
 from zslserver.store.requests import RequestKey, earlier_outcome, write_once
 from zslserver.store.tables import Json
 
-QUEUE = "training"
 WORKFLOW = "run_job"
 # Workers take only workflows of their own version, so change it only when the workflow's steps change.
 WORKFLOW_VERSION = "1"
 
 
-def open_database(url: str) -> Database:
+def open_database(url: str, **options: int) -> Database:
     """Connect, and bring both our tables and DBOS's up to date."""
-    database = Database(url)
+    database = Database(url, **options)
     database.migrate()
-    logging.getLogger("dbos").setLevel(logging.WARNING)
     DBOS.migrate(database.url)
     return database
 
 
+def queue_name(gpu: bool) -> str:
+    return "training-gpu" if gpu else "training"
+
+
+def draw_over(database: Database, has_gpu: bool) -> None:
+    """For an idle worker: move the first job that it may run into its own queue.
+
+    DBOS counts a worker's jobs queue by queue, so one that listened to both would claim a job while it ran another.
+    DBOS's own way to move a workflow would also restart one that had just been claimed, hence the plain update.
+    """
+    with database.read() as session:
+        job_id = jobs.first_waiting(session, has_gpu)
+    if job_id is not None:
+        with database.write() as session:
+            columns = key, status, queue = [column(name, String) for name in ("workflow_uuid", "status", "queue_name")]
+            workflows = table("workflow_status", *columns, schema=None if is_sqlite(session) else "dbos")
+            elsewhere = key == _workflow(job_id), status == "ENQUEUED", queue != queue_name(has_gpu)
+            session.execute(update(workflows).where(*elsewhere).values(queue_name=queue_name(has_gpu)))
+
+
 class JobQueue:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, most_job_bytes: int) -> None:
+        self._database, self._most_job_bytes = database, most_job_bytes
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=DBOSPortableJSONSerializer(),
             retry_connection_errors=False,
         )
 
-    def submit(self, name: str, request: RecipeRequest, unpromoted: bool, key: RequestKey) -> int:
+    def submit(self, name: str, request: RecipeRequest, unpromoted: bool, needs_gpu: bool, key: RequestKey) -> int:
         with self._database.read() as session:
             if outcome := earlier_outcome(session, key):  # first, since the samples may have changed
                 return int(outcome["job_id"])
             classifier = classifiers.named(session, name)
-            stored = checked_recipe(session, classifier, request)
+            stored = checked_recipe(session, classifier, request, self._most_job_bytes)
 
         def enqueue(session: Session) -> Json:
             locked = classifiers.by_id(session, classifier.id, lock=True)
             if request.from_version:  # it may just have been deleted; from here on, it cannot be
                 versions.get(session, locked, request.from_version)
-            job_id = jobs.create(session, locked, stored, unpromoted)
+            job_id = jobs.create(session, locked, stored, unpromoted, needs_gpu)
             options = EnqueueOptions(
-                workflow_name=WORKFLOW, queue_name=QUEUE, workflow_id=_workflow(job_id), app_version=WORKFLOW_VERSION
+                workflow_name=WORKFLOW,
+                queue_name=queue_name(needs_gpu),
+                workflow_id=_workflow(job_id),
+                app_version=WORKFLOW_VERSION,
             )
             self._client.enqueue_in_transaction(session, options, job_id)
             return {"job_id": job_id}

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from zslserver import processes
 from zslserver.store import jobs
-from zslserver.store.database import Database
+from zslserver.store.database import Database, cause_of
 from zslserver.store.tables import Job
 
 log = logging.getLogger(__name__)
@@ -29,16 +29,18 @@ class WorkerStoppingError(Exception):
 
 
 class Supervisor:
-    def __init__(self, database: Database, device: str, stopping: threading.Event) -> None:
-        self._database, self._device, self._stopping = database, device, stopping
+    def __init__(self, database: Database, worker_id: str, device: str, stopping: threading.Event) -> None:
+        self._database, self._worker_id, self._device, self._stopping = database, worker_id, device, stopping
         self.busy = threading.Lock()
 
     def run(self, job_id: int) -> None:
         """Return when the job has ended, or another worker has taken it over."""
         with self.busy:
             cause = "its worker died; look at the worker's log"
-            while attempt := self._write(partial(jobs.begin_attempt, job_id=job_id, cause=cause)):
-                log.info("job %d: attempt %d starts on %s", job_id, attempt.number, self._device)
+            begin = partial(jobs.begin_attempt, job_id=job_id, worker_id=self._worker_id)
+            while attempt := self._write(partial(begin, cause=cause)):
+                facts = {"job": job_id, "attempt": attempt.number, "worker": self._worker_id}
+                log.info("job %d: attempt %d starts on %s", job_id, attempt.number, self._device, extra=facts)
                 try:
                     cause = _cause_of_death(self._run_child(attempt))
                 except OSError as error:  # raised from here, it would end the workflow and strand the job
@@ -49,7 +51,7 @@ class Supervisor:
                     raise WorkerStoppingError
                 if not self._write(partial(_holds, attempt=attempt)):
                     return
-                log.warning("job %d: %s", job_id, cause)
+                log.warning("job %d: %s", job_id, cause, extra=facts)
 
     def _run_child(self, attempt: jobs.Attempt) -> int:
         orders = {"url": self._database.url, "device": self._device, "job": attempt.job_id, "attempt": attempt.number}
@@ -74,7 +76,7 @@ class Supervisor:
                 with self._database.write() as session:
                     return change(session)
             except SQLAlchemyError as error:
-                log.warning("waiting for the database: %s", type(error).__name__)
+                log.warning("waiting for the database: %s", cause_of(error))
                 self._stopping.wait(_RETRY_SECONDS)
         raise WorkerStoppingError
 

@@ -13,16 +13,17 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from sqlalchemy.exc import SQLAlchemyError
 
 from zslserver import processes
-from zslserver.background import configure_logging, repeat
-from zslserver.jobs.queue import QUEUE, WORKFLOW, WORKFLOW_VERSION
+from zslserver.background import repeat
+from zslserver.jobs import STALL_SECONDS
+from zslserver.jobs.queue import WORKFLOW, WORKFLOW_VERSION, draw_over, queue_name
 from zslserver.jobs.supervisor import Supervisor, WorkerStoppingError
+from zslserver.logs import configure_logging
 from zslserver.store import workers
 from zslserver.store.database import Database
 
 log = logging.getLogger("zslserver.worker")
 
 _BEAT_SECONDS = 1.0
-_SILENT_SECONDS = 6.0
 _QUEUE_POLL_SECONDS = 0.25
 # The job's own row counts crashes, and unlike DBOS it does not count restarts for a deploy.
 _UNLIMITED_RECOVERIES = 1_000_000
@@ -46,13 +47,13 @@ class _Heart:
         with self._database.read() as session:
             others = workers.others(session, self.worker_id)
         heard_at = time.monotonic()
-        if heard_at - started > _SILENT_SECONDS / 2:
+        if heard_at - started > workers.SILENT_SECONDS / 2:
             return
         self._first_heard = {(one.id, one.beats): first_heard.get((one.id, one.beats), heard_at) for one in others}
         for other in others:
-            if other.stopped or heard_at - self._first_heard[other.id, other.beats] > _SILENT_SECONDS:
+            if other.stopped or heard_at - self._first_heard[other.id, other.beats] > workers.SILENT_SECONDS:
                 if DBOS.recover_workflows([other.id]):
-                    log.info("took over the job of worker %s", other.id)
+                    log.info("took over the job of worker %s", other.id, extra={"worker": self.worker_id})
                 with self._database.write() as session:
                     workers.forget(session, other)
 
@@ -60,11 +61,18 @@ class _Heart:
 def run_worker(database: Database, device: str, stopping: threading.Event) -> NoReturn:
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: stopping.set())
-    heart, supervisor = _Heart(database, device), Supervisor(database, device, stopping)
+    heart, has_gpu = _Heart(database, device), device != "cpu"
+    supervisor = Supervisor(database, heart.worker_id, device, stopping)
+
+    def look_for_work() -> None:
+        if not supervisor.busy.locked():
+            draw_over(database, has_gpu)
+
     heart.beat()  # before it can hold a job, so that its death is always noticed
-    _launch(database, heart.worker_id, supervisor)
+    _launch(database, heart.worker_id, supervisor, queue_name(has_gpu))
     beating = repeat(heart.beat_and_take_over, _BEAT_SECONDS, stopping, "the heartbeat")
-    log.info("worker %s is ready on %s", heart.worker_id, device)
+    repeat(look_for_work, _BEAT_SECONDS, stopping, "looking for work")
+    log.info("worker %s is ready on %s", heart.worker_id, device, extra={"worker": heart.worker_id})
 
     stopping.wait()
     beating.join()
@@ -74,7 +82,7 @@ def run_worker(database: Database, device: str, stopping: threading.Event) -> No
     os._exit(0)  # the interrupted step's thread never ends
 
 
-def _launch(database: Database, worker_id: str, supervisor: Supervisor) -> None:
+def _launch(database: Database, worker_id: str, supervisor: Supervisor, queue: str) -> None:
     @DBOS.step(name="supervise")
     def supervise(job_id: int) -> None:
         try:
@@ -93,16 +101,17 @@ def _launch(database: Database, worker_id: str, supervisor: Supervisor) -> None:
         application_version=WORKFLOW_VERSION,
         serializer=DBOSPortableJSONSerializer(),
         run_migrations=False,
+        sys_db_idle_transaction_timeout_sec=STALL_SECONDS,
         log_level="WARNING",
     )
     DBOS(config=config)
-    DBOS.listen_queues([QUEUE])
+    DBOS.listen_queues([queue])
     DBOS.launch()
-    DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=_QUEUE_POLL_SECONDS)
+    DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=_QUEUE_POLL_SECONDS)
 
 
 if __name__ == "__main__":
     configure_logging()
     orphaned = threading.Event()
     orders = processes.receive_orders(on_orphaned=orphaned.set)
-    run_worker(Database(orders["url"]), orders["device"], orphaned)
+    run_worker(Database(orders["url"], STALL_SECONDS), orders["device"], orphaned)

@@ -9,7 +9,7 @@ from zslengine.errors import InvalidInputError
 from zslserver.rpc import requests
 from zslserver.rpc.status import with_status_codes
 from zslserver.serving.pinned import PinnedVersions
-from zslserver.serving.runtime import ServedVersion
+from zslserver.serving.runtime import Question, ServedVersion
 
 
 @with_status_codes
@@ -18,7 +18,7 @@ class InferenceService(InferenceServiceServicer):
         self._versions = versions
 
     def Classify(self, request: pb.ClassifyRequest, _: ServicerContext) -> pb.ClassifyResponse:
-        return _answer(self._versions.get(request.classifier, request.version), request)
+        return _answer(self._served(request), request)
 
     def ClassifyStream(
         self, stream: Iterator[pb.ClassifyStreamRequest], _: ServicerContext
@@ -27,22 +27,25 @@ class InferenceService(InferenceServiceServicer):
         for message in stream:
             request = message.request
             if not message.continues_batch:
-                name, served, first_row = request.classifier, self._versions.get(request.classifier, request.version), 0
+                name, served, first_row = request.classifier, self._served(request), 0
             elif served is None or request.classifier != name:
                 raise InvalidInputError("continues_batch is set, but no batch of this classifier precedes it; unset it")
-            elif request.version not in (0, served.number):
+            elif request.version not in (0, served.number) or request.min_version > served.number:
                 raise InvalidInputError(
-                    f"version is {request.version}, but version {served.number} began this batch; unset continues_batch"
+                    f"version {served.number} began this batch, but version {request.version or request.min_version} "
+                    "is asked for; unset continues_batch"
                 )
             yield pb.ClassifyStreamResponse(response=_answer(served, request, first_row))
             first_row += request.features.rows
 
+    def _served(self, request: pb.ClassifyRequest) -> ServedVersion:
+        return self._versions.get(request.classifier, request.version, request.min_version)
+
 
 def _answer(served: ServedVersion, request: pb.ClassifyRequest, first_row: int = 0) -> pb.ClassifyResponse:
     features, scope = requests.matrix_of(request.features, "features"), requests.scope_of(request.scope)
-    best, probabilities, rejected = served.classify(
-        features, scope, request.top_k, first_row, request.unseen_bias, request.false_reject_rate
-    )
+    question = Question(scope, request.unseen_bias, request.false_reject_rate)
+    best, probabilities, rejected = served.classify(features, request.top_k, question, first_row)
     # One row's classes are already distinct, and sorting them would be a fair share of its latency.
     used, indexes = (best[0], np.arange(best.size)) if len(best) == 1 else np.unique(best, return_inverse=True)
     return pb.ClassifyResponse(

@@ -10,7 +10,7 @@ from zslserver.jobs.queue import JobQueue
 from zslserver.rpc import paging, replies, requests
 from zslserver.rpc.status import with_status_codes
 from zslserver.serving.registry import Registry
-from zslserver.store import classifiers, jobs
+from zslserver.store import classifiers, jobs, workers
 from zslserver.store.database import Database
 from zslserver.store.tables import OPEN_STATES, Job
 
@@ -25,7 +25,8 @@ class JobService(JobServiceServicer):
 
     def SubmitJob(self, request: pb.SubmitJobRequest, _: ServicerContext) -> pb.SubmitJobResponse:
         key = requests.key_of(request.request_id, request)
-        job_id = self._queue.submit(request.classifier, requests.recipe_of(request.recipe), request.unpromoted, key)
+        recipe = requests.recipe_of(request.recipe)
+        job_id = self._queue.submit(request.classifier, recipe, request.unpromoted, request.needs_gpu, key)
         return pb.SubmitJobResponse(job=self._job(request.classifier, job_id))
 
     def GetJob(self, request: pb.GetJobRequest, _: ServicerContext) -> pb.GetJobResponse:
@@ -63,6 +64,15 @@ class JobService(JobServiceServicer):
         self._queue.withdraw([row.id])
         return pb.CancelJobResponse(job=replies.job(row, request.classifier))
 
+    def ListWorkers(self, request: pb.ListWorkersRequest, _: ServicerContext) -> pb.ListWorkersResponse:
+        size, (start,) = paging.page_size(request.page_size), paging.read_token(request.page_token, 0)
+        with self._database.read() as session:
+            rows = workers.listed(session)[start:]
+        return pb.ListWorkersResponse(
+            workers=[pb.Worker(**vars(row)) for row in rows[:size]],
+            next_page_token=paging.token(start + size) if len(rows) > size else "",
+        )
+
     def _job(self, name: str, job_id: int) -> pb.Job:
         with self._database.read() as session:
             row = jobs.get(session, classifiers.named(session, name), job_id)
@@ -72,4 +82,5 @@ class JobService(JobServiceServicer):
         """Whoever hears that a job has succeeded can use its version at once."""
         if any(row.version for row in rows):
             self._registry.catch_up(name)
-        return [replies.job(row, name) for row in rows]
+        with self._database.read() as session:
+            return [replies.job(row, name, workers.waiting_reason(session, row)) for row in rows]

@@ -44,7 +44,7 @@ def sample(row: ListedSample) -> classifiers_pb2.Sample:
     return classifiers_pb2.Sample(id=row.id, split=split, label=row.label, class_removed=row.class_removed)
 
 
-def job(row: Job, classifier_name: str) -> jobs_pb2.Job:
+def job(row: Job, classifier_name: str, waiting_reason: str = "") -> jobs_pb2.Job:
     return jobs_pb2.Job(
         id=row.id,
         classifier=classifier_name,
@@ -58,6 +58,8 @@ def job(row: Job, classifier_name: str) -> jobs_pb2.Job:
         start_time=_timestamp(row.started_at),
         end_time=_timestamp(row.ended_at),
         unpromoted=row.unpromoted,
+        needs_gpu=row.needs_gpu,
+        waiting_reason=waiting_reason,
     )
 
 

@@ -4,11 +4,10 @@ import functools
 import inspect
 import logging
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import grpc
 from grpc import StatusCode
-from sqlalchemy import exc
 
 from zslengine.errors import InvalidInputError, NotPossibleError, UnknownClassError
 from zslserver.errors import (
@@ -20,6 +19,7 @@ from zslserver.errors import (
     NotFoundError,
     UnavailableError,
 )
+from zslserver.store.database import cause_of, is_outage
 
 log = logging.getLogger(__name__)
 
@@ -71,13 +71,19 @@ def _streaming(method: Callable[..., Iterator[Any]]) -> Callable[..., Iterator[A
     return call
 
 
-def _abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:
-    if isinstance(error, grpc.RpcError):  # the caller has gone
-        raise error
+def status_of(error: Exception) -> tuple[StatusCode, str]:
     if type(error) in _CODES:
-        context.abort(_CODES[type(error)], str(error).encode()[:_LONGEST_MESSAGE_BYTES].decode(errors="ignore"))
-    if isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError):
-        log.error("the database failed: %s", getattr(error, "orig", error))
-        context.abort(StatusCode.UNAVAILABLE, "the database is down, busy or full; try again, with the same request_id")
+        return _CODES[type(error)], str(error).encode()[:_LONGEST_MESSAGE_BYTES].decode(errors="ignore")
+    if is_outage(error):
+        log.error("the database failed: %s", cause_of(error))
+        return StatusCode.UNAVAILABLE, "the database is down, busy or full; try again, with the same request_id"
     log.error("a call failed", exc_info=error)
-    context.abort(StatusCode.INTERNAL, "the server hit a fault of its own; its log has the details")
+    return StatusCode.INTERNAL, "the server hit a fault of its own; its log has the details"
+
+
+def _abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:
+    if (
+        isinstance(error, grpc.RpcError) or cast(Any, context).code()
+    ):  # the caller has gone, or has already been refused
+        raise error
+    context.abort(*status_of(error))

@@ -1,66 +1,73 @@
-"""The few versions, other than the live ones, that callers have lately asked for by number."""
+"""Finds the version that a call asks for. Of those that are not live, it keeps the few most lately used."""
 
 import threading
-from dataclasses import dataclass, field
 from time import monotonic
 
+from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.serving.registry import Registry
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers, models, versions
 from zslserver.store.database import Database
 
 MOST_VERSIONS = 8
-_MOST_RECORD_BYTES = 128 << 20  # a session holds two more copies of them
-
-
-@dataclass
-class _Entry:
-    served: ServedVersion
-    used_at: float = field(default_factory=monotonic)
 
 
 class PinnedVersions:
     def __init__(self, database: Database, registry: Registry) -> None:
         self._database, self._registry = database, registry
-        self._entries: dict[tuple[str, int], _Entry] = {}
+        self._served: dict[tuple[str, int], ServedVersion] = {}
         # Held to load or to forget, so that a version cannot slip back in just after its deletion.
         self._lock = threading.Lock()
+        registry.budget.cover(self)
 
-    def get(self, name: str, number: int) -> ServedVersion:
+    def get(self, name: str, number: int, at_least: int = 0) -> ServedVersion:
         """The number 0 means the live version."""
+        if at_least < 0 or 0 < number < at_least:
+            raise InvalidInputError(f"min_version is {at_least} and version is {number}; set one of them, above 0")
         if not number:
-            return self._registry.get(name)
+            served = self._registry.get(name)
+            return served if served.number >= at_least else self._caught_up(name, at_least)
         live = self._registry.serving(name)
-        if live is not None and live.number == number:
-            return live
-        entry = self._entries.get((name, number)) or self._load(name, number)
-        entry.used_at = monotonic()
-        return entry.served
+        served = (
+            live if live and live.number == number else self._served.get((name, number)) or self._load(name, number)
+        )
+        served.used_at = monotonic()
+        return served
 
     def forget_deleted(self) -> None:
-        with self._lock:
-            if not self._entries:
-                return
-            with self._database.read() as session:
-                self._entries = {
-                    (name, number): entry
-                    for (name, number), entry in self._entries.items()
-                    if versions.exists(session, name, entry.served.classifier_id, number)
-                }
+        if self._served or self._lock.locked():
+            with self._lock, self._database.read() as session:
+                for (name, number), served in self._served.copy().items():
+                    if not versions.exists(session, name, served.classifier_id, number):
+                        self.drop(served)
 
-    def _load(self, name: str, number: int) -> _Entry:
+    def held(self) -> list[ServedVersion]:
+        return list(self._served.values())
+
+    def drop(self, served: ServedVersion) -> None:
+        for key, own in self._served.copy().items():
+            if own is served:
+                self._served.pop(key, None)
+
+    def _caught_up(self, name: str, at_least: int) -> ServedVersion:
+        served = self._registry.load(name)
+        if served.number < at_least:
+            raise NotPossibleError(
+                f"min_version is {at_least}, but version {served.number} of {name!r} is live; "
+                "give a number that a change returned, or promote that version"
+            )
+        return served
+
+    def _load(self, name: str, number: int) -> ServedVersion:
         with self._lock:
-            if (name, number) not in self._entries:
+            if (served := self._served.get((name, number))) is None:
                 with self._database.read() as session:
                     version = versions.get(session, classifiers.named(session, name), number)
-                    model = models.load(session, version, self._registry.at_hand(name)).model
-                self._make_room(model.classes.records.nbytes)
-                self._entries[name, number] = _Entry(ServedVersion(version, model))
-            return self._entries[name, number]
-
-    def _make_room(self, record_bytes: int) -> None:
-        newest_first = sorted(self._entries.items(), key=lambda item: -item[1].used_at)
-        for count, (key, entry) in enumerate(newest_first, 2):
-            record_bytes += entry.served.model.classes.records.nbytes
-            if count > MOST_VERSIONS or record_bytes > _MOST_RECORD_BYTES:
-                del self._entries[key]
+                    loaded = models.load(session, version, self._registry.at_hand(name))
+                if len(held := self.held()) >= MOST_VERSIONS:
+                    self.drop(min(held, key=lambda own: own.used_at))
+                served = self._registry.prepared(version, loaded)
+                served.used_at = monotonic()
+                self._served[name, number] = served
+                self._registry.budget.enforce()
+            return served

@@ -2,64 +2,93 @@
 
 import logging
 import threading
+from contextlib import suppress
+from time import monotonic
 from weakref import WeakValueDictionary
 
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
 
 from zslengine.errors import NotPossibleError
-from zslserver.errors import NotFoundError, RefusalError
+from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError, RefusalError
+from zslserver.serving.budget import Budget
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers, models, versions
 from zslserver.store.database import Database
 from zslserver.store.models import LoadedModel
+from zslserver.store.tables import Version
 
 log = logging.getLogger(__name__)
 
+_UNREADABLE = (CorruptDataError, NewerModelError)
+
 
 class Registry:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, budget: Budget, device: str = "cpu") -> None:
+        self.budget, self.unreadable = budget, set[str]()
+        self._database, self._device = database, device
         self._served: dict[str, ServedVersion] = {}
-        self._loaded: dict[str, LoadedModel] = {}
         self._tried: dict[str, tuple[int, int] | None] = {}
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._making_lock = threading.Lock()
+        budget.cover(self)
 
     def get(self, name: str) -> ServedVersion:
-        return self._served.get(name) or self.load(name)
+        if (served := self._served.get(name)) is None:
+            try:
+                return self.load(name)
+            except _UNREADABLE:
+                if (served := self._served.get(name)) is None:
+                    raise
+        served.used_at = monotonic()
+        return served
 
     def serving(self, name: str) -> ServedVersion | None:
         return self._served.get(name)
 
     def at_hand(self, name: str) -> LoadedModel | None:
         """The model that is served, from which `models.load` can take what another version shares with it."""
-        return self._loaded.get(name)
+        served = self._served.get(name)
+        return None if served is None else served.loaded
 
     def lock(self, name: str) -> threading.RLock:
         """Held from reading a classifier's live version to serving it, so that an older never replaces a newer."""
         with self._making_lock:
             return self._locks.setdefault(name, threading.RLock())
 
-    def load(self, name: str, near: LoadedModel | None = None) -> ServedVersion:
-        """Serve whatever version is live in the database now."""
-        with self.lock(name):
-            with self._database.read() as session:
-                try:
-                    version = versions.get(session, classifiers.named(session, name))
-                except (NotFoundError, NotPossibleError):
-                    self._served.pop(name, None)
-                    self._loaded.pop(name, None)
-                    raise
-                if self._serving(name) == (version.classifier_id, version.number):
-                    return self._served[name]
+    def load(self, name: str, near: LoadedModel | None = None, wanted: bool = True) -> ServedVersion:
+        """Serve whatever version is live in the database now. One that is not `wanted` gains no claim on memory."""
+        with self.lock(name), self._database.read() as session:
+            before = self._served.get(name)
+            try:
+                version = versions.get(session, classifiers.named(session, name))
+            except (NotFoundError, NotPossibleError):
+                self._served.pop(name, None)
+                self.unreadable.discard(name)
+                raise
+            if before is not None and before.classifier_id != version.classifier_id:  # deleted, and made again
+                before = None
+                self._served.pop(name, None)
+            if before is not None and before.number == version.number:
+                return before
+            used_at = monotonic() if wanted else before.used_at if before else 0
+            try:
                 loaded = models.load(session, version, near or self.at_hand(name))
-            self._served[name], self._loaded[name] = ServedVersion(version, loaded.model), loaded
-            return self._served[name]
+            except _UNREADABLE:
+                self.unreadable.add(name)
+                if before is None:
+                    self._fall_back(session, name, version, used_at)
+                raise
+            self.unreadable.discard(name)
+            return self._serve(name, version, loaded, used_at)
 
-    def catch_up(self, name: str, near: LoadedModel | None = None) -> None:
+    def prepared(self, version: Version, loaded: LoadedModel) -> ServedVersion:
+        return ServedVersion(version, loaded, self._device, self.budget.enforce)
+
+    def catch_up(self, name: str, near: LoadedModel | None = None, wanted: bool = True) -> None:
         """Like `load`, but a version that cannot be loaded leaves the last good one serving."""
         try:
-            self.load(name, near)
+            self.load(name, near, wanted)
         except (NotFoundError, NotPossibleError):
             pass
         except SQLAlchemyError:
@@ -72,18 +101,40 @@ class Registry:
         """Follow what workers and other servers have published. Each change is tried once."""
         with self._database.read() as session:
             live = classifiers.live_versions(session)
-        for name in {*live, *self._served.copy()}:
-            if name in live and live[name] in (self._serving(name), self._tried.get(name)):
+        for name in {*live, *self._served.copy(), *self.unreadable.copy()}:
+            served = self._served.get(name)
+            if name in live and live[name] in (served and (served.classifier_id, served.number), self._tried.get(name)):
                 continue
             lock = self.lock(name)
             if lock.acquire(blocking=False):  # one slow classifier must not hold up the others
                 try:
-                    self.catch_up(name)
+                    # What no one has asked for is loaded ahead only while half of the budget is free.
+                    if name in self._served or name not in live or 2 * self.budget.used_bytes < self.budget.most_bytes:
+                        self.catch_up(name, None, False)
                 finally:
                     lock.release()
                 self._tried[name] = live.get(name)
         self._tried = {name: tried for name, tried in self._tried.items() if name in live}
 
-    def _serving(self, name: str) -> tuple[int, int] | None:
-        served = self._served.get(name)
-        return None if served is None else (served.classifier_id, served.number)
+    def held(self) -> list[ServedVersion]:
+        return list(self._served.values())
+
+    def drop(self, served: ServedVersion) -> None:
+        for name, own in self._served.copy().items():
+            if own is served:
+                self._served.pop(name, None)
+
+    def _fall_back(self, session: Session, name: str, live: Version, used_at: float) -> None:
+        """Serve what a server that had been running all along would: the last version that can be read."""
+        for version in versions.forerunners(session, live):
+            with suppress(*_UNREADABLE):
+                self._serve(name, version, models.load(session, version), used_at)
+                log.error("version %d of %r cannot be read, so version %d serves", live.number, name, version.number)
+                return
+
+    def _serve(self, name: str, version: Version, loaded: LoadedModel, used_at: float) -> ServedVersion:
+        served = self.prepared(version, loaded)
+        served.used_at = used_at
+        self._served[name] = served
+        self.budget.enforce()
+        return served

@@ -1,22 +1,30 @@
 """One version, ready to classify."""
 
 import threading
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, is_dataclass
+from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
 from zslapi.limits import MOST_RESULTS_A_MESSAGE
 from zslengine.arrays import Floats, Indexes, Mask, blocks, top_columns
 from zslengine.checks import checked_matrix
 from zslengine.classes import Scope
 from zslengine.errors import InvalidInputError
-from zslengine.export import ServedGraph, served_graph
-from zslengine.model import Model
+from zslengine.export import served_graph
 from zslserver.errors import LimitError
+from zslserver.serving.sessions import Session
+from zslserver.store.models import LoadedModel
 from zslserver.store.tables import Version
 
-onnxruntime.disable_telemetry_events()
+
+class Question(NamedTuple):
+    """How some rows are to be classified."""
+
+    scope: Scope = "all"
+    unseen_bias: float = 0.0
+    false_reject_rate: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -27,56 +35,72 @@ class _Plan:
 
 
 class ServedVersion:
-    """Immutable, so a call that holds one is never affected by a newer."""
+    """Its model never changes, so a call that holds one is never affected by a newer."""
 
-    def __init__(self, version: Version, model: Model) -> None:
+    def __init__(self, version: Version, loaded: LoadedModel, device: str, on_growth: Callable[[], None]) -> None:
         self.classifier_id, self.number, self.model_id = version.classifier_id, version.number, version.model_id
-        self.model = model
-        self._sessions: dict[tuple[int, bool, bool], _Session] = {}
+        self.loaded, self.model = loaded, loaded.model
+        self.used_at, self.byte_count = 0.0, _byte_count(self.model)
+        self._device, self._on_growth = device, on_growth
+        self._sessions: dict[tuple[int, bool, bool], Session] = {}
         self._building = threading.Lock()
         self._group_plans: dict[str, _Plan] = {}
         self._session(0, rejecting=False, one_row=True)  # a model that cannot run must fail here
 
     def classify(
-        self,
-        features: Floats,
-        scope: Scope,
-        top_k: int,
-        first_row: int = 0,
-        unseen_bias: float = 0.0,
-        false_reject_rate: float = 0.0,
+        self, features: Floats, top_k: int, question: Question, first_row: int = 0
     ) -> tuple[Indexes, Floats, Mask | None]:
         """Each row's best classes, as positions in the model; their probabilities; and whether it is rejected."""
         if top_k < 0:
             raise InvalidInputError(f"top_k is {top_k}; ask for one class or more")
         rows = checked_matrix(features, "features", self.model.core.feature_width, first_row)
-        plan, offset = self._plan(scope), np.array([self.model.offset(unseen_bias)], np.float32)
+        plan = self._plan(question.scope)
         top_k = min(max(top_k, 1), len(plan.seen))
-        if len(rows) * top_k > MOST_RESULTS_A_MESSAGE:
-            raise LimitError(f"rows x top_k is over {MOST_RESULTS_A_MESSAGE}; send fewer rows in each message")
+        _check_size(len(rows) * top_k, "rows x top_k")
         best, shares = np.empty((len(rows), top_k), np.int64), np.empty((len(rows), top_k), np.float32)
-        threshold = self.model.rejector.threshold(false_reject_rate, plan.seen) if false_reject_rate else 0.0
-        session = self._session(plan.head, bool(false_reject_rate), len(rows) == 1)
-        rejected = np.empty(len(rows), bool) if false_reject_rate else None
-        for block in blocks(len(rows), max(rows.shape[1], len(plan.mask))):
-            logits, probabilities, *familiarity = session.run(rows[block], plan.mask, offset)
+        rejected = np.empty(len(rows), bool) if question.false_reject_rate else None
+        for block, logits, probabilities in self._run(rows, plan, question, rejected):
             best[block] = top_columns(logits, top_k)
             shares[block] = probabilities[np.arange(len(logits))[:, None], best[block]]
-            if rejected is not None:
-                rejected[block] = familiarity[0] < threshold
         return best, shares, rejected
 
-    def _session(self, head: int, rejecting: bool, one_row: bool) -> "_Session":
+    def distribution(self, features: Floats, question: Question) -> tuple[Floats, Mask | None]:
+        """Each row's probability for every class of the model, 0 outside the scope; and whether it is rejected."""
+        rows = checked_matrix(features, "features", self.model.core.feature_width)
+        plan = self._plan(question.scope)
+        _check_size(len(rows) * len(plan.mask), "rows x classes")
+        table = np.empty((len(rows), len(plan.mask)), np.float32)
+        rejected = np.empty(len(rows), bool) if question.false_reject_rate else None
+        for block, _, probabilities in self._run(rows, plan, question, rejected):
+            table[block] = probabilities
+        return table, rejected
+
+    def _run(
+        self, rows: Floats, plan: _Plan, question: Question, rejected: Mask | None
+    ) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Yield each block's logits and probabilities, and fill in `rejected`."""
+        offset, rate = np.array([self.model.offset(question.unseen_bias)], np.float32), question.false_reject_rate
+        threshold = self.model.rejector.threshold(rate, plan.seen) if rate else 0.0
+        session = self._session(plan.head, bool(rate), len(rows) == 1)
+        for block in blocks(len(rows), max(rows.shape[1], len(plan.mask))):
+            logits, probabilities, *familiarity = session.run(rows[block], plan.mask, offset)
+            if rejected is not None:
+                rejected[block] = familiarity[0] < threshold
+            yield block, logits, probabilities
+
+    def _session(self, head: int, rejecting: bool, one_row: bool) -> Session:
         """Each is built on first use.
 
         ONNX Runtime copies and rearranges weights, which speeds batches up but would be most of what a change of
-        classes costs. One row gains nothing by it, so its session takes the records as an input.
+        classes costs. One row gains nothing by it, so on the CPU its session takes the records as an input.
         """
-        key = head, rejecting, one_row
+        key = head, rejecting, one_row and self._device == "cpu"
         if key not in self._sessions:
             with self._building:
                 if key not in self._sessions:
-                    self._sessions[key] = _Session(served_graph(self.model, head, rejecting, feeds_records=one_row))
+                    self._sessions[key] = Session(served_graph(self.model, *key), self._device)
+                    self.byte_count += self._sessions[key].byte_count
+            self._on_growth()
         return self._sessions[key]
 
     def _plan(self, scope: Scope) -> _Plan:
@@ -90,18 +114,15 @@ class ServedVersion:
         return plan
 
 
-class _Session:
-    def __init__(self, graph: ServedGraph) -> None:
-        options = onnxruntime.SessionOptions()
-        # Calls already run in parallel, each on its handler's thread.
-        options.intra_op_num_threads = 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.enable_cpu_mem_arena = False  # it would keep the largest batch's memory for good
-        # Far quicker than weights inside the graph. They must live as long as the session does.
-        self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(values) for values in graph.weights.values()]
-        options.add_external_initializers(list(graph.weights), self._weights)
-        self._feeds = graph.feeds
-        self._session = onnxruntime.InferenceSession(graph.definition, options, providers=["CPUExecutionProvider"])
+def _check_size(count: int, what: str) -> None:
+    if count > MOST_RESULTS_A_MESSAGE:
+        raise LimitError(f"{what} is over {MOST_RESULTS_A_MESSAGE}; send fewer rows in each message")
 
-    def run(self, rows: Floats, mask: Floats, offset: Floats) -> list[Floats]:
-        return list(self._session.run(None, {"features": rows, "mask": mask, "offset": offset, **self._feeds}))
+
+def _byte_count(part: object) -> int:
+    """Of the arrays in a model, or in any part of one."""
+    if isinstance(part, np.ndarray):
+        return part.nbytes
+    if is_dataclass(part):
+        return sum(_byte_count(getattr(part, field.name)) for field in fields(part))
+    return sum(map(_byte_count, part)) if isinstance(part, tuple) and part and not isinstance(part[0], str) else 0

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from sqlalchemy import insert
 from sqlalchemy.orm import Session
 
+from zslapi.limits import MOST_SAMPLES
 from zslengine.arrays import Floats
+from zslserver.errors import LimitError
 from zslserver.store import blobs
 from zslserver.store.database import Database
 from zslserver.store.samples import Snapshot
@@ -50,6 +52,8 @@ def reveal(
     totals = Counter(classifier.sample_counts) + counts
     for (split, _), count in replaced.items():
         totals[split] -= count
+    if totals.total() > MOST_SAMPLES:
+        raise LimitError(f"{classifier.name!r} would hold more than {MOST_SAMPLES} samples; delete some, or send fewer")
     classifier.sample_counts = dict(+totals)
     classifier.sample_revision += 1
     session.get_one(SampleBatch, batch.id).revision = classifier.sample_revision

@@ -55,9 +55,13 @@ def write(database: Database, content: io.BytesIO, chunk_bytes: int = CHUNK_BYTE
     with database.write() as session:
         blob_id = create(session)
     content.seek(0)
-    while data := content.read(chunk_bytes):
-        with database.write_piece() as session:
-            append(session, blob_id, data)
+    try:
+        while data := content.read(chunk_bytes):
+            with database.write_piece() as session:
+                append(session, blob_id, data)
+    except SQLAlchemyError:
+        discard_unless_kept(database, blob_id)  # a full disk needs its room back sooner than in an hour
+        raise
     return blob_id
 
 

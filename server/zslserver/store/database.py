@@ -4,12 +4,14 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session, sessionmaker
 
 from zslengine.errors import InvalidInputError
@@ -18,6 +20,14 @@ from zslserver.store.tables import Table
 _BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x7A736C
 _MOST_PARAMETERS = 5000
+# Left alone, a connection to a machine that has vanished hangs for a quarter of an hour. The URL can change each.
+_POSTGRESQL_DEFAULTS = {
+    "connect_timeout": "5",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+}
+_IDLE_TRANSACTION_ENDED = "25P03"
 
 Item = TypeVar("Item")
 
@@ -28,8 +38,9 @@ def sqlite_url(data_dir: Path) -> str:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        parsed = _checked_url(url)
+    def __init__(self, url: str, stall_seconds: int = 60) -> None:
+        """PostgreSQL ends a transaction that stalls for `stall_seconds`, so that a frozen process loses its locks."""
+        parsed = checked_url(url)
         self.url = parsed.render_as_string(hide_password=False)
         self._is_sqlite = parsed.drivername == "sqlite"
         self.engine = create_engine(parsed, max_overflow=15, pool_pre_ping=not self._is_sqlite, hide_parameters=True)
@@ -39,6 +50,7 @@ class Database:
             event.listen(self.engine, "begin", _begin_sqlite)
             writer = writer.execution_options(sqlite_begin="BEGIN IMMEDIATE")
         else:
+            event.listen(self.engine, "connect", partial(_configure_postgresql, stall_seconds))
             reader = reader.execution_options(isolation_level="REPEATABLE READ")
         self._readers = sessionmaker(reader, expire_on_commit=False)
         self._writers = sessionmaker(writer, expire_on_commit=False)
@@ -61,6 +73,10 @@ class Database:
         if self._is_sqlite:
             time.sleep((time.monotonic() - locked_at) / 2)
 
+    def ping(self) -> None:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("SELECT 1")
+
     def migrate(self) -> None:
         import zslmigrations  # Alembic is slow to load, and no child process needs it
 
@@ -73,9 +89,27 @@ class Database:
         self.engine.dispose()
 
 
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is down, busy or full, so that the same work may succeed later."""
+    if isinstance(error, OperationalError | InterfaceError | PoolTimeoutError):
+        return True
+    return isinstance(error, DBAPIError) and (
+        error.connection_invalidated or getattr(error.orig, "sqlstate", "") == _IDLE_TRANSACTION_ENDED
+    )
+
+
+def cause_of(error: BaseException) -> str:
+    """The driver's own words, on one line. SQLAlchemy's add the statement."""
+    return " ".join(str(getattr(error, "orig", error)).split())
+
+
+def is_sqlite(session: Session) -> bool:
+    return session.get_bind().dialect.name == "sqlite"
+
+
 def upsert(session: Session, table: type[Table]) -> sqlite.Insert | postgresql.Insert:
     """An insert that can take an ON CONFLICT clause."""
-    return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+    return sqlite.insert(table) if is_sqlite(session) else postgresql.insert(table)
 
 
 def in_pieces(values: Iterable[Item]) -> list[list[Item]]:
@@ -84,16 +118,21 @@ def in_pieces(values: Iterable[Item]) -> list[list[Item]]:
     return [items[start : start + _MOST_PARAMETERS] for start in range(0, len(items), _MOST_PARAMETERS)]
 
 
-def _checked_url(url: str) -> URL:
+def checked_url(url: str) -> URL:
     try:
         parsed = make_url(url)
     except (ArgumentError, ValueError):
         parsed = URL.create("unknown")
     if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return parsed.set(drivername="postgresql+psycopg")
+        return parsed.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **parsed.query})
     if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
         return parsed
     raise InvalidInputError("the database URL is not usable; give postgresql://USER@HOST/NAME or sqlite:///FILE")
+
+
+def _configure_postgresql(stall_seconds: int, connection: Any, _: object) -> None:
+    connection.execute(f"SET idle_in_transaction_session_timeout = {1000 * stall_seconds}")
+    connection.commit()
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

@@ -10,7 +10,7 @@ from zslapi.limits import MOST_OPEN_JOBS
 from zslengine.errors import NotPossibleError, TrainingCancelledError
 from zslserver.errors import LimitError, NotFoundError
 from zslserver.store import blobs
-from zslserver.store.tables import OPEN_STATES, Classifier, Job, JobEvent, JobState, Json, now
+from zslserver.store.tables import OPEN_STATES, Classifier, Job, JobEvent, JobState, Json, Worker, now
 
 _MOST_CRASHES = 3
 
@@ -32,7 +32,9 @@ class Attempt:
         return job
 
 
-def create(session: Session, classifier: Classifier, recipe: Json, unpromoted: bool = False) -> int:
+def create(
+    session: Session, classifier: Classifier, recipe: Json, unpromoted: bool = False, needs_gpu: bool = False
+) -> int:
     if session.scalars(select(func.count()).where(Job.state.in_(OPEN_STATES))).one() >= MOST_OPEN_JOBS:
         raise LimitError(f"{MOST_OPEN_JOBS} jobs are already waiting or running; wait for some, or cancel them")
     job = Job(
@@ -41,6 +43,7 @@ def create(session: Session, classifier: Classifier, recipe: Json, unpromoted: b
         sample_revision=classifier.sample_revision,
         recipe=recipe,
         unpromoted=unpromoted,
+        needs_gpu=needs_gpu,
     )
     session.add(job)
     session.flush()
@@ -64,6 +67,17 @@ def events(session: Session, job_id: int, after_id: int, size: int) -> Sequence[
     return session.scalars(query.order_by(JobEvent.id).limit(size)).all()
 
 
+def first_waiting(session: Session, has_gpu: bool) -> int | None:
+    """The oldest open job that such a worker may run, and that no living worker holds."""
+    held = select(Worker.id).where(Worker.id == Job.worker_id, Job.state == JobState.RUNNING).exists()
+    query = select(func.min(Job.id)).where(Job.state.in_(OPEN_STATES), ~held)
+    return session.scalar(query if has_gpu else query.where(~Job.needs_gpu))
+
+
+def counts_by_state(session: Session) -> dict[str, int]:
+    return dict(session.execute(select(Job.state, func.count()).group_by(Job.state)).tuples().all())
+
+
 def cancel(session: Session, classifier: Classifier, job_id: int) -> Job:
     job = get(session, classifier, job_id, lock=True)
     if job.state in OPEN_STATES:
@@ -81,7 +95,7 @@ def cancel_all(session: Session, classifier_id: int) -> list[int]:
     return [job.id for job in open_jobs]
 
 
-def begin_attempt(session: Session, job_id: int, cause: str) -> Attempt | None:
+def begin_attempt(session: Session, job_id: int, cause: str, worker_id: str | None = None) -> Attempt | None:
     """None if the job is over. A job that is still marked running has crashed, for the given cause."""
     job = _locked(session, job_id)
     if job is None or job.state not in OPEN_STATES:
@@ -92,6 +106,7 @@ def begin_attempt(session: Session, job_id: int, cause: str) -> Attempt | None:
             end(session, job, JobState.FAILED, f"training stopped {_MOST_CRASHES} times in a row: {cause}")
             return None
     job.state, job.attempt, job.started_at = JobState.RUNNING, job.attempt + 1, job.started_at or now()
+    job.worker_id = worker_id
     return Attempt(job.id, job.attempt)
 
 

@@ -190,6 +190,8 @@ class Job(Table):
     sample_revision: Mapped[int]
     recipe: Mapped[Json]
     unpromoted: Mapped[bool] = mapped_column(server_default=false())
+    needs_gpu: Mapped[bool] = mapped_column(server_default=false())
+    worker_id: Mapped[str | None]  # of the latest attempt
     state: Mapped[str] = mapped_column(default=JobState.QUEUED, index=True)
     fraction: Mapped[float] = mapped_column(default=0.0)
     attempt: Mapped[int] = mapped_column(default=0)  # only the latest attempt may write
@@ -277,3 +279,19 @@ class Worker(Table):
     device: Mapped[str]
     beats: Mapped[int]  # a count, not a time, so that clocks need not agree
     stopped: Mapped[bool]
+    host: Mapped[str] = mapped_column(server_default=text("''"))
+    # Seconds since 1970 by the database's clock. They are only for people: a takeover goes by `beats`.
+    started_at: Mapped[float | None]
+    heard_at: Mapped[float | None]
+
+
+class ApiKey(Table):
+    __tablename__ = "api_keys"
+    __table_args__ = (_partial_index("name", where="revoked_at IS NULL", unique=True), _FRESH_IDS)
+
+    id: Mapped[Key]
+    name: Mapped[str]
+    role: Mapped[str]
+    digest: Mapped[bytes]  # SHA-256, which is enough for a secret of 256 random bits
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    revoked_at: Mapped[datetime | None]

@@ -8,10 +8,11 @@ from typing import Any, Self
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
+from zslapi.limits import MOST_SAMPLES
 from zslengine.arrays import Floats
 from zslengine.checks import checked_matrix, unknown_class
 from zslengine.errors import InvalidInputError
-from zslserver.errors import AbortedError
+from zslserver.errors import AbortedError, LimitError
 from zslserver.store import batches, blobs, classes, classifiers, sample_ids
 from zslserver.store.database import Database
 from zslserver.store.requests import RequestKey, earlier_outcome, write_once
@@ -50,6 +51,8 @@ class Upload:
 
     def add(self, block: Block) -> None:
         first_row = self._counts.total()
+        if first_row + len(block.features) > MOST_SAMPLES:
+            raise LimitError(f"the upload has more than {MOST_SAMPLES} rows, which no classifier holds; send fewer")
         features = checked_matrix(block.features, "samples.features", self._classifier.feature_width, first_row)
         _check_shape(block, first_row)
         for offset, row in enumerate(features):

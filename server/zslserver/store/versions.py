@@ -9,6 +9,8 @@ from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import NotFoundError
 from zslserver.store.tables import OPEN_STATES, Classifier, Job, Json, StoredModel, Version
 
+_MOST_FORERUNNERS = 5
+
 
 def get(session: Session, classifier: Classifier, number: int = 0) -> Version:
     """The number 0 means the live version."""
@@ -33,6 +35,15 @@ def page(session: Session, classifier_id: int, before: int, size: int) -> Sequen
     query = select(Version, StoredModel).join(StoredModel, Version.model_id == StoredModel.id)
     query = query.where(Version.classifier_id == classifier_id, Version.number < before)
     return session.execute(query.order_by(Version.number.desc()).limit(size)).all()
+
+
+def forerunners(session: Session, version: Version) -> Sequence[Version]:
+    """Newest first: the last version before this one of each of the latest models that training made live."""
+    own = Version.classifier_id == version.classifier_id
+    last = select(func.max(Version.number)).join(StoredModel).join(Job).group_by(Version.model_id)
+    last = last.where(own, Version.number < version.number, ~Job.unpromoted)
+    query = select(Version).where(own, Version.number.in_(last.scalar_subquery().correlate(None)))
+    return session.scalars(query.order_by(Version.number.desc()).limit(_MOST_FORERUNNERS)).all()
 
 
 def exists(session: Session, name: str, classifier_id: int, number: int) -> bool:

@@ -1,5 +1,6 @@
 """Calls on training runs."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -8,11 +9,29 @@ import grpc
 from zslapi.v1 import jobs_pb2
 from zslclient import encoding
 from zslclient.calls.versions import VersionCalls
+from zslclient.connection import replies
 from zslclient.decoding import decode
 from zslclient.errors import ZslError
-from zslclient.results import Job, Progress, Version
+from zslclient.results import Job, Progress, Version, Worker
+from zslclient.retrying import Attempts
 
 OnUpdate = Callable[[Job, list[Progress]], None]
+
+
+class Updates:
+    """A job's updates, across reconnections. A new stream starts over, so the steps already given are left out."""
+
+    def __init__(self) -> None:
+        self._given = self._received = 0
+
+    def start_over(self) -> None:
+        self._received = 0
+
+    def take(self, reply: jobs_pb2.WatchJobResponse) -> tuple[Job, list[Progress]]:
+        steps = reply.progress[max(self._given - self._received, 0) :]
+        self._received += len(reply.progress)
+        self._given = max(self._given, self._received)
+        return decode(Job, reply.job), [decode(Progress, step) for step in steps]
 
 
 class JobCalls(VersionCalls):
@@ -27,11 +46,16 @@ class JobCalls(VersionCalls):
         pool: str | None = None,
         from_version: int = 0,
         unpromoted: bool = False,
+        needs_gpu: bool = False,
         request_id: str = "",
     ) -> Job:
         recipe = encoding.recipe(method, preset, settings, seed, pool or "", from_version)
         request = jobs_pb2.SubmitJobRequest(
-            classifier=name, recipe=recipe, unpromoted=bool(unpromoted), request_id=request_id
+            classifier=name,
+            recipe=recipe,
+            unpromoted=bool(unpromoted),
+            needs_gpu=bool(needs_gpu),
+            request_id=request_id,
         )
         return decode(Job, self._link.call(self._link.jobs.SubmitJob, request).job)
 
@@ -45,9 +69,21 @@ class JobCalls(VersionCalls):
 
     def watch_job(self, name: str, job_id: int) -> Iterator[tuple[Job, list[Progress]]]:
         """Yield the job and its new steps whenever it changes, until it has ended."""
-        call = self._link.jobs.WatchJob(jobs_pb2.WatchJobRequest(classifier=name, job_id=job_id))
-        for reply in self._link.replies(call):
-            yield decode(Job, reply.job), [decode(Progress, step) for step in reply.progress]
+        request, updates = jobs_pb2.WatchJobRequest(classifier=name, job_id=job_id), Updates()
+        attempts = Attempts(self._link.endpoint, self._link.patience, timed=False)
+        while True:
+            try:
+                for reply in replies(self._link.jobs.WatchJob(request, **attempts.options())):
+                    attempts.made_progress()
+                    yield updates.take(reply)
+                return
+            except grpc.RpcError as error:
+                time.sleep(attempts.pause_after(error))
+                updates.start_over()
+
+    def list_workers(self) -> list[Worker]:
+        pages = self._link.pages(self._link.jobs.ListWorkers, jobs_pb2.ListWorkersRequest())
+        return [decode(Worker, item) for page in pages for item in page.workers]
 
     def cancel_job(self, name: str, job_id: int) -> Job:
         request = jobs_pb2.CancelJobRequest(classifier=name, job_id=job_id)
@@ -58,14 +94,7 @@ class JobCalls(VersionCalls):
         for job, steps in self.watch_job(name, job_id):
             if on_update is not None:
                 on_update(job, steps)
-        if job.state == "cancelled":
-            raise ZslError(f"job {job_id} was cancelled", grpc.StatusCode.CANCELLED)
-        if job.state != "succeeded":
-            raise ZslError(f"job {job_id} failed: {job.error}", grpc.StatusCode.ABORTED)
-        try:
-            return self.get_version(name, job.version)
-        except ZslError as error:
-            raise ZslError(f"job {job_id} succeeded, but its version cannot be read: {error}", error.code) from None
+        return self._version_of(job)
 
     def train(
         self,
@@ -78,6 +107,7 @@ class JobCalls(VersionCalls):
         pool: str | None = None,
         from_version: int = 0,
         unpromoted: bool = False,
+        needs_gpu: bool = False,
         on_update: OnUpdate | None = None,
     ) -> Version:
         """`submit_job`, then `wait_for_job`."""
@@ -90,5 +120,16 @@ class JobCalls(VersionCalls):
             pool=pool,
             from_version=from_version,
             unpromoted=unpromoted,
+            needs_gpu=needs_gpu,
         )
         return self.wait_for_job(name, job.id, on_update=on_update)
+
+    def _version_of(self, job: Job) -> Version:
+        if job.state == "cancelled":
+            raise ZslError(f"job {job.id} was cancelled", grpc.StatusCode.CANCELLED)
+        if job.state != "succeeded":
+            raise ZslError(f"job {job.id} failed: {job.error}", grpc.StatusCode.ABORTED)
+        try:
+            return self.get_version(job.classifier, job.version)
+        except ZslError as error:
+            raise ZslError(f"job {job.id} succeeded, but its version cannot be read: {error}", error.code) from None

@@ -12,6 +12,7 @@ from zslclient.calls.base import Calls, OnProgress
 from zslclient.decoding import decode
 from zslclient.encoding import Samples
 from zslclient.results import Sample, SampleUpdate, Shortlist
+from zslclient.retrying import new_request_id
 
 
 class SampleCalls(Calls):
@@ -73,6 +74,8 @@ class SampleCalls(Calls):
         return decode(SampleUpdate, self._link.call(self._link.classifiers.ChangeSamples, request))
 
     def _upload(self, name: str, parts: Sequence[Samples], request_id: str, on_progress: OnProgress | None) -> int:
+        request_id = request_id or (new_request_id() if self._link.patience.retries else "")
+
         def messages() -> Iterator[classifiers_pb2.UploadSamplesRequest]:
             yield classifiers_pb2.UploadSamplesRequest(classifier=name, request_id=request_id)
             sent, total = 0, sum(len(part.chosen) for part in parts)
@@ -83,4 +86,4 @@ class SampleCalls(Calls):
                     on_progress(sent, total)
             yield classifiers_pb2.UploadSamplesRequest(finish=True)
 
-        return self._link.send(self._link.classifiers.UploadSamples, messages()).sample_count
+        return self._link.send(self._link.classifiers.UploadSamples, messages).sample_count

@@ -2,10 +2,12 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from zslapi.v1 import versions_pb2
 from zslclient import encoding
 from zslclient.calls.base import Calls, OnProgress
+from zslclient.connection import replies
 from zslclient.decoding import decode
 from zslclient.encoding import Scope
 from zslclient.results import Evaluation, Hardness, Rollback, Version
@@ -67,9 +69,13 @@ class VersionCalls(Calls):
         request = versions_pb2.ExportVersionRequest(
             classifier=name, **encoding.answering(scope, version, unseen_bias, false_reject_rate)
         )
-        with whole_file(Path(path)) as file:
-            for piece in self._link.replies(self._link.versions.ExportVersion(request)):
-                file.write(piece.data)
-                if on_progress is not None:
-                    on_progress(file.tell(), piece.size)
-        return int(piece.version)
+
+        def attempt(options: dict[str, Any]) -> int:
+            with whole_file(Path(path)) as file:
+                for piece in replies(self._link.versions.ExportVersion(request, **options)):
+                    file.write(piece.data)
+                    if on_progress is not None:
+                        on_progress(file.tell(), piece.size)
+            return int(piece.version)
+
+        return self._link.retried(attempt)

@@ -26,12 +26,16 @@ def parse_number(text: str) -> int:
     return int(text)
 
 
+def or_zero(_context: click.Context, _option: click.Parameter, number: int | None) -> int:
+    return number or 0
+
+
 job_argument = click.argument("job", type=parse_number)
 version_argument = click.argument("version", type=parse_number)
 version_option = click.option(
     "--version",
     type=parse_number,
-    callback=lambda _context, _option, number: number or 0,
+    callback=or_zero,
     metavar="N",
     help="The version to use.  [default: the live one]",
 )

@@ -30,7 +30,7 @@ def follow(client: Client, name: str, job_id: int) -> results.Version:
     with bar(f"job {job_id}") as update:
 
         def show(job: results.Job, steps: list[results.Progress]) -> None:
-            remark = "waiting for a worker" if job.state == "queued" else job.state
+            remark = f"waiting: {job.waiting_reason}" if job.waiting_reason else job.state
             if steps:
                 losses = [f"{loss} {value:.3g}" for loss, value in sorted(steps[-1].losses.items())[:_SHOWN_LOSSES]]
                 remark = ", ".join([f"{steps[-1].stage} {steps[-1].step}/{steps[-1].steps}", *losses])

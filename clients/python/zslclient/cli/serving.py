@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import zslclient
-from zslclient.cli.common import Answer, command, version_option
+from zslclient.cli.common import Answer, command, or_zero, parse_number, version_option
 
 
 def _parse_scope(_context: click.Context, _option: click.Parameter, text: str) -> str | list[str]:
@@ -49,6 +49,9 @@ def _answering_options(function: Callable[..., Answer]) -> Callable[..., Answer]
 @click.argument("name")
 @click.argument("file", type=Path)
 @_answering_options
+@click.option(
+    "--min-version", type=parse_number, callback=or_zero, metavar="N", help="Answer with this version or a later one."
+)
 @click.option("--top-k", type=int, default=1, help="How many classes to give for each row.")
 def classify(client: zslclient.Client, name: str, file: Path, top_k: int, **answering: Any) -> Answer:
     """Classify the rows in a .npy or .npz file."""

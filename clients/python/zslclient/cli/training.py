@@ -58,6 +58,7 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
     help="Change one of the preset's settings. Repeatable.",
 )
 @click.option("--unpromoted", is_flag=True, help="Leave the live version as it is.")
+@click.option("--gpu", "needs_gpu", is_flag=True, help="Wait for a worker with a GPU.")
 @click.option("--detach", is_flag=True, help="Queue the job and return at once.")
 def train(client: zslclient.Client, name: str, method: str, detach: bool, **recipe: Any) -> Answer:
     """Train a new version, and make it live."""
@@ -92,7 +93,18 @@ def jobs(client: zslclient.Client, name: str) -> Answer:
         (job.id, job.recipe.method, job.state, f"{job.fraction:.0%}", job.version or None, job.create_time, job.error)
         for job in found
     ]
-    return Answer(found, display.table(("job", "method", "state", "done", "version", "submitted", "error"), rows))
+    table = display.table(("job", "method", "state", "done", "version", "submitted", "error"), rows)
+    reasons = [f"Job {job.id} waits: {job.waiting_reason}." for job in found if job.waiting_reason]
+    return Answer(found, [*table, *reasons])
+
+
+@command("workers")
+def workers(client: zslclient.Client) -> Answer:
+    """List the training workers, and what each is doing."""
+    found = client.list_workers()
+    rows = [(one.id, one.host, one.device, one.alive, one.job_id or None, one.classifier) for one in found]
+    table = display.table(("worker", "host", "device", "alive", "job", "classifier"), rows)
+    return Answer(found, table if found else ["No worker is running. Start one with: zsl-server worker"])
 
 
 def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:

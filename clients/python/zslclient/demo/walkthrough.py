@@ -45,7 +45,7 @@ def walk_through(say: Say) -> dict[str, Any]:
     with (
         tempfile.TemporaryDirectory(prefix="zsl-demo-") as folder,
         local_server(Path(folder)) as server,
-        Client(server.address) as client,
+        Client(server.address, tls=False) as client,
     ):
         files = _import(client, Path(folder), say)
         versions = _train(client, say)

@@ -1,0 +1,222 @@
+"""The client for asyncio. What is frequent or long runs on the event loop, and the rest on threads."""
+
+import asyncio
+import functools
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import aclosing
+from copy import copy
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import grpc
+from numpy.typing import ArrayLike
+
+from zslapi.v1 import jobs_pb2
+from zslclient import decoding, encoding
+from zslclient.calls.base import OnProgress
+from zslclient.calls.inference import Batches
+from zslclient.calls.jobs import OnUpdate, Updates
+from zslclient.client import Client
+from zslclient.encoding import Scope
+from zslclient.endpoint import FilePath, Stubs
+from zslclient.results import Classification, Job, Progress, Version
+from zslclient.retrying import Attempts
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def _on_a_thread(
+    method: Callable[Concatenate[Client, Parameters], Result],
+) -> Callable[Concatenate["AsyncClient", Parameters], Coroutine[Any, Any, Result]]:
+    async def call(self: "AsyncClient", /, *arguments: Parameters.args, **named: Parameters.kwargs) -> Result:
+        return await asyncio.to_thread(method, self._client, *arguments, **named)
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+class AsyncClient:
+    """`Client`'s methods, to be awaited. It belongs to the event loop that first uses it."""
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        api_key: str | None = None,
+        tls: bool | None = None,
+        ca_file: FilePath | None = None,
+        timeout: float | None = None,
+        retries: int = 3,
+    ) -> None:
+        self._client = Client(address, api_key=api_key, tls=tls, ca_file=ca_file, timeout=timeout, retries=retries)
+        endpoint = self._endpoint = self._client._link.endpoint
+        # Opened on first use, since a channel binds itself to the loop that is running.
+        self._stubs: Callable[[], Any] = functools.cache(lambda: Stubs(endpoint.open(grpc.aio)))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def with_timeout(self, timeout: float | None) -> Self:
+        """The same connection, with another limit on each call."""
+        other = copy(self)
+        other._client = self._client.with_timeout(timeout)
+        return other
+
+    async def close(self) -> None:
+        self._client.close()
+        await self._stubs().channel.close()
+
+    async def classify(
+        self,
+        name: str,
+        features: ArrayLike,
+        top_k: int = 1,
+        scope: Scope = "all",
+        *,
+        version: int = 0,
+        min_version: int = 0,
+        unseen_bias: float = 0.0,
+        false_reject_rate: float = 0.0,
+        on_progress: OnProgress | None = None,
+    ) -> Classification:
+        rows = encoding.rows_of(features)
+        options = encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
+        count, requests = encoding.classify_pieces(name, rows, top_k, options)
+        if count == 1 and on_progress is None:
+            request, rpc = next(requests), self._stubs().inference.Classify
+            return decoding.classification(await self._retried(lambda call_options: rpc(request, **call_options)))
+
+        async def attempt(call_options: dict[str, Any]) -> Classification:
+            stream = Batches(name, top_k, options)
+            async with aclosing(self._answers(stream, [rows], call_options)) as answers:
+                async for result in answers:
+                    if on_progress is not None:
+                        on_progress(stream.answered_rows, len(rows))
+                    whole = result
+            assert whole is not None
+            return whole
+
+        return await self._retried(attempt)
+
+    async def classify_stream(
+        self,
+        name: str,
+        batches: Iterable[ArrayLike] | AsyncIterable[ArrayLike],
+        top_k: int = 1,
+        scope: Scope = "all",
+        *,
+        version: int = 0,
+        min_version: int = 0,
+        unseen_bias: float = 0.0,
+        false_reject_rate: float = 0.0,
+    ) -> AsyncIterator[Classification]:
+        stream = Batches(name, top_k, encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate))
+        try:
+            async with aclosing(self._answers(stream, batches, {"metadata": self._endpoint.metadata})) as answers:
+                async for result in answers:
+                    if result is not None:
+                        yield result
+        except grpc.RpcError as error:
+            raise self._endpoint.translated(error) from None
+
+    async def watch_job(self, name: str, job_id: int) -> AsyncIterator[tuple[Job, list[Progress]]]:
+        request, updates = jobs_pb2.WatchJobRequest(classifier=name, job_id=job_id), Updates()
+        attempts = Attempts(self._endpoint, self._client._link.patience, timed=False)
+        while True:
+            call = self._stubs().jobs.WatchJob(request, **attempts.options())
+            try:
+                async for reply in call:
+                    attempts.made_progress()
+                    yield updates.take(reply)
+                return
+            except grpc.RpcError as error:
+                await asyncio.sleep(attempts.pause_after(error))
+                updates.start_over()
+            finally:
+                call.cancel()
+
+    async def wait_for_job(self, name: str, job_id: int, *, on_update: OnUpdate | None = None) -> Version:
+        async for job, steps in self.watch_job(name, job_id):
+            if on_update is not None:
+                on_update(job, steps)
+        return await asyncio.to_thread(self._client._version_of, job)
+
+    async def train(
+        self, name: str, method: str = "auto", *, on_update: OnUpdate | None = None, **recipe: Any
+    ) -> Version:
+        """`submit_job`, then `wait_for_job`."""
+        job = await self.submit_job(name, method, **recipe)
+        return await self.wait_for_job(name, job.id, on_update=on_update)
+
+    create_classifier = _on_a_thread(Client.create_classifier)
+    get_classifier = _on_a_thread(Client.get_classifier)
+    list_classifiers = _on_a_thread(Client.list_classifiers)
+    delete_classifier = _on_a_thread(Client.delete_classifier)
+    register_classes = _on_a_thread(Client.register_classes)
+    list_classes = _on_a_thread(Client.list_classes)
+    change_classes = _on_a_thread(Client.change_classes)
+    replace_prototypes = _on_a_thread(Client.replace_prototypes)
+    rename_class = _on_a_thread(Client.rename_class)
+    remove_classes = _on_a_thread(Client.remove_classes)
+    add_examples = _on_a_thread(Client.add_examples)
+    upload_samples = _on_a_thread(Client.upload_samples)
+    list_samples = _on_a_thread(Client.list_samples)
+    suggest_samples = _on_a_thread(Client.suggest_samples)
+    label_samples = _on_a_thread(Client.label_samples)
+    unlabel_samples = _on_a_thread(Client.unlabel_samples)
+    delete_samples = _on_a_thread(Client.delete_samples)
+    submit_job = _on_a_thread(Client.submit_job)
+    get_job = _on_a_thread(Client.get_job)
+    list_jobs = _on_a_thread(Client.list_jobs)
+    list_workers = _on_a_thread(Client.list_workers)
+    cancel_job = _on_a_thread(Client.cancel_job)
+    get_version = _on_a_thread(Client.get_version)
+    list_versions = _on_a_thread(Client.list_versions)
+    promote_version = _on_a_thread(Client.promote_version)
+    roll_back_version = _on_a_thread(Client.roll_back_version)
+    delete_version = _on_a_thread(Client.delete_version)
+    prune_versions = _on_a_thread(Client.prune_versions)
+    evaluate = _on_a_thread(Client.evaluate)
+    get_hardness = _on_a_thread(Client.get_hardness)
+    export_onnx = _on_a_thread(Client.export_onnx)
+
+    async def _retried(self, attempt: Callable[[dict[str, Any]], Awaitable[Result]]) -> Result:
+        attempts = Attempts(self._endpoint, self._client._link.patience)
+        while True:
+            try:
+                return await attempt(attempts.options())
+            except grpc.RpcError as error:
+                await asyncio.sleep(attempts.pause_after(error))
+
+    async def _answers(
+        self, stream: Batches, batches: Iterable[ArrayLike] | AsyncIterable[ArrayLike], call_options: dict[str, Any]
+    ) -> AsyncGenerator[Classification | None]:
+        call = self._stubs().inference.ClassifyStream(**call_options)
+        sending = asyncio.create_task(_send(call, stream, batches))
+        try:
+            while (reply := await call.read()) is not grpc.aio.EOF:
+                yield stream.take(reply)
+            await sending  # raises what the caller's batches raised
+        finally:
+            call.cancel()
+            sending.cancel()
+            await asyncio.gather(sending, return_exceptions=True)
+
+
+async def _send(call: Any, stream: Batches, batches: Iterable[ArrayLike] | AsyncIterable[ArrayLike]) -> None:
+    async def write(batch: ArrayLike) -> None:
+        for message in stream.messages(batch):
+            await call.write(message)
+
+    try:
+        if isinstance(batches, AsyncIterable):
+            async for batch in batches:
+                await write(batch)
+        else:
+            for batch in batches:
+                await write(batch)
+    finally:
+        await call.done_writing()

@@ -1,0 +1,96 @@
+"""Where the server is, and how to reach it. What the caller leaves out comes from the environment."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import grpc
+
+from zslapi.limits import CHANNEL_OPTIONS
+from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
+from zslclient.errors import ZslError
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+")
+_SWITCH = {"": False, "0": False, "false": False, "1": True, "true": True}
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    address: str
+    credentials: grpc.ChannelCredentials | None
+    metadata: tuple[tuple[str, str], ...] = field(repr=False)
+
+    @classmethod
+    def of(cls, address: str | None, api_key: str | None, tls: bool | None, ca_file: FilePath | None) -> Self:
+        address = address or os.environ.get("ZSL_SERVER") or DEFAULT_ADDRESS
+        if address.isdecimal() or address.lower().startswith(("http://", "https://", "grpc://")):
+            raise ZslError(f"the server's address is {address!r}; give HOST:PORT, such as 127.0.0.1:50051")
+        key = (os.environ.get("ZSL_API_KEY", "") if api_key is None else api_key).strip()
+        if not re.fullmatch(r"[!-~]{0,256}", key):
+            raise ZslError("the API key is not one word of ASCII; copy it as `zsl-server keys create` printed it")
+        return cls(address, _credentials(tls, ca_file), (("authorization", f"Bearer {key}"),) if key else ())
+
+    def open(self, library: Any = grpc) -> Any:
+        """A channel of `grpc`, or of `grpc.aio`."""
+        options = [
+            *CHANNEL_OPTIONS,
+            # By default, a restarted server may go unnoticed for minutes.
+            ("grpc.initial_reconnect_backoff_ms", 100),
+            ("grpc.max_reconnect_backoff_ms", 2000),
+            ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(self.address))),
+            ("grpc.enable_retries", 0),  # ours are in `retrying`
+        ]
+        if self.credentials is None:
+            return library.insecure_channel(self.address, options)
+        return library.secure_channel(self.address, self.credentials, options)
+
+    def translated(self, error: grpc.RpcError) -> ZslError:
+        code, details = error.code(), error.details() or ""
+        if code == grpc.StatusCode.UNAVAILABLE and not details.startswith("the "):  # gRPC's own words, not the server's
+            details = self._unreachable(details)
+        elif code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
+            details += "; send less in each call"
+        elif code == grpc.StatusCode.DEADLINE_EXCEEDED:
+            details = f"{self.address} did not answer in time, though a write may still take effect; allow longer"
+        elif code == grpc.StatusCode.CANCELLED:
+            details = "the call was cancelled: the client closed, or a full server ended it as idle; call again"
+        return ZslError(details, code)
+
+    def _unreachable(self, details: str) -> str:
+        if self.credentials is not None and re.search(r"handshake|hostname|peer name|ssl", details, re.IGNORECASE):
+            return (
+                f"TLS failed with {self.address}; check that the server has a certificate for that name, "
+                "and that ZSL_CA_FILE holds its issuer's"
+            )
+        doubt = "the address" if self.credentials or "refused" in details else "the address and ZSL_TLS"
+        return f"no server answers at {self.address}; start one with `zsl-server serve`, or check {doubt}"
+
+
+class Stubs:
+    def __init__(self, channel: grpc.Channel) -> None:
+        self.channel = channel
+        self.classifiers = classifiers_pb2_grpc.ClassifierServiceStub(channel)
+        self.jobs = jobs_pb2_grpc.JobServiceStub(channel)
+        self.versions = versions_pb2_grpc.VersionServiceStub(channel)
+        self.inference = inference_pb2_grpc.InferenceServiceStub(channel)
+
+
+def _credentials(tls: bool | None, ca_file: FilePath | None) -> grpc.ChannelCredentials | None:
+    if tls is False and ca_file:
+        raise ZslError("ca_file is set, but tls is False; leave one of them out")
+    if tls is not False and (ca_file := ca_file or os.environ.get("ZSL_CA_FILE")):
+        try:
+            roots = Path(ca_file).read_bytes()
+        except OSError as error:
+            raise ZslError(f"cannot read the CA file {ca_file} ({error.strerror}); check its path") from None
+        if b"-----BEGIN CERTIFICATE-----" not in roots:
+            raise ZslError(f"the CA file {ca_file} holds no certificate; give one as PEM")
+        return grpc.ssl_channel_credentials(roots)
+    if tls is None and (tls := _SWITCH.get(os.environ.get("ZSL_TLS", "").strip().lower())) is None:
+        raise ZslError(f"ZSL_TLS is {os.environ['ZSL_TLS']!r}; set it to 1 or 0")
+    return grpc.ssl_channel_credentials() if tls else None

@@ -1,0 +1,78 @@
+"""What the commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from zslserver.options import Address
+
+if TYPE_CHECKING:
+    from zslserver.store.database import Database
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+URL_HELP = "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE; also read from ZSL_DATABASE_URL."
+_WORKER_EXTRA = ("dbos", "alembic", "grpc_health", "grpc_reflection", "prometheus_client", "onnx", "torch")
+
+
+def database_flags(command: Command) -> Command:
+    folder = click.Path(file_okay=False, path_type=Path)
+    command = click.option("--database-url", envvar="ZSL_DATABASE_URL", metavar="URL", help=URL_HELP)(command)
+    return click.option("--data-dir", type=folder, default="zsl-data", help="For SQLite.")(command)
+
+
+def check_installed(*more: str) -> None:
+    if not all(map(find_spec, (*_WORKER_EXTRA, *more))):
+        raise click.ClickException('the server needs its extra; in the project\'s folder, run: pip install ".[server]"')
+
+
+def address_of(text: str, flag: str) -> Address:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 65536):
+        raise click.ClickException(f"{flag} is {text!r}; give HOST:PORT, such as 127.0.0.1:50051")
+    return Address(host, int(port))
+
+
+def chosen_url(data_dir: Path, database_url: str | None) -> str:
+    from zslserver.store.database import sqlite_url
+
+    if database_url and click.get_current_context().get_parameter_source("data_dir") != click.ParameterSource.DEFAULT:
+        raise click.ClickException("both --data-dir and a database URL are set; keep one of them")
+    return database_url or sqlite_url(data_dir)
+
+
+@contextmanager
+def opened(data_dir: Path, database_url: str | None) -> Iterator["Database"]:
+    """The database, brought up to date."""
+    check_installed()
+    from zslserver.jobs.queue import open_database
+
+    with one_line_errors():
+        database = open_database(chosen_url(data_dir, database_url))
+        try:
+            yield database
+        finally:
+            database.close()
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    from sqlalchemy.exc import DBAPIError
+
+    from zslengine.errors import InvalidInputError
+    from zslmigrations import NewerDatabaseError
+    from zslserver.errors import RefusalError
+    from zslserver.store.database import cause_of
+
+    try:
+        yield
+    except DBAPIError as error:
+        raise click.ClickException(
+            f"cannot open the database ({cause_of(error)}); check its address or folder"
+        ) from None
+    except (InvalidInputError, NewerDatabaseError, RefusalError, OSError) as error:
+        raise click.ClickException(str(error)) from None

@@ -1,0 +1,153 @@
+"""The two commands that run until they are stopped."""
+
+import ipaddress
+import logging
+import os
+import ssl
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from zslserver import logs, memory
+from zslserver.cli.common import URL_HELP, address_of, check_installed, database_flags, one_line_errors, opened
+from zslserver.jobs import STALL_SECONDS
+from zslserver.options import Certificate, ServerOptions
+
+if TYPE_CHECKING:
+    from zslserver.store.database import Database
+
+log = logging.getLogger("zslserver")
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SECONDS = click.IntRange(0, 3600)
+_log_format = click.option(
+    "--log-format", type=click.Choice(["text", "json"]), default="text", envvar=logs.FORMAT_VARIABLE, show_envvar=True
+)
+
+
+@click.command()
+@click.option("--listen", default="127.0.0.1:50051", metavar="HOST:PORT", help="Port 0 picks a free one.")
+@database_flags
+@click.option("--workers", type=click.IntRange(0, 64), default=1, help="CPU workers to start beside the server.")
+@click.option("--require-keys", is_flag=True, help="Ask for API keys on loopback too, and start before any exists.")
+@click.option("--insecure", is_flag=True, help="Ask for no key on any address: open to all who can reach it.")
+@click.option("--tls-cert", type=_FILE, help="The server's certificate chain, as PEM.")
+@click.option("--tls-key", type=_FILE, help="Its private key, as PEM.")
+@click.option("--device", default="cpu", help="Where it classifies: cpu, or a GPU such as cuda:0.")
+@click.option("--model-memory", type=click.IntRange(1), default=2048, metavar="MIB", help="For all loaded versions.")
+@click.option("--job-memory", type=click.IntRange(1), default=65536, metavar="MIB", help="The most a job may need.")
+@click.option("--metrics-listen", metavar="HOST:PORT", help="Serve Prometheus metrics there.")
+@click.option("--drain-seconds", type=_SECONDS, default=0, help="After SIGTERM, how long it still takes new calls.")
+@click.option("--grace-seconds", type=_SECONDS, default=10, help="Then, how long open calls have to finish.")
+@_log_format
+def serve(
+    listen: str,
+    data_dir: Path,
+    database_url: str | None,
+    workers: int,
+    require_keys: bool,
+    insecure: bool,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    device: str,
+    model_memory: int,
+    job_memory: int,
+    metrics_listen: str | None,
+    drain_seconds: int,
+    grace_seconds: int,
+    log_format: str,
+) -> None:
+    """Serve the gRPC API."""
+    check_installed("onnxruntime")
+    if insecure and require_keys:
+        raise click.ClickException("both --insecure and --require-keys are set; keep one of them")
+    address = address_of(listen, "--listen")
+    exposed = not _is_loopback(address.host)
+    options = ServerOptions(
+        listen=address,
+        workers=workers,
+        require_keys=require_keys or (exposed and not insecure),
+        certificate=_certificate(tls_cert, tls_key),
+        device=device,
+        model_bytes=model_memory << 20,
+        job_bytes=job_memory << 20,
+        metrics_listen=address_of(metrics_listen, "--metrics-listen") if metrics_listen else None,
+        drain_seconds=drain_seconds,
+        grace_seconds=grace_seconds,
+    )
+    _start_logging(log_format)
+    memory.tune_heap()
+    from zslserver import app
+    from zslserver.serving.sessions import check_device
+
+    with one_line_errors():
+        check_device(device)
+    with opened(data_dir, database_url) as database:
+        if options.require_keys and not _has_keys(database):
+            if not require_keys:
+                raise click.ClickException(
+                    f"anyone who can reach {address.host} could read and delete everything; "
+                    "make an API key with `zsl-server keys create`, or add --insecure"
+                )
+            log.warning("no API key exists, so every call is refused; make one with `zsl-server keys create`")
+        if options.require_keys and exposed and options.certificate is None:
+            log.warning("API keys will cross the network as plain text; add --tls-cert and --tls-key, or a TLS proxy")
+        app.serve(database, options)
+
+
+@click.command()
+@click.option("--database-url", envvar="ZSL_DATABASE_URL", metavar="URL", required=True, help=URL_HELP)
+@click.option("--device", default="cpu", help="cpu, or a GPU such as cuda:0.")
+@_log_format
+def worker(database_url: str, device: str, log_format: str) -> None:
+    """Train the jobs in a server's database, one at a time."""
+    check_installed()
+    _start_logging(log_format)
+    from zslserver.jobs.queue import open_database
+    from zslserver.jobs.worker import run_worker
+
+    if device != "cpu":
+        # In a child, so that the worker itself never holds torch.
+        check = [sys.executable, "-P", "-m", "zslserver.jobs.device_check", device]
+        if problem := subprocess.run(check, stdout=subprocess.PIPE, text=True, check=True).stdout.strip():
+            raise click.ClickException(problem)
+    with one_line_errors():
+        run_worker(open_database(database_url, stall_seconds=STALL_SECONDS), device, threading.Event())
+
+
+def _start_logging(log_format: str) -> None:
+    os.environ[logs.FORMAT_VARIABLE] = log_format
+    logs.configure_logging()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _has_keys(database: "Database") -> bool:
+    """Revoked ones count: a server whose last key has leaked must still be able to restart."""
+    from zslserver.store import keys
+
+    with database.read() as session:
+        return bool(keys.listed(session))
+
+
+def _certificate(chain: Path | None, key: Path | None) -> Certificate | None:
+    if chain is None and key is None:
+        return None
+    if chain is None or key is None:
+        raise click.ClickException("only one of --tls-cert and --tls-key is set; give both")
+    try:  # gRPC would only say that it cannot listen
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(chain, key, password="")
+    except OSError:
+        raise click.ClickException(
+            f"{chain} and {key} are not a certificate and its key; give both as PEM, the key with no passphrase"
+        ) from None
+    return Certificate(key.read_bytes(), chain.read_bytes())

@@ -1,0 +1,80 @@
+"""Prometheus metrics (docs/operations.md). No label holds a user's text, so their number stays bounded."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from grpc import StatusCode
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy.exc import SQLAlchemyError
+
+from zslserver.errors import UnavailableError
+from zslserver.options import Address
+from zslserver.rpc.door.lanes import Lane
+from zslserver.rpc.health import Health
+from zslserver.serving.registry import Registry
+from zslserver.store import jobs, workers
+from zslserver.store.database import Database
+from zslserver.store.tables import JobState
+
+_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class Monitor(Collector):
+    def __init__(self, database: Database, registry: Registry, health: Health) -> None:
+        self._database, self._registry, self._health = database, registry, health
+        self._lanes: list[Lane] = []
+        self._metrics = CollectorRegistry()
+        self._calls = Counter("zsl_calls", "Calls that have ended.", ["method", "code"], registry=self._metrics)
+        self._seconds = Histogram(
+            "zsl_call_seconds",
+            "The length of calls that succeeded.",
+            ["method"],
+            registry=self._metrics,
+            buckets=_BUCKETS,
+        )
+
+    def count_call(self, method: str, code: StatusCode, seconds: float) -> None:
+        self._calls.labels(method, code.name).inc()
+        if code == StatusCode.OK:
+            self._seconds.labels(method).observe(seconds)
+
+    def listen(self, address: Address, lanes: Iterable[Lane]) -> Address:
+        self._lanes = list(lanes)
+        self._metrics.register(self)
+        ProcessCollector(registry=self._metrics)
+        try:
+            server, _ = start_http_server(address.port, address.host.strip("[]"), self._metrics)
+        except OSError as error:
+            raise UnavailableError(f"cannot listen on {address} ({error.strerror}); change --metrics-listen") from None
+        return Address(address.host, server.server_port)
+
+    def collect(self) -> Iterator[Metric]:
+        budget, is_up = self._registry.budget, self._health.database_is_up
+        yield _gauges("zsl_open_calls", "Calls in progress.", "kind", {own.name: own.open_count for own in self._lanes})
+        yield GaugeMetricFamily("zsl_database_up", "Whether the database answers.", is_up)
+        yield GaugeMetricFamily("zsl_model_bytes", "The memory of the loaded versions.", budget.used_bytes)
+        yield GaugeMetricFamily("zsl_model_budget_bytes", "The limit on it.", budget.most_bytes)
+        yield CounterMetricFamily("zsl_model_unloads", "Versions unloaded to keep within it.", budget.drop_count)
+        unreadable = len(self._registry.unreadable)
+        yield GaugeMetricFamily("zsl_unreadable_models", "Live versions that cannot be loaded.", unreadable)
+        if is_up:
+            with suppress(SQLAlchemyError):  # an outage is just when the other figures are wanted
+                yield from self._stored()
+
+    def _stored(self) -> list[Metric]:
+        with self._database.read() as session:
+            counts, alive = jobs.counts_by_state(session), [own for own in workers.listed(session) if own.alive]
+        on_cpu = sum(own.device == "cpu" for own in alive)
+        return [
+            _gauges("zsl_jobs", "Jobs in the database.", "state", {own.value: counts.get(own, 0) for own in JobState}),
+            _gauges("zsl_workers", "Workers that are alive.", "device", {"cpu": on_cpu, "gpu": len(alive) - on_cpu}),
+        ]
+
+
+def _gauges(name: str, meaning: str, label: str, values: dict[str, int]) -> Metric:
+    family = GaugeMetricFamily(name, meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

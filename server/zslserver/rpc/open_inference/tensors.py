@@ -1,0 +1,57 @@
+"""Tensors, to and from the protocol's two forms: raw bytes, and typed lists."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslapi.limits import WIDEST_ROW
+from zslengine.arrays import Floats
+from zslengine.checks import quoted
+from zslengine.errors import InvalidInputError
+from zslserver.rpc.open_inference.messages import Message
+
+INPUT = "features"
+_INPUT_TYPES = {"FP16": ("<f2", ""), "FP32": ("<f4", "fp32_contents"), "FP64": ("<f8", "fp64_contents")}
+
+
+def features_of(request: Message) -> Floats:
+    """A matrix, or one row as a vector."""
+    if len(request.inputs) != 1 or request.inputs[0].name != INPUT:
+        found = ", ".join(quoted(own.name) for own in request.inputs[:3]) or "empty"
+        raise InvalidInputError(f"inputs is {found}; send one tensor, named {INPUT!r}")
+    (tensor,), raw = request.inputs, request.raw_input_contents
+    if tensor.datatype not in _INPUT_TYPES:
+        raise InvalidInputError(f"the datatype of {INPUT} is {quoted(tensor.datatype)}; send FP32, FP16 or FP64")
+    shape, (kind, field) = tensor.shape[:3], _INPUT_TYPES[tensor.datatype]
+    if len(shape) not in (1, 2) or shape[0] < 0 or not 0 < shape[-1] <= WIDEST_ROW:
+        raise InvalidInputError(f"the shape of {INPUT} is {tensor.shape[:8]}; send [rows, width], or [width]")
+    if len(raw) > 1 or (raw and tensor.HasField("contents")) or not (raw or field):
+        raise InvalidInputError(f"send {INPUT} once: in raw_input_contents or, unless it is FP16, in its contents")
+    data = raw[0] if raw else np.array(getattr(tensor.contents, field), kind).tobytes()
+    size = np.dtype(kind).itemsize
+    if len(data) != size * math.prod(shape):
+        raise InvalidInputError(
+            f"{INPUT} has {len(data) / size:.12g} {tensor.datatype} values, but its shape {shape} "
+            f"takes {math.prod(shape)}; correct the shape or the datatype"
+        )
+    return np.frombuffer(data, kind).reshape(shape)
+
+
+def add_numbers(response: Message, name: str, values: NDArray[Any], raw: bool) -> None:
+    datatype, kind, field = ("BOOL", "?", "bool_contents") if values.dtype == bool else ("FP32", "<f4", "fp32_contents")
+    tensor = response.outputs.add(name=name, datatype=datatype, shape=values.shape)
+    if raw:
+        response.raw_output_contents.append(values.astype(kind, copy=False).tobytes())
+    else:
+        getattr(tensor.contents, field).extend(values.ravel().tolist())
+
+
+def add_texts(response: Message, name: str, texts: Sequence[str], shape: Sequence[int], raw: bool) -> None:
+    tensor, encoded = response.outputs.add(name=name, datatype="BYTES", shape=shape), map(str.encode, texts)
+    if raw:
+        response.raw_output_contents.append(b"".join(len(own).to_bytes(4, "little") + own for own in encoded))
+    else:
+        tensor.contents.bytes_contents.extend(encoded)

@@ -1,0 +1,35 @@
+"""A consistent copy of a SQLite database. Copying its file while it is in use would miss the write-ahead log."""
+
+import os
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from zslengine.errors import InvalidInputError
+from zslserver.errors import AlreadyExistsError, UnavailableError
+from zslserver.store.database import checked_url
+
+
+def back_up(url: str, target: Path) -> None:
+    """The schema is left as it is, so that a backup made before an upgrade opens in the older release."""
+    parsed = checked_url(url)
+    if parsed.drivername != "sqlite":
+        raise InvalidInputError("this command copies SQLite; back PostgreSQL up with `pg_dump --format custom`")
+    source = Path(parsed.database or "")
+    if not source.is_file():
+        raise InvalidInputError(f"there is no database at {source}; give the server's --data-dir or URL")
+    if target.exists():
+        raise AlreadyExistsError(f"{target} exists; give another name, or delete it")
+    if not target.parent.is_dir():
+        raise InvalidInputError(f"there is no folder {target.parent}; make it first")
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        copy = Path(folder, target.name)
+        try:
+            with closing(sqlite3.connect(source, timeout=30)) as connection:
+                connection.execute("VACUUM INTO ?", [str(copy)])
+        except sqlite3.Error as error:
+            raise UnavailableError(f"cannot copy {source} ({error}); check it, and the space beside {target}") from None
+        with copy.open("rb") as file:
+            os.fsync(file.fileno())
+        copy.replace(target)

@@ -1,0 +1,140 @@
+"""Faults of the database and the disk. Nothing acknowledged may be lost, and nothing half-written."""
+
+import itertools
+import resource
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.server import data
+from tests.server.data import ROWS, WORLD
+from tests.server.harness import Server, output_of, refused, until
+from tests.worlds import SMALL_GAN
+from zslclient import Client, ZslError
+
+MANAGING = "zsl.v1.ClassifierService"
+
+
+def new_class(name):
+    return {name: data.noise(1, data.PROTOTYPE_WIDTH)[0]}
+
+
+def facts(client, name):
+    answer = client.classify(name, ROWS, top_k=3)
+    stored = client.list_classes(name, with_prototypes=True), client.list_versions(name), client.evaluate(name)
+    return client.get_classifier(name), *stored, answer.labels.tolist(), answer.probabilities.tolist()
+
+
+def test_kill_9_during_registrations(url):
+    acknowledged = []
+
+    def register_until_it_dies(thread):
+        with suppress(ZslError):
+            for count in itertools.count():
+                pair = new_class(f"{thread} {count} a") | new_class(f"{thread} {count} b")
+                server.client.register_classes(name, pair)
+                acknowledged.extend(pair)
+
+    with Server(url, workers=0) as server, ThreadPoolExecutor(3) as pool:
+        name = data.fill(server.client)
+        server.train(name)
+        pool.map(register_until_it_dies, range(3))
+        until(lambda: len(acknowledged) > 20)
+        server.kill()
+
+    with Server(url, workers=0) as server:
+        added = {own.name for own in server.client.list_classes(name)} - set(WORLD.class_names)
+        assert added >= set(acknowledged)
+        assert added == {own[:-1] + half for own in added for half in "ab"}
+        answer = server.client.classify(name, ROWS[0], top_k=1000)
+        assert (set(answer.labels[0]), answer.version) == ({*added, *WORLD.class_names}, 1 + len(added) // 2)
+
+
+def test_a_database_that_crashes_and_returns(cluster):
+    url = cluster.new_database()
+    key = output_of("keys", "create", "test", "--role", "admin", "--database-url", url)
+    with (
+        Server(url, flags=["--require-keys", "--metrics-listen", "127.0.0.1:0"]) as server,
+        Client(server.address, api_key=key, retries=0) as client,
+    ):
+        name = data.fill(client)
+        client.train(name, "gaussian")
+        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 100})
+        until(lambda: client.get_job(name, job.id).fraction)
+        with cluster.crashed():
+            until(lambda: not server.is_serving(MANAGING))
+            assert server.is_serving()
+            assert server.metrics()["zsl_database_up"] == 0
+            assert client.classify(name, ROWS).version == 1
+            with refused("UNAVAILABLE", "the database is down"):
+                client.register_classes(name, new_class("refused"))
+            with refused("UNAVAILABLE", "the database is down"):
+                client.upload_samples(name, ROWS)
+        until(lambda: server.is_serving(MANAGING))
+        client.register_classes(name, new_class("accepted"))
+        assert client.wait_for_job(name, job.id).class_count == len(WORLD.class_names) + 1
+        assert client.get_classifier(name).unlabeled_count == 0
+        assert client.train(name, "gaussian").number == 4
+        assert "p@ss" not in server.log
+        assert "p%40ss" not in server.log
+
+
+@pytest.fixture(params=["a file that may not grow", "a full file system"])
+def cramped(request, tmp_path):
+    """A folder, and a function that gives a process this many bytes of room in it."""
+    if "grow" in request.param:
+        if not hasattr(psutil.Process, "rlimit"):
+            pytest.skip("this system cannot limit another process")
+        limit = resource.RLIMIT_FSIZE
+        yield tmp_path, lambda pid, size: psutil.Process(pid).rlimit(limit, (size, resource.RLIM_INFINITY))
+        return
+    if subprocess.run(["mount", "-t", "tmpfs", "tmpfs", tmp_path], capture_output=True).returncode:
+        pytest.skip("needs the right to mount a file system")
+    yield tmp_path, lambda _, size: subprocess.run(["mount", "-o", f"remount,size={size}", tmp_path], check=True)
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_a_full_disk(cramped):
+    folder, allow = cramped
+    with Server.in_folder(folder, workers=0) as server:
+        client, name = server.client, data.fill(server.client)
+        server.train(name)
+        before, rows = facts(client, name), data.noise((20 << 20) // (4 * data.WIDTH))
+        allow(server.process.pid, 8 << 20)
+        with refused("UNAVAILABLE", "full"):
+            client.upload_samples(name, rows)
+        assert facts(client, name) == before
+
+        allow(server.process.pid, 200 << 20)
+        assert client.upload_samples(name, rows[:5000]) == client.get_classifier(name).unlabeled_count == 5000
+        assert client.register_classes(name, new_class("new")).version == 2
+        assert server.query("PRAGMA integrity_check") == ["ok"]
+
+
+def test_a_backup_made_in_use_restores_whole(new_url, request, tmp_path):
+    """These are the commands in docs/operations.md."""
+    url, backup = new_url(), tmp_path / "backup"
+    with Server(url, workers=0) as server:
+        name = data.fill(server.client)
+        server.train(name)
+        server.client.register_classes(name, new_class("before the backup"))
+        job, before = server.client.submit_job(name, "gaussian"), facts(server.client, name)
+        if url.startswith("sqlite"):
+            output_of("backup", backup, "--database-url", url)
+            restored = f"sqlite:///{shutil.copy(backup, tmp_path / 'zsl.sqlite3')}"
+        else:
+            programs, restored = request.getfixturevalue("cluster").programs, new_url()
+            subprocess.run([programs / "pg_dump", "--format", "custom", "--file", backup, url], check=True)
+            restore = [programs / "pg_restore", "--no-owner", "--single-transaction", "--dbname", restored, backup]
+            subprocess.run(restore, check=True)
+        server.client.delete_classifier(name)
+
+    with Server(restored, workers=0) as server:
+        np.testing.assert_equal(facts(server.client, name), before)
+    with Server(restored) as server:
+        assert server.client.wait_for_job(name, job.id).number == 3

@@ -1,0 +1,93 @@
+"""Workers that share a database."""
+
+import os
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from tests.server import data
+from tests.server.data import ENDLESS_GAN
+from tests.server.harness import Program, Server, has_ended, refused, until
+from tests.worlds import SMALL_GAN
+from zslserver import processes
+
+
+@pytest.fixture
+def server(url):
+    with Server(url, workers=0) as running:
+        yield running
+
+
+def worker_on(server):
+    return Program("worker", "--database-url", server.url)
+
+
+@contextmanager
+def gpu_worker_on(server):
+    """It skips the command's check of the device, so it needs no GPU to take a job."""
+    child = processes.spawn("zslserver.jobs.worker", url=server.url, device="cuda:99")
+    try:
+        yield
+    finally:
+        processes.end(child)
+
+
+def test_a_job_waits_for_the_right_worker_and_says_why(server):
+    client, name = server.client, data.fill(server.client)
+
+    def reason(job):
+        return client.get_job(name, job.id).waiting_reason
+
+    on_gpu = client.submit_job(name, "f-clswgan", settings=SMALL_GAN, needs_gpu=True)
+    endless, behind = (client.submit_job(name, "f-clswgan", settings=ENDLESS_GAN) for _ in range(2))
+    assert on_gpu.needs_gpu
+    assert "no worker is running" in endless.waiting_reason
+    assert client.list_workers() == []
+    with worker_on(server):
+        until(lambda: client.get_job(name, endless.id).state == "running")
+        (worker,) = client.list_workers()
+        assert (worker.device, worker.alive, worker.job_id, worker.classifier) == ("cpu", True, endless.id, name)
+        assert reason(endless) == ""
+        assert "no GPU worker is running" in reason(on_gpu)
+        assert "every worker is busy" in reason(behind)
+        with gpu_worker_on(server):
+            for job in (on_gpu, behind):  # a free GPU takes a job that did not ask for one, too
+                with refused("ABORTED", "cuda:99"):
+                    client.wait_for_job(name, job.id)
+            assert [own.device for own in client.list_workers()] == ["cpu", "cuda:99"]
+
+
+def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it_wakes(cluster):
+    """On SQLite, a process that freezes while it writes holds the whole file."""
+    with Server(cluster.new_database(), workers=0) as server, worker_on(server) as frozen:
+        client, name = server.client, data.fill(server.client)
+        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 100})
+        until(lambda: server.query("SELECT id FROM jobs WHERE checkpoint_blob_id IS NOT NULL"))
+        child = frozen.attempt()
+        os.killpg(frozen.process.pid, signal.SIGSTOP)
+        with worker_on(server) as other:
+            until(lambda: client.get_job(name, job.id).attempts == 2)
+            os.killpg(frozen.process.pid, signal.SIGCONT)
+            until(lambda: has_ended(child))
+            assert client.wait_for_job(name, job.id).number == 1
+            ((job, steps),) = client.watch_job(name, job.id)
+            first_epochs = [step.stage for step in steps if "network" in step.stage and step.step == 1]
+            assert first_epochs.count(first_epochs[0]) == 1  # it resumed from its checkpoint
+            assert (job.attempts, len(client.list_versions(name))) == (2, 1)
+            other.process.terminate()
+            assert other.process.wait() == 0
+        assert client.train(name, "gaussian").number == 2  # the one that woke is of use again
+
+
+@pytest.mark.one_database
+def test_a_job_that_keeps_killing_its_worker_fails_with_the_cause(server):
+    client, name = server.client, data.fill(server.client)
+    job = client.submit_job(name, "f-clswgan", settings=ENDLESS_GAN)
+    for _ in range(3):
+        with worker_on(server) as worker:
+            worker.attempt()
+        server.change("UPDATE workers SET stopped = true")  # spares the wait for its heartbeat to be missed
+    with worker_on(server), refused("ABORTED", "3 times", "its worker died"):
+        client.wait_for_job(name, job.id)
+    assert client.get_job(name, job.id).attempts == 3

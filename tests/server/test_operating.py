@@ -1,0 +1,91 @@
+"""What an operator sees: metrics, logs, the memory budget and a graceful stop."""
+
+import json
+import queue
+import signal
+
+import pytest
+
+from tests.server import data
+from tests.server.data import ROWS
+from tests.server.harness import Server, failure_of, output_of, refused, until
+from zslserver.serving.budget import Budget
+from zslserver.serving.pinned import PinnedVersions
+from zslserver.serving.registry import Registry
+
+pytestmark = pytest.mark.one_database
+
+
+@pytest.fixture(scope="module")
+def shared_server(new_url):
+    with Server(new_url(), workers=0, flags=["--metrics-listen", "127.0.0.1:0", "--model-memory", 1]) as running:
+        yield running
+
+
+def test_metrics(server, client, trained):
+    name, classify = trained(), 'method="/zsl.v1.InferenceService/Classify"'
+    for _ in range(3):
+        client.classify(name, ROWS[:1])
+    with refused("NOT_FOUND"):
+        client.classify("no such thing", ROWS[:1])
+    client.submit_job(name)
+    found = server.metrics()
+    assert found[f'zsl_calls_total{{code="OK",{classify}}}'] == found[f"zsl_call_seconds_count{{{classify}}}"] == 3
+    assert found[f'zsl_calls_total{{code="NOT_FOUND",{classify}}}'] == 1
+    assert found['zsl_jobs{state="queued"}'] == found['zsl_jobs{state="succeeded"}'] == found["zsl_database_up"] == 1
+    assert found['zsl_workers{device="cpu"}'] == found["zsl_unreadable_models"] == 0
+    assert not any("Vögel" in key for key in found)
+
+
+def test_models_beyond_the_budget_are_unloaded_and_still_answer(server, client):
+    names = [data.fill(client) for _ in range(3)]
+    prototypes = {f"new {index}": row for index, row in enumerate(data.noise(1000, data.PROTOTYPE_WIDTH))}
+    for name in names:
+        server.train(name)
+        client.register_classes(name, prototypes)
+    first = [client.classify(name, ROWS, top_k=2).probabilities.tolist() for name in names]
+    assert [client.classify(name, ROWS, top_k=2).probabilities.tolist() for name in names] == first
+    found = server.metrics()
+    assert 0 < found["zsl_model_bytes"] <= found["zsl_model_budget_bytes"] == 1 << 20
+    assert found["zsl_model_unloads_total"] >= 3
+
+
+def test_the_least_lately_used_version_goes_first_and_the_last_always_stays(server, live, trained):
+    live.train()
+    budget = Budget(1 << 30)
+    registry = Registry(server.database, budget)
+    pinned = PinnedVersions(server.database, registry)
+    newest, old, other = pinned.get(live.name, 0), pinned.get(live.name, 1), pinned.get(trained(), 0)
+    pinned.get(live.name, 0)
+    for most, kept in [(newest.byte_count + other.byte_count, {newest, other}), (1, {newest})]:
+        budget.most_bytes = most
+        budget.enforce()
+        assert {*registry.held(), *pinned.held()} == kept
+    registry.catch_up_with_all()  # loads nothing ahead
+    assert registry.held() == [newest]
+    assert pinned.get(live.name, 1) is not old
+    assert registry.held() == []
+
+
+def test_sigterm_drops_readiness_and_finishes_accepted_calls(url):
+    with Server(url, flags=["--drain-seconds", 2, "--grace-seconds", 120, "--log-format", "json"]) as server:
+        name, messages = data.create(server.client), queue.SimpleQueue()
+        assert output_of("check", server.address) == "ready"
+        server.wait_for_line("is ready on cpu")
+        messages.put(data.upload_message(name, data.noise(2500)))
+        upload = server.classifiers.UploadSamples.future(iter(messages.get, None))
+        until(lambda: server.query("SELECT 1 FROM samples"))
+
+        server.process.send_signal(signal.SIGTERM)
+        until(lambda: not server.is_serving())  # which it can only say because it still takes calls
+        until(lambda: not server.descendants("jobs.worker"))
+        assert "gives no status (UNAVAILABLE)" in failure_of("check", server.address)
+        messages.put(data.upload_message(name, data.noise(1), finish=True))
+        messages.put(None)
+        assert upload.result().sample_count == 2501
+        assert server.process.wait() == 0
+
+        records = [json.loads(line) for line in server.log.splitlines() if not line.startswith("listening on")]
+        assert all(record.keys() >= {"time", "level", "logger", "process", "message"} for record in records)
+        assert len({record["process"] for record in records}) == 2
+        assert any("worker" in record for record in records)

@@ -1,0 +1,93 @@
+"""Callers that are too many, silent or slow."""
+
+import threading
+from contextlib import contextmanager, suppress
+
+import grpc
+import pytest
+
+from tests.server import data
+from tests.server.harness import Server, refused, until
+from zslapi.limits import MOST_OPEN_CALLS, RETRY_HINT
+from zslapi.v1 import inference_pb2, jobs_pb2
+from zslclient import Client, ZslError
+
+pytestmark = pytest.mark.one_database
+ROW = data.ROWS[:1]
+
+
+@pytest.fixture(scope="module")
+def shared_server(new_url):
+    with Server(new_url(), workers=0, flags=["--metrics-listen", "127.0.0.1:0"]) as running:
+        yield running
+
+
+def open_count(server, kind):
+    return server.metrics()[f'zsl_open_calls{{kind="{kind}"}}']
+
+
+@contextmanager
+def silent_calls(server, method, kind, *messages):
+    """As many as the limit allows. Each sends the messages, and then nothing."""
+    done = threading.Event()
+
+    def then_silence():
+        yield from (own.SerializeToString() for own in messages)
+        done.wait()
+
+    until(lambda: not open_count(server, kind))
+    calls = [server.channel.stream_stream(method)(then_silence()) for _ in range(MOST_OPEN_CALLS)]
+    try:
+        until(lambda: open_count(server, kind) == MOST_OPEN_CALLS)
+        yield calls
+    finally:
+        for call in calls:
+            call.cancel()
+        done.set()
+    until(lambda: not open_count(server, kind))
+
+
+def test_streams_starve_no_other_call(server, client, trained):
+    name = trained()
+    job = client.submit_job(data.fill(client))
+    watch = jobs_pb2.WatchJobRequest(classifier=job.classifier, job_id=job.id)
+    with (
+        silent_calls(server, "/zsl.v1.InferenceService/ClassifyStream", "classification stream"),
+        silent_calls(server, "/zsl.v1.ClassifierService/UploadSamples", "transfer"),
+        silent_calls(server, "/grpc.health.v1.Health/Watch", "health watch"),
+        silent_calls(server, "/zsl.v1.JobService/WatchJob", "watch", watch),
+    ):
+        assert server.is_serving()
+        assert client.classify(name, ROW).version == client.get_classifier(name).live_version == 1
+        with refused("RESOURCE_EXHAUSTED", f"{MOST_OPEN_CALLS} watch calls"):
+            next(client.watch_job(job.classifier, job.id))
+
+
+def test_a_full_server_refuses_at_once_and_then_ends_the_longest_idle_call(server, client, trained):
+    request = inference_pb2.ClassifyRequest(classifier=trained(), features=data.matrix(ROW))
+    with silent_calls(server, "/zsl.v1.InferenceService/Classify", "classification") as calls:
+        with pytest.raises(grpc.RpcError) as caught:
+            server.inference.Classify(request)
+        assert caught.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert RETRY_HINT in dict(caught.value.trailing_metadata())
+        assert server.is_serving()
+        with Client(server.address, retries=20) as patient:
+            assert patient.classify(trained(), ROW).version == 1
+        until(lambda: any(call.done() for call in calls))
+        assert [call.code() for call in calls if call.done()] == [grpc.StatusCode.CANCELLED]
+
+
+def test_a_stream_that_is_idle_keeps_its_place_while_there_is_room(server, trained):
+    request = inference_pb2.ClassifyRequest(classifier=trained(), features=data.matrix(ROW))
+    method, first = "/zsl.v1.InferenceService/ClassifyStream", inference_pb2.ClassifyStreamRequest(request=request)
+
+    def one_more():
+        with suppress(ZslError):
+            return list(server.client.classify_stream(trained(), [ROW]))
+
+    with silent_calls(server, method, "classification stream", first) as calls:
+        assert all(map(next, calls))
+        until(one_more)
+        until(lambda: open_count(server, "classification stream") == MOST_OPEN_CALLS - 1)
+        assert one_more()
+        assert sum(call.done() for call in calls) == 1
