@@ -11,8 +11,9 @@ def configure_logging() -> None:
     if os.environ.get(FORMAT_VARIABLE) == "json":
         from pythonjsonlogger.json import JsonFormatter
 
+        fields = ["levelname", "name", "process", "message"]
         names = {"levelname": "level", "name": "logger"}
-        handler.setFormatter(JsonFormatter("%(levelname)s %(name)s %(process)d", rename_fields=names, timestamp="time"))
+        handler.setFormatter(JsonFormatter(fields, rename_fields=names, timestamp="time"))
     else:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)

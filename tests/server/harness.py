@@ -86,9 +86,10 @@ def output_of(*arguments):
 
 def program_path(name):
     """A program that `.ci/run` installs. Elsewhere, a test that needs it is skipped."""
-    if found := shutil.which(name):
-        return found
-    (pytest.fail if os.environ.get("ZSL_TEST_REQUIRE_TOOLS") == "1" else pytest.skip)(f"needs {name} on PATH")
+    if not (found := shutil.which(name)):
+        give_up = pytest.fail if os.environ.get("ZSL_TEST_REQUIRE_TOOLS") == "1" else pytest.skip
+        give_up(f"needs {name} on PATH")
+    return found
 
 
 def free_port():

@@ -76,8 +76,9 @@ def test_a_database_that_crashes_and_returns(cluster):
             with refused("UNAVAILABLE", "the database is down"):
                 client.upload_samples(name, ROWS)
         until(lambda: server.is_serving(MANAGING))
-        client.register_classes(name, new_class("accepted"))
-        assert client.wait_for_job(name, job.id).class_count == len(WORLD.class_names) + 1
+        assert client.wait_for_job(name, job.id).number == 2
+        assert client.register_classes(name, new_class("accepted")).version == 3
+        assert len(client.list_classes(name)) == len(WORLD.class_names) + 1
         assert client.get_classifier(name).unlabeled_count == 0
         assert client.train(name, "gaussian").number == 4
         assert "p@ss" not in server.log

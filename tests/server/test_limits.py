@@ -96,12 +96,3 @@ def test_samples(server, client):
     with refused("RESOURCE_EXHAUSTED", str(limits.MOST_SAMPLES)):
         client.upload_samples(name, ROWS[:2])
     assert client.upload_samples(name, ROWS[:1]) == 1
-
-
-@pytest.mark.one_database
-def test_a_job_that_could_never_fit_in_memory(client):
-    name = data.fill(client)
-    with refused("RESOURCE_EXHAUSTED", "GiB of memory", "hidden", "--job-memory"):
-        client.submit_job(name, "tf-vaegan", settings={"hidden": 16384, "batch_size": 65536})
-    assert client.list_jobs(name) == []
-    assert client.submit_job(name, "tf-vaegan", preset="paper-cub").state == "queued"

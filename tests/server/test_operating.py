@@ -18,7 +18,8 @@ pytestmark = pytest.mark.one_database
 
 @pytest.fixture(scope="module")
 def shared_server(new_url):
-    with Server(new_url(), workers=0, flags=["--metrics-listen", "127.0.0.1:0", "--model-memory", 1]) as running:
+    flags = ["--metrics-listen", "127.0.0.1:0", "--model-memory", 1, "--job-memory", 1024]
+    with Server(new_url(), workers=0, flags=flags) as running:
         yield running
 
 
@@ -65,6 +66,15 @@ def test_the_least_lately_used_version_goes_first_and_the_last_always_stays(serv
     assert registry.held() == [newest]
     assert pinned.get(live.name, 1) is not old
     assert registry.held() == []
+
+
+def test_a_job_that_could_never_fit_in_memory(client):
+    name = data.fill(client)
+    huge = {"hidden": 16384, "batch_size": 4096, "noise_width": 8192}
+    with refused("RESOURCE_EXHAUSTED", "GiB of memory", "hidden", "--job-memory"):
+        client.submit_job(name, "tf-vaegan", settings=huge)
+    assert client.list_jobs(name) == []
+    assert client.submit_job(name, "tf-vaegan").state == "queued"
 
 
 def test_sigterm_drops_readiness_and_finishes_accepted_calls(url):

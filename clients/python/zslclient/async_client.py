@@ -2,8 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import aclosing
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
 from copy import copy
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -13,7 +12,6 @@ from numpy.typing import ArrayLike
 from zslapi.v1 import jobs_pb2
 from zslclient import decoding, encoding
 from zslclient.calls.base import OnProgress
-from zslclient.calls.inference import Batches
 from zslclient.calls.jobs import OnUpdate, Updates
 from zslclient.client import Client
 from zslclient.encoding import Scope
@@ -85,21 +83,14 @@ class AsyncClient:
         rows = encoding.rows_of(features)
         options = encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
         count, requests = encoding.classify_pieces(name, rows, top_k, options)
-        if count == 1 and on_progress is None:
-            request, rpc = next(requests), self._stubs().inference.Classify
-            return decoding.classification(await self._retried(lambda call_options: rpc(request, **call_options)))
-
-        async def attempt(call_options: dict[str, Any]) -> Classification:
-            stream = Batches(name, top_k, options)
-            async with aclosing(self._answers(stream, [rows], call_options)) as answers:
-                async for result in answers:
-                    if on_progress is not None:
-                        on_progress(stream.answered_rows, len(rows))
-                    whole = result
-            assert whole is not None
-            return whole
-
-        return await self._retried(attempt)
+        if count > 1 or on_progress is not None:  # encoding it would hold the loop up
+            return await asyncio.to_thread(self._client._classify_as_stream, name, rows, top_k, options, on_progress)
+        request, attempts = next(requests), Attempts(self._endpoint, self._client._link.patience)
+        while True:
+            try:
+                return decoding.classification(await self._stubs().inference.Classify(request, **attempts.options()))
+            except grpc.RpcError as error:
+                await asyncio.sleep(attempts.pause_after(error))
 
     async def classify_stream(
         self,
@@ -113,14 +104,19 @@ class AsyncClient:
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
     ) -> AsyncIterator[Classification]:
-        stream = Batches(name, top_k, encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate))
-        try:
-            async with aclosing(self._answers(stream, batches, {"metadata": self._endpoint.metadata})) as answers:
-                async for result in answers:
-                    if result is not None:
-                        yield result
-        except grpc.RpcError as error:
-            raise self._endpoint.translated(error) from None
+        """A call for each batch: in `grpc.aio`, a stream that is refused in mid-write loses the reason."""
+        scope = scope if isinstance(scope, str) else list(scope)
+        async for batch in batches if isinstance(batches, AsyncIterable) else _in_turn(batches):
+            yield await self.classify(
+                name,
+                batch,
+                top_k,
+                scope,
+                version=version,
+                min_version=min_version,
+                unseen_bias=unseen_bias,
+                false_reject_rate=false_reject_rate,
+            )
 
     async def watch_job(self, name: str, job_id: int) -> AsyncIterator[tuple[Job, list[Progress]]]:
         request, updates = jobs_pb2.WatchJobRequest(classifier=name, job_id=job_id), Updates()
@@ -183,40 +179,7 @@ class AsyncClient:
     get_hardness = _on_a_thread(Client.get_hardness)
     export_onnx = _on_a_thread(Client.export_onnx)
 
-    async def _retried(self, attempt: Callable[[dict[str, Any]], Awaitable[Result]]) -> Result:
-        attempts = Attempts(self._endpoint, self._client._link.patience)
-        while True:
-            try:
-                return await attempt(attempts.options())
-            except grpc.RpcError as error:
-                await asyncio.sleep(attempts.pause_after(error))
 
-    async def _answers(
-        self, stream: Batches, batches: Iterable[ArrayLike] | AsyncIterable[ArrayLike], call_options: dict[str, Any]
-    ) -> AsyncGenerator[Classification | None]:
-        call = self._stubs().inference.ClassifyStream(**call_options)
-        sending = asyncio.create_task(_send(call, stream, batches))
-        try:
-            while (reply := await call.read()) is not grpc.aio.EOF:
-                yield stream.take(reply)
-            await sending  # raises what the caller's batches raised
-        finally:
-            call.cancel()
-            sending.cancel()
-            await asyncio.gather(sending, return_exceptions=True)
-
-
-async def _send(call: Any, stream: Batches, batches: Iterable[ArrayLike] | AsyncIterable[ArrayLike]) -> None:
-    async def write(batch: ArrayLike) -> None:
-        for message in stream.messages(batch):
-            await call.write(message)
-
-    try:
-        if isinstance(batches, AsyncIterable):
-            async for batch in batches:
-                await write(batch)
-        else:
-            for batch in batches:
-                await write(batch)
-    finally:
-        await call.done_writing()
+async def _in_turn(batches: Iterable[ArrayLike]) -> AsyncIterator[ArrayLike]:
+    for batch in batches:
+        yield batch

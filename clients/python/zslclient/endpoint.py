@@ -43,7 +43,6 @@ class Endpoint:
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 2000),
             ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(self.address))),
-            ("grpc.enable_retries", 0),  # ours are in `retrying`
         ]
         if self.credentials is None:
             return library.insecure_channel(self.address, options)

@@ -5,39 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import grpc
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from zslapi.v1.inference_pb2 import ClassifyStreamRequest, ClassifyStreamResponse
+from zslapi.v1 import inference_pb2
 from zslclient import decoding, encoding
 from zslclient.calls.base import Calls, OnProgress
 from zslclient.connection import Feed, replies
 from zslclient.encoding import Scope
 from zslclient.results import Classification
-
-
-class Batches:
-    """Cuts batches into one stream's messages, and puts the replies together again."""
-
-    def __init__(self, name: str, top_k: int, options: dict[str, Any]) -> None:
-        self._name, self._top_k, self._options = name, top_k, options
-        self._ends: deque[bool] = deque()
-        self._pieces: list[Classification] = []
-        self.answered_rows = 0
-
-    def messages(self, batch: ArrayLike) -> Iterator[ClassifyStreamRequest]:
-        count, requests = encoding.classify_pieces(self._name, batch, self._top_k, self._options)
-        for index, request in enumerate(requests):
-            self._ends.append(index == count - 1)
-            yield ClassifyStreamRequest(request=request, continues_batch=index > 0)
-
-    def take(self, reply: ClassifyStreamResponse) -> Classification | None:
-        """A batch's result, if this reply is its last."""
-        self._pieces.append(decoding.classification(reply.response))
-        self.answered_rows += len(self._pieces[-1].labels)
-        if not self._ends.popleft():
-            return None
-        pieces, self._pieces = self._pieces, []
-        return decoding.joined(pieces)
 
 
 class InferenceCalls(Calls):
@@ -60,17 +35,7 @@ class InferenceCalls(Calls):
         count, requests = encoding.classify_pieces(name, rows, top_k, options)
         if count == 1 and on_progress is None:
             return decoding.classification(self._link.call(self._link.inference.Classify, next(requests)))
-
-        def attempt(call_options: dict[str, Any]) -> Classification:
-            stream = Batches(name, top_k, options)
-            for result in self._answers(stream, [rows], call_options):
-                if on_progress is not None:
-                    on_progress(stream.answered_rows, len(rows))
-                whole = result
-            assert whole is not None
-            return whole
-
-        return self._link.retried(attempt)
+        return self._classify_as_stream(name, rows, top_k, options, on_progress)
 
     def classify_stream(
         self,
@@ -85,16 +50,46 @@ class InferenceCalls(Calls):
         false_reject_rate: float = 0.0,
     ) -> Iterator[Classification]:
         """Yield a result for each batch as it is answered: by default, by the version that is live when it arrives."""
-        stream = Batches(name, top_k, encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate))
+        options, pieces = encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate), []
+        cut = (encoding.classify_pieces(name, batch, top_k, options) for batch in batches)
         try:
-            yield from filter(None, self._answers(stream, batches, {"metadata": self._link.endpoint.metadata}))
-        except grpc.RpcError as error:
+            for piece, ends_batch in self._classify_batches(cut, {"metadata": self._link.endpoint.metadata}):
+                pieces.append(piece)
+                if ends_batch:
+                    yield decoding.joined(pieces)
+                    pieces = []
+        except grpc.RpcError as error:  # no retry, since the batches in flight cannot be had again
             raise self._link.endpoint.translated(error) from None
 
-    def _answers(
-        self, stream: Batches, batches: Iterable[ArrayLike], call_options: dict[str, Any]
-    ) -> Iterator[Classification | None]:
-        feed = Feed(message for batch in batches for message in stream.messages(batch))
+    def _classify_as_stream(
+        self, name: str, rows: NDArray[Any], top_k: int, options: dict[str, Any], on_progress: OnProgress | None
+    ) -> Classification:
+        def attempt(call_options: dict[str, Any]) -> Classification:
+            pieces, done = [], 0
+            for piece, _ in self._classify_batches(
+                [encoding.classify_pieces(name, rows, top_k, options)], call_options
+            ):
+                pieces.append(piece)
+                done += len(piece.labels)
+                if on_progress is not None:
+                    on_progress(done, len(rows))
+            return decoding.joined(pieces)
+
+        return self._link.retried(attempt)
+
+    def _classify_batches(
+        self, batches: Iterable[tuple[int, Iterator[inference_pb2.ClassifyRequest]]], call_options: dict[str, Any]
+    ) -> Iterator[tuple[Classification, bool]]:
+        """Yield each piece's result, and whether it is the last of its batch."""
+        ends: deque[bool] = deque()
+
+        def messages() -> Iterator[inference_pb2.ClassifyStreamRequest]:
+            for count, requests in batches:
+                for index, request in enumerate(requests):
+                    ends.append(index == count - 1)
+                    yield inference_pb2.ClassifyStreamRequest(request=request, continues_batch=index > 0)
+
+        feed = Feed(messages())
         for reply in replies(self._link.inference.ClassifyStream(feed, **call_options)):
-            yield stream.take(reply)
+            yield decoding.classification(reply.response), ends.popleft()
         feed.raise_if_broken()
