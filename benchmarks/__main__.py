@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 _TABLES = ("main", "outside", "ablations", "sweeps", "diagnostics", "oracles")
+_SERVING = ("speed", "stream", "import", "recovery")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -99,6 +100,28 @@ def live(methods: tuple[str, ...], class_counts: tuple[int, ...]) -> None:
     for class_count in class_counts:
         for method in methods:
             run(method, class_count)
+
+
+@main.command()
+@click.option(
+    "--table", "tables", multiple=True, type=click.Choice(_SERVING), default=_SERVING, help="May be repeated."
+)
+@click.option("--method", default="gaussian", help="Trains the model that is served.")
+@click.option("--rounds", type=click.IntRange(1), default=5, help="Timed rounds, in which the rivals take turns.")
+@click.option("--peers/--no-peers", default=True, help="MLServer and BentoML, installed on first use.")
+@click.option("--database-url", help="For the table `recovery`: an empty database, in place of SQLite.")
+def serving(tables: tuple[str, ...], method: str, rounds: int, peers: bool, database_url: str | None) -> None:
+    """Latency and throughput against other servers; memory at scale; and the time that recovery takes."""
+    from benchmarks.serving import recovery, scale, speed
+
+    printers: dict[str, Callable[[], None]] = {
+        "speed": lambda: speed.run(method, rounds, peers),
+        "stream": scale.stream,
+        "import": scale.imports,
+        "recovery": lambda: recovery.run(database_url, rounds),
+    }
+    for table in tables:
+        printers[table]()
 
 
 main(prog_name="./run bench")

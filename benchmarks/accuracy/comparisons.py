@@ -5,9 +5,9 @@ from dataclasses import replace
 from statistics import fmean
 
 from benchmarks.accuracy.formulas import median_normalised_gain
-from benchmarks.accuracy.printing import print_table, summary
 from benchmarks.accuracy.runs import Figures, Run
 from benchmarks.accuracy.study import Study
+from benchmarks.printing import print_table, summary
 
 _REFERENCE = "f-clswgan"
 _FIGURES = ("t1", "u", "s", "h")

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.accuracy import formulas
-from benchmarks.accuracy.printing import print_table, summary
 from benchmarks.accuracy.runs import Run
 from benchmarks.accuracy.study import Study
+from benchmarks.printing import print_table, summary
 from zslclient.report.agreement import prototype_agreement
 from zslengine import rank_by_similarity
 from zslengine.arrays import Floats, Mask

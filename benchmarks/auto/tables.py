@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy.printing import print_table, summary
 from benchmarks.auto import figures
 from benchmarks.auto.splits import Split
+from benchmarks.printing import print_table, summary
 from zslclient.readers.packs import read_pack
 
 

@@ -1,0 +1,1 @@
+"""The server under load, beside a bare gRPC server and two general model servers."""

@@ -1,0 +1,23 @@
+"""Raw bytes over HTTP, through a mounted route: BentoML's own API methods would take the rows as JSON."""
+
+import os
+
+import bentoml
+from onnx_model import best_classes
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+
+async def predict(request: Request) -> Response:
+    indexes, shares = best_classes(await request.body())
+    return Response(indexes.tobytes() + shares.tobytes())
+
+
+@bentoml.service(
+    workers=int(os.environ["BENCH_WORKERS"]), metrics={"enabled": False}, logging={"access": {"enabled": False}}
+)
+@bentoml.asgi_app(Starlette(routes=[Route("/predict", predict, methods=["POST"])]), path="/raw")
+class Model:
+    pass
