@@ -115,8 +115,9 @@ def _add_scores(graph: _Graph, model: Model, rows: str, head: int, scored: Mask)
     # A column of ones meets the biases, so that the records are read where they lie.
     graph.feeds[f"records_{head}"] = np.ascontiguousarray(records[:, head], np.float32)
     pads, one = graph.apply("Constant", value_ints=[0, 0, 0, 1]), graph.apply("Constant", value_float=1.0)
-    rows = graph.apply("Pad", rows, pads, one)
-    return graph.apply("Gemm", rows, f"records_{head}", alpha=sharpness, transB=1, output=name)
+    products = graph.apply("Gemm", graph.apply("Pad", rows, pads, one), f"records_{head}", transB=1)
+    # Not as Gemm's alpha, which would cost one row its own kernel, and take five times as long.
+    return graph.apply("Mul", products, graph.weight([sharpness]), output=name)
 
 
 def _add_familiarity(graph: _Graph, model: Model, rows: str, chosen: Mask, mask: str) -> str:
@@ -154,7 +155,8 @@ def _add_layer(graph: _Graph, layer: TrunkLayer, rows: str) -> str:
         case SignedRoot():
             return graph.apply("Mul", graph.apply("Sign", rows), graph.apply("Sqrt", graph.apply("Abs", rows)))
         case Rescale(shift, scale):
-            return graph.apply("Mul", graph.apply("Sub", rows, graph.weight(shift)), graph.weight(scale))
+            rows = graph.apply("Sub", rows, graph.weight(shift))
+            return rows if (scale == 1).all() else graph.apply("Mul", rows, graph.weight(scale))
         case Dense(weight, bias):
             return graph.apply("Gemm", rows, graph.weight(weight), graph.weight(bias), transB=1)
         case LeakyRelu(slope):

@@ -1,3 +1,4 @@
+import struct
 from collections.abc import Iterator
 
 import numpy as np
@@ -44,6 +45,19 @@ class InferenceService(InferenceServiceServicer):
 
 def _answer(served: ServedVersion, request: pb.ClassifyRequest, first_row: int = 0) -> pb.ClassifyResponse:
     features, scope = requests.matrix_of(request.features, "features"), requests.scope_of(request.scope)
+    if (
+        len(features) == 1
+        and request.top_k in (0, 1)
+        and not (first_row or request.unseen_bias or request.false_reject_rate)
+    ):
+        position, share = served.best_of_one(features, scope)
+        return pb.ClassifyResponse(
+            version=served.number,
+            top_k=1,
+            class_names=[served.model.classes.names[position]],
+            class_indexes=bytes(4),
+            probabilities=struct.pack("<f", share),
+        )
     question = Question(scope, request.unseen_bias, request.false_reject_rate)
     best, probabilities, rejected = served.classify(features, request.top_k, question, first_row)
     # One row's classes are already distinct, and sorting them would be a fair share of its latency.

@@ -9,7 +9,7 @@ import numpy as np
 
 from zslapi.limits import MOST_RESULTS_A_MESSAGE
 from zslengine.arrays import Floats, Indexes, Mask, blocks, top_columns
-from zslengine.checks import checked_matrix
+from zslengine.checks import LARGEST_VALUE, checked_matrix
 from zslengine.classes import Scope
 from zslengine.errors import InvalidInputError
 from zslengine.export import served_graph
@@ -17,6 +17,8 @@ from zslserver.errors import LimitError
 from zslserver.serving.sessions import Session
 from zslserver.store.models import LoadedModel
 from zslserver.store.tables import Version
+
+_SURELY_USABLE = LARGEST_VALUE**2 / 2
 
 
 class Question(NamedTuple):
@@ -43,6 +45,7 @@ class ServedVersion:
         self.used_at, self.byte_count = 0.0, _byte_count(self.model)
         self._device, self._on_growth = device, on_growth
         self._sessions: dict[tuple[int, bool, bool], Session] = {}
+        self._offset = np.array([self.model.offset(0)], np.float32)
         self._building = threading.Lock()
         self._group_plans: dict[str, _Plan] = {}
         self._session(0, rejecting=False, one_row=True)  # a model that cannot run must fail here
@@ -53,8 +56,7 @@ class ServedVersion:
         """Each row's best classes, as positions in the model; their probabilities; and whether it is rejected."""
         if top_k < 0:
             raise InvalidInputError(f"top_k is {top_k}; ask for one class or more")
-        rows = checked_matrix(features, "features", self.model.core.feature_width, first_row)
-        plan = self._plan(question.scope)
+        rows, plan = self._checked(features, first_row), self._plan(question.scope)
         top_k = min(max(top_k, 1), len(plan.seen))
         _check_size(len(rows) * top_k, "rows x top_k")
         best, shares = np.empty((len(rows), top_k), np.int64), np.empty((len(rows), top_k), np.float32)
@@ -66,14 +68,27 @@ class ServedVersion:
 
     def distribution(self, features: Floats, question: Question) -> tuple[Floats, Mask | None]:
         """Each row's probability for every class of the model, 0 outside the scope; and whether it is rejected."""
-        rows = checked_matrix(features, "features", self.model.core.feature_width)
-        plan = self._plan(question.scope)
+        rows, plan = self._checked(features, 0), self._plan(question.scope)
         _check_size(len(rows) * len(plan.mask), "rows x classes")
         table = np.empty((len(rows), len(plan.mask)), np.float32)
         rejected = np.empty(len(rows), bool) if question.false_reject_rate else None
         for block, _, probabilities in self._run(rows, plan, question, rejected):
             table[block] = probabilities
         return table, rejected
+
+    def best_of_one(self, row: Floats, scope: Scope) -> tuple[int, Floats]:
+        """`classify` for the commonest call, one row's one best class, with none of the cost of handling arrays."""
+        row, plan = self._checked(row, 0), self._plan(scope)
+        logits, probabilities = self._session(plan.head, False, True).run(row, plan.mask, self._offset)
+        best = int(logits.argmax())
+        return best, probabilities[0, best]
+
+    def _checked(self, features: Floats, first_row: int) -> Floats:
+        width = self.model.core.feature_width
+        # One quick pass clears nearly all rows: a NaN, an infinity or a huge value would show in the sum of squares.
+        if features.dtype == np.float32 and features.shape[1] == width and np.vdot(features, features) < _SURELY_USABLE:
+            return features
+        return checked_matrix(features, "features", width, first_row)
 
     def _run(
         self, rows: Floats, plan: _Plan, question: Question, rejected: Mask | None
