@@ -1,12 +1,12 @@
 """Every test that takes `server`, `client` or `url` runs on SQLite and on PostgreSQL, unless marked `one_database`."""
 
-import os
 from functools import cache
 
 import pytest
 
 pytest.register_assert_rewrite("tests.server.harness")
 
+from tests.programs import needs  # noqa: E402
 from tests.server import data, postgres  # noqa: E402
 from tests.server.calls import Calls  # noqa: E402
 from tests.server.harness import Server  # noqa: E402
@@ -19,10 +19,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def cluster():
-    programs = postgres.find_programs()
-    if programs is None:
-        give_up = pytest.fail if os.environ.get("ZSL_TEST_REQUIRE_POSTGRESQL") == "1" else pytest.skip
-        give_up("needs PostgreSQL's initdb, on PATH or under /usr/lib/postgresql")
+    programs = needs(postgres.find_programs(), "PostgreSQL's initdb, on PATH or under /usr/lib/postgresql")
     with postgres.Cluster(programs) as running:
         yield running
 

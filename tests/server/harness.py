@@ -1,7 +1,6 @@
 """Real server processes, and the few ways in which tests look at them."""
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -82,14 +81,6 @@ def output_of(*arguments):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout.strip()
-
-
-def program_path(name):
-    """A program that `.ci/run` installs. Elsewhere, a test that needs it is skipped."""
-    if not (found := shutil.which(name)):
-        give_up = pytest.fail if os.environ.get("ZSL_TEST_REQUIRE_TOOLS") == "1" else pytest.skip
-        give_up(f"needs {name} on PATH")
-    return found
 
 
 def free_port():

@@ -9,8 +9,9 @@ import pytest
 
 from tests.server.calls import Calls
 from tests.server.data import assert_same_answers
-from tests.server.golden.facts import NAME, facts_of
-from tests.server.harness import Program, Server
+from tests.server.golden.facts import KEYS, NAME, facts_of
+from tests.server.harness import Program, Server, refused
+from zslclient import Client
 
 DATABASES = sorted(Path(__file__).with_name("golden").glob("*.sqlite3"))
 
@@ -55,6 +56,18 @@ def assert_takes_changes(calls, recorded):
 
 def test_the_first_release_is_on_record():
     assert "0.1.0" in [path.stem for path in DATABASES]
+
+
+def test_stored_keys_keep_their_standing(tmp_path):
+    shutil.copy(Path(__file__).with_name("golden") / "0.3.0.sqlite3", tmp_path / "zsl.sqlite3")
+    with (
+        Server(f"sqlite:///{tmp_path}/zsl.sqlite3", workers=0, flags=["--require-keys"]) as server,
+        Client(server.address, api_key=KEYS[0]) as in_force,
+        Client(server.address, api_key=KEYS[1]) as revoked,
+    ):
+        assert in_force.get_classifier(NAME).name == NAME
+        with refused("UNAUTHENTICATED"):
+            revoked.get_classifier(NAME)
 
 
 @pytest.mark.parametrize("path", DATABASES, ids=lambda path: path.stem)

@@ -11,9 +11,10 @@ import tritonclient.grpc as triton
 from tritonclient.grpc import service_pb2
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
+from tests.programs import program_path
 from tests.server import data
 from tests.server.data import WORLD
-from tests.server.harness import program_path, refused
+from tests.server.harness import refused
 from zslserver.rpc.open_inference import messages
 
 pytestmark = pytest.mark.one_database

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from tests.server import data
 from zslclient import ZslError
 
 NAME = "Vögel"
+KEYS = ("a-key-in-force", "a-revoked-key")  # from release 0.3.0 on; each is its own name
 
 
 def facts_of(client, names):
@@ -27,7 +28,7 @@ def _classifier(client, classifier):
         "classifier": classifier,
         "classes": classes,
         "samples": client.list_samples(name),
-        "jobs": jobs,
+        "jobs": [replace(job, waiting_reason="") for job in jobs],  # wording, which may change
         "progress": [next(client.watch_job(name, job.id))[1] for job in jobs],
         "versions": [_version(client, classifier, version.number, rows) for version in client.list_versions(name)],
     }

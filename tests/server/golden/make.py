@@ -10,10 +10,12 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.server.golden.facts import NAME, facts_of
+from tests.server.golden.facts import KEYS, NAME, facts_of
 from tests.server.harness import Server
 from tests.worlds import make_world
 from zslclient import ClassChange
+from zslserver.store import keys
+from zslserver.store.tables import ApiKey
 
 WORLD = make_world(classes=8, rows_a_class=10, feature_width=5, prototype_width=3)
 _TINY_GAN = {"epochs": 1, "iterations": 20, "hidden": 8, "noise_width": 2, "synthetic_rows": 20}
@@ -85,9 +87,13 @@ def main():
             server.process.wait()
         with Server.in_folder(Path(folder), workers=0) as server:
             client = server.client
-            client.cancel_job(NAME, client.submit_job(NAME).id)
+            client.cancel_job(NAME, client.submit_job(NAME, needs_gpu=True).id)
             client.submit_job(NAME, "gaussian", pool="unlabeled")  # for a later release's worker
             facts = facts_of(client, [classifier.name for classifier in client.list_classifiers()])
+            with server.database.write() as session:
+                for name in KEYS:
+                    session.add(ApiKey(name=name, role="classify", digest=keys.digest_of(name)))
+                keys.revoke(session, KEYS[1])
         with closing(sqlite3.connect(Path(folder, "zsl.sqlite3"))) as database:
             database.executescript("PRAGMA journal_mode=DELETE; PRAGMA page_size=512")  # small pages, a small file
             database.execute("VACUUM INTO ?", [str(target)])

@@ -1,0 +1,17 @@
+"""What `.ci/run` installs. Without it a test is skipped, except there."""
+
+import os
+import shutil
+
+import pytest
+
+
+def needs(found, what):
+    if not found:
+        give_up = pytest.fail if os.environ.get("ZSL_TEST_REQUIRE_TOOLS") == "1" else pytest.skip
+        give_up(f"needs {what}")
+    return found
+
+
+def program_path(name):
+    return needs(shutil.which(name), f"{name} on PATH")
