@@ -7,7 +7,7 @@ from zslengine import checks
 from zslserver.cli import main
 
 DOCS = Path(__file__).parents[2] / "docs"
-API, ARCHITECTURE = ((DOCS / name).read_text(encoding="utf-8") for name in ("api.md", "architecture.md"))
+API, OPERATIONS = ((DOCS / name).read_text(encoding="utf-8") for name in ("api.md", "operations.md"))
 
 
 def test_the_example_prints_what_it_says(server, monkeypatch, capsys):
@@ -21,8 +21,10 @@ def test_the_example_prints_what_it_says(server, monkeypatch, capsys):
 
 def test_every_rpc_and_flag_is_documented():
     assert [name for service in SERVICES for name in service.methods_by_name if f"`{name}`" not in API] == []
-    flags = [option.opts[0] for command in main.commands.values() for option in command.params]
-    assert [flag for flag in flags if f"| `{flag}" not in ARCHITECTURE] == []
+    commands = [*main.commands.values(), *main.commands["keys"].commands.values()]
+    flags = [option.opts[0] for command in commands for option in command.params if option.opts[0][0] == "-"]
+    assert [flag for flag in flags if f"| `{flag}" not in OPERATIONS] == []
+    assert [name for name in main.commands if f"| `zsl-server {name}" not in OPERATIONS] == []
 
 
 def test_every_limit_is_documented():

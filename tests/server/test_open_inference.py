@@ -2,8 +2,10 @@
 
 import json
 import queue
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -160,6 +162,15 @@ def test_both_clients_work_in_one_program(server, trained, order):
     )
     program = f"{imports}; at, name = {server.address!r}, {trained()!r}; print({calls})"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True 1\n"
+
+
+def test_the_example_in_the_docs(server, peer, trained, tmp_path, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "open-inference.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    np.save(tmp_path / "rows.npy", ROWS)
+    ours = {"example/new-rows.npy": str(tmp_path / "rows.npy"), "127.0.0.1:50051": server.address, "glyphs": trained()}
+    exec(re.sub("|".join(ours), lambda found: ours[found[0]], example), {})
+    assert capsys.readouterr().out == server.client.classify(trained(), ROWS).labels[0, 0] + "\n"
 
 
 def test_grpcurl_through_reflection(server, client, trained):
