@@ -10,6 +10,7 @@ if not (find_spec("pydantic") and find_spec("onnx") and find_spec("torch")):
 from zslengine.archive import load_model, save_model
 from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingCancelledError, TrainingError
+from zslengine.estimator import ZeroShotClassifier
 from zslengine.hardness import RankedClass, Ranking, rank_by_similarity
 from zslengine.metrics import ClassAccuracy, Metrics, evaluate
 from zslengine.model import Model
@@ -44,6 +45,7 @@ __all__ = [
     "TrainingData",
     "TrainingError",
     "TrainingResult",
+    "ZeroShotClassifier",
     "evaluate",
     "load_model",
     "rank_by_similarity",

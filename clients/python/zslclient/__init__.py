@@ -36,8 +36,9 @@ if TYPE_CHECKING:
     from zslclient.async_client import AsyncClient
     from zslclient.client import Client
     from zslclient.comparing import compare_versions
+    from zslclient.embedding.encoders import encode, encode_descriptions
     from zslclient.errors import ZslError
-    from zslclient.importing import import_dataset
+    from zslclient.importing.sending import import_dataset
     from zslclient.report.page import write_report
 
 __all__ = [
@@ -71,6 +72,8 @@ __all__ = [
     "Worker",
     "ZslError",
     "compare_versions",
+    "encode",
+    "encode_descriptions",
     "import_dataset",
     "write_report",
 ]
@@ -81,7 +84,9 @@ _LAZY = {
     "Client": "client",
     "ZslError": "errors",
     "compare_versions": "comparing",
-    "import_dataset": "importing",
+    "encode": "embedding.encoders",
+    "encode_descriptions": "embedding.encoders",
+    "import_dataset": "importing.sending",
     "write_report": "report.page",
 }
 

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 
 import grpc
@@ -12,6 +11,7 @@ from zslclient.cells import guarded
 from zslclient.client import Client
 from zslclient.errors import ZslError
 from zslclient.readers.labels import LabelRow
+from zslclient.readers.names import nearest
 from zslclient.results import SampleUpdate, Suggestion
 from zslclient.writing import whole_file
 
@@ -44,9 +44,7 @@ def _first_fault(client: Client, name: str, rows: Sequence[LabelRow]) -> str | N
     known = set(classes)
     for row in rows:
         if row.label not in known:
-            by_lower_case = {own.casefold(): own for own in classes}
-            close = get_close_matches(row.label.casefold(), by_lower_case, 1)
-            cure = f"did you mean {by_lower_case[close[0]]!r}?" if close else "register it, or leave the cell blank"
+            cure = f"{nearest(row.label, classes)}register it, or leave the cell blank"
             return f"row {row.number} has the label {row.label!r:.300}, which is not a class of {name!r}; {cure}"
     ids = {sample.id for sample in client.list_samples(name)}
     for row in rows:

@@ -249,3 +249,4 @@ class ImportSummary:
     test_seen_rows: int
     test_unseen_rows: int
     notes: list[str]
+    unlabeled_rows: int = 0

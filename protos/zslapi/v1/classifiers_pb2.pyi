@@ -77,7 +77,9 @@ class Classifier(google.protobuf.message.Message):
     shared_space: builtins.bool
     """Whether prototypes lie in the features' own space, as text embeddings do. Needs equal widths."""
     encoder: builtins.str
-    """Optional: the name of the model that makes the features. It is recorded and exported, never run."""
+    """Optional: the name of the model that makes the features. The server only records and exports it.
+    The `zsl` command runs one that is written as `text:MODEL`, `image:MODEL` or `descriptions:MODEL`.
+    """
     live_version: builtins.int
     """Output only: the version that serves, or 0 before the first job succeeds."""
     class_count: builtins.int
@@ -703,6 +705,7 @@ class Sample(google.protobuf.message.Message):
     SPLIT_FIELD_NUMBER: builtins.int
     LABEL_FIELD_NUMBER: builtins.int
     CLASS_REMOVED_FIELD_NUMBER: builtins.int
+    FEATURES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """The id that it was given, or one from the server, which begins with `zsl:`."""
     split: global___Split.ValueType
@@ -711,6 +714,8 @@ class Sample(google.protobuf.message.Message):
     """Its class's name, or the last name that its class had; empty for UNLABELED."""
     class_removed: builtins.bool
     """Whether its class has been removed, which leaves it out of training, scoring and pools."""
+    features: builtins.bytes
+    """Only if the request set `with_features`: its row, as little-endian float32."""
     def __init__(
         self,
         *,
@@ -718,8 +723,9 @@ class Sample(google.protobuf.message.Message):
         split: global___Split.ValueType = ...,
         label: builtins.str = ...,
         class_removed: builtins.bool = ...,
+        features: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "id", b"id", "label", b"label", "split", b"split"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "features", b"features", "id", b"id", "label", b"label", "split", b"split"]) -> None: ...
 
 global___Sample = Sample
 
@@ -734,6 +740,7 @@ class ListSamplesRequest(google.protobuf.message.Message):
     LABEL_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    WITH_FEATURES_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     split: global___Split.ValueType
@@ -744,6 +751,8 @@ class ListSamplesRequest(google.protobuf.message.Message):
     """The most samples to return; 0 lets the server choose. It may return fewer."""
     page_token: builtins.str
     """The previous response's `next_page_token`."""
+    with_features: builtins.bool
+    """Optional: also return each sample's features, in shorter pages."""
     def __init__(
         self,
         *,
@@ -752,8 +761,9 @@ class ListSamplesRequest(google.protobuf.message.Message):
         label: builtins.str = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        with_features: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "split", b"split"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "split", b"split", "with_features", b"with_features"]) -> None: ...
 
 global___ListSamplesRequest = ListSamplesRequest
 

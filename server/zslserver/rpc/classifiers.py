@@ -117,12 +117,19 @@ class ClassifierService(ClassifierServiceServicer):
         size, split = paging.page_size(request.page_size, _MOST_SAMPLES_A_PAGE), requests.split_of(request.split)
         with self._database.read() as session:
             now = Snapshot.of(classifiers.named(session, request.classifier))
+            if request.with_features:
+                size = min(size, 2 * _MOST_VALUES_A_PAGE // now.feature_width)
             # The token pins both revisions, so that a caller can edit the samples as it lists them.
             *revisions, batch, position = paging.read_token(request.page_token, now.revision, now.class_revision, 0, 0)
             snapshot = Snapshot(now.classifier_id, now.feature_width, *revisions)
             rows = sample_lists.page(session, snapshot, split, request.label, (batch, position), size + 1)
+        samples = list(map(replies.sample, rows[:size]))
+        if request.with_features and samples:
+            features = sample_lists.features_of(self._database, snapshot, rows[:size])
+            for sample, row in zip(samples, features, strict=True):
+                sample.features = row.astype("<f4", copy=False).tobytes()
         return pb.ListSamplesResponse(
-            samples=map(replies.sample, rows[:size]),
+            samples=samples,
             next_page_token=paging.token(*revisions, *rows[size].place) if len(rows) > size else "",
         )
 

@@ -1,13 +1,17 @@
 """Lists samples, with the names of their classes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import case, select
 from sqlalchemy.orm import Session
 
+from zslengine.arrays import Floats
 from zslengine.checks import check_name, unknown_class
 from zslserver.store import sample_ids
-from zslserver.store.samples import UPLOAD_ORDER, Snapshot
+from zslserver.store.database import Database
+from zslserver.store.samples import NO_PLACES, UPLOAD_ORDER, Snapshot
 from zslserver.store.tables import ClassDefinition, Sample, SampleBatch, Split
 
 
@@ -17,13 +21,14 @@ class ListedSample(NamedTuple):
     label: str
     class_removed: bool
     place: tuple[int, int]  # its batch's revision, and its position
+    stored_at: tuple[int, int, int, int]  # as in `Places`
 
 
 def page(
     session: Session, snapshot: Snapshot, split: Split | None, label: str, start: tuple[int, int], size: int
 ) -> list[ListedSample]:
     labels, (first_batch, first_position) = _labels(session, snapshot), start
-    query = snapshot.select(*sample_ids.COLUMNS).where(
+    query = snapshot.select(*sample_ids.COLUMNS, SampleBatch.chunk_rows).where(
         SampleBatch.revision >= first_batch,
         Sample.position >= case((SampleBatch.revision == first_batch, first_position), else_=0),
     )
@@ -37,10 +42,18 @@ def page(
         query = query.where(Sample.classifier_id == snapshot.classifier_id, Sample.class_id.in_(class_ids))
     return [
         ListedSample(
-            sample_ids.of(row), Split(row.split), *labels.get(row.class_id, ("", False)), (row.revision, row.position)
+            sample_ids.of(row),
+            Split(row.split),
+            *labels.get(row.class_id, ("", False)),
+            (row.revision, row.position),
+            (row.blob_id, row.chunk_rows, row.position, 0),
         )
         for row in session.execute(query.order_by(*UPLOAD_ORDER).limit(size))
     ]
+
+
+def features_of(database: Database, snapshot: Snapshot, samples: Sequence[ListedSample]) -> Floats:
+    return snapshot.rows(database, np.array([own.stored_at for own in samples], NO_PLACES.dtype))
 
 
 def _labels(session: Session, snapshot: Snapshot) -> dict[int, tuple[str, bool]]:

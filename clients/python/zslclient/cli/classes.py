@@ -10,6 +10,8 @@ import click
 import zslclient
 from zslclient.cli import display
 from zslclient.cli.common import Answer, command, version_option
+from zslclient.cli.tables import CLASS_ROLES, table_options
+from zslclient.tables.layout import Layout
 
 _SHOWN_OUTLOOKS = 10
 _SHOWN_DUPLICATES = 5
@@ -17,18 +19,37 @@ _SHOWN_DUPLICATES = 5
 
 @command("register")
 @click.argument("name")
-@click.argument("file", type=Path)
-@click.option("--replace", is_flag=True, help="Give classes that are already there the file's prototypes.")
-def register(client: zslclient.Client, name: str, file: Path, replace: bool) -> Answer:
-    """Add the classes in a .json or .npz file.
+@click.argument("file", type=Path, required=False)
+@click.option("--name", "class_name", metavar="CLASS", help="One class, in place of a file. It needs a text encoder.")
+@click.option("--description", help="What that class is.  [default: its name]")
+@click.option("--replace", is_flag=True, help="Give classes that are already there these prototypes.")
+@table_options(*CLASS_ROLES)
+def register(
+    client: zslclient.Client,
+    name: str,
+    file: Path | None,
+    class_name: str | None,
+    description: str | None,
+    replace: bool,
+    layout: Layout,
+) -> Answer:
+    """Add one class, or those in a table or a .json, .npz or .mat file.
 
     They can be predicted at once. A class that is already there with the same prototype is skipped.
     """
-    from zslclient.importing import new_and_changed, refuse_changed
-    from zslclient.readers.classes import read_classes
+    from zslclient.embedding.encoders import Encoders
+    from zslclient.importing.sending import new_and_changed, refuse_changed
+    from zslclient.readers.class_tables import ClassFile, read_class_file
 
-    given = read_classes(file)
-    new, changed = new_and_changed(client, name, given)
+    if (file is None) == (class_name is None) or (file and description):
+        raise click.UsageError("give either FILE, or --name with its --description")
+    classifier = client.get_classifier(name)
+    encoders, found = Encoders.of(classifier), ClassFile([(class_name or "").strip()], [(description or "").strip()])
+    if file is not None:
+        found = read_class_file(file, layout, classifier.attribute_names, bool(encoders.descriptions))
+    prototypes = encoders.prototypes(found.names, found.content) if isinstance(found.content, list) else found.content
+    given = dict(zip(found.names, prototypes, strict=True))
+    new, changed = new_and_changed(client, name, given, isinstance(found.content, list))
     if not replace:
         refuse_changed(name, changed)
     creates = dict.fromkeys(new, True) | dict.fromkeys(changed, False)

@@ -2,30 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import click
 
 import zslclient
 from zslclient.cli import display
 from zslclient.cli.common import Answer, command, confirm_deleting, yes_option
-
-
-@command("import")
-@click.argument("name")
-@click.argument("path", type=Path)
-def import_(client: zslclient.Client, name: str, path: Path) -> Answer:
-    """Import a pack (.npz) or an xlsa17 folder."""
-    from zslclient.cli.progress import bar
-
-    with bar("uploading") as update:
-        done = zslclient.import_dataset(client, name, path, on_progress=update)
-    lines = [
-        f"Imported into {name}: {done.feature_width} features a row, {done.prototype_width} values a prototype.",
-        f"Classes: {done.seen_classes} seen, {done.unseen_classes} unseen.",
-        f"Rows: {done.train_rows} train, {done.test_seen_rows} seen test, {done.test_unseen_rows} unseen test.",
-    ]
-    return Answer(done, [*lines, *done.notes])
 
 
 @command("list")

@@ -9,6 +9,8 @@ import click
 import zslclient
 from zslclient.cli import display
 from zslclient.cli.common import Answer, command, command_line, confirm_deleting, yes_option
+from zslclient.cli.tables import read_encoded, table_options
+from zslclient.tables.layout import Layout
 
 _ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 
@@ -17,16 +19,25 @@ _ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.argument("name")
 @click.argument("file", type=Path)
 @click.option("--label", metavar="CLASS", help="The rows are examples of this class.")
-def upload(client: zslclient.Client, name: str, file: Path, label: str | None) -> Answer:
+@table_options("text", "image", "id")
+def upload(client: zslclient.Client, name: str, file: Path, label: str | None, layout: Layout) -> Answer:
     """Store a file's rows, unlabelled or as examples of a class.
 
-    A row's id ends with its number in the file, unless an .npz gives `ids`.
+    A row's id ends with its number in the file, unless the file gives ids.
     """
     from zslclient.cli.progress import bar
+    from zslclient.importing.assembling import ids_of
     from zslclient.readers.rows import read_rows_with_ids
+    from zslclient.readers.sample_files import is_array_file
 
-    rows, ids = read_rows_with_ids(file)
     kept, notes = [], []
+    if is_array_file(file):
+        rows, ids = read_rows_with_ids(file)
+    else:
+        found, rows = read_encoded(client.get_classifier(name), file, layout)
+        ids = ids_of(found)
+        if label is None and any(found.labels):
+            notes.append("The file's own labels were not used; `zsl import` takes them.")
     if label is None:
         # Uploading them again would take their labels away.
         labelled = {one.id for split in ("train", "test") for one in client.list_samples(name, split=split)}

@@ -1,4 +1,4 @@
-"""A file of classes to register: JSON, or an `.npz` with a pack's two class arrays."""
+"""A file of classes to register: JSON, an `.npz` with a pack's two class arrays, or an `att_splits.mat`."""
 
 import json
 from pathlib import Path
@@ -12,19 +12,22 @@ from zslclient.errors import ZslError
 from zslclient.readers.dataset import check_prototypes, checked_matrix
 from zslclient.readers.files import Arrays, open_numpy, reading, required
 from zslclient.readers.names import checked_names, texts_of
+from zslclient.readers.xlsa17 import read_attributes
 
 _JSON_FORM = 'write it as {"a class": [0.1, 0.9], "another": [0.5, 0.2]}'
 _JSON_RULES = "use straight double quotes and numbers like 0.5, with no comment, code fence or trailing comma"
 _SHOWN_CHARACTERS = 20
-_EITHER_FORM = "give a .json file of names and prototypes, or an .npz with class_names and prototypes"
+_EITHER_FORM = "give a table, a .json file of names and prototypes, or an .npz with class_names and prototypes"
 
 
 def read_classes(path: Path) -> dict[str, NDArray[Any]]:
     if path.suffix.lower() == ".json":
         with reading(path):
             return _from_json(path)
+    if path.suffix.lower() == ".mat":
+        return dict(zip(*read_attributes(path), strict=True))
     if path.suffix.lower() != ".npz":
-        raise ZslError(f"{path}: this is neither .json nor .npz; {_EITHER_FORM}")
+        raise ZslError(f"{path}: this is not a kind of file that holds classes; {_EITHER_FORM}")
     with open_numpy(path) as arrays:
         if isinstance(arrays, np.ndarray):
             raise ZslError(f"this is one array; {_EITHER_FORM}")

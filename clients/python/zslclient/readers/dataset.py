@@ -1,7 +1,7 @@
 """A data set as read from a file, and the checks that every format shares."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,19 @@ class Dataset:
     labels: NDArray[np.int64]
     class_names: list[str]
     prototypes: NDArray[Any]
-    lists: Mapping[str, NDArray[np.int64]]  # the rows of each of LISTS
+    lists: Mapping[str, NDArray[np.int64]]  # the rows of each of LISTS, and perhaps of "unlabeled"
     shared_space: bool
+    ids: Sequence[str] = ()
+    feature_names: Sequence[str] = ()
+    attribute_names: Sequence[str] = ()
+    encoder: str = ""
+    trained_before: frozenset[int] = frozenset()  # the classes that earlier imports gave training rows
+    notes: list[str] = field(default_factory=list)
 
     @property
     def classes(self) -> dict[str, NDArray[Any]]:
-        return dict(zip(self.class_names, self.prototypes, strict=True))
+        """Any names beyond the prototypes are of classes that the classifier already has."""
+        return dict(zip(self.class_names, self.prototypes, strict=False))
 
 
 def checked_matrix(values: NDArray[Any], key: str, count: int, item: str, matlab: bool = False) -> NDArray[Any]:

@@ -11,11 +11,14 @@ from zslclient.readers.classes import class_arrays
 from zslclient.readers.dataset import LISTS, Dataset, checked_indexes, checked_lists, checked_matrix
 from zslclient.readers.files import open_numpy, required
 from zslclient.readers.names import texts_of
+from zslclient.tables.formats import is_table
 
 
 def read_pack(path: Path) -> Dataset:
     if path.suffix.lower() == ".mat":
         raise ZslError(f"{path}: this is one MATLAB file; give the folder that holds res101.mat and att_splits.mat")
+    if is_table(path):
+        raise ZslError(f"{path}: this is a table, not a pack; give it as --samples, and the classes as --classes")
     with open_numpy(path) as arrays:
         if isinstance(arrays, np.ndarray):
             raise ZslError("this is one array; give an .npz pack, with features, labels, classes and row lists")

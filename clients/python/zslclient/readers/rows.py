@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +12,27 @@ from numpy.typing import NDArray
 
 from zslclient.encoding import float32, rows_of
 from zslclient.errors import ZslError
-from zslclient.readers.dataset import checked_matrix
-from zslclient.readers.files import Arrays, open_numpy, required
+from zslclient.readers.dataset import checked_matrix, flat
+from zslclient.readers.files import Arrays, open_numpy, reading, required
+from zslclient.readers.matlab import read_matlab
 from zslclient.readers.names import checked_names, texts_of
+from zslclient.tables.cells import text_of
 
 _HASHED_ROWS = 1024
 _FILE_NAME_CHARACTERS = 100
 _DIGEST_CHARACTERS = 8
 
 
-def read_rows(path: Path) -> NDArray[Any]:
-    with open_numpy(path) as content:
-        return _features(content)
+def read_rows_and_ids(path: Path) -> tuple[NDArray[Any], list[str]]:
+    """The ids are those that an `.npz` gives, or none."""
+    with _opened(path) as content:
+        rows = rows_of(_array(content, "features"))
+        if isinstance(content, np.ndarray) or "ids" not in content:
+            return rows, []
+        ids = texts_of(required(content, "ids"), "ids")
+        if len(ids) != len(rows):
+            raise ZslError(f"ids has {len(ids)} entries; give one for each of the {len(rows)} rows")
+        return rows, checked_names(ids, "ids", item="row")
 
 
 def read_rows_with_ids(path: Path) -> tuple[NDArray[Any], list[str]]:
@@ -29,19 +40,25 @@ def read_rows_with_ids(path: Path) -> tuple[NDArray[Any], list[str]]:
 
     The digest keeps two files of one name from replacing each other's rows.
     """
-    with open_numpy(path) as content:
-        rows = _features(content)
+    rows, ids = read_rows_and_ids(path)
+    with reading(path):
         if len(rows) == 0:
             raise ZslError("there are no rows; give at least one")
         checked_matrix(rows, "features", len(rows), "row")
-        if isinstance(content, np.ndarray) or "ids" not in content:
-            file_name = re.sub(r"[^\w.-]", "_", path.name)[:_FILE_NAME_CHARACTERS]
-            prefix = f"{file_name}:{digest(rows)[:_DIGEST_CHARACTERS]}"
-            return rows, [f"{prefix}:{row}" for row in range(len(rows))]
-        ids = texts_of(required(content, "ids"), "ids")
-        if len(ids) != len(rows):
-            raise ZslError(f"ids has {len(ids)} entries; give one for each of the {len(rows)} rows")
-        return rows, checked_names(ids, "ids", item="row")
+    if ids:
+        return rows, ids
+    file_name = re.sub(r"[^\w.-]", "_", path.name)[:_FILE_NAME_CHARACTERS]
+    prefix = f"{file_name}:{digest(rows)[:_DIGEST_CHARACTERS]}"
+    return rows, [f"{prefix}:{row}" for row in range(len(rows))]
+
+
+def read_label_array(path: Path) -> list[str]:
+    """A number is a class's name, and never its position."""
+    with _opened(path) as content:
+        labels = _array(content, "labels")
+        if labels.dtype.kind in "SU":
+            return texts_of(labels, "labels")
+        return list(map(text_of, flat(labels, "labels").tolist()))
 
 
 def digest(rows: NDArray[Any]) -> str:
@@ -51,7 +68,17 @@ def digest(rows: NDArray[Any]) -> str:
     return hashed.hexdigest()[:16]
 
 
-def _features(content: NDArray[Any] | Arrays) -> NDArray[Any]:
-    if not isinstance(content, np.ndarray):
-        content = required(content, next(iter(content)) if len(content) == 1 else "features")
-    return rows_of(content)
+@contextmanager
+def _opened(path: Path) -> Iterator[NDArray[Any] | Arrays]:
+    if path.suffix.lower() == ".mat":
+        with reading(path):
+            yield read_matlab(path)
+    else:
+        with open_numpy(path) as content:
+            yield content
+
+
+def _array(content: NDArray[Any] | Arrays, key: str) -> NDArray[Any]:
+    if isinstance(content, np.ndarray):
+        return content
+    return required(content, next(iter(content)) if len(content) == 1 else key)

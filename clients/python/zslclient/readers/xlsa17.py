@@ -4,17 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
-import scipy.sparse
 from numpy.typing import NDArray
 
 from zslclient.errors import ZslError
 from zslclient.readers.dataset import LISTS, Dataset, check_prototypes, checked_indexes, checked_lists, checked_matrix
-from zslclient.readers.files import Arrays, parsing, reading, required
+from zslclient.readers.files import Arrays, reading, required
+from zslclient.readers.matlab import read_matlab
 from zslclient.readers.names import checked_names
 
 _LIST_KEYS = [f"{key}_loc" for key in LISTS]
-_HDF5_VERSION = 2
 
 
 def read_xlsa17(folder: Path) -> Dataset:
@@ -23,33 +21,33 @@ def read_xlsa17(folder: Path) -> Dataset:
         if not path.is_file():
             raise ZslError(f"{folder} has no {path.name}; give a folder with both res101.mat and att_splits.mat")
     with reading(split_file):
-        splits = _load(split_file, "att", "allclasses_names", *_LIST_KEYS)
-        attributes = np.atleast_2d(required(splits, "att"))
-        names = _names(splits.get("allclasses_names"), attributes.shape[1])
-        prototypes = checked_matrix(attributes, "att", len(names), "class", matlab=True)
-        check_prototypes(names, prototypes)
+        splits = read_matlab(split_file, "att", "allclasses_names", *_LIST_KEYS)
+        names, prototypes = _classes(splits)
     with reading(feature_file):
-        arrays = _load(feature_file, "features", "labels")
+        arrays = read_matlab(feature_file, "features", "labels")
         labels = checked_indexes(required(arrays, "labels"), "labels", len(names), first=1)
         features = checked_matrix(required(arrays, "features"), "features", len(labels), "label", matlab=True)
     with reading(split_file):
         # Without names, only the labels tell how many classes there are.
-        if "allclasses_names" not in splits and len(attributes) == labels.max(initial=0) + 1 != len(names):
-            raise ZslError(f"att has shape {attributes.shape}, but the labels end at {len(attributes)}; transpose it")
+        if "allclasses_names" not in splits and prototypes.shape[1] == labels.max(initial=0) + 1 != len(names):
+            raise ZslError(
+                f"att has shape {prototypes.T.shape}, but the labels end at {labels.max() + 1}; transpose it"
+            )
         lists = checked_lists({key: required(splits, key) for key in _LIST_KEYS}, len(labels), first=1)
     return Dataset(features, labels, names, prototypes, lists, shared_space=False)
 
 
-def _load(path: Path, *keys: str) -> Arrays:
-    with path.open("rb") as file, parsing("this is not a whole MATLAB file; download or save it again"):
-        if scipy.io.matlab.matfile_version(file)[0] == _HDF5_VERSION:
-            raise ZslError("this is a MATLAB v7.3 file; save it again with the option -v7")
-        content = scipy.io.loadmat(file, variable_names=keys)
-        found = {key: content[key] for key in keys if key in content}
-        return {key: value.toarray() if scipy.sparse.issparse(value) else value for key, value in found.items()}
+def read_attributes(path: Path) -> tuple[list[str], NDArray[Any]]:
+    """The classes of an `att_splits.mat`."""
+    with reading(path):
+        return _classes(read_matlab(path, "att", "allclasses_names"))
 
 
-def _names(cells: NDArray[Any] | None, count: int) -> list[str]:
-    if cells is None:
-        return [f"class_{number}" for number in range(1, count + 1)]
-    return checked_names(["".join(map(str, np.ravel(cell))) for cell in cells.ravel()], "allclasses_names", first=1)
+def _classes(splits: Arrays) -> tuple[list[str], NDArray[Any]]:
+    attributes = np.atleast_2d(required(splits, "att"))
+    names = [f"class_{number}" for number in range(1, attributes.shape[1] + 1)]
+    if "allclasses_names" in splits:
+        names = checked_names(list(map(str, splits["allclasses_names"].ravel())), "allclasses_names", first=1)
+    prototypes = checked_matrix(attributes, "att", len(names), "class", matlab=True)
+    check_prototypes(names, prototypes)
+    return names, prototypes

@@ -1,0 +1,118 @@
+"""Which encoders a classifier has. It records them as text, such as `image:microsoft/resnet-50`."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import grpc
+import numpy as np
+from numpy.typing import NDArray
+
+from zslclient.calls.base import OnProgress
+from zslclient.embedding import image, text
+from zslclient.encoding import texts
+from zslclient.errors import ZslError
+from zslclient.results import Classifier
+from zslclient.spooling import spooled
+
+_DEFAULTS = {"text": text.DEFAULT_MODEL, "image": image.DEFAULT_MODEL}
+_PROTOTYPES = "descriptions"
+
+
+@dataclass(frozen=True)
+class Encoders:
+    """The models' names, each empty if it is not used."""
+
+    text: str = ""  # of samples
+    image: str = ""
+    descriptions: str = ""
+
+    @classmethod
+    def of(cls, classifier: Classifier) -> Self:
+        return cls.parse(classifier.encoder, classifier.shared_space)
+
+    @classmethod
+    def parse(cls, recorded: str, shared_space: bool = False) -> Self:
+        """Any other text is a note of the user's, and names nothing to run."""
+        parts = dict(part.partition(":")[::2] for part in recorded.split("; "))
+        samples = parts.get("text", "")
+        return cls(samples, parts.get("image", ""), parts.get(_PROTOTYPES, samples if shared_space else ""))
+
+    @property
+    def sample_kind(self) -> str:
+        return "text" if self.text else "image" if self.image else "features"
+
+    @property
+    def shared_space(self) -> bool:
+        return bool(self.text) and self.text == self.descriptions
+
+    def __str__(self) -> str:
+        parts = {"text": self.text, "image": self.image, _PROTOTYPES: "" if self.shared_space else self.descriptions}
+        return "; ".join(f"{kind}:{model}" for kind, model in parts.items() if model)
+
+    @property
+    def feature_width(self) -> int:
+        return _loaded(self.sample_kind, self.text or self.image).width
+
+    def features(self, items: Sequence[str], on_progress: OnProgress | None = None) -> NDArray[np.float32]:
+        if self.sample_kind == "features":
+            raise _no_encoder("samples", "features")
+        return _encoded(_loaded(self.sample_kind, self.text or self.image), items, on_progress)
+
+    def prototypes(self, names: Sequence[str], descriptions: Sequence[str]) -> NDArray[np.float32]:
+        """A class with no description is described by its name."""
+        if not self.descriptions:
+            raise _no_encoder("descriptions", "attributes")
+        words = [own or name.replace("_", " ") for name, own in zip(names, descriptions, strict=True)]
+        return _encoded(_loaded("text", self.descriptions), words, None)
+
+
+def models_named(flags: Iterable[str]) -> dict[str, str]:
+    """By kind, from values such as `text` and `image:MODEL`."""
+    models: dict[str, str] = {}
+    for flag in flags:
+        kind, _, model = flag.partition(":")
+        if kind not in _DEFAULTS or kind in models:
+            raise ZslError(f"--encoder is {flag!r}; give text, image, text:MODEL or image:MODEL, and each kind once")
+        models[kind] = str(Path(model).resolve()) if model and Path(model).is_dir() else model or _DEFAULTS[kind]
+    return models
+
+
+def encode(
+    classifier: Classifier, items: Iterable[str | os.PathLike[str]], *, on_progress: OnProgress | None = None
+) -> NDArray[np.float32]:
+    """The features of texts, or of image files, by the classifier's own encoder."""
+    if not isinstance(items, str):
+        items = [os.fspath(own) if isinstance(own, os.PathLike) else own for own in items]
+    return Encoders.of(classifier).features(texts(items, "items"), on_progress)
+
+
+def encode_descriptions(classifier: Classifier, descriptions: Iterable[str]) -> NDArray[np.float32]:
+    """A prototype for each description, by the classifier's own encoder."""
+    words = texts(descriptions, "descriptions")
+    return Encoders.of(classifier).prototypes(words, words)
+
+
+@cache
+def _loaded(kind: str, model: str) -> text.TextEncoder | image.ImageEncoder:
+    return text.TextEncoder(model) if kind == "text" else image.ImageEncoder(model)
+
+
+def _encoded(
+    encoder: text.TextEncoder | image.ImageEncoder, items: Sequence[str], on_progress: OnProgress | None
+) -> NDArray[np.float32]:
+    def blocks() -> Iterator[NDArray[np.float32]]:
+        for start in range(0, len(items), encoder.block_size):
+            if on_progress is not None:
+                on_progress(start, len(items))
+            yield encoder(items[start : start + encoder.block_size])
+
+    return spooled(blocks(), encoder.width)
+
+
+def _no_encoder(what: str, instead: str) -> ZslError:
+    message = f"this classifier has no encoder for {what}; give {instead}, or import into a new one with --encoder"
+    return ZslError(message, grpc.StatusCode.FAILED_PRECONDITION)

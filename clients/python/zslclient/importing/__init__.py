@@ -1,0 +1,1 @@
+"""From files to a classifier: what they hold is put together, checked whole, and only then sent."""

@@ -1,0 +1,29 @@
+"""Matches names as people type them to the classes that they mean."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from zslclient.tables.layout import folded
+
+
+class Spellings:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._exact = {name: position for position, name in enumerate(names)}
+        self._loose = defaultdict(list)
+        for position, name in enumerate(names):
+            self._loose[folded(name)].append(position)
+
+    def position(self, name: str) -> int | None:
+        """Letter case and spacing count only where two classes differ in nothing else."""
+        if name in self._exact:
+            return self._exact[name]
+        alike = self._loose.get(folded(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """Sorted, and each in its commonest spelling."""
+    spellings: dict[str, str] = {}
+    for label, _ in Counter(labels).most_common():
+        spellings.setdefault(folded(label), label)
+    return sorted(spellings.values())

@@ -1,0 +1,36 @@
+"""Finds a table's row of headings, which may lie under a title."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from statistics import median_high
+
+from zslclient.errors import ZslError
+from zslclient.tables.cells import Grid, Row, is_blank, text_of
+from zslclient.tables.layout import Layout, folded
+
+FIRST_ROWS = 40
+
+
+def split_off_header(rows: Iterator[Row], layout: Layout, delimiter: str = "") -> Grid:
+    rows = (row for row in rows if row.number >= (layout.header_row or 1) and not is_blank(row))
+    if not (first := list(islice(rows, FIRST_ROWS))):
+        raise ZslError("there are no rows; give a row of headings, and a row for each item under it")
+    at = 0 if layout.header_row else _header_position(first, layout)
+    return Grid(list(map(text_of, first[at].cells)), chain(first[at + 1 :], rows), delimiter)
+
+
+def known_heading_count(row: Row, layout: Layout) -> int:
+    return len({folded(text_of(cell)) for cell in row.cells} & layout.known_headings)
+
+
+def _header_position(rows: Sequence[Row], layout: Layout) -> int:
+    """The first row as full as those below it, unless a row under it is far more like a header."""
+    counts = [sum(map(bool, map(text_of, row.cells[1:]))) for row in rows]  # pandas leaves the first heading blank
+    usual = median_high(counts[len(rows) // 2 :])
+    full = next(at for at, count in enumerate(counts) if count >= usual)
+    known = [known_heading_count(row, layout) for row in rows]
+    for at in range(len(rows)):
+        follows_gap = at == 0 or rows[at].number > rows[at - 1].number + 1
+        if known[at] > (0 if at == full or (follows_gap and counts[at]) else 1):
+            return at
+    return full

@@ -1,0 +1,104 @@
+"""The engine in scikit-learn's manner. It works in pipelines and searches, but does not need that library."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from zslengine.arrays import Floats
+from zslengine.classes import Scope
+from zslengine.data import TrainingData
+from zslengine.errors import InvalidInputError, NotPossibleError
+from zslengine.methods import AUTO
+from zslengine.model import Model
+from zslengine.presets import QUICK
+from zslengine.training import train
+
+Prototypes = Mapping[Any, ArrayLike]
+
+
+@dataclass(eq=False, repr=False)
+class ZeroShotClassifier:
+    """`prototypes` has every class, by name or by number. One that `fit` gets no row of is unseen."""
+
+    prototypes: Prototypes
+    method: str = AUTO
+    preset: str = QUICK
+    settings: Mapping[str, Any] | None = None
+    shared_space: bool = False
+    random_state: int = 0
+    device: str = "cpu"
+
+    def fit(self, X: ArrayLike, y: ArrayLike, pool: ArrayLike | None = None) -> Self:
+        """`pool` holds unlabelled rows, of any class."""
+        named = _named(self.prototypes)
+        labels = [str(label) for label in np.asarray(y, object).ravel()]
+        data = TrainingData(X, labels, list(named), list(named.values()), shared_space=self.shared_space, pool=pool)
+        options = {"preset": self.preset, "settings": self.settings, "seed": self.random_state, "device": self.device}
+        self._adopt(train(data, self.method, **options).model, self.prototypes)  # type: ignore[arg-type]
+        self.n_features_in_ = data.features.shape[1]
+        return self
+
+    def add_classes(self, prototypes: Prototypes) -> Self:
+        """They can be predicted at once. The next `fit` forgets them, unless they are added to `prototypes` too."""
+        self._adopt(self._fitted().with_classes(_named(prototypes)), [*self.classes_.tolist(), *prototypes])
+        return self
+
+    def predict(self, X: ArrayLike, scope: str | Iterable[Hashable] = "all") -> NDArray[Any]:
+        names = self._fitted().predict(X, _scope(scope))
+        return self.classes_[[self._columns[name] for name in names]]
+
+    def predict_proba(self, X: ArrayLike, scope: str | Iterable[Hashable] = "all") -> Floats:
+        """A column for each of `classes_`. Those outside the scope are 0."""
+        model, chosen = self._fitted(), _scope(scope)
+        in_scope = model.predict_proba(X, chosen)
+        table = np.zeros((len(in_scope), len(self.classes_)), np.float32)
+        table[:, [self._columns[name] for name in model.class_names(chosen)]] = in_scope
+        return table
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The share of rows that are right, among all classes."""
+        return float(np.mean(self.predict(X) == np.ravel(y)))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    def set_params(self, **parameters: Any) -> Self:
+        if unknown := parameters.keys() - self.get_params().keys():
+            raise InvalidInputError(f"there is no parameter {min(unknown)!r}; use {', '.join(self.get_params())}")
+        vars(self).update(parameters)
+        return self
+
+    def __repr__(self) -> str:
+        return f"ZeroShotClassifier(method={self.method!r}, preset={self.preset!r})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+
+    def _adopt(self, model: Model, classes: Iterable[Any]) -> None:
+        if len({isinstance(own, str) for own in classes}) > 1:
+            raise InvalidInputError("some classes are names and some are numbers; use one or the other")
+        self.model_, self.classes_ = model, np.array(sorted(classes))
+        self._columns = {str(own): column for column, own in enumerate(self.classes_)}
+
+    def _fitted(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise NotPossibleError("this classifier is not trained; call fit first")
+        return self.model_
+
+
+def _named(prototypes: Prototypes) -> dict[str, Any]:
+    if not isinstance(prototypes, Mapping):
+        kind = type(prototypes).__name__
+        raise InvalidInputError(
+            f"prototypes is a {kind}; give a dict from class to vector, as dict(zip(names, rows)) makes"
+        )
+    return {str(own): vector for own, vector in prototypes.items()}
+
+
+def _scope(scope: str | Iterable[Hashable]) -> Scope:
+    return scope if isinstance(scope, str) else [str(own) for own in scope]
