@@ -44,6 +44,7 @@ _HEALTH_SECONDS = 1.0
 _SWEEP_SECONDS = 5.0
 _RESTART_SECONDS = 2.0
 _REFUSING_THREADS = 2
+_LOOKOUT_CONNECTIONS = 10
 _OPTIONS = (
     *CHANNEL_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server could share the port, and get some of the calls
@@ -57,9 +58,11 @@ def serve(database: Database, options: ServerOptions) -> None:
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: signalled.set())
     threadpool_limits(1)  # BLAS threads would spin on the cores that calls need
-    registry = Registry(database, Budget(options.model_bytes), options.device)
-    pinned, health = PinnedVersions(database, registry), Health(database)
-    keys, monitor = KeyRing(database) if options.require_keys else None, Monitor(database, registry, health)
+    # Connections apart, for what must stay fresh even when every other one is waiting for a lock.
+    lookout = Database(database.url, most_connections=_LOOKOUT_CONNECTIONS)
+    registry, health = Registry(lookout, Budget(options.model_bytes), options.device), Health(lookout, stopping)
+    pinned = PinnedVersions(lookout, registry, lambda: health.database_is_up)
+    keys, monitor = KeyRing(lookout) if options.require_keys else None, Monitor(lookout, registry, health)
     door = Door(keys, monitor.count_call if options.metrics_listen else None)
     # A call that is let in runs in its lane, so this pool only ever refuses.
     server = grpc.server(ThreadPoolExecutor(_REFUSING_THREADS), interceptors=[door], options=_OPTIONS)
@@ -84,7 +87,7 @@ def serve(database: Database, options: ServerOptions) -> None:
     print(f"listening on {address}", flush=True)
 
     signalled.wait()
-    health.drop_readiness()
+    health.ready = False
     log.info("stopping: no longer ready")
     time.sleep(options.drain_seconds)
     stopping.set()
@@ -92,6 +95,7 @@ def serve(database: Database, options: ServerOptions) -> None:
     restarting.join()
     workers.stop()
     stopped.wait()
+    lookout.close()
     database.close()
 
 
@@ -110,7 +114,7 @@ def _add_services(
     versions_pb2_grpc.add_VersionServiceServicer_to_server(VersionService(database, registry, pinned), server)
     inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(pinned), server)
     OpenInferenceService(pinned, health).add_to(server)
-    health_pb2_grpc.add_HealthServicer_to_server(health.servicer, server)
+    health_pb2_grpc.add_HealthServicer_to_server(health, server)
     enable_reflection([*MANAGING, *CLASSIFYING, HEALTH_SERVICE], server)
 
 

@@ -75,6 +75,16 @@ def test_an_unreadable_model_is_never_served(server, client, name, monkeypatch, 
     client.delete_classifier(name)
 
 
+def test_the_fallback_is_a_model_that_has_been_live(server, client, name):
+    server.train(name, settings={"ridge": 1})
+    client.promote_version(name, server.train(name, settings={"ridge": 2}, unpromoted=True).number)
+    server.train(name, settings={"ridge": 3}, unpromoted=True)
+    server.train(name, settings={"ridge": 4})
+    damage_core(server, server.query("SELECT max(id) FROM models")[0])
+    assert Registry(server.database, Budget(1 << 30)).get(name).number == 2
+    client.delete_classifier(name)
+
+
 def test_one_model_that_cannot_be_loaded_stops_no_other(server, name, trained, monkeypatch):
     server.train(name)
     other, registry, served = trained(), Registry(server.database, Budget(1 << 30)), []

@@ -16,6 +16,7 @@ from tests.server.data import ROWS, WORLD
 from tests.server.harness import Server, output_of, refused, until
 from tests.worlds import SMALL_GAN
 from zslclient import Client, ZslError
+from zslserver.store import classifiers
 
 MANAGING = "zsl.v1.ClassifierService"
 
@@ -75,6 +76,8 @@ def test_a_database_that_crashes_and_returns(cluster):
                 client.register_classes(name, new_class("refused"))
             with refused("UNAVAILABLE", "the database is down"):
                 client.upload_samples(name, ROWS)
+            with refused("UNAVAILABLE", "is not loaded"):
+                client.classify(name, ROWS, min_version=2)
         until(lambda: server.is_serving(MANAGING))
         assert client.wait_for_job(name, job.id).number == 2
         assert client.register_classes(name, new_class("accepted")).version == 3
@@ -83,6 +86,34 @@ def test_a_database_that_crashes_and_returns(cluster):
         assert client.train(name, "gaussian").number == 4
         assert "p@ss" not in server.log
         assert "p%40ss" not in server.log
+
+
+def test_calls_that_wait_for_a_lock_do_not_keep_a_key_in_force(cluster):
+    url = cluster.new_database()
+    admin, caller = (
+        output_of("keys", "create", own, "--role", own, "--database-url", url) for own in ("admin", "classify")
+    )
+    with (
+        Server(url, workers=0, flags=["--require-keys"]) as server,
+        Client(server.address, api_key=admin) as client,
+        Client(server.address, api_key=caller) as other,
+        ThreadPoolExecutor(25) as pool,
+    ):
+        name = data.create(client)
+        with server.database.write() as session:
+            classifiers.named(session, name, lock=True)
+            calls = [pool.submit(client.register_classes, name, new_class(f"new {index}")) for index in range(25)]
+            until(lambda: server.query("SELECT count(*) >= 20 FROM pg_stat_activity WHERE wait_event_type = 'Lock'")[0])
+            output_of("keys", "revoke", "classify", "--database-url", url)
+
+            def is_refused():
+                with pytest.raises(ZslError) as caught:
+                    other.classify(name, ROWS)
+                return "revoked" in str(caught.value)
+
+            until(is_refused)
+            assert not any(call.done() for call in calls)
+        assert all(call.result() for call in calls)
 
 
 @pytest.fixture(params=["a file that may not grow", "a full file system"])

@@ -6,6 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from tests.server import data
 from tests.server.data import ROWS
@@ -81,6 +83,20 @@ def test_a_job_that_could_never_fit_in_memory(client):
     assert client.submit_job(name, "tf-vaegan").state == "queued"
 
 
+def test_the_health_of_an_unknown_service(server):
+    watch = HealthStub(server.channel).Watch(HealthCheckRequest(service="other"))
+    assert next(watch).status == HealthCheckResponse.SERVICE_UNKNOWN
+    watch.cancel()
+    with refused("NOT_FOUND"):
+        server.is_serving("other")
+
+
+@pytest.mark.parametrize("command", [["list"], ["revoke", "ops"]])
+def test_a_mistyped_folder_gets_no_new_database(tmp_path, command):
+    assert "there is no database" in failure_of("keys", *command, "--data-dir", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
 def test_sigterm_drops_readiness_and_finishes_accepted_calls(url):
     with Server(url, flags=["--drain-seconds", 2, "--grace-seconds", 120, "--log-format", "json"]) as server:
         name, messages = data.create(server.client), queue.SimpleQueue()
@@ -89,10 +105,15 @@ def test_sigterm_drops_readiness_and_finishes_accepted_calls(url):
         messages.put(data.upload_message(name, data.noise(2500)))
         upload = server.classifiers.UploadSamples.future(iter(messages.get, None))
         until(lambda: server.query("SELECT 1 FROM samples"))
+        watch = HealthStub(server.channel).Watch(HealthCheckRequest())
+        assert next(watch).status == HealthCheckResponse.SERVING
 
         server.process.send_signal(signal.SIGTERM)
         until(lambda: not server.is_serving())  # which it can only say because it still takes calls
         until(lambda: not server.descendants("jobs.worker"))
+        assert next(watch).status == HealthCheckResponse.NOT_SERVING
+        with refused("UNAVAILABLE", "stopping"):
+            next(watch)
         assert "gives no status (UNAVAILABLE)" in failure_of("check", server.address)
         messages.put(data.upload_message(name, data.noise(1), finish=True))
         messages.put(None)

@@ -1,6 +1,7 @@
 """Callers that are too many, silent or slow."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 
 import grpc
@@ -11,6 +12,10 @@ from tests.server.harness import Server, refused, until
 from zslapi.limits import MOST_OPEN_CALLS, RETRY_HINT
 from zslapi.v1 import inference_pb2, jobs_pb2
 from zslclient import Client, ZslError
+from zslserver.errors import UnavailableError
+from zslserver.serving.budget import Budget
+from zslserver.serving.pinned import MOST_WAITING_CALLS, PinnedVersions
+from zslserver.serving.registry import Registry
 
 pytestmark = pytest.mark.one_database
 ROW = data.ROWS[:1]
@@ -75,6 +80,17 @@ def test_a_full_server_refuses_at_once_and_then_ends_the_longest_idle_call(serve
             assert patient.classify(trained(), ROW).version == 1
         until(lambda: any(call.done() for call in calls))
         assert [call.code() for call in calls if call.done()] == [grpc.StatusCode.CANCELLED]
+
+
+def test_calls_that_wait_for_a_model_leave_room_for_others(server, trained, live):
+    registry = Registry(server.database, Budget(1 << 30))
+    versions = PinnedVersions(server.database, registry)
+    loaded = versions.get(trained(), 0)
+    with ThreadPoolExecutor(MOST_OPEN_CALLS) as pool, registry.lock(live.name):
+        calls = [pool.submit(versions.get, live.name, 0) for _ in range(MOST_WAITING_CALLS + 1)]
+        assert isinstance(next(as_completed(calls)).exception(), UnavailableError)
+        assert versions.get(trained(), 0) is loaded
+    assert sum(call.exception() is None for call in calls) == MOST_WAITING_CALLS
 
 
 def test_a_stream_that_is_idle_keeps_its_place_while_there_is_room(server, trained):

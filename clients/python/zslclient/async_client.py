@@ -3,12 +3,14 @@
 import asyncio
 import functools
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 from numpy.typing import ArrayLike
 
+from zslapi.limits import MOST_OPEN_CALLS
 from zslapi.v1 import jobs_pb2
 from zslclient import decoding, encoding
 from zslclient.calls.base import OnProgress
@@ -27,7 +29,7 @@ def _on_a_thread(
     method: Callable[Concatenate[Client, Parameters], Result],
 ) -> Callable[Concatenate["AsyncClient", Parameters], Coroutine[Any, Any, Result]]:
     async def call(self: "AsyncClient", /, *arguments: Parameters.args, **named: Parameters.kwargs) -> Result:
-        return await asyncio.to_thread(method, self._client, *arguments, **named)
+        return await self._in_thread(lambda: method(self._client, *arguments, **named))
 
     functools.update_wrapper(call, method)
     return call
@@ -47,6 +49,8 @@ class AsyncClient:
         retries: int = 3,
     ) -> None:
         self._client = Client(address, api_key=api_key, tls=tls, ca_file=ca_file, timeout=timeout, retries=retries)
+        # The loop's own pool has few threads, and a call that waited for one would overrun its timeout.
+        self._threads = ThreadPoolExecutor(MOST_OPEN_CALLS)
         endpoint = self._endpoint = self._client._link.endpoint
         # Opened on first use, since a channel binds itself to the loop that is running.
         self._stubs: Callable[[], Any] = functools.cache(lambda: Stubs(endpoint.open(grpc.aio)))
@@ -65,6 +69,7 @@ class AsyncClient:
 
     async def close(self) -> None:
         self._client.close()
+        self._threads.shutdown(wait=False)
         await self._stubs().channel.close()
 
     async def classify(
@@ -84,7 +89,9 @@ class AsyncClient:
         options = encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
         count, requests = encoding.classify_pieces(name, rows, top_k, options)
         if count > 1 or on_progress is not None:  # encoding it would hold the loop up
-            return await asyncio.to_thread(self._client._classify_as_stream, name, rows, top_k, options, on_progress)
+            return await self._in_thread(
+                lambda: self._client._classify_as_stream(name, rows, top_k, options, on_progress)
+            )
         request, attempts = next(requests), Attempts(self._endpoint, self._client._link.patience)
         while True:
             try:
@@ -138,7 +145,7 @@ class AsyncClient:
         async for job, steps in self.watch_job(name, job_id):
             if on_update is not None:
                 on_update(job, steps)
-        return await asyncio.to_thread(self._client._version_of, job)
+        return await self._in_thread(lambda: self._client._version_of(job))
 
     async def train(
         self, name: str, method: str = "auto", *, on_update: OnUpdate | None = None, **recipe: Any
@@ -146,6 +153,9 @@ class AsyncClient:
         """`submit_job`, then `wait_for_job`."""
         job = await self.submit_job(name, method, **recipe)
         return await self.wait_for_job(name, job.id, on_update=on_update)
+
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     create_classifier = _on_a_thread(Client.create_classifier)
     get_classifier = _on_a_thread(Client.get_classifier)

@@ -1,4 +1,4 @@
-"""API keys, jobs that need a GPU, and what a list of workers shows."""
+"""API keys, jobs that need a GPU, models that were promoted, and what a list of workers shows."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,6 +26,8 @@ def upgrade() -> None:
 
     op.add_column("jobs", sa.Column("needs_gpu", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("jobs", sa.Column("worker_id", sa.Text(), nullable=True))
+
+    op.add_column("models", sa.Column("promoted", sa.Boolean(), nullable=False, server_default=sa.false()))
 
     op.add_column("workers", sa.Column("host", sa.Text(), nullable=False, server_default=""))
     op.add_column("workers", sa.Column("started_at", sa.Double(), nullable=True))

@@ -37,22 +37,27 @@ def address_of(text: str, flag: str) -> Address:
     return Address(host, int(port))
 
 
-def chosen_url(data_dir: Path, database_url: str | None) -> str:
-    from zslserver.store.database import sqlite_url
+def chosen_url(data_dir: Path, database_url: str | None, must_exist: bool = False) -> str:
+    from zslserver.store.database import existing_sqlite_file, sqlite_url
 
     if database_url and click.get_current_context().get_parameter_source("data_dir") != click.ParameterSource.DEFAULT:
         raise click.ClickException("both --data-dir and a database URL are set; keep one of them")
-    return database_url or sqlite_url(data_dir)
+    if must_exist and not (database_url or data_dir.is_dir()):
+        raise click.ClickException(f"there is no folder {data_dir}; give the server's --data-dir")
+    url = database_url or sqlite_url(data_dir)
+    if must_exist:
+        existing_sqlite_file(url)
+    return url
 
 
 @contextmanager
-def opened(data_dir: Path, database_url: str | None) -> Iterator["Database"]:
+def opened(data_dir: Path, database_url: str | None, must_exist: bool = False) -> Iterator["Database"]:
     """The database, brought up to date."""
     check_installed()
     from zslserver.jobs.queue import open_database
 
     with one_line_errors():
-        database = open_database(chosen_url(data_dir, database_url))
+        database = open_database(chosen_url(data_dir, database_url, must_exist))
         try:
             yield database
         finally:

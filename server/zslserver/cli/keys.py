@@ -31,7 +31,7 @@ def create(name: str, role: str, data_dir: Path, database_url: str | None) -> No
 @database_flags
 def list_keys(as_json: bool, data_dir: Path, database_url: str | None) -> None:
     """List the keys' names and roles."""
-    with opened(data_dir, database_url) as database, database.read() as session:
+    with opened(data_dir, database_url, must_exist=True) as database, database.read() as session:
         from zslserver.store import keys
 
         rows = [
@@ -55,7 +55,7 @@ def list_keys(as_json: bool, data_dir: Path, database_url: str | None) -> None:
 @database_flags
 def revoke(name: str, data_dir: Path, database_url: str | None) -> None:
     """Withdraw a key for good."""
-    with opened(data_dir, database_url) as database, database.write() as session:
+    with opened(data_dir, database_url, must_exist=True) as database, database.write() as session:
         from zslserver.store import keys
 
         keys.revoke(session, name)

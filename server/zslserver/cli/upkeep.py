@@ -27,9 +27,7 @@ def backup(file: Path, data_dir: Path, database_url: str | None) -> None:
     from zslserver.store.backups import back_up
 
     with one_line_errors():
-        if not (database_url or data_dir.is_dir()):
-            raise click.ClickException(f"there is no folder {data_dir}; give the server's --data-dir")
-        back_up(chosen_url(data_dir, database_url), file)
+        back_up(chosen_url(data_dir, database_url, must_exist=True), file)
     click.echo(f"wrote {file}")
 
 

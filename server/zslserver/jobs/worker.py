@@ -74,11 +74,17 @@ def run_worker(database: Database, device: str, stopping: threading.Event) -> No
     repeat(look_for_work, _BEAT_SECONDS, stopping, "looking for work")
     log.info("worker %s is ready on %s", heart.worker_id, device, extra={"worker": heart.worker_id})
 
+    def sign_off() -> None:
+        beating.join()
+        with suppress(SQLAlchemyError):
+            DBOS.destroy()
+            heart.beat(stopped=True)
+
     stopping.wait()
-    beating.join()
-    with supervisor.busy, suppress(SQLAlchemyError):
-        DBOS.destroy()
-        heart.beat(stopped=True)
+    with supervisor.busy:
+        signing_off = threading.Thread(target=sign_off)
+        signing_off.start()
+        signing_off.join(workers.SILENT_SECONDS)  # by then, its silence says as much
     os._exit(0)  # the interrupted step's thread never ends
 
 

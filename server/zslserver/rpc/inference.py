@@ -33,8 +33,8 @@ class InferenceService(InferenceServiceServicer):
                 raise InvalidInputError("continues_batch is set, but no batch of this classifier precedes it; unset it")
             elif request.version not in (0, served.number) or request.min_version > served.number:
                 raise InvalidInputError(
-                    f"version {served.number} began this batch, but version {request.version or request.min_version} "
-                    "is asked for; unset continues_batch"
+                    f"version is {request.version} and min_version is {request.min_version}, but version "
+                    f"{served.number} began this batch; unset continues_batch"
                 )
             yield pb.ClassifyStreamResponse(response=_answer(served, request, first_row))
             first_row += request.features.rows

@@ -15,6 +15,7 @@ from zslserver.store.database import Database
 from zslserver.store.tables import OPEN_STATES, Job
 
 _WATCH_SECONDS = 0.1
+_MOST_POLLS_A_SECOND = 40  # of all watches together, since each poll takes time from classification
 _MOST_EVENTS_A_MESSAGE = 1000
 
 
@@ -22,6 +23,7 @@ _MOST_EVENTS_A_MESSAGE = 1000
 class JobService(JobServiceServicer):
     def __init__(self, database: Database, registry: Registry, queue: JobQueue, stopping: threading.Event) -> None:
         self._database, self._registry, self._queue, self._stopping = database, registry, queue, stopping
+        self._watches: set[ServicerContext] = set()
 
     def SubmitJob(self, request: pb.SubmitJobRequest, _: ServicerContext) -> pb.SubmitJobResponse:
         key = requests.key_of(request.request_id, request)
@@ -42,21 +44,11 @@ class JobService(JobServiceServicer):
         )
 
     def WatchJob(self, request: pb.WatchJobRequest, context: ServicerContext) -> Iterator[pb.WatchJobResponse]:
-        sent, last_event = None, 0
-        while context.is_active():
-            with self._database.read() as session:
-                row = jobs.get(session, classifiers.named(session, request.classifier), request.job_id)
-                events = jobs.events(session, row.id, last_event, _MOST_EVENTS_A_MESSAGE)
-            (job,) = self._described(request.classifier, [row])
-            if events or job != sent:
-                yield pb.WatchJobResponse(job=job, progress=[pb.Progress(**event.progress) for event in events])
-                sent, last_event = job, events[-1].id if events else last_event
-            if len(events) == _MOST_EVENTS_A_MESSAGE:
-                continue
-            if row.state not in OPEN_STATES:
-                return
-            if self._stopping.wait(_WATCH_SECONDS):
-                raise UnavailableError(f"the server is stopping; job {row.id} is kept, so watch it again later")
+        self._watches.add(context)
+        try:
+            yield from self._changes(request, context)
+        finally:
+            self._watches.discard(context)
 
     def CancelJob(self, request: pb.CancelJobRequest, _: ServicerContext) -> pb.CancelJobResponse:
         with self._database.write() as session:
@@ -72,6 +64,23 @@ class JobService(JobServiceServicer):
             workers=[pb.Worker(**vars(row)) for row in rows[:size]],
             next_page_token=paging.token(start + size) if len(rows) > size else "",
         )
+
+    def _changes(self, request: pb.WatchJobRequest, context: ServicerContext) -> Iterator[pb.WatchJobResponse]:
+        sent, last_event = None, 0
+        while context.is_active():
+            with self._database.read() as session:
+                row = jobs.get(session, classifiers.named(session, request.classifier), request.job_id)
+                events = jobs.events(session, row.id, last_event, _MOST_EVENTS_A_MESSAGE)
+            (job,) = self._described(request.classifier, [row])
+            if events or job != sent:
+                yield pb.WatchJobResponse(job=job, progress=[pb.Progress(**event.progress) for event in events])
+                sent, last_event = job, events[-1].id if events else last_event
+            if len(events) == _MOST_EVENTS_A_MESSAGE:
+                continue
+            if row.state not in OPEN_STATES:
+                return
+            if self._stopping.wait(max(_WATCH_SECONDS, len(self._watches) / _MOST_POLLS_A_SECOND)):
+                raise UnavailableError(f"the server is stopping; job {row.id} is kept, so watch it again later")
 
     def _job(self, name: str, job_id: int) -> pb.Job:
         with self._database.read() as session:

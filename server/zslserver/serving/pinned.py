@@ -1,20 +1,26 @@
 """Finds the version that a call asks for. Of those that are not live, it keeps the few most lately used."""
 
 import threading
+from collections.abc import Callable
 from time import monotonic
 
+from zslapi.limits import MOST_OPEN_CALLS
 from zslengine.errors import InvalidInputError, NotPossibleError
+from zslserver.errors import UnavailableError
 from zslserver.serving.registry import Registry
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers, models, versions
 from zslserver.store.database import Database
 
 MOST_VERSIONS = 8
+# The other places are kept for calls that need no database.
+MOST_WAITING_CALLS = MOST_OPEN_CALLS * 3 // 4
 
 
 class PinnedVersions:
-    def __init__(self, database: Database, registry: Registry) -> None:
-        self._database, self._registry = database, registry
+    def __init__(self, database: Database, registry: Registry, is_up: Callable[[], bool] = lambda: True) -> None:
+        self._database, self._registry, self._database_is_up = database, registry, is_up
+        self._waiting = threading.Semaphore(MOST_WAITING_CALLS)
         self._served: dict[tuple[str, int], ServedVersion] = {}
         # Held to load or to forget, so that a version cannot slip back in just after its deletion.
         self._lock = threading.Lock()
@@ -24,13 +30,11 @@ class PinnedVersions:
         """The number 0 means the live version."""
         if at_least < 0 or 0 < number < at_least:
             raise InvalidInputError(f"min_version is {at_least} and version is {number}; set one of them, above 0")
-        if not number:
-            served = self._registry.get(name)
-            return served if served.number >= at_least else self._caught_up(name, at_least)
-        live = self._registry.serving(name)
-        served = (
-            live if live and live.number == number else self._served.get((name, number)) or self._load(name, number)
-        )
+        served = self._registry.serving(name)
+        if number and (served is None or served.number != number):
+            served = self._served.get((name, number))
+        if served is None or served.number < at_least:
+            served = self._fetch(name, number, at_least)
         served.used_at = monotonic()
         return served
 
@@ -48,6 +52,19 @@ class PinnedVersions:
         for key, own in self._served.copy().items():
             if own is served:
                 self._served.pop(key, None)
+
+    def _fetch(self, name: str, number: int, at_least: int) -> ServedVersion:
+        if not self._database_is_up():
+            raise UnavailableError(f"the database is down, and that version of {name!r} is not loaded; try again")
+        if not self._waiting.acquire(blocking=False):
+            raise UnavailableError(f"{MOST_WAITING_CALLS} calls are waiting for versions to load; try again")
+        try:
+            if number:
+                return self._load(name, number)
+            served = self._registry.get(name)
+            return served if served.number >= at_least else self._caught_up(name, at_least)
+        finally:
+            self._waiting.release()
 
     def _caught_up(self, name: str, at_least: int) -> ServedVersion:
         served = self._registry.load(name)

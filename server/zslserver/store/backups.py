@@ -8,17 +8,13 @@ from pathlib import Path
 
 from zslengine.errors import InvalidInputError
 from zslserver.errors import AlreadyExistsError, UnavailableError
-from zslserver.store.database import checked_url
+from zslserver.store.database import existing_sqlite_file
 
 
 def back_up(url: str, target: Path) -> None:
     """The schema is left as it is, so that a backup made before an upgrade opens in the older release."""
-    parsed = checked_url(url)
-    if parsed.drivername != "sqlite":
+    if (source := existing_sqlite_file(url)) is None:
         raise InvalidInputError("this command copies SQLite; back PostgreSQL up with `pg_dump --format custom`")
-    source = Path(parsed.database or "")
-    if not source.is_file():
-        raise InvalidInputError(f"there is no database at {source}; give the server's --data-dir or URL")
     if target.exists():
         raise AlreadyExistsError(f"{target} exists; give another name, or delete it")
     if not target.parent.is_dir():

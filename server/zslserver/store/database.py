@@ -18,6 +18,7 @@ from zslengine.errors import InvalidInputError
 from zslserver.store.tables import Table
 
 _BUSY_SECONDS = 30
+_KEPT_CONNECTIONS = 5
 _MIGRATION_LOCK = 0x7A736C
 _MOST_PARAMETERS = 5000
 # Left alone, a connection to a machine that has vanished hangs for a quarter of an hour. The URL can change each.
@@ -37,13 +38,29 @@ def sqlite_url(data_dir: Path) -> str:
     return URL.create("sqlite", database=str(data_dir.resolve() / "zsl.sqlite3")).render_as_string()
 
 
+def existing_sqlite_file(url: str) -> Path | None:
+    """None for PostgreSQL. SQLite would make a missing file, and so hide a mistyped path."""
+    parsed = checked_url(url)
+    if parsed.drivername != "sqlite":
+        return None
+    if not (file := Path(parsed.database or "")).is_file():
+        raise InvalidInputError(f"there is no database at {file}; give the server's --data-dir or URL")
+    return file
+
+
 class Database:
-    def __init__(self, url: str, stall_seconds: int = 60) -> None:
+    def __init__(self, url: str, stall_seconds: int = 60, most_connections: int = 20) -> None:
         """PostgreSQL ends a transaction that stalls for `stall_seconds`, so that a frozen process loses its locks."""
         parsed = checked_url(url)
         self.url = parsed.render_as_string(hide_password=False)
         self._is_sqlite = parsed.drivername == "sqlite"
-        self.engine = create_engine(parsed, max_overflow=15, pool_pre_ping=not self._is_sqlite, hide_parameters=True)
+        self.engine = create_engine(
+            parsed,
+            pool_size=_KEPT_CONNECTIONS,
+            max_overflow=most_connections - _KEPT_CONNECTIONS,
+            pool_pre_ping=not self._is_sqlite,
+            hide_parameters=True,
+        )
         reader = writer = self.engine
         if self._is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)

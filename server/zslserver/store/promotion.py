@@ -6,11 +6,12 @@ from sqlalchemy.orm import Session
 from zslserver.store import classes, models, versions
 from zslserver.store.models import LoadedModel
 from zslserver.store.records import RecordWriter
-from zslserver.store.tables import ClassDefinition, Classifier, Json, Version
+from zslserver.store.tables import ClassDefinition, Classifier, Json, StoredModel, Version
 
 
 def promote(session: Session, classifier: Classifier, version: Version, base: LoadedModel, writer: RecordWriter) -> int:
     """With the classes as they stand. Return the version that is now live."""
+    session.get_one(StoredModel, version.model_id).promoted = True
     intake = writer.take_in(session, classifier, base)
     if version.number == classifier.last_version and not intake.changes_model:
         classifier.live_version = version.number
@@ -21,6 +22,7 @@ def promote(session: Session, classifier: Classifier, version: Version, base: Lo
 
 def roll_back(session: Session, classifier: Classifier, version: Version) -> Json:
     """With its own classes, and their records as they were."""
+    session.get_one(StoredModel, version.model_id).promoted = True
     then, now = version.class_revision, classifier.class_revision
     in_order = select(ClassDefinition).order_by(ClassDefinition.class_id)
     newer = session.scalars(in_order.where(classes.defined_between(classifier.id, then, now))).all()

@@ -224,6 +224,7 @@ class StoredModel(Table):
     notes: Mapped[list[str]]
     expected_metrics: Mapped[Json | None]
     candidates: Mapped[list[Json] | None]
+    promoted: Mapped[bool] = mapped_column(server_default=false())  # made live by a call, at some time
 
 
 class ClassRecord(Table):

@@ -38,10 +38,10 @@ def page(session: Session, classifier_id: int, before: int, size: int) -> Sequen
 
 
 def forerunners(session: Session, version: Version) -> Sequence[Version]:
-    """Newest first: the last version before this one of each of the latest models that training made live."""
+    """Newest first: the last version before this one of each of the latest models that have been live."""
     own = Version.classifier_id == version.classifier_id
     last = select(func.max(Version.number)).join(StoredModel).join(Job).group_by(Version.model_id)
-    last = last.where(own, Version.number < version.number, ~Job.unpromoted)
+    last = last.where(own, Version.number < version.number, ~Job.unpromoted | StoredModel.promoted)
     query = select(Version).where(own, Version.number.in_(last.scalar_subquery().correlate(None)))
     return session.scalars(query.order_by(Version.number.desc()).limit(_MOST_FORERUNNERS)).all()
 

@@ -86,7 +86,8 @@ def pack(client: zslclient.Client, name: str, out: Path) -> Answer:
 
 
 def _lines(deed: str, done: zslclient.ImportSummary, encoder: str) -> Iterator[str]:
-    yield f"{deed} into {done.classifier}: {done.feature_width} features a row, {done.prototype_width} values a prototype."
+    widths = f"{done.feature_width} features a row, {done.prototype_width} values a prototype"
+    yield f"{deed} into {done.classifier}: {widths}."
     yield f"Classes: {done.seen_classes} seen, {done.unseen_classes} unseen."
     pool = f", {done.unlabeled_rows} unlabelled" if done.unlabeled_rows else ""
     yield f"Rows: {done.train_rows} train, {done.test_seen_rows} seen test, {done.test_unseen_rows} unseen test{pool}."

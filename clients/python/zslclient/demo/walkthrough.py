@@ -16,7 +16,7 @@ from zslclient.cli.progress import follow
 from zslclient.client import Client
 from zslclient.demo.glyphs import NEWCOMER, ExampleFiles, write_example
 from zslclient.demo.local_server import local_server
-from zslclient.importing import import_dataset
+from zslclient.importing.sending import import_dataset
 from zslclient.readers.classes import read_classes
 from zslclient.results import Version
 

@@ -38,7 +38,7 @@ class TextEncoder:
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Texts of one length run together, so that none is padded."""
         tokens = [own.ids for own in self._tokenizer.encode_batch(list(texts))]
-        lengths, vectors = np.array(list(map(len, tokens))), {}
+        lengths, vectors = np.array(list(map(len, tokens))), dict[int, NDArray[np.float32]]()
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
             for group in np.array_split(alike, -(-len(alike) * length // _TOKENS_A_RUN)):

@@ -66,7 +66,7 @@ def check_fit(client: Client, existing: Classifier | None, dataset: Dataset) -> 
 def send(client: Client, name: str, dataset: Dataset, on_progress: OnProgress | None) -> ImportSummary:
     before = existing_classifier(client, name)
     if before is None:
-        columns = {"feature_names": dataset.feature_names, "attribute_names": dataset.attribute_names}
+        columns: dict[str, Any] = {"feature_names": dataset.feature_names, "attribute_names": dataset.attribute_names}
         client.create_classifier(name, **_shape(dataset), **columns, encoder=dataset.encoder)
     try:
         known = {entry.name for entry in client.list_classes(name)}

@@ -31,12 +31,13 @@ class Table:
         self._free: dict[str, int] = {}
         self.index_column = next((at for at, own in enumerate(self.headings) if _is_index(at, own)), None)
         for column, heading in enumerate(self.headings):
-            if heading and not _is_index(column, heading) and folded(heading) not in ignored:
-                if (first := self._free.setdefault(folded(heading), column)) != column:
-                    raise ZslError(
-                        f"columns {first + 1} and {column + 1} are both headed {heading!r:.80}; rename one, "
-                        "or add a row of headings if there is none"
-                    )
+            if not heading or _is_index(column, heading) or folded(heading) in ignored:
+                continue
+            if (first := self._free.setdefault(folded(heading), column)) != column:
+                raise ZslError(
+                    f"columns {first + 1} and {column + 1} are both headed {heading!r:.80}; rename one, "
+                    "or add a row of headings if there is none"
+                )
 
     @property
     def free_columns(self) -> list[int]:
