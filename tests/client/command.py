@@ -25,13 +25,13 @@ def _heed_interrupts():
 
 
 class Zsl:
-    def __init__(self, address, folder):
-        self.folder = folder
+    def __init__(self, address, folder, executable=EXECUTABLE):
+        self.folder, self._executable = folder, executable
         self.environment = os.environ | {"ZSL_SERVER": address, "TERM": "xterm", "COLUMNS": "120"}
 
     def start(self, *arguments, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [EXECUTABLE, *map(str, arguments)]
+        command = [self._executable, *map(str, arguments)]
         options["preexec_fn"] = _heed_interrupts
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, encoding="utf-8", **streams | options)
 

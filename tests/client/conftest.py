@@ -4,9 +4,11 @@ from contextlib import ExitStack
 import pytest
 
 from tests.client.command import Zsl
+from tests.programs import needs
 from tests.worlds import make_world
-from zslclient import Client, import_dataset
+from zslclient import Client, ZslError, import_dataset
 from zslclient.demo.local_server import local_server
+from zslclient.embedding.encoders import Encoders, models_named
 
 _numbers = itertools.count()
 
@@ -77,3 +79,22 @@ def live(client, _changing):
     if added := [sample.id for sample in client.list_samples("changing") if sample.id not in _changing]:
         client.delete_samples("changing", added)
     client.roll_back_version("changing", 1)
+
+
+def _downloaded(kind):
+    model = models_named([kind])[kind]
+    try:
+        assert Encoders(**{kind: model}).feature_width
+    except ZslError as error:
+        needs(False, f"the model hub: {error}")
+    return model
+
+
+@pytest.fixture(scope="session")
+def text_model():
+    return _downloaded("text")
+
+
+@pytest.fixture(scope="session")
+def image_model():
+    return _downloaded("image")

@@ -3,7 +3,7 @@ import json
 from tests.client.files import write_xlsa17
 from zslclient.readers.classes import read_classes
 from zslclient.readers.packs import read_pack
-from zslclient.readers.rows import read_rows
+from zslclient.readers.rows import read_rows_and_ids
 
 
 def test_import(zsl, name, pack, world, tmp_path):
@@ -65,4 +65,4 @@ def test_example_writes_files_that_fit_together(zsl, tmp_path):
     assert (dataset.features.shape, dataset.prototypes.shape) == ((6000, 256), (100, 64))
     assert {name: len(prototype) for name, prototype in new_class.items()} == {"Ж": 64}
     assert "Ж" not in dataset.class_names
-    assert read_rows(files["new_rows"]).shape == (60, 256)
+    assert read_rows_and_ids(files["new_rows"])[0].shape == (60, 256)

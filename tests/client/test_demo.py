@@ -1,14 +1,43 @@
+"""The demo, run from an installed wheel, which must therefore hold the migrations and every data file."""
+
 import json
 import signal
+import subprocess
+import sys
+import sysconfig
 import time
+import venv
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.client.command import Zsl
 from tests.client.files import refused
 from zslclient.demo.local_server import local_server
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """A new environment. It borrows this one's libraries, but not its links to the checkout."""
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
+    venv.create(folder, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python"]
+    subprocess.run([*pip, "install", "--no-deps", "--no-index", *folder.glob("*.whl")], check=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return folder
+
+
+@pytest.fixture
+def zsl(address, tmp_path, installed):
+    own = Zsl(address, tmp_path, installed / "bin" / "zsl")
+    own.environment.pop("PYTHONPATH", None)
+    return own
 
 
 @pytest.fixture
@@ -25,6 +54,12 @@ def processes_of(scratch):
             if Path(process.environ().get("TMPDIR", "")).is_relative_to(scratch):
                 found.append(process)
     return found
+
+
+def test_nothing_comes_from_the_checkout(zsl, installed):
+    program = "import zslapi, zslclient, zslengine, zslmigrations, zslserver, sys; print(*sys.modules.values())"
+    loaded = subprocess.check_output([installed / "bin" / "python", "-I", "-c", program], text=True)
+    assert {str(installed) in own for own in loaded.split("<module") if own.startswith(" 'zsl")} == {True}
 
 
 def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl, scratch):

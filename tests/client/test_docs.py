@@ -1,5 +1,6 @@
 import inspect
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import fields, is_dataclass
@@ -9,9 +10,9 @@ import zslclient
 from zslclient.cli.main import zsl as commands
 from zslclient.readers.labels import LabelRow, read_labels
 
-CLIENT, SDK, FORMATS = (
-    (Path(__file__).parents[2] / "docs" / page).read_text("utf-8") for page in ("client.md", "sdk.md", "formats.md")
-)
+ROOT = Path(__file__).parents[2]
+PAGES = {path.stem: path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+CLIENT, SDK, FORMATS = PAGES["client"], PAGES["sdk"], PAGES["formats"]
 
 
 def blocks(page, language):
@@ -20,6 +21,37 @@ def blocks(page, language):
 
 def run_python(zsl, program):
     return subprocess.check_output([sys.executable, "-c", program], cwd=zsl.folder, env=zsl.environment, text=True)
+
+
+def replay(zsl, page):
+    """Runs a page's console sessions. In their output, `...` stands for anything."""
+    steps = re.findall(r"^\$ zsl (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
+    assert steps
+    for command, output in steps:
+        pattern = ".*".join(map(re.escape, re.split(r"\.\.\.\n?", output)))
+        assert re.fullmatch(pattern, printed := zsl.text(*shlex.split(command)), re.DOTALL), printed
+
+
+def test_the_tutorial(zsl, text_model):
+    for name, content in re.findall(r"```csv (\S+)\n(.*?)```", PAGES["tutorial"], re.DOTALL):
+        (zsl.folder / name).write_text(content)
+    replay(zsl, PAGES["tutorial"])
+    assert all(f"$ {line}\n" in PAGES["tutorial"] for line in blocks(PAGES["README"], "sh")[-1].splitlines())
+
+
+def test_every_command_line_in_the_docs_parses():
+    lines = re.findall(r"^(?:\$ )?zsl (.*)", "".join(PAGES.values()), re.MULTILINE)
+    assert len(lines) > 40
+    for name, *arguments in (shlex.split(line, comments=True) for line in lines):
+        commands.commands[name].make_context(name, arguments)
+
+
+def test_every_link_leads_somewhere():
+    for page, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!http)(?:docs/)?(?:([\w-]+)\.md)?(?:#([\w-]+))?\)", text):
+            headings = re.findall(r"^#+ (.*)", PAGES[target or page], re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings]
+            assert anchor in ["", *anchors], (page, target)
 
 
 def test_every_command_and_option_is_documented():
@@ -56,10 +88,7 @@ def test_the_sdk_example(zsl, address):
 def test_the_examples_of_formats(zsl):
     run_python(zsl, *blocks(FORMATS, "python"))
     (zsl.folder / "birds.json").write_text(*blocks(FORMATS, "json"))
-    importing, registering = blocks(FORMATS, "console")
-    for session in (importing, registering):
-        command, output = session.split("\n", 1)
-        assert zsl.text(*command.split()[2:]) == output
+    replay(zsl, FORMATS)
 
 
 def test_the_example_of_a_label_file(tmp_path):

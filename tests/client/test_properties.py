@@ -13,7 +13,7 @@ from zslapi.limits import MESSAGE_BYTES, MOST_RESULTS_A_MESSAGE
 from zslclient import ZslError, encoding
 from zslclient.readers.classes import read_classes
 from zslclient.readers.packs import read_pack
-from zslclient.readers.rows import read_rows
+from zslclient.readers.rows import read_rows_and_ids
 
 TINY = make_world(classes=4, rows_a_class=5, feature_width=3, prototype_width=2)
 NAMES = st.text(st.characters(categories="LMNPS"), min_size=1, max_size=12)
@@ -45,7 +45,7 @@ def test_rows_cut_short_anywhere_are_refused(folder, save, data):
     whole = saved(save, TINY.features)
     (folder / "cut").write_bytes(whole[: data.draw(st.integers(0, len(whole) - 1))])
     with refused("not a whole NumPy file", "again"):
-        read_rows(folder / "cut")
+        read_rows_and_ids(folder / "cut")
 
 
 @settings(max_examples=300)

@@ -1,9 +1,16 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
 import numpy as np
 import pytest
+import scipy.io
 import scipy.sparse
 
 from tests.client.files import assert_holds, changed, refused, write_xlsa17
 from tests.worlds import make_world
+from zslclient.readers.matlab import read_matlab
 from zslclient.readers.xlsa17 import read_xlsa17
 
 W = make_world()
@@ -65,10 +72,39 @@ def test_a_truncated_file(tmp_path, file, compressed, share):
         read_xlsa17(tmp_path)
 
 
+def rewrite_as_7_3(path):
+    """As MATLAB lays it out: matrices transposed, and a cell array as references to rows of UTF-16."""
+    arrays = {key: value for key, value in scipy.io.loadmat(path).items() if not key.startswith("__")}
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for key, value in arrays.items():
+            if value.dtype != object:
+                file[key] = value.T
+                continue
+            cells = file.create_dataset(key, value.T.shape, h5py.ref_dtype)
+            cells.attrs["MATLAB_class"] = np.bytes_("cell")
+            for at, (name,) in enumerate(value.ravel()):
+                text = file.create_dataset(f"#refs#/{at}", data=np.frombuffer(name.encode("utf-16-le"), "<u2")[:, None])
+                text.attrs["MATLAB_class"], cells[0, at] = np.bytes_("char"), text.ref
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
 def test_version_7_3(tmp_path):
-    (write_xlsa17(tmp_path, W) / "res101.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
-    with refused("v7.3", "-v7"):
+    world = replace(W, class_names=["Сова", *W.class_names[1:]])
+    for path in write_xlsa17(tmp_path, world).iterdir():
+        rewrite_as_7_3(path)
+    assert_holds(read_xlsa17(tmp_path), world)
+    os.truncate(tmp_path / "res101.mat", 1000)
+    with refused("res101.mat", "not a whole MATLAB file"):
         read_xlsa17(tmp_path)
+
+
+def test_both_versions_as_matlab_itself_wrote_them():
+    folder = Path(scipy.io.matlab.__file__).parent / "tests" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs SciPy's own test files")
+    for file in ("testdouble_7.4_GLNX86.mat", "testhdf5_7.4_GLNX86.mat"):
+        np.testing.assert_allclose(read_matlab(folder / file)["testdouble"], [np.arange(9) * np.pi / 4])
 
 
 def test_a_missing_file(tmp_path):

@@ -17,6 +17,7 @@ def test_every_public_name_is_documented():
 def test_the_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", ENGINE_PAGE, re.DOTALL)), {})
-    t1, _, exported = capsys.readouterr().out.splitlines()
+    t1, _, estimated, exported = capsys.readouterr().out.splitlines()
     assert float(t1) > 80
+    assert estimated == "[29]"
     assert exported == "['class 0', 'class 1', 'class 2']"

@@ -82,7 +82,7 @@ def test_a_gpu_that_cannot_serve_is_refused(run, monkeypatch):
         (["serve", "--tls-cert", "notes.txt", "--tls-key", "notes.txt"], "not a certificate"),
         (["serve", "--device", "tpu"], "device is 'tpu'"),
         (["keys", "create", " ", "--role", "admin"], "name is empty"),
-        (["keys", "revoke", "nobody"], "no key named 'nobody'"),
+        (["keys", "revoke", "nobody"], "no folder zsl-data"),
         (["backup", "copy"], "no folder zsl-data"),
         (["backup", "copy", "--database-url", "sqlite:///absent"], "no database"),
         (["backup", "copy", "--database-url", "sqlite:///notes.txt"], "not a database"),

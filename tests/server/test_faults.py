@@ -99,10 +99,10 @@ def test_calls_that_wait_for_a_lock_do_not_keep_a_key_in_force(cluster):
         Client(server.address, api_key=caller) as other,
         ThreadPoolExecutor(25) as pool,
     ):
-        name = data.create(client)
+        name = data.fill(client)
         with server.database.write() as session:
             classifiers.named(session, name, lock=True)
-            calls = [pool.submit(client.register_classes, name, new_class(f"new {index}")) for index in range(25)]
+            calls = [pool.submit(client.submit_job, name, "gaussian") for _ in range(25)]
             until(lambda: server.query("SELECT count(*) >= 20 FROM pg_stat_activity WHERE wait_event_type = 'Lock'")[0])
             output_of("keys", "revoke", "classify", "--database-url", url)
 

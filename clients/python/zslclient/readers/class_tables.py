@@ -39,7 +39,7 @@ def read_class_file(path: Path, layout: Layout, attribute_names: Sequence[str], 
             raise ZslError("there is no row under the headings; give one for each class")
         columns = table.take_named(attribute_names)
         name_column, description_column = table.take("name"), table.take("description")
-        table.take("id")
+        table.leave_out("id")
         if name_column is None:
             name_column = table.give("name", _unheaded_names(table, first))
         columns = columns or ([] if described else table.free_columns)

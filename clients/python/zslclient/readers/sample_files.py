@@ -76,8 +76,11 @@ def read_labelled_features(features: Path, labels: Path | None, layout: Layout) 
     elif labels is not None and labels.suffix.lower() == ".txt":
         found = _label_lines(labels, rows)
     elif labels is not None:
-        with open_table(labels, layout, "samples") as table:
-            found = _from_table(labels, table, [], [], True)
+        for keep_blank in (0, len(rows)):  # where labels are too few without them, blank rows are unlabelled samples
+            with open_table(labels, layout, "samples") as table:
+                found = _from_table(labels, table, [], [], True, keep_blank)
+            if len(found.labels) >= len(rows) or found.ids:
+                break
     with reading(features):
         checked_matrix(rows, "features", len(found.labels or rows), "label")
     return replace(found, content=rows, ids=found.ids or ids)
@@ -95,7 +98,7 @@ def _label_lines(path: Path, rows: NDArray[Any]) -> SampleFile:
 
 
 def _from_table(
-    path: Path, table: Table, kinds: Sequence[str], feature_names: Sequence[str], labelled: bool
+    path: Path, table: Table, kinds: Sequence[str], feature_names: Sequence[str], labelled: bool, keep_blank: int = 0
 ) -> SampleFile:
     columns = table.take_named(feature_names)
     label_column, id_column, split_column = map(table.take, ("label", "id", "split"))
@@ -124,7 +127,7 @@ def _from_table(
     elif raw_column is not None:
         content = [_raw(table, row, raw_column, path) for row in noted(table.rows())]
     else:
-        list(noted(table.rows()))
+        list(noted(table.rows(keep_blank)))
     if not found.row_numbers:
         raise ZslError("there is no row under the headings; give one for each sample")
     notes = [table.account(path, "features", columns)]

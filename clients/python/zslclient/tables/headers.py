@@ -1,7 +1,7 @@
 """Finds a table's row of headings, which may lie under a title."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import filterfalse, islice, tee
 from statistics import median_high
 
 from zslclient.errors import ZslError
@@ -12,11 +12,11 @@ FIRST_ROWS = 40
 
 
 def split_off_header(rows: Iterator[Row], layout: Layout, delimiter: str = "") -> Grid:
-    rows = (row for row in rows if row.number >= (layout.header_row or 1) and not is_blank(row))
-    if not (first := list(islice(rows, FIRST_ROWS))):
+    rows, ahead = tee(row for row in rows if row.number >= (layout.header_row or 1))
+    if not (first := list(islice(filterfalse(is_blank, ahead), FIRST_ROWS))):
         raise ZslError("there are no rows; give a row of headings, and a row for each item under it")
-    at = 0 if layout.header_row else _header_position(first, layout)
-    return Grid(list(map(text_of, first[at].cells)), chain(first[at + 1 :], rows), delimiter)
+    header = first[0 if layout.header_row else _header_position(first, layout)]
+    return Grid(list(map(text_of, header.cells)), (row for row in rows if row.number > header.number), delimiter)
 
 
 def known_heading_count(row: Row, layout: Layout) -> int:

@@ -53,6 +53,9 @@ class Table:
             raise self.missing(asked, f"check --{role}-column")
         return None
 
+    def leave_out(self, heading: str) -> None:
+        self._free.pop(heading, None)
+
     def give(self, role: str, column: int) -> int:
         self._free.pop(folded(self.headings[column]), None)
         self.roles[role] = self.headings[column]
@@ -73,12 +76,15 @@ class Table:
             "or set --header-row or --delimiter if those are not the headings"
         )
 
-    def rows(self) -> Iterator[Row]:
-        """With a cell under each heading. Blank rows and repeats of the header are left out."""
+    def rows(self, keep_blank: int = 0) -> Iterator[Row]:
+        """With a cell under each heading. Repeats of the header are left out, and blank rows past `keep_blank` rows."""
         width = max((column + 1 for column, heading in enumerate(self.headings) if heading), default=0)
         unheaded = [column for column in range(1, width) if not self.headings[column]]
-        for row in self._rows:
-            if is_blank(row) or all(text_of(cell) == own for cell, own in zip(row.cells, self.headings, strict=False)):
+        for count, row in enumerate(self._rows):
+            if is_blank(row):
+                yield from [Row(row.number, [None] * width)] * (count < keep_blank)
+                continue
+            if all(text_of(cell) == own for cell, own in zip(row.cells, self.headings, strict=False)):
                 continue
             if len(row.cells) < width or any(map(text_of, row.cells[width:])):
                 raise ZslError(
