@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -19,11 +18,6 @@ def set_flags(settings):
     return [f"--set={key}={value}" for key, value in settings.items()]
 
 
-def _heed_interrupts():
-    """A shell starts background jobs with Ctrl-C ignored, and their children inherit that."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 class Zsl:
     def __init__(self, address, folder, executable=EXECUTABLE):
         self.folder, self._executable = folder, executable
@@ -32,7 +26,6 @@ class Zsl:
     def start(self, *arguments, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [self._executable, *map(str, arguments)]
-        options["preexec_fn"] = _heed_interrupts
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, encoding="utf-8", **streams | options)
 
     def text(self, *arguments):

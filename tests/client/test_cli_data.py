@@ -18,6 +18,7 @@ def test_import(zsl, name, pack, world, tmp_path):
         "test_seen_rows": 120,
         "test_unseen_rows": 200,
         "notes": [],
+        "unlabeled_rows": 0,
     }
 
 

@@ -8,7 +8,7 @@ import pytest
     ("arguments", "message"),
     [
         ("frobnicate", "see `zsl --help`"),
-        ("import trained", "Missing argument 'PATH'; see `zsl import --help`"),
+        ("import trained", "or a pack; see `zsl import --help`"),
         ("import other absent.npz --json", "absent.npz: No such file"),
         ("classes traned", "did you mean 'trained'?"),
         ("train trained --set epochs", "KEY=VALUE"),

@@ -4,7 +4,8 @@ from grpc import StatusCode
 
 from tests.client.files import changed, refused, write_pack, write_xlsa17
 from tests.worlds import make_world
-from zslclient import import_dataset, importing
+from zslclient import import_dataset
+from zslclient.importing import sending
 
 
 def state(client, name):
@@ -52,7 +53,7 @@ def test_a_doubtful_split_is_remarked_on(client, name, world, tmp_path):
 
 
 def test_classes_without_rows_and_beyond_one_call(client, name, world, tmp_path, monkeypatch):
-    monkeypatch.setattr(importing, "MOST_CLASSES_A_CALL", 10)
+    monkeypatch.setattr(sending, "MOST_CLASSES_A_CALL", 10)
     pack = write_pack(tmp_path / "p.npz", world, trainval=[], test_seen=None, test_unseen=None)
     assert import_dataset(client, name, pack).unseen_classes == 32
     assert [one.name for one in client.list_classes(name)] == world.class_names

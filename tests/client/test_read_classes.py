@@ -71,7 +71,7 @@ def test_one_class_may_be_a_vector_lying_either_way(tmp_path, shape):
 
 
 def test_other_files(tmp_path):
-    with refused("c.csv: this is neither", "give a .json file"):
-        read_classes(tmp_path / "c.csv")
+    with refused("c.doc: this is not a kind of file", "a .json file"):
+        read_classes(tmp_path / "c.doc")
     with refused("c.json: No such file", "check the path"):
         read_classes(tmp_path / "c.json")

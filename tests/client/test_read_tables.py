@@ -131,6 +131,7 @@ def test_a_comma_that_may_mark_thousands_needs_the_flag(read, decimal, value):
         (SAMPLES.replace("2.5", ""), ["row 4, column 'x' is empty"]),
         (SAMPLES.replace("2.5", "1e99"), ["row 4, column 'x'", "within"]),
         (SAMPLES.replace("2.5", '"2,5"'), ["row 4, column 'x'", "one mark"]),
+        ("label;x\nNA;0,5\nNA;1.200,5", ["row 3, column 'x'", "--decimal"]),
         (SAMPLES.replace("b,007", 'b,"007'), ["row 3", "double quote"]),
         (SAMPLES.replace("b,007", "a,007"), ["row 3, column 'id'", "twice", "row 2"]),
         (SAMPLES.replace("label", "kind"), ["no column 'label'", "--label-column"]),
@@ -162,6 +163,12 @@ def test_faults_of_samples(read, samples, parts):
 def test_faults_of_classes(read, classes, parts):
     with refused(*parts):
         read(classes)
+
+
+def test_a_row_of_totals_gets_a_warning(read):
+    assert "Warning" not in str(read().notes)
+    notes = read(f"{CLASSES}Total,2.5,4.25", f"{SAMPLES}Total,,12.5,9").notes
+    assert [own[:14] for own in notes if "total" in own] == ["Warning: row 6", "Warning: row 7"]
 
 
 def test_equal_rows_in_train_and_test_get_a_warning(read):

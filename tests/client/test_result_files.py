@@ -33,7 +33,7 @@ def test_results_keep_ids_and_order(zsl, client, trained, world, tmp_path, form)
     assert piped.wait() == 0
 
 
-def test_a_reader_that_leaves_early_causes_no_noise(zsl, trained, world, tmp_path):
+def test_a_reader_of_csv_that_leaves_early_causes_no_noise(zsl, trained, world, tmp_path):
     np.save(tmp_path / "rows.npy", np.tile(world.features, (20, 1)))
     process = zsl.start("classify", trained, "rows.npy", "--format", "csv")
     assert process.stdout.readline() == "id,label,probability,version\n"

@@ -90,6 +90,7 @@ def test_a_revoked_key_stops_working_even_in_an_open_stream(server, trained, mon
         stream = client.classify_stream(name, (batches.get() for _ in range(2)))
         batches.put(ROW)
         assert next(stream).version == 1
+        assert "no key named 'app'" in failure_of("keys", "revoke", "app", "--database-url", server.url)
         output_of("keys", "revoke", "Vögel app", "--database-url", server.url)
         until(lambda: not is_accepted())
         batches.put(ROW)

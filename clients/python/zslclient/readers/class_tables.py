@@ -16,7 +16,7 @@ from zslclient.readers.dataset import check_prototypes
 from zslclient.tables.cells import Row, text_of
 from zslclient.tables.formats import is_table
 from zslclient.tables.layout import Layout
-from zslclient.tables.numbers import Numbers
+from zslclient.tables.numbers import Numbers, total_warnings
 from zslclient.tables.table import Table, open_table
 
 
@@ -58,7 +58,7 @@ def read_class_file(path: Path, layout: Layout, attribute_names: Sequence[str], 
         if not columns:
             return ClassFile(names, content, notes=notes)
         check_prototypes(names, prototypes := np.stack(content))
-        return ClassFile(names, prototypes, numbers.names, notes)
+        return ClassFile(names, prototypes, numbers.names, [*notes, *total_warnings(prototypes, row.number)])
 
 
 def _unheaded_names(table: Table, first: Row) -> int:

@@ -16,7 +16,7 @@ from zslclient.spooling import spooled
 from zslclient.tables.cells import Row, text_of
 from zslclient.tables.formats import is_table
 from zslclient.tables.layout import Layout
-from zslclient.tables.numbers import Numbers
+from zslclient.tables.numbers import Numbers, total_warnings
 from zslclient.tables.table import Table, open_table
 
 _IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
@@ -131,6 +131,8 @@ def _from_table(
     if not found.row_numbers:
         raise ZslError("there is no row under the headings; give one for each sample")
     notes = [table.account(path, "features", columns)]
+    if not isinstance(content, list):
+        notes += total_warnings(content, found.row_numbers[-1])
     return replace(found, content=content, roles=table.roles, feature_names=numbers.names, notes=notes)
 
 

@@ -20,6 +20,13 @@ _OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
+def total_warnings(vectors: NDArray[np.floating], last_row: int) -> list[str]:
+    """Only a warning, since a zebra may well be a horse plus stripes."""
+    if len(vectors) < 4 or not vectors[-1].any() or not np.allclose(vectors[:-1].sum(0), vectors[-1], 1e-4, 0):
+        return []
+    return [f"Warning: row {last_row} is the sum of the rows above it; delete it if it is a total."]
+
+
 class Numbers:
     """One vector from each row: a number from each of some columns, or a list of numbers from one."""
 
@@ -87,7 +94,7 @@ class Numbers:
             if _GROUPED[other := _OTHER_MARK[stated]].fullmatch(whole):
                 return float(f"{whole.replace(other, '')}.{fraction}")
         mark = "," if "," in text else "." if "." in text else ""
-        if mark and mark != self._mark:
+        if mark and (mark != self._mark or _OTHER_MARK[mark] in text):
             self._meet(mark, text, f"{self._table.place(row, column)} is {text!r:.60}")
         return float(text.replace(",", "."))
 
