@@ -56,9 +56,7 @@ def calibrate(
     shift = best_shift(trials) if shift is None else shift
     temperature = temperature or best_temperature(trials, shift)
     combiner = Combiner(temperature, shift / temperature if unseen_offset is None else unseen_offset)
-    return Calibration(
-        combiner, _rejector(trials, shift), expected_metrics(trials, combiner.unseen_offset * temperature)
-    )
+    return Calibration(combiner, _rejector(trials, shift), expected_metrics(trials, combiner.shift))
 
 
 def expected_metrics(trials: Sequence[Trial], shift: float) -> Metrics:

@@ -12,7 +12,7 @@ from zslengine.errors import InvalidInputError, UnknownClassError
 
 # Beyond this, the squared length of a wide row overflows float32.
 LARGEST_VALUE = 1e15
-SMALLEST_PROTOTYPE = 1e-15
+_SMALLEST_PROTOTYPE = 1e-15
 LONGEST_NAME = 256
 _CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
@@ -46,7 +46,7 @@ def checked_prototypes(names: Sequence[str], prototypes: Iterable[ArrayLike], wi
         if not usable.all():
             column = int(np.argmin(usable))
             raise _unusable(f"{field}, column {column},", vector[column])
-        if np.abs(vector).max() < SMALLEST_PROTOTYPE:
+        if np.abs(vector).max() < _SMALLEST_PROTOTYPE:
             raise InvalidInputError(f"{field} is all zeros, which describes nothing; give it a non-zero value")
         matrix[row] = vector
     return matrix

@@ -36,8 +36,10 @@ class ZeroShotClassifier:
         named = _named(self.prototypes)
         labels = [str(label) for label in np.asarray(y, object).ravel()]
         data = TrainingData(X, labels, list(named), list(named.values()), shared_space=self.shared_space, pool=pool)
-        options = {"preset": self.preset, "settings": self.settings, "seed": self.random_state, "device": self.device}
-        self._adopt(train(data, self.method, **options).model, self.prototypes)  # type: ignore[arg-type]
+        result = train(
+            data, self.method, preset=self.preset, settings=self.settings, seed=self.random_state, device=self.device
+        )
+        self._adopt(result.model, self.prototypes)
         self.n_features_in_ = data.features.shape[1]
         return self
 

@@ -34,13 +34,18 @@ class Combiner:
     temperature: float = 1.0
     unseen_offset: float = 0.0
 
+    @property
+    def shift(self) -> float:
+        """The offset, in units of scores."""
+        return self.unseen_offset * self.temperature
+
     def logits(self, scores: Floats, seen: Mask) -> Floats:
         return scores / self.temperature + np.where(seen, 0, self.unseen_offset).astype(scores.dtype)
 
     def with_offset_built_in(self, records: Floats) -> Floats:
         """Unseen classes' records, made to score the same once those classes count as seen."""
         shifted = records.copy()
-        shifted[..., -1] += self.unseen_offset * self.temperature
+        shifted[..., -1] += self.shift
         return shifted
 
 
@@ -131,7 +136,7 @@ class Model:
         share = len(rows) / (len(rows) + core.example_anchor)
         record = core.encoder.moved(record, prototype, forward(core.trunk, rows), share, self.classes)
         # The offset makes up for a class's being out of place, and this one now is less so.
-        record[:, -1] -= share * core.combiner.unseen_offset * core.combiner.temperature
+        record[:, -1] -= share * core.combiner.shift
         return record
 
     def offset(self, unseen_bias: float) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 from zslengine.arrays import Floats, Mask
 from zslengine.errors import InvalidInputError
 
-LEAST_RATE, MOST_RATE = 0.001, 0.5
-RATES = np.linspace(0, MOST_RATE, 501)
+_LEAST_RATE, _MOST_RATE = 0.001, 0.5
+RATES = np.linspace(0, _MOST_RATE, 501)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +20,9 @@ class Rejector:
 
     def threshold(self, false_reject_rate: float, seen: Mask) -> float:
         """`seen` has a value for each class in scope."""
-        if not LEAST_RATE <= false_reject_rate <= MOST_RATE:
+        if not _LEAST_RATE <= false_reject_rate <= _MOST_RATE:
             raise InvalidInputError(
-                f"false_reject_rate is {false_reject_rate:g}; give a share from {LEAST_RATE} to {MOST_RATE}"
+                f"false_reject_rate is {false_reject_rate:g}; give a share from {_LEAST_RATE} to {_MOST_RATE}"
             )
         return float(np.interp(false_reject_rate, RATES, self.thresholds if seen.any() else self.unseen_thresholds))
 

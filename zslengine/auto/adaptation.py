@@ -38,7 +38,7 @@ class Manner:
 
 
 # Boldness suits an even pool. In a skewed one, it lets an absent class take a part of a common one's rows.
-MANNERS = {
+_MANNERS = {
     "levelling": Manner(5.0, 0.3, 0.0, 12.0, 8.0, evenness=0.85, annealing=3.0),
     "bold": Manner(4.0, 0.7, 0.0, 12.0, 8.0),
     "firm": Manner(6.0, 0.8, 1.0, 30.0, 20.0),
@@ -92,7 +92,7 @@ class Pool:
     def counts(self) -> Floats:
         """An estimate of each class's rows."""
         counts = np.zeros(len(self.candidates))
-        counts[self.candidates] = self.memberships(MANNERS["firm"]).sum(axis=0)
+        counts[self.candidates] = self.memberships(_MANNERS["firm"]).sum(axis=0)
         return counts
 
     def taught(self, manner: Manner, memberships: Floats) -> Classes:
@@ -112,7 +112,6 @@ def rehearse_manners(
 ) -> dict[str, tuple[Manner | None, list[Trial]]]:
     """Try each manner, and none, on pools as skewed as the real one. The trials are of rows outside those pools."""
     random, counts, is_unseen = random_stream(seed, "pools"), real.counts(), not real.candidates.all()
-    shift = real.combiner.unseen_offset * real.combiner.temperature
     pools, outside = [], []
     for rehearsal, (encoder, classes) in zip(rehearsals, models, strict=True):
         offered = random.random(len(rehearsal.labels)) < _POOL_SHARE
@@ -124,13 +123,13 @@ def rehearse_manners(
         return [trial_of(*each) for each in zip(rehearsals, classes, outside, strict=True)]
 
     results: dict[str, tuple[Manner | None, list[Trial]]] = {"no": (None, trials([pool.classes for pool in pools]))}
-    for name, manner in MANNERS.items():
+    for name, manner in _MANNERS.items():
         memberships = [pool.memberships(manner) for pool in pools]
         tried = (
             (own, trials([pool.taught(own, shares) for pool, shares in zip(pools, memberships, strict=True)]))
             for own in (replace(manner, bonus=bonus) for bonus in _BONUSES)
         )
-        results[name] = max(tried, key=lambda pair: merit(pair[1], shift))
+        results[name] = max(tried, key=lambda pair: merit(pair[1], real.combiner.shift))
     return results
 
 
@@ -141,10 +140,8 @@ def merit(trials: Sequence[Trial], shift: float) -> float:
 
 def _thinned(rehearsal: Rehearsal, offered: Mask, counts: Floats, seen: Mask, random: np.random.Generator) -> Mask:
     """Keep so many rows of each class that each side's classes are as uneven as the real pool's."""
-    available, chances = (
-        np.bincount(rehearsal.labels[offered], minlength=len(rehearsal.seen)),
-        np.zeros(len(rehearsal.seen)),
-    )
+    available = np.bincount(rehearsal.labels[offered], minlength=len(rehearsal.seen))
+    chances = np.zeros(len(rehearsal.seen))
     for real, side in ((counts[seen], rehearsal.seen), (counts[~seen], ~rehearsal.seen)):
         wanted = random.permutation(np.quantile(real, (np.arange(side.sum()) + 0.5) / side.sum()))
         chances[side] = wanted / np.max([np.quantile(real, 0.8), np.median(available[side]), 1])

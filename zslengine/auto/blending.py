@@ -78,9 +78,12 @@ def choose_shares(trials: Sequence[Trial], networks: Sequence[Sequence[Floats]])
         return (expected_metrics(blended, 0).t1 or 0.0) + _best_scale(blended)[1]
 
     shares, *others = np.eye(len(candidates))
+    reached = merit(shares)
     for alone in others:
-        best = max(((1 - share) * shares + share * alone for share in _NETWORK_SHARES), key=merit)
-        shares = best if merit(best) > merit(shares) + _LEAST_NETWORK_GAIN else shares
+        mixes = [(1 - share) * shares + share * alone for share in _NETWORK_SHARES]
+        merits = list(map(merit, mixes))
+        if max(merits) > reached + _LEAST_NETWORK_GAIN:
+            shares, reached = mixes[np.argmax(merits)], max(merits)
     return shares, shares * scales
 
 

@@ -16,19 +16,21 @@ from zslengine.model import Model
 from zslengine.monitor import Monitor
 from zslengine.task import Candidate, Task
 
-PLAIN_FEATURES: tuple[TrunkLayer, ...] = (UnitLength(),)
-_FEATURES = {"features": PLAIN_FEATURES, "the features' square roots": (SignedRoot(), UnitLength())}
+_FEATURES: dict[str, tuple[TrunkLayer, ...]] = {
+    "features": (UnitLength(),),
+    "the features' square roots": (SignedRoot(), UnitLength()),
+}
 
 
 @dataclass(frozen=True)
 class Choice:
     layers: tuple[TrunkLayer, ...]
     blend: Blend
-    networks: tuple[str, ...] = ()
+    networks: tuple[str, ...]
     # For each fold: its rows, with the networks' columns, and those networks.
-    rehearsals: Sequence[Rehearsal] = ()
-    rehearsed_networks: Sequence[Sequence[Model]] = ()
-    candidates: tuple[Candidate, ...] = ()
+    rehearsals: Sequence[Rehearsal]
+    rehearsed_networks: Sequence[Sequence[Model]]
+    candidates: tuple[Candidate, ...]
 
 
 def choose(task: Task, plan: Plan, folds: Sequence[Fold], monitor: Monitor) -> Choice:
@@ -57,10 +59,11 @@ def _closed_form(task: Task, plan: Plan, folds: Sequence[Fold], monitor: Monitor
         for title, (design, t1) in (("safe", path[0]), ("tuned", path[-1]))[: len(path)]:
             candidates.append(Candidate(f"closed form on {name}, {title}", _settings(design), t1, 0.0))
         if best is None or t1 > candidates[best_index].t1:
-            best, best_index = Choice(layers, Blend(design), (), rehearsals, [()] * len(folds)), len(candidates) - 1
+            best, best_index = (layers, design, rehearsals), len(candidates) - 1
     assert best is not None
     candidates[best_index] = replace(candidates[best_index], weight=1.0)
-    return replace(best, candidates=tuple(candidates))
+    layers, design, rehearsals = best
+    return Choice(layers, Blend(design), (), rehearsals, [()] * len(folds), tuple(candidates))
 
 
 def _with_networks(choice: Choice, task: Task, names: Sequence[str], monitor: Monitor) -> Choice:

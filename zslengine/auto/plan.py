@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from zslengine.data import TrainingData
 from zslengine.holdout import MOST_CHECK_ROWS, MOST_CLASSES, MOST_ROWS
+from zslengine.settings import AutoSettings
 
 FOLDS = 4
-DEFAULT_BUDGET = 60.0
+_DEFAULT_BUDGET = AutoSettings.model_fields["budget"].default
 # Costs are in seconds of two ordinary cores.
 _OPERATIONS_A_SECOND = 6e10
 _DESIGNS_A_ROUND = 40
@@ -47,6 +48,6 @@ def plan(data: TrainingData, budget: float) -> Plan:
     left, networks, beyond = budget - cost(*chosen), list[str](), list[str]()
     for name, seconds in _NETWORK_SECONDS.items():
         left -= chosen[0] * (seconds + 2 * fold_spread) + seconds + 2 * spread(row_count)
-        wanted = row_count >= _ROWS_WORTH_A_NETWORK or budget > DEFAULT_BUDGET
+        wanted = row_count >= _ROWS_WORTH_A_NETWORK or budget > _DEFAULT_BUDGET
         (networks if wanted and left >= 0 else beyond).append(name)
     return Plan(*chosen, tuple(networks), tuple(beyond))

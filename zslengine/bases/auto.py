@@ -36,7 +36,7 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     models = [rehearsed(choice.blend, *each) for each in zip(rehearsals, choice.rehearsed_networks, strict=True)]
     trials = [trial_of(rehearsal, classes) for rehearsal, (_, classes) in zip(rehearsals, models, strict=True)]
     combiner = calibrate(trials, None, None).combiner
-    shift, candidates = combiner.unseen_offset * combiner.temperature, choice.candidates
+    shift, candidates = combiner.shift, choice.candidates
 
     networks = []
     for index, name in enumerate(choice.networks):
