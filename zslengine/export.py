@@ -22,9 +22,10 @@ _IR_VERSION = 8
 
 @dataclass
 class _Graph:
+    feeds_records: bool = False  # the classes' records are inputs, and not weights
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     weights: Arrays = field(default_factory=dict)
-    feeds: Arrays | None = None  # if set, the classes' records are inputs
+    feeds: Arrays = field(default_factory=dict)
 
     def weight(self, values: ArrayLike, kind: type = np.float32) -> str:
         name = f"weight_{len(self.weights)}"
@@ -74,15 +75,16 @@ def to_onnx(
 
 
 def served_graph(model: Model, head: int, rejecting: bool = False, feeds_records: bool = False) -> ServedGraph:
-    count, feeds = len(model.classes.names), Arrays()
-    graph, everything = _Graph(feeds=feeds if feeds_records else None), np.ones(count, bool)
+    count = len(model.classes.names)
+    graph, everything = _Graph(feeds_records), np.ones(count, bool)
     rows = _build(graph, model, head, everything, "offset", mask="mask")
     outputs = [_floats("logits", "rows", count), _floats("probabilities", "rows", count)]
     if rejecting:
         outputs.append(_floats(_add_familiarity(graph, model, rows, everything, mask="mask"), "rows"))
     tensors = [_placeholder(name, values) for name, values in graph.weights.items()]
-    inputs = [_floats("mask", count), _floats("offset", 1), *(_floats(name, *own.shape) for name, own in feeds.items())]
-    return ServedGraph(_assemble(graph, model, inputs, outputs, tensors).SerializeToString(), graph.weights, feeds)
+    fed = [_floats(name, *values.shape) for name, values in graph.feeds.items()]
+    proto = _assemble(graph, model, [_floats("mask", count), _floats("offset", 1), *fed], outputs, tensors)
+    return ServedGraph(proto.SerializeToString(), graph.weights, graph.feeds)
 
 
 def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, mask: str) -> str:
@@ -109,7 +111,7 @@ def _add_scores(graph: _Graph, model: Model, rows: str, head: int, scored: Mask)
     if any(name in node.output for node in graph.nodes):
         return name
     records, sharpness = model.classes.records, 1 / model.core.combiner.temperature
-    if graph.feeds is None:
+    if not graph.feeds_records:
         weights, biases = graph.weight(records[scored, head, :-1]), graph.weight(records[scored, head, -1])
         return graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1, output=name)
     # A column of ones meets the biases, so that the records are read where they lie.
