@@ -40,7 +40,7 @@ def sqlite_url(data_dir: Path) -> str:
 
 def existing_sqlite_file(url: str) -> Path | None:
     """None for PostgreSQL. SQLite would make a missing file, and so hide a mistyped path."""
-    parsed = checked_url(url)
+    parsed = _checked_url(url)
     if parsed.drivername != "sqlite":
         return None
     if not (file := Path(parsed.database or "")).is_file():
@@ -51,7 +51,7 @@ def existing_sqlite_file(url: str) -> Path | None:
 class Database:
     def __init__(self, url: str, stall_seconds: int = 60, most_connections: int = 20) -> None:
         """PostgreSQL ends a transaction that stalls for `stall_seconds`, so that a frozen process loses its locks."""
-        parsed = checked_url(url)
+        parsed = _checked_url(url)
         self.url = parsed.render_as_string(hide_password=False)
         self._is_sqlite = parsed.drivername == "sqlite"
         self.engine = create_engine(
@@ -135,7 +135,7 @@ def in_pieces(values: Iterable[Item]) -> list[list[Item]]:
     return [items[start : start + _MOST_PARAMETERS] for start in range(0, len(items), _MOST_PARAMETERS)]
 
 
-def checked_url(url: str) -> URL:
+def _checked_url(url: str) -> URL:
     try:
         parsed = make_url(url)
     except (ArgumentError, ValueError):

@@ -24,7 +24,6 @@ from zslserver.store.jobs import Attempt
 from zslserver.store.tables import ClassDefinition, ClassRecord, Job, Json, StoredModel, StoredRanking, Version
 
 _ClassRows = Sequence[Row[*tuple[Any, ...]]]
-_TRAINED_AT = select(Job.class_revision).join(StoredModel).where(StoredModel.id == bindparam("model_id"))
 # The outer join makes SQLite start from the definitions, and not from all of the model's records.
 _CLASS_ROWS = select(
     ClassDefinition.class_id,
@@ -47,6 +46,7 @@ class LoadedModel:
     model: Model
     classifier_id: int
     model_id: int
+    trained_at: int  # the revision of the classes that its job had
     class_revision: int
     class_ids: Indexes  # ascending, in the order of the model's classes
     scarce: Mapping[int, Floats]  # by class id: the core's `scarce_records`
@@ -93,7 +93,9 @@ def store(
             add_records(session, stored.id, definitions[block], own.records[block], own.seen[block].tolist())
     class_ids = np.array([row.class_id for row in definitions])
     scarce = _scarce(result.model.core, {row.name: row.class_id for row in definitions})
-    return LoadedModel(result.model, job.classifier_id, stored.id, job.class_revision, class_ids, scarce)
+    return LoadedModel(
+        result.model, job.classifier_id, stored.id, job.class_revision, job.class_revision, class_ids, scarce
+    )
 
 
 def add_records(
@@ -135,8 +137,7 @@ def recorded_classes(session: Session, loaded: LoadedModel, definition_ids: Coll
 
 def trained_classes(session: Session, loaded: LoadedModel, class_ids: Collection[int]) -> dict[int, StoredClass]:
     """Those of the classes that the model was trained with, as training left them."""
-    revision = session.scalars(_TRAINED_AT, {"model_id": loaded.model_id}).one()
-    trained_with = classes.defined_at(loaded.classifier_id, revision)
+    trained_with = classes.defined_at(loaded.classifier_id, loaded.trained_at)
     return _stored_classes(
         session, loaded, (trained_with & ClassDefinition.class_id.in_(own) for own in in_pieces(class_ids))
     )
@@ -166,15 +167,14 @@ def _without_confusers(ranking: Ranking) -> Json:
 
 
 def _load_whole(session: Session, version: Version, core: Core) -> LoadedModel:
-    rows = _class_rows(session, version.model_id, classes.defined_at(version.classifier_id, version.class_revision))
+    classifier_id, model_id, revision = version.classifier_id, version.model_id, version.class_revision
+    rows = _class_rows(session, model_id, classes.defined_at(classifier_id, revision))
     if len(rows) != version.class_count:
         raise _damaged()
     model, class_ids = Model(core, _as_classes(rows, core)), np.array([row.class_id for row in rows])
-    scarce = {}
-    if core.scarce_names:
-        revision = session.scalars(_TRAINED_AT, {"model_id": version.model_id}).one()
-        scarce = _scarce(core, classes.ids_by_name(session, version.classifier_id, revision))
-    return LoadedModel(model, version.classifier_id, version.model_id, version.class_revision, class_ids, scarce)
+    trained_at = session.scalars(select(Job.class_revision).join(StoredModel).where(StoredModel.id == model_id)).one()
+    scarce = _scarce(core, classes.ids_by_name(session, classifier_id, trained_at)) if core.scarce_names else {}
+    return LoadedModel(model, classifier_id, model_id, trained_at, revision, class_ids, scarce)
 
 
 def _scarce(core: Core, trained_ids: Mapping[str, int]) -> dict[int, Floats]:

@@ -174,15 +174,15 @@ def _sources(
     lacking = {row.class_id for row in definitions} - recorded.keys()
     stored = {**models.trained_classes(session, base, lacking), **recorded}
     seen = {class_id for class_id, own in stored.items() if own.seen}
-    scarce = lacking & base.scarce.keys()
-    stored |= {class_id: stored[class_id]._replace(seen=False, record=base.scarce[class_id]) for class_id in scarce}
-    examples = samples.newest_training_places(session, (lacking - seen) | scarce, MOST_EXAMPLES)
+    scarce = lacking & base.scarce.keys()  # seen or not, these are made as unseen classes are
+    fixed = seen - scarce
+    examples = samples.newest_training_places(session, lacking - fixed, MOST_EXAMPLES)
     sources = []
     for row in definitions:
-        own = stored.get(row.class_id)
-        start = own.record if own and (own.seen or own.prototype == row.prototype) else None
-        places = examples.get(row.class_id, NO_PLACES)
-        is_seen, is_scarce = row.class_id in seen, row.class_id in scarce
+        own, is_seen, is_scarce = stored.get(row.class_id), row.class_id in seen, row.class_id in scarce
+        start, places = None, examples.get(row.class_id, NO_PLACES)
+        if own and (row.class_id in fixed or own.prototype == row.prototype):
+            start = base.scarce[row.class_id] if is_scarce else own.record
         sources.append(_Source(base.model_id, row.name, row.prototype, is_seen, start, places, is_seen and is_scarce))
     return sources
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Double, and_, cast, delete, func, select
 from sqlalchemy.orm import Session
 
 from zslserver.store.database import is_sqlite, upsert
-from zslserver.store.tables import Classifier, Job, JobState, Worker
+from zslserver.store.tables import OPEN_STATES, Classifier, Job, JobState, Worker
 
 SILENT_SECONDS = 6.0
 _JULIAN_1970, _SECONDS_A_DAY = 2440587.5, 86400
@@ -62,7 +62,7 @@ def listed(session: Session) -> list[ListedWorker]:
 
 def waiting_reason(session: Session, job: Job) -> str:
     """Empty unless the job is waiting for a worker."""
-    if job.state not in (JobState.QUEUED, JobState.RUNNING):
+    if job.state not in OPEN_STATES:
         return ""
     known = listed(session)
     if job.state == JobState.RUNNING and (not job.worker_id or any(o.alive and o.id == job.worker_id for o in known)):
