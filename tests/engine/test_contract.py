@@ -2,7 +2,8 @@
 
 import json
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -10,16 +11,32 @@ import pytest
 
 from tests.engine.recipes import RECIPES, WORLD, onnx_session, run, same_model, seen_only, trained, training_data
 from zslengine import Monitor, TrainingCancelledError, evaluate, load_model, save_model, to_onnx
+from zslengine.boosts import gate
 from zslengine.monitor import Checkpoints
 
 pytestmark = pytest.mark.parametrize("recipe", RECIPES)
 
 ROWS = WORLD.features[WORLD.test]
 CHANCE = 100 / 8
+FEW_STEPS = 6
 
 
 def t1(model, world=WORLD):
     return evaluate(model, world.features[world.test_unseen], world.names(world.test_unseen)).t1
+
+
+def run_briefly(recipe, **options):
+    """Every epoch, round and stage, with few steps in each: enough for runs that are compared bit for bit."""
+    settings = RECIPES[recipe][0]["settings"] or {}
+    if "iterations" in settings:
+        settings = settings | {"iterations": FEW_STEPS}
+    with patch.object(gate, "_ITERATIONS", FEW_STEPS):
+        return run(recipe, **{"settings": settings} | options)
+
+
+@cache
+def trained_briefly(recipe):
+    return run_briefly(recipe) if RECIPES[recipe][0]["settings"] else trained(recipe)
 
 
 def test_it_clearly_beats_chance_on_signed_features(recipe):
@@ -30,12 +47,12 @@ def test_it_clearly_beats_chance_on_signed_features(recipe):
 
 
 def test_another_seed_gives_another_model(recipe):
-    assert not same_model(run(recipe, seed=1).model, trained(recipe).model)
+    assert not same_model(run_briefly(recipe, seed=1).model, trained_briefly(recipe).model)
 
 
 def test_the_recorded_settings_train_the_same_model(recipe):
-    first = trained(recipe)
-    assert same_model(run(recipe, preset="quick", settings=first.settings).model, first.model)
+    first = trained_briefly(recipe)
+    assert same_model(run_briefly(recipe, preset="quick", settings=first.settings).model, first.model)
 
 
 @pytest.mark.parametrize("scope", ["all", "unseen", ["class 05", "class 00", "class 01"]], ids=str)
@@ -86,8 +103,8 @@ def test_a_saved_model_opens_whole(recipe, tmp_path):
 def test_it_repeats_reports_progress_and_resumes_from_a_checkpoint(recipe):
     written, first_steps = [], []
     checkpoints = Checkpoints(write=written.append, interval_seconds=0)
-    again = run(recipe, monitor=Monitor(first_steps.append, checkpoints=checkpoints))
-    assert same_model(again.model, trained(recipe).model)
+    again = run_briefly(recipe, monitor=Monitor(first_steps.append, checkpoints=checkpoints))
+    assert same_model(again.model, trained_briefly(recipe).model)
     fractions = [step.fraction for step in first_steps]
     assert fractions == sorted(fractions)
     assert fractions[-1] == pytest.approx(1)
@@ -95,7 +112,7 @@ def test_it_repeats_reports_progress_and_resumes_from_a_checkpoint(recipe):
     assert written or recipe in ("gaussian", "auto", "auto, mixed")  # which have nothing worth keeping
     for saved in written[len(written) // 3 :: len(written) // 3 + 1]:
         steps = []
-        resumed = run(recipe, monitor=Monitor(steps.append, checkpoints=Checkpoints(saved)))
+        resumed = run_briefly(recipe, monitor=Monitor(steps.append, checkpoints=Checkpoints(saved)))
         assert same_model(resumed.model, again.model)
         assert (resumed.rankings, resumed.settings, resumed.notes) == (again.rankings, again.settings, again.notes)
         assert len(steps) < len(first_steps)
@@ -104,7 +121,7 @@ def test_it_repeats_reports_progress_and_resumes_from_a_checkpoint(recipe):
 def test_it_can_be_cancelled(recipe):
     steps = []
     with pytest.raises(TrainingCancelledError):
-        run(recipe, monitor=Monitor(steps.append, lambda: len(steps) >= 2))
+        run_briefly(recipe, monitor=Monitor(steps.append, lambda: len(steps) >= 2))
     assert len(steps) == 2
 
 

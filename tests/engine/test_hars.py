@@ -70,6 +70,7 @@ def test_hus_raises_the_probability_of_the_hard_classes(classifier):
 
 
 def test_with_no_unseen_class_it_does_nothing_and_says_so():
-    boosted, plain = (train(seen_only(), method, settings=SMALL_GAN) for method in ("f-clswgan+hars", "f-clswgan"))
+    settings = SMALL_GAN | {"epochs": 1}
+    boosted, plain = (train(seen_only(), method, settings=settings) for method in ("f-clswgan+hars", "f-clswgan"))
     np.testing.assert_array_equal(boosted.model.classes.records, plain.model.classes.records)
     assert "HarS did nothing" in boosted.notes[0]

@@ -97,10 +97,11 @@ def test_a_parent_that_does_not_fit_is_refused(parent, method, changes, message)
         train(training_data(), method, settings={"hidden": 64} | changes, start_from=trained(parent).model)
 
 
-def test_a_gated_parent_hands_down_no_offset():
-    settings = SMALL_GAN | {"harst.rounds": 1}
-    parent = train(training_data(**UNSEEN_POOL), "f-clswgan+harst", settings=settings)
-    child = train(training_data(), "f-clswgan", settings=SMALL_GAN, start_from=parent.model)
+def test_a_gated_parent_hands_down_no_offset(monkeypatch):
+    monkeypatch.setattr("zslengine.boosts.gate._ITERATIONS", 1)
+    settings = SMALL_GAN | {"epochs": 1}
+    parent = train(training_data(**UNSEEN_POOL), "f-clswgan+harst", settings=settings | {"harst.rounds": 1})
+    child = train(training_data(), "f-clswgan", settings=settings, start_from=parent.model)
     assert child.settings["unseen_offset"] == parent.settings["unseen_offset"] != 0
 
 
