@@ -65,13 +65,14 @@ def test_images_in_a_folder_for_each_class(zsl, client, name, image_model, tmp_p
         encode(classifier, [tmp_path / "cut.png"])
 
 
-def test_a_photograph_is_turned_upright(image_model, tmp_path):
+def test_a_picture_is_turned_upright_and_brought_to_8_bits(image_model, tmp_path):
     picture, tags = Image.linear_gradient("L"), Image.Exif()
     tags[0x0112] = 3  # the orientation: upside down
     picture.save(tmp_path / "plain.png")
     picture.rotate(180).save(tmp_path / "turned.png", exif=tags)
-    plain, turned = Encoders(image=image_model).features([str(tmp_path / own) for own in ("plain.png", "turned.png")])
-    np.testing.assert_allclose(plain, turned, atol=1e-4)
+    Image.fromarray(np.asarray(picture).astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    first, *others = Encoders(image=image_model).features(list(map(str, tmp_path.iterdir())))
+    np.testing.assert_allclose(others, [first, first], atol=1e-4)
 
 
 @pytest.mark.parametrize(("file", "rows"), [("train.csv", slice(10_003)), ("test.csv", slice(10_003, None))])

@@ -65,6 +65,19 @@ def test_a_file_without_ids_adds_nothing_the_second_time(zsl, client, name):
     assert (classifier.train_count, classifier.test_count) == (440, 360)
 
 
+def test_ids_that_meet_again_lose_no_sample_and_no_label(zsl, client, name, world, tmp_path):
+    zsl.text("import", name, *BOTH)
+    before, (headings, first, second, *_) = client.list_samples(name), sample_rows(world)
+    write_table(tmp_path / "other.csv", [headings, ["r0", first[1], "test", *second[3:]]])
+    assert "'r0' would be in both train and test" in zsl.failure("import", name, "--samples", "other.csv")
+    write_table(tmp_path / "bare.csv", [["id", *headings[3:]], ["r0", *first[3:]]])
+    assert "left as they are: 1." in zsl.text("import", name, "--samples", "bare.csv", "--split", "unlabeled")
+    assert client.list_samples(name) == before
+    write_table(tmp_path / "moved.csv", [headings, ["r0", first[1], "test", *first[3:]]])
+    zsl.text("import", name, "--samples", "moved.csv")
+    assert client.get_classifier(name).train_count == 479
+
+
 def test_a_fault_in_the_last_row_stores_nothing(zsl, client, name, world, tmp_path):
     write_table(tmp_path / "s.csv", [*sample_rows(world), ["last", "class 3", "train", *[0] * 24]])
     assert "s.csv: row 802, column 'label', has the label 'class 3'" in zsl.failure("import", name, *BOTH)

@@ -92,6 +92,9 @@ def test_habits_of_saving_change_nothing(read, habits):
         lambda text: f"sep=;\n{text.replace(',', ';')}",
         lambda text: re.sub(r"(\d)\.(\d+)", r'"\1,\2"', text),
         lambda text: text.replace("\n", "\r"),
+        lambda text: "".join(
+            f"{at}\t" * bool(at) + own.replace(",", "\t") for at, own in enumerate(text.splitlines(True))
+        ),
         lambda text: text.replace("\nNA,", f"\n{text.splitlines()[0]}\nNA,"),
     ],
 )
@@ -138,6 +141,9 @@ def test_a_comma_that_may_mark_thousands_needs_the_flag(read, decimal, value):
         (SAMPLES.replace("x,y", "x,X"), ["columns 3 and 4"]),
         ("id,label,split,x\na,NA,train,1\na,NA,Test,2", ["row 3", "both train and test", "row 2"]),
         ("label,split,x\nNA,dev,1", ["row 2, column 'split'", "train, test or unlabeled"]),
+        ("NA,0.5,1.5\nNA,1,2", ["row 1 holds numbers", "headings above"]),
+        ('label,x,y\nNA,"[1, 2]",3', ["column 'x' is a list", "--ignore-column"]),
+        ('label\tx\nNA\t"1\nNA\t2"', ["row 2", "runs into the next rows"]),
         ("label,text\nNA,hello", ["--encoder text"]),
         ("label,x\n", ["no row under the headings"]),
         ("", ["there are no rows"]),
@@ -169,6 +175,44 @@ def test_a_row_of_totals_gets_a_warning(read):
     assert "Warning" not in str(read().notes)
     notes = read(f"{CLASSES}Total,2.5,4.25", f"{SAMPLES}Total,,12.5,9").notes
     assert [own[:14] for own in notes if "total" in own] == ["Warning: row 6", "Warning: row 7"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("my card\nmy rate", "put that word on a first line"),
+        ('text\na\n""\nb', "row 3"),
+        ("text\na, b\nc", "row 2 has 2"),
+    ],
+)
+def test_no_text_of_a_single_column_is_lost_in_silence(tmp_path, content, words):
+    (tmp_path / "t.txt").write_text(content)
+    with refused(words):
+        read_samples(tmp_path / "t.txt", Layout(), ["text"])
+
+
+def test_what_pandas_and_numpy_write(read):
+    dataset = read("name,0,1\n1,1,0\n2,0,1", ",label,x\nfirst,2.0,[1.  2.5]\nsecond,1.000e+00,[3. 4.]")
+    assert (dataset.ids, dataset.labels.tolist()) == (["first", "second"], [1, 0])
+    assert dataset.features.tolist() == [[1, 2.5], [3, 4]]
+
+
+def test_no_column_is_taken_or_left_in_silence(read, folder):
+    assert read(samples=SAMPLES.replace("x,y", "path,y")).feature_names == ["path", "y"]
+    with refused("--ignore-column is 'wigs'", "did you mean 'wings'"):
+        read(ignored=["wigs"])
+    assert "1 unused, from 'description'" in read("name,description,count\nNA,a bird,3", "label,x\nNA,1").notes[0]
+    with refused("'count'", "--description-column"):
+        read_class_file(folder / "c.csv", Layout(), (), None)
+
+
+def test_a_folder_of_images_may_hold_links(tmp_path):
+    for folder in ("train/owl", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "1.jpg").touch()
+    (tmp_path / "train" / "wren").symlink_to(tmp_path / "elsewhere")
+    found = read_samples(tmp_path / "train", Layout(), ["image"])
+    assert (found.ids, found.labels) == (["train/owl/1.jpg", "train/wren/1.jpg"], ["owl", "wren"])
 
 
 def test_equal_rows_in_train_and_test_get_a_warning(read):
@@ -229,7 +273,7 @@ def test_any_names_and_numbers_survive(folder, suffix, names, seed):
     np.testing.assert_allclose(found.content, values, rtol=1e-12)
 
 
-@given(st.sampled_from(",;\t|"), st.lists(st.text('ab ,;|"\n\t', max_size=8), min_size=1, max_size=5))
+@given(st.sampled_from(",;\t|"), st.lists(st.text('ab ,;|"\n', max_size=8), min_size=1, max_size=5))
 def test_any_texts_survive(folder, delimiter, middles):
     texts = [f"a{middle}b" for middle in middles]
     path = write_table(folder / "t.csv", [["text", "label"], *([own, "x"] for own in texts)], delimiter=delimiter)

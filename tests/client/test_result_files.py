@@ -42,11 +42,17 @@ def test_a_reader_of_csv_that_leaves_early_causes_no_noise(zsl, trained, world, 
     process.wait()
 
 
-def test_a_table_may_come_through_a_pipe(zsl, client, trained, world, tmp_path):
-    table = write_table(tmp_path / "rows.csv", sample_rows(world)[:4])
+@pytest.mark.parametrize("file", ["rows.csv", "rows.jsonl"])
+def test_a_table_may_come_through_a_pipe(zsl, client, trained, world, tmp_path, file):
+    table = write_table(tmp_path / file, sample_rows(world)[:4])
     process = zsl.start("classify", trained, "/dev/stdin", "--json", stdin=-1)
     output, _ = process.communicate(table.read_text())
     assert json.loads(output)["labels"] == client.classify(trained, world.features[:3]).labels.tolist()
+
+
+def test_ids_to_classify_may_repeat(zsl, trained, world, tmp_path):
+    np.savez(tmp_path / "rows.npz", features=world.features[:2], ids=["a", "a"])
+    assert zsl.json("classify", trained, "rows.npz")["ids"] == ["a", "a"]
 
 
 def test_the_input_is_never_overwritten(zsl, trained, world, tmp_path):

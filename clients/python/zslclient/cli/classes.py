@@ -63,7 +63,7 @@ def register(
     summary = " ".join([f"Classes registered: {len(new)}.", *counts, display.standing(done.version)])
     return Answer(
         {"registered": new, "replaced": changed, "skipped": skipped} | vars(done),
-        [summary, *_outlook_lines(done.outlooks), *_duplicate_warnings(done.outlooks), *done.notes],
+        [summary, *found.notes, *_outlook_lines(done.outlooks), *_duplicate_warnings(done.outlooks), *done.notes],
     )
 
 

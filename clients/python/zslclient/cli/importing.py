@@ -44,7 +44,7 @@ def import_(
     """
     from zslclient.cli.progress import bar
     from zslclient.embedding.encoders import Encoders, models_named
-    from zslclient.importing import holding_out, sending
+    from zslclient.importing import holding_out, overlap, sending
     from zslclient.importing.assembling import Sources, assemble
 
     sources, raw = Sources(classes, samples, features, split, models_named(encoders), layout), list[str]()
@@ -63,12 +63,17 @@ def import_(
     if hold_out is not None:
         dataset = holding_out.hold_out(dataset, hold_out)
     sending.check_fit(client, existing, dataset)
+    encoder, given = Encoders.parse(dataset.encoder), dataset.features
+    if existing and dataset.ids:
+        dataset = overlap.reconciled(
+            client, name, dataset, lambda row: encoder.features([raw[row]]) if raw else given[row]
+        )
     if dry_run:
         done = sending.summary(name, dataset)
         return Answer(done, [*_lines("Would import", done, dataset.encoder), "Nothing was stored."])
     if raw:
         with bar("encoding") as update:
-            dataset = replace(dataset, features=Encoders.parse(dataset.encoder).features(raw, update))
+            dataset = replace(dataset, features=encoder.features(raw, update))
     with bar("uploading") as update:
         done = sending.send(client, name, dataset, update)
     return Answer(done, _lines("Imported", done, dataset.encoder))

@@ -145,7 +145,7 @@ def _rows_and_ids(
     if (file is None) == (not texts):
         raise click.UsageError("give either FILE or --text")
     if file is not None and is_array_file(file):
-        return read_rows_and_ids(file)
+        return read_rows_and_ids(file, to_store=False)
     classifier = client.get_classifier(name)
     if file is not None:
         samples, rows = read_encoded(classifier, file, layout)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslclient.embedding.hub import check_extra, loading
+from zslclient.errors import ZslError
 from zslclient.readers.files import parsing
 
 DEFAULT_MODEL = "microsoft/resnet-50"
@@ -42,7 +43,12 @@ class ImageEncoder:
 
         with parsing(f"{path}: this is not a whole image, or is too large; replace it, or take it away"):
             with Image.open(path) as image:
-                upright = ImageOps.exif_transpose(image).convert("RGBA")
+                upright = ImageOps.exif_transpose(image)
+            if upright.mode in ("I", "F"):
+                raise ZslError(f"{path}: its pixels have 32 bits, and so no agreed range; save it with 8 or 16")
+            if upright.mode.startswith("I;16"):  # converting would clip it to white
+                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+            upright = upright.convert("RGBA")
             return self._pixels(Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB"))
 
     def _pixels(self, image: Any) -> Any:

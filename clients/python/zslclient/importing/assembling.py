@@ -19,6 +19,8 @@ from zslclient.readers.sample_files import SampleFile, is_array_file, read_label
 from zslclient.results import Class, Classifier
 from zslclient.tables.layout import Layout
 
+_BLANKS = ("NA", "N/A", "nan", "NaN", "None", "NULL", "null")
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -35,6 +37,9 @@ def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Clas
     recorded = Encoders.of(existing) if existing else None
     samples = _read_samples(sources, existing, recorded)
     classes = _read_classes(sources, existing, recorded)
+    for heading in sources.layout.ignored_but_absent:
+        cure = f"{nearest(heading, sources.layout.headings_met)}leave it out"
+        raise ZslError(f"--ignore-column is {heading!r}, but no table has that column; {cure}")
     encoders = recorded or _encoders(sources, samples, classes)
     _check_encoders(sources, encoders)
 
@@ -42,7 +47,10 @@ def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Clas
     if classes is None:
         spellings = Spellings(known_names)
         new = distinct(own for own in samples.labels if own and spellings.position(own) is None)
-        classes = ClassFile(new, [""] * len(new)) if encoders.descriptions else ClassFile([], [])
+        notes = [
+            f"Warning: {own!r} is now a class; an unlabelled row has an empty cell." for own in new if own in _BLANKS
+        ]
+        classes = ClassFile(new, [""] * len(new), notes=notes) if encoders.descriptions else ClassFile([], [])
     classes = _as_known(classes, known_names)
     names = list(dict.fromkeys([*classes.names, *known_names]))
     labels = _label_positions(samples, names, classes.attribute_names)
@@ -117,7 +125,9 @@ def _read_samples(sources: Sources, existing: Classifier | None, recorded: Encod
 def _read_classes(sources: Sources, existing: Classifier | None, recorded: Encoders | None) -> ClassFile | None:
     if sources.classes is None:
         return None
-    described = bool(recorded.descriptions) if recorded else "description" in sources.layout.columns
+    described: bool | None = bool(recorded.descriptions) if recorded else "description" in sources.layout.columns
+    if not (recorded or described) and "text" in sources.models:
+        described = None
     return read_class_file(sources.classes, sources.layout, existing.attribute_names if existing else (), described)
 
 

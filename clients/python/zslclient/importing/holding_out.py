@@ -41,6 +41,8 @@ def _chosen(dataset: Dataset, trained: list[int], choice: str) -> list[int]:
     with suppress(ValueError):
         share = float(choice.removesuffix("%")) / (100 if choice.endswith("%") else 1)
     if 0 < share < 1 and spellings.position(choice) is None:
+        if not trained:
+            raise ZslError("--hold-out is a share of the classes with training rows, but there are none; give names")
         # By a hash of the name, so that the order of rows makes no difference.
         shuffled = sorted(trained, key=lambda position: hashlib.sha256(names[position].encode()).digest())
         return shuffled[: max(round(share * len(trained)), 1)]

@@ -1,8 +1,10 @@
 """Matches names as people type them to the classes that they mean."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from zslclient.tables.cells import text_of
 from zslclient.tables.layout import folded
 
 
@@ -18,6 +20,8 @@ class Spellings:
         if name in self._exact:
             return self._exact[name]
         alike = self._loose.get(folded(name), [])
+        if not alike and re.fullmatch(r"-?\d+\.\d+(e\+\d+)?", name):  # as pandas and NumPy write a whole number
+            return self._exact.get(text_of(float(name)))
         return alike[0] if len(alike) == 1 else None
 
 

@@ -79,8 +79,6 @@ def send(client: Client, name: str, dataset: Dataset, on_progress: OnProgress | 
                 client.delete_classifier(name)
         raise
     done, after = summary(name, dataset), client.get_classifier(name)
-    if before and dataset.ids and (replaced := _sample_count(before) + sent - _sample_count(after)) > 0:
-        done.notes.append(f"Samples replaced, having the same ids: {replaced}.")
     if (earlier := after.train_count + after.test_count - sent + done.unlabeled_rows) > 0:
         done.notes.append(
             f"Labelled rows from earlier uploads that stay: {earlier}. To start afresh, use another name."
@@ -127,10 +125,6 @@ def _shape(dataset: Dataset) -> dict[str, Any]:
     return widths | {"shared_space": dataset.shared_space}
 
 
-def _sample_count(classifier: Classifier) -> int:
-    return classifier.train_count + classifier.test_count + classifier.unlabeled_count
-
-
 def _register(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]]) -> None:
     entries = list(prototypes.items())
     if entries:
@@ -159,7 +153,7 @@ def summary(name: str, dataset: Dataset) -> ImportSummary:
     train, test_seen, test_unseen = (dataset.lists[key] for key in LISTS)
     tested_unseen, notes = dataset.labels[test_unseen], list(dataset.notes)
     seen = np.union1d(dataset.labels[train], np.setdiff1d(list(dataset.trained_before), tested_unseen))
-    if unlisted := len(dataset.features) - sum(map(len, dataset.lists.values())):
+    if not dataset.ids and (unlisted := len(dataset.features) - sum(map(len, dataset.lists.values()))):
         notes.append(f"Rows left out, being in none of the three lists: {unlisted}.")
     for classes, remark in (
         (np.intersect1d(tested_unseen, seen), "test_unseen that have training rows, and count as seen"),

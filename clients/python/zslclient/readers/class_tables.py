@@ -28,8 +28,11 @@ class ClassFile:
     notes: list[str] = field(default_factory=list)
 
 
-def read_class_file(path: Path, layout: Layout, attribute_names: Sequence[str], described: bool) -> ClassFile:
-    """`attribute_names` are the classifier's, if it has any; `described` says that it takes descriptions."""
+def read_class_file(path: Path, layout: Layout, attribute_names: Sequence[str], described: bool | None) -> ClassFile:
+    """`attribute_names` are the classifier's, if it has any; `described` says that it takes descriptions.
+
+    It is None where either would do.
+    """
     if not is_table(path):
         classes = read_classes(path)
         return ClassFile(list(classes), np.stack(list(classes.values())))
@@ -43,7 +46,15 @@ def read_class_file(path: Path, layout: Layout, attribute_names: Sequence[str], 
         if name_column is None:
             name_column = table.give("name", _unheaded_names(table, first))
         columns = columns or ([] if described else table.free_columns)
-        numbers, first_use, content = Numbers(table, columns), dict[str, int](), list[Any]()
+        if columns and description_column is not None:
+            if described is None:
+                raise ZslError(
+                    f"there are descriptions, and other columns such as {table.headings[columns[0]]!r}; choose the "
+                    "descriptions with --description-column, or leave them out with --ignore-column"
+                )
+            table.give_back("description", description_column)
+        numbers = Numbers(table, columns, "description" if described is None else "")
+        first_use, content = dict[str, int](), list[Any]()
         for row in chain([first], rows):
             if not (name := table.name(row, name_column)):
                 raise ZslError(f"{table.place(row, name_column)} is empty; give each class a name")

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,17 @@ _FILE_NAME_CHARACTERS = 100
 _DIGEST_CHARACTERS = 8
 
 
-def read_rows_and_ids(path: Path) -> tuple[NDArray[Any], list[str]]:
-    """The ids are those that an `.npz` gives, or none."""
+def read_rows_and_ids(path: Path, to_store: bool = True) -> tuple[NDArray[Any], list[str]]:
+    """The ids are those that an `.npz` gives, or none. Only rows that are to be stored need sound ones."""
     with _opened(path) as content:
         rows = rows_of(_array(content, "features"))
         if isinstance(content, np.ndarray) or "ids" not in content:
+            return rows, []
+        if not to_store:
+            with suppress(ZslError):
+                ids = texts_of(required(content, "ids"), "ids")
+                if len(ids) == len(rows) and all(map(str.isprintable, ids)):
+                    return rows, ids
             return rows, []
         ids = texts_of(required(content, "ids"), "ids")
         if len(ids) != len(rows):

@@ -15,7 +15,7 @@ from zslclient.readers.rows import read_label_array, read_rows_and_ids
 from zslclient.spooling import spooled
 from zslclient.tables.cells import Row, text_of
 from zslclient.tables.formats import is_table
-from zslclient.tables.layout import Layout
+from zslclient.tables.layout import USUAL_HEADINGS, Layout
 from zslclient.tables.numbers import Numbers, total_warnings
 from zslclient.tables.table import Table, open_table
 
@@ -50,7 +50,14 @@ class SampleFile:
 
 
 def is_array_file(path: Path) -> bool:
-    return not (is_table(path) or path.is_dir() or path.is_fifo() or path.suffix.lower() in _IMAGES)
+    if path.suffix.lower() in _ARRAYS:
+        return True
+    with reading(path):
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            start = file.read(6)
+    return start == b"\x93NUMPY" or (start.startswith(b"PK\x03\x04") and not is_table(path))
 
 
 def read_samples(
@@ -60,7 +67,7 @@ def read_samples(
     if is_array_file(path):
         rows, ids = read_rows_and_ids(path)
         return SampleFile(path, rows, ids=ids)
-    if not (is_table(path) or path.is_fifo()):
+    if path.is_dir() or path.suffix.lower() in _IMAGES:
         with reading(path):
             return _images(path, kinds)
     with open_table(path, layout, "samples") as table:
@@ -94,7 +101,8 @@ def _label_lines(path: Path, rows: NDArray[Any]) -> SampleFile:
             raise ZslError("this is not UTF-8 text; save it as UTF-8") from None
         while len(labels) > len(rows) and not labels[-1]:
             labels.pop()
-        return SampleFile(path, rows, labels, row_numbers=list(range(1, len(labels) + 1)))
+        start = len(labels) == len(rows) + 1 and labels[0].lower() in USUAL_HEADINGS["label"]
+        return SampleFile(path, rows, labels[start:], row_numbers=list(range(1 + start, len(labels) + 1)))
 
 
 def _from_table(
@@ -107,7 +115,7 @@ def _from_table(
     raw_column = None if columns else _raw_column(table, kinds)
     if raw_column is None and kinds and not (columns := columns or table.free_columns):
         raise table.missing("text", "add columns of features")
-    found, first_use = SampleFile(path, []), dict[str, int]()
+    found, first_use, index = SampleFile(path, []), dict[str, int](), list[str]()
 
     def noted(rows: Iterator[Row]) -> Iterator[Row]:
         for row in rows:
@@ -118,9 +126,11 @@ def _from_table(
                 found.splits.append(_split(table, row, split_column))
             if id_column is not None:
                 found.ids.append(_new_id(table, row, id_column, found, first_use))
+            elif table.index_column is not None:
+                index.append(table.name(row, table.index_column))
             yield row
 
-    numbers, content = Numbers(table, columns), found.content
+    numbers, content = Numbers(table, columns, "text" if "text" in kinds else ""), found.content
     if columns:
         content = spooled(map(numbers.of, noted(table.rows())))
         numbers.finish()
@@ -130,6 +140,8 @@ def _from_table(
         list(noted(table.rows(keep_blank)))
     if not found.row_numbers:
         raise ZslError("there is no row under the headings; give one for each sample")
+    if all(index) and len(set(index)) == len(index) and not all(map(str.isdecimal, index)):
+        found.ids.extend(index)  # pandas' index, where it holds more than the rows' numbers
     notes = [table.account(path, "features", columns)]
     if not isinstance(content, list):
         notes += total_warnings(content, found.row_numbers[-1])
@@ -142,14 +154,19 @@ def _raw_column(table: Table, kinds: Sequence[str]) -> int | None:
         if (column := table.take(kind)) is not None:
             return column
     if raw_kinds and "features" not in kinds:
+        if len(table.headings) == 1:  # its first text would be lost, if that is not a heading
+            raise table.missing(raw_kinds[0], f"put that word on a first line, name it with --{raw_kinds[0]}-column")
         if len(table.free_columns) != 1:
             raise table.missing(raw_kinds[0], f"name it with --{raw_kinds[0]}-column")
         return table.give(raw_kinds[0], *table.free_columns)
     if not raw_kinds and kinds:
         for kind in ("text", "image"):
-            if table.take(kind) is not None and not table.free_columns:
-                raise ZslError(f"the column {table.roles[kind]!r} holds no numbers; import it with --encoder {kind}")
-            table.roles.pop(kind, None)
+            if (column := table.take(kind)) is not None:
+                if not table.free_columns:
+                    raise ZslError(
+                        f"the column {table.roles[kind]!r} holds no numbers; import it with --encoder {kind}"
+                    )
+                table.give_back(kind, column)
     return None
 
 
@@ -188,17 +205,19 @@ def _images(path: Path, kinds: Sequence[str]) -> SampleFile:
     if not path.is_dir():
         path.stat()
         return SampleFile(path, [str(path)], ids=[path.name], roles={"image": ""})
-    inside = (own.relative_to(path) for own in sorted(path.rglob("*")) if own.is_file())
+    entries = (own for top in path.iterdir() for own in (top, *top.rglob("*")))  # a class's folder may be a link
+    inside = sorted(own.relative_to(path) for own in entries if own.is_file())
     files = [own for own in inside if not any(part.startswith((".", "__MACOSX")) for part in own.parts)]
     if not (images := [own for own in files if own.suffix.lower() in _IMAGES]):
         raise ZslError(f"there is no image in it; give a folder for each class, of {', '.join(_IMAGES)} files")
-    for own in images:
-        check_name(own.as_posix(), "a file's path")
+    ids = [Path(path.resolve().name, own).as_posix() for own in images]
+    for own_id in ids:
+        check_name(own_id, "a file's path")
     return SampleFile(
         path,
         [str(path / own) for own in images],
         labels=[own.parts[0].strip() if own.parent.parts else "" for own in images],
-        ids=[own.as_posix() for own in images],
+        ids=ids,
         roles={"image": ""},
         notes=[f"Files left out, not being images: {len(files) - len(images)}."] * (len(files) > len(images)),
     )

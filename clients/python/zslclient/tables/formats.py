@@ -35,10 +35,12 @@ def open_grid(path: Path, layout: Layout, sheet_name: str) -> Iterator[Grid]:
         yield _parquet(path)
     elif suffix in _SPREADSHEET:
         yield split_off_header(_sheet_rows(path, layout.sheet, sheet_name), layout)
-    elif suffix in (*_DELIMITED, *_JSON_LINES) or path.is_fifo():
+    elif suffix in (*_DELIMITED, *_JSON_LINES, "") or path.is_fifo():
         try:
             with path.open(encoding="utf-8-sig", newline="") as lines:
-                yield _json_lines(lines) if suffix in _JSON_LINES else _delimited(lines, layout)
+                first = lines.readline()
+                is_json = suffix in _JSON_LINES or (not suffix and first.startswith("{"))  # a pipe has no ending
+                yield _json_lines(chain([first], lines)) if is_json else _delimited(chain([first], lines), layout)
         except UnicodeDecodeError:
             raise ZslError('this is not UTF-8 text; save it as "CSV UTF-8", or as .xlsx') from None
     else:
@@ -85,6 +87,8 @@ def _json_lines(lines: Iterator[str]) -> Grid:
                 )
             yield Row(number, list(map(own.get, keys)))
 
+    if not first:
+        raise ZslError("there are no rows; give a line for each item")
     return Grid([key.strip() for key in keys], rows())
 
 

@@ -1,5 +1,6 @@
 """Finds a table's row of headings, which may lie under a title."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import filterfalse, islice, tee
 from statistics import median_high
@@ -9,6 +10,7 @@ from zslclient.tables.cells import Grid, Row, is_blank, text_of
 from zslclient.tables.layout import Layout, folded
 
 FIRST_ROWS = 40
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 
 def split_off_header(rows: Iterator[Row], layout: Layout, delimiter: str = "") -> Grid:
@@ -16,7 +18,14 @@ def split_off_header(rows: Iterator[Row], layout: Layout, delimiter: str = "") -
     if not (first := list(islice(filterfalse(is_blank, ahead), FIRST_ROWS))):
         raise ZslError("there are no rows; give a row of headings, and a row for each item under it")
     header = first[0 if layout.header_row else _header_position(first, layout)]
-    return Grid(list(map(text_of, header.cells)), (row for row in rows if row.number > header.number), delimiter)
+    headings, below = list(map(text_of, header.cells)), [row for row in first if row.number > header.number]
+    if not (layout.header_row or known_heading_count(header, layout)) and _are_values(headings[1:]):
+        raise ZslError(f"row {header.number} holds numbers; put a row of headings above it, or set --header-row")
+    if below and all(
+        row.cells[0] == str(at) and len(row.cells) == len(headings) + 1 for at, row in enumerate(below, 1)
+    ):
+        headings.insert(0, "")  # R numbers the rows in a column that has no heading
+    return Grid(headings, (row for row in rows if row.number > header.number), delimiter)
 
 
 def known_heading_count(row: Row, layout: Layout) -> int:
@@ -33,4 +42,10 @@ def _header_position(rows: Sequence[Row], layout: Layout) -> int:
         follows_gap = at == 0 or rows[at].number > rows[at - 1].number + 1
         if known[at] > (0 if at == full or (follows_gap and counts[at]) else 1):
             return at
-    return full
+    return 0 if known[0] else full
+
+
+def _are_values(headings: list[str]) -> bool:
+    """Columns that are numbered in turn, as pandas does, have headings."""
+    counted = ([str(own) for own in range(start, start + len(headings))] for start in range(3))
+    return headings not in counted and all(map(_NUMBER.fullmatch, headings))

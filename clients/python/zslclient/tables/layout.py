@@ -24,10 +24,15 @@ class Layout:
     decimal: str | None = None
     header_row: int | None = None
     sheet: str | None = None
+    headings_met: set[str] = field(default_factory=set, compare=False)  # folded, of every table read so far
 
     @property
     def known_headings(self) -> set[str]:
         return {*map(folded, self.columns.values()), *(own for usual in USUAL_HEADINGS.values() for own in usual)}
+
+    @property
+    def ignored_but_absent(self) -> list[str]:
+        return [own for own in self.ignored if folded(own) not in self.headings_met]
 
 
 def folded(text: str) -> str:

@@ -30,10 +30,12 @@ def total_warnings(vectors: NDArray[np.floating], last_row: int) -> list[str]:
 class Numbers:
     """One vector from each row: a number from each of some columns, or a list of numbers from one."""
 
-    def __init__(self, table: Table, columns: Sequence[int]) -> None:
+    def __init__(self, table: Table, columns: Sequence[int], other_role: str = "") -> None:
+        """A column of words may have been meant for `other_role`."""
         if len(columns) > WIDEST_ROW:
             raise ZslError(f"there are {len(columns)} columns of numbers; give at most {WIDEST_ROW}, and a row an item")
         self._table, self._columns = table, columns
+        self._other_cure = f"name it with --{other_role}-column, " if other_role else ""
         self._mark = table.layout.decimal  # once it is known
         self._doubts: dict[str, str] = {}  # by mark: the first cell in which it may have set off thousands
         self._width: int | None = None
@@ -45,7 +47,7 @@ class Numbers:
 
     def of(self, row: Row) -> NDArray[np.float64]:
         cells = [row.cells[column] for column in self._columns]
-        if len(cells) == 1 and (isinstance(cells[0], list) or text_of(cells[0]).startswith("[")):
+        if len(cells) == 1 and _is_list(cells[0]):
             vector = self._list(row, cells[0])
         elif (quick := self._quickly(cells)) is not None and (np.abs(quick) <= LARGEST_VALUE).all():
             vector = quick
@@ -77,11 +79,14 @@ class Numbers:
         cell, value = row.cells[column], math.nan
         with suppress(ValueError, TypeError, OverflowError):
             value = self._parsed(cell.strip(), row, column) if isinstance(cell, str) else float(cell)
+        if _is_list(cell):
+            place = self._table.place(row, column)
+            raise ZslError(f"{place} is a list, so it must be the only one; leave the others out with --ignore-column")
         if not abs(value) <= LARGEST_VALUE:
             shown = f"{text_of(cell)!r:.60}" if text_of(cell) else "empty"
             raise ZslError(
                 f"{self._table.place(row, column)} is {shown}; give a plain number within ±{LARGEST_VALUE:g}, "
-                "or leave the column out with --ignore-column"
+                f"{self._other_cure}or leave the column out with --ignore-column"
             )
         return value
 
@@ -113,10 +118,16 @@ class Numbers:
     def _list(self, row: Row, cell: Cell) -> NDArray[np.float64]:
         self.in_lists = True
         with suppress(ValueError, TypeError, OverflowError, RecursionError):
-            vector = np.array(json.loads(cell) if isinstance(cell, str) else cell, np.float64)
+            if isinstance(cell, str):  # NumPy prints an array without commas
+                cell = json.loads(cell) if "," in cell else cell.strip()[1:].removesuffix("]").split()
+            vector = np.array(cell, np.float64)
             if vector.ndim == 1 and 0 < len(vector) <= WIDEST_ROW and (np.abs(vector) <= LARGEST_VALUE).all():
                 return vector
         raise ZslError(
             f"{self._table.place(row, self._columns[0])} is not a list of 1 to {WIDEST_ROW} finite numbers; "
             "write it as [0.1, 0.9]"
         )
+
+
+def _is_list(cell: Cell) -> bool:
+    return isinstance(cell, list) or (isinstance(cell, str) and cell.lstrip().startswith("["))

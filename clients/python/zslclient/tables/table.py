@@ -29,6 +29,7 @@ class Table:
         self.roles: dict[str, str] = {}  # the heading that each role has found
         self._rows, ignored = grid.rows, set(map(folded, layout.ignored))
         self._free: dict[str, int] = {}
+        layout.headings_met.update(map(folded, self.headings))
         self.index_column = next((at for at, own in enumerate(self.headings) if _is_index(at, own)), None)
         for column, heading in enumerate(self.headings):
             if not heading or _is_index(column, heading) or folded(heading) in ignored:
@@ -41,7 +42,7 @@ class Table:
 
     @property
     def free_columns(self) -> list[int]:
-        return list(self._free.values())
+        return sorted(self._free.values())
 
     def take(self, role: str) -> int | None:
         """The column that has this role, if any does."""
@@ -60,6 +61,9 @@ class Table:
         self._free.pop(folded(self.headings[column]), None)
         self.roles[role] = self.headings[column]
         return column
+
+    def give_back(self, role: str, column: int) -> None:
+        self._free[folded(self.roles.pop(role))] = column
 
     def take_named(self, headings: Sequence[str]) -> list[int]:
         for heading in headings:
@@ -81,7 +85,9 @@ class Table:
         width = max((column + 1 for column, heading in enumerate(self.headings) if heading), default=0)
         unheaded = [column for column in range(1, width) if not self.headings[column]]
         for count, row in enumerate(self._rows):
-            if is_blank(row):
+            # In a single column, "" and null are how programs write an empty cell, as against an empty line.
+            is_stated = width == len(row.cells) == 1 and (self.delimiter or row.cells[0] is None)
+            if is_blank(row) and not is_stated:
                 yield from [Row(row.number, [None] * width)] * (count < keep_blank)
                 continue
             if all(text_of(cell) == own for cell, own in zip(row.cells, self.headings, strict=False)):
@@ -91,6 +97,8 @@ class Table:
                     f"row {row.number} has {len(row.cells)} cells under {width} headings; give one for each heading, "
                     f"and put double quotes round any that holds {self.delimiter or ','!r}"
                 )
+            if self.delimiter == "\t" and any("\t" in cell.partition("\n")[2] for cell in row.cells):
+                raise ZslError(f"row {row.number} has a cell that runs into the next rows; close its double quote")
             for column in (own for own in unheaded if text_of(row.cells[own])):
                 raise ZslError(f"row {row.number} has a value in column {column + 1}, which has no heading; add one")
             yield row
