@@ -34,13 +34,16 @@ class ZeroShotClassifier:
     def fit(self, X: ArrayLike, y: ArrayLike, pool: ArrayLike | None = None) -> Self:
         """`pool` holds unlabelled rows, of any class."""
         named = _named(self.prototypes)
-        labels = [str(label) for label in np.asarray(y, object).ravel()]
+        labels = _names(y)
         data = TrainingData(X, labels, list(named), list(named.values()), shared_space=self.shared_space, pool=pool)
         result = train(
             data, self.method, preset=self.preset, settings=self.settings, seed=self.random_state, device=self.device
         )
         self._adopt(result.model, self.prototypes)
         self.n_features_in_ = data.features.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if hasattr(X, "columns"):
+            self.feature_names_in_ = np.array(list(X.columns), object)
         return self
 
     def add_classes(self, prototypes: Prototypes) -> Self:
@@ -49,20 +52,20 @@ class ZeroShotClassifier:
         return self
 
     def predict(self, X: ArrayLike, scope: str | Iterable[Hashable] = "all") -> NDArray[Any]:
-        names = self._fitted().predict(X, _scope(scope))
+        names = self._fitted().predict(self._checked(X), _scope(scope))
         return self.classes_[[self._columns[name] for name in names]]
 
     def predict_proba(self, X: ArrayLike, scope: str | Iterable[Hashable] = "all") -> Floats:
         """A column for each of `classes_`. Those outside the scope are 0."""
         model, chosen = self._fitted(), _scope(scope)
-        in_scope = model.predict_proba(X, chosen)
+        in_scope = model.predict_proba(self._checked(X), chosen)
         table = np.zeros((len(in_scope), len(self.classes_)), np.float32)
         table[:, [self._columns[name] for name in model.class_names(chosen)]] = in_scope
         return table
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """The share of rows that are right, among all classes."""
-        return float(np.mean(self.predict(X) == np.ravel(y)))
+        return float(np.mean(np.array(_names(self.predict(X))) == _names(y)))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {own.name: getattr(self, own.name) for own in fields(self)}
@@ -85,7 +88,12 @@ class ZeroShotClassifier:
         if len({isinstance(own, str) for own in classes}) > 1:
             raise InvalidInputError("some classes are names and some are numbers; use one or the other")
         self.model_, self.classes_ = model, np.array(sorted(classes))
-        self._columns = {str(own): column for column, own in enumerate(self.classes_)}
+        self._columns = {_name(own): column for column, own in enumerate(self.classes_)}
+
+    def _checked(self, X: ArrayLike) -> ArrayLike:
+        if hasattr(X, "columns") and list(X.columns) != list(getattr(self, "feature_names_in_", X.columns)):
+            raise InvalidInputError("X has other columns than in fit, or another order; give X[feature_names_in_]")
+        return X
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):
@@ -99,8 +107,17 @@ def _named(prototypes: Prototypes) -> dict[str, Any]:
         raise InvalidInputError(
             f"prototypes is a {kind}; give a dict from class to vector, as dict(zip(names, rows)) makes"
         )
-    return {str(own): vector for own, vector in prototypes.items()}
+    return {_name(own): vector for own, vector in prototypes.items()}
+
+
+def _name(label: Any) -> str:
+    """A column of whole numbers turns to floats as soon as one is missing."""
+    return str(int(label) if isinstance(label, float | np.floating) and label.is_integer() else label)
+
+
+def _names(labels: ArrayLike) -> list[str]:
+    return list(map(_name, np.asarray(labels, object).ravel()))
 
 
 def _scope(scope: str | Iterable[Hashable]) -> Scope:
-    return scope if isinstance(scope, str) else [str(own) for own in scope]
+    return scope if isinstance(scope, str) else list(map(_name, scope))

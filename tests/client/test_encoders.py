@@ -6,7 +6,7 @@ from PIL import Image
 
 from tests.client.files import refused
 from tests.client.tables import write_table
-from zslclient import encode, encode_descriptions
+from zslclient import encode_descriptions, encode_samples
 from zslclient.embedding.encoders import Encoders
 from zslclient.importing.assembling import Sources, assemble
 from zslclient.tables.layout import Layout
@@ -31,7 +31,7 @@ def test_descriptions_serve_beside_features_of_another_kind(zsl, client, name, t
     stored = [own.prototype for own in client.list_classes(name, with_prototypes=True)]
     np.testing.assert_allclose(stored, encode_descriptions(classifier, ["a night bird", "sea gull"]), atol=1e-5)
     with refused("no encoder for samples"):
-        encode(classifier, ["a text"])
+        encode_samples(classifier, ["a text"])
     assert "this classifier uses" in zsl.failure("import", name, "--samples", "s.csv", "--encoder", "text:other/model")
 
 
@@ -58,11 +58,11 @@ def test_images_in_a_folder_for_each_class(zsl, client, name, image_model, tmp_p
     classifier = client.get_classifier(name)
     assert classifier.encoder == f"image:{image_model}"
     client.train(name, "gaussian")
-    features = encode(classifier, [tmp_path / "images" / colour / "0.png" for colour in COLOURS])
+    features = encode_samples(classifier, [tmp_path / "images" / colour / "0.png" for colour in COLOURS])
     assert client.classify(name, features).labels.ravel().tolist() == list(COLOURS)
     (tmp_path / "cut.png").write_bytes((tmp_path / "images" / "red" / "0.png").read_bytes()[:60])
     with refused("cut.png", "not a whole image"):
-        encode(classifier, [tmp_path / "cut.png"])
+        encode_samples(classifier, [tmp_path / "cut.png"])
 
 
 def test_a_picture_is_turned_upright_and_brought_to_8_bits(image_model, tmp_path):

@@ -27,7 +27,19 @@ def test_a_number_is_a_class_and_not_a_position():
     model = ZeroShotClassifier(prototypes, "gaussian").fit(X, 100 - 3 * W.labels[W.trainval])
     assert model.classes_.tolist() == sorted(prototypes)
     assert model.score(W.features[W.test], 100 - 3 * W.labels[W.test]) > 0.8
+    assert len({model.score(X, (100 - 3 * W.labels[W.trainval]).astype(kind)) for kind in (int, float, str)}) == 1
     assert set(model.predict(X, scope=[100, 7])) == {100, 7}
+
+
+def test_a_data_frame_must_keep_its_columns():
+    class Frame(np.ndarray):
+        columns = tuple(map(str, range(24)))
+
+    model, other = ZeroShotClassifier(W.classes(), "gaussian").fit(X.view(Frame), Y), X.view(Frame)
+    assert model.score(other, Y) == model.score(X, Y)
+    other.columns = other.columns[::-1]
+    with pytest.raises(InvalidInputError, match="another order"):
+        model.predict(other)
 
 
 def test_it_works_in_a_pipeline_and_a_search():

@@ -67,11 +67,12 @@ def test_the_least_lately_used_version_goes_first_and_the_last_always_stays(serv
     for most, kept in [(newest.byte_count + other.byte_count, {newest, other}), (1, {newest})]:
         budget.most_bytes = most
         budget.enforce()
-        assert {*registry.held(), *pinned.held()} == kept
+        assert budget.used_bytes == sum(own.byte_count for own in kept)
+        assert {registry.serving(live.name), registry.serving(trained())} - {None} == kept
     registry.catch_up_with_all()  # loads nothing ahead
-    assert registry.held() == [newest]
+    assert budget.used_bytes == newest.byte_count
     assert pinned.get(live.name, 1) is not old
-    assert registry.held() == []
+    assert registry.serving(live.name) is None
 
 
 def test_a_job_that_could_never_fit_in_memory(client):

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from zslclient.async_client import AsyncClient
     from zslclient.client import Client
     from zslclient.comparing import compare_versions
-    from zslclient.embedding.encoders import encode, encode_descriptions
+    from zslclient.embedding.encoders import encode_descriptions, encode_samples
     from zslclient.errors import ZslError
     from zslclient.importing.sending import import_dataset
     from zslclient.report.page import write_report
@@ -72,8 +72,8 @@ __all__ = [
     "Worker",
     "ZslError",
     "compare_versions",
-    "encode",
     "encode_descriptions",
+    "encode_samples",
     "import_dataset",
     "write_report",
 ]
@@ -84,7 +84,7 @@ _LAZY = {
     "Client": "client",
     "ZslError": "errors",
     "compare_versions": "comparing",
-    "encode": "embedding.encoders",
+    "encode_samples": "embedding.encoders",
     "encode_descriptions": "embedding.encoders",
     "import_dataset": "importing.sending",
     "write_report": "report.page",

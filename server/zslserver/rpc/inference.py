@@ -6,6 +6,7 @@ from grpc import ServicerContext
 
 from zslapi.v1 import inference_pb2 as pb
 from zslapi.v1.inference_pb2_grpc import InferenceServiceServicer
+from zslengine.arrays import Floats
 from zslengine.errors import InvalidInputError
 from zslserver.rpc import requests
 from zslserver.rpc.status import with_status_codes
@@ -45,19 +46,9 @@ class InferenceService(InferenceServiceServicer):
 
 def _answer(served: ServedVersion, request: pb.ClassifyRequest, first_row: int = 0) -> pb.ClassifyResponse:
     features, scope = requests.matrix_of(request.features, "features"), requests.scope_of(request.scope)
-    if (
-        len(features) == 1
-        and request.top_k in (0, 1)
-        and not (first_row or request.unseen_bias or request.false_reject_rate)
-    ):
-        position, share = served.best_of_one(features, scope)
-        return pb.ClassifyResponse(
-            version=served.number,
-            top_k=1,
-            class_names=[served.model.classes.names[position]],
-            class_indexes=bytes(4),
-            probabilities=struct.pack("<f", share),
-        )
+    is_plain = request.top_k in (0, 1) and not (first_row or request.unseen_bias or request.false_reject_rate)
+    if is_plain and len(features) == 1:
+        return _one_answer(served, *served.best_of_one(features, scope))
     question = Question(scope, request.unseen_bias, request.false_reject_rate)
     best, probabilities, rejected = served.classify(features, request.top_k, question, first_row)
     # One row's classes are already distinct, and sorting them would be a fair share of its latency.
@@ -69,4 +60,14 @@ def _answer(served: ServedVersion, request: pb.ClassifyRequest, first_row: int =
         class_indexes=indexes.astype("<i4").tobytes(),
         probabilities=probabilities.astype("<f4", copy=False).tobytes(),
         rejected=b"" if rejected is None else rejected.tobytes(),
+    )
+
+
+def _one_answer(served: ServedVersion, position: int, probability: Floats) -> pb.ClassifyResponse:
+    return pb.ClassifyResponse(
+        version=served.number,
+        top_k=1,
+        class_names=[served.model.classes.names[position]],
+        class_indexes=bytes(4),
+        probabilities=struct.pack("<f", probability),
     )

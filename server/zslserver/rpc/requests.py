@@ -61,11 +61,11 @@ def scope_of(message: common_pb2.Scope) -> Scope:
 
 
 def recipe_of(message: jobs_pb2.Recipe) -> RecipeRequest:
-    method, preset, settings = message.method or AUTO, message.preset or QUICK, settings_of(message.settings)
+    method, preset, settings = message.method or AUTO, message.preset or QUICK, _settings_of(message.settings)
     return RecipeRequest(method, preset, settings, message.seed, message.pool, message.from_version)
 
 
-def settings_of(message: Struct) -> dict[str, Any]:
+def _settings_of(message: Struct) -> dict[str, Any]:
     return {key: _plain(value) for key, value in message.fields.items()}
 
 
@@ -142,7 +142,7 @@ def _plain(value: Value) -> Any:
         case None | "null_value":
             return None
         case "struct_value":
-            return settings_of(value.struct_value)
+            return _settings_of(value.struct_value)
         case "list_value":
             return [_plain(item) for item in value.list_value.values]
         case kind:

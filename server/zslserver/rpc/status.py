@@ -82,8 +82,6 @@ def status_of(error: Exception) -> tuple[StatusCode, str]:
 
 
 def _abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:
-    if (
-        isinstance(error, grpc.RpcError) or cast(Any, context).code()
-    ):  # the caller has gone, or has already been refused
-        raise error
+    if isinstance(error, grpc.RpcError) or cast(Any, context).code():
+        raise error  # the caller has gone, or has already been refused
     context.abort(*status_of(error))

@@ -33,10 +33,8 @@ def exported(
     false_reject_rate: float,
 ) -> Iterator[BinaryIO]:
     metadata = {"classifier": classifier.name or "", "version": str(version.number), "encoder": classifier.encoder}
-    chosen, options = (
-        model.classes.in_scope(scope),
-        {"unseen_bias": unseen_bias, "false_reject_rate": false_reject_rate},
-    )
+    chosen = model.classes.in_scope(scope)
+    options = {"unseen_bias": unseen_bias, "false_reject_rate": false_reject_rate}
     if chosen.sum() * model.classes.records[0, 0].nbytes < _LARGE_BYTES:
         yield io.BytesIO(to_onnx(model, scope, metadata, **options))
         return

@@ -24,7 +24,7 @@ class PinnedVersions:
         self._served: dict[tuple[str, int], ServedVersion] = {}
         # Held to load or to forget, so that a version cannot slip back in just after its deletion.
         self._lock = threading.Lock()
-        registry.budget.cover(self)
+        registry.budget.cover(self._served)
 
     def get(self, name: str, number: int, at_least: int = 0) -> ServedVersion:
         """The number 0 means the live version."""
@@ -43,15 +43,7 @@ class PinnedVersions:
             with self._lock, self._database.read() as session:
                 for (name, number), served in self._served.copy().items():
                     if not versions.exists(session, name, served.classifier_id, number):
-                        self.drop(served)
-
-    def held(self) -> list[ServedVersion]:
-        return list(self._served.values())
-
-    def drop(self, served: ServedVersion) -> None:
-        for key, own in self._served.copy().items():
-            if own is served:
-                self._served.pop(key, None)
+                        self._served.pop((name, number), None)
 
     def _fetch(self, name: str, number: int, at_least: int) -> ServedVersion:
         if not self._database_is_up():
@@ -81,8 +73,8 @@ class PinnedVersions:
                 with self._database.read() as session:
                     version = versions.get(session, classifiers.named(session, name), number)
                     loaded = models.load(session, version, self._registry.at_hand(name))
-                if len(held := self.held()) >= MOST_VERSIONS:
-                    self.drop(min(held, key=lambda own: own.used_at))
+                if len(held := self._served.copy()) >= MOST_VERSIONS:
+                    self._served.pop(min(held, key=lambda key: held[key].used_at), None)
                 served = self._registry.prepared(version, loaded)
                 served.used_at = monotonic()
                 self._served[name, number] = served

@@ -31,7 +31,7 @@ class Registry:
         self._tried: dict[str, tuple[int, int] | None] = {}
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._making_lock = threading.Lock()
-        budget.cover(self)
+        budget.cover(self._served)
 
     def get(self, name: str) -> ServedVersion:
         if (served := self._served.get(name)) is None:
@@ -40,7 +40,6 @@ class Registry:
             except _UNREADABLE:
                 if (served := self._served.get(name)) is None:
                     raise
-        served.used_at = monotonic()
         return served
 
     def serving(self, name: str) -> ServedVersion | None:
@@ -115,14 +114,6 @@ class Registry:
                     lock.release()
                 self._tried[name] = live.get(name)
         self._tried = {name: tried for name, tried in self._tried.items() if name in live}
-
-    def held(self) -> list[ServedVersion]:
-        return list(self._served.values())
-
-    def drop(self, served: ServedVersion) -> None:
-        for name, own in self._served.copy().items():
-            if own is served:
-                self._served.pop(name, None)
 
     def _fall_back(self, session: Session, name: str, live: Version, used_at: float) -> None:
         """Serve what a server that had been running all along would: the last version that can be read."""

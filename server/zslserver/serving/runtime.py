@@ -40,7 +40,7 @@ class ServedVersion:
     """Its model never changes, so a call that holds one is never affected by a newer."""
 
     def __init__(self, version: Version, loaded: LoadedModel, device: str, on_growth: Callable[[], None]) -> None:
-        self.classifier_id, self.number, self.model_id = version.classifier_id, version.number, version.model_id
+        self.classifier_id, self.number = version.classifier_id, version.number
         self.loaded, self.model = loaded, loaded.model
         self.used_at, self.byte_count = 0.0, _byte_count(self.model)
         self._device, self._on_growth = device, on_growth

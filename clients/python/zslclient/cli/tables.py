@@ -67,7 +67,7 @@ def read_encoded(classifier: Classifier, path: Path, layout: Layout) -> tuple[Sa
 
 def encoded(classifier: Classifier, items: list[str]) -> Any:
     from zslclient.cli.progress import bar
-    from zslclient.embedding.encoders import encode
+    from zslclient.embedding.encoders import encode_samples
 
     with bar("encoding") as update:
-        return encode(classifier, items, on_progress=update)
+        return encode_samples(classifier, items, on_progress=update)

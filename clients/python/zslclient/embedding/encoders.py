@@ -81,7 +81,7 @@ def models_named(flags: Iterable[str]) -> dict[str, str]:
     return models
 
 
-def encode(
+def encode_samples(
     classifier: Classifier, items: Iterable[str | os.PathLike[str]], *, on_progress: OnProgress | None = None
 ) -> NDArray[np.float32]:
     """The features of texts, or of image files, by the classifier's own encoder."""

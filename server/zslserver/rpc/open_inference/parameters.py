@@ -11,7 +11,7 @@ from zslserver.errors import LimitError
 from zslserver.rpc.open_inference.messages import Message
 from zslserver.serving.runtime import Question
 
-OUTPUTS = ("probabilities", "class_names", "rejected")
+_OUTPUTS = ("probabilities", "class_names", "rejected")
 
 
 def version_of(text: str) -> int:
@@ -30,14 +30,14 @@ def outputs_of(request: Message) -> dict[str, int]:
     """By name, the number of best classes to give in place of the tensor, or 0."""
     wanted = {}
     for output in request.outputs:
-        if output.name not in OUTPUTS or output.name in wanted:
+        if output.name not in _OUTPUTS or output.name in wanted:
             raise InvalidInputError(
-                f"outputs has {quoted(output.name)}; name each of {', '.join(OUTPUTS)} at most once"
+                f"outputs has {quoted(output.name)}; name each of {', '.join(_OUTPUTS)} at most once"
             )
         count = wanted[output.name] = number_of(output.parameters, "classification", int)
         if count < 0 or (count and output.name != "probabilities"):
             raise InvalidInputError(f"{output.name} has classification {count}; set it on probabilities, to 1 or more")
-    return wanted or dict.fromkeys(OUTPUTS, 0)
+    return wanted or dict.fromkeys(_OUTPUTS, 0)
 
 
 def number_of(parameters: Message, name: str, kind: type) -> Any:
