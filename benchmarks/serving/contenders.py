@@ -55,10 +55,10 @@ def ours(address: str, classifier: str) -> Contender:
 
 
 @contextmanager
-def echo(encode: Callable[[Floats], bytes]) -> Iterator[Contender]:
+def echo(encode: Callable[[Floats], bytes], threads: int) -> Iterator[Contender]:
     address = f"127.0.0.1:{_free_port()}"
-    with _running([sys.executable, "-m", "benchmarks.serving.echo", address], Path(__file__).parents[2]):
-        yield _ready(Contender("echo", _over_grpc(address, "/Echo/Call"), encode, None))
+    with _running([sys.executable, "-m", "benchmarks.serving.echo", address, str(threads)], Path(__file__).parents[2]):
+        yield _ready(Contender(f"echo, {threads} threads", _over_grpc(address, "/Echo/Call"), encode, None))
 
 
 @contextmanager
@@ -125,10 +125,8 @@ def _installed(peer: str) -> str:
 
 @contextmanager
 def _running(command: Sequence[str], folder: Path, **variables: str) -> Iterator[None]:
-    quiet, environment = (
-        subprocess.DEVNULL,
-        os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(folder)} | variables,
-    )
+    quiet = subprocess.DEVNULL
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(folder)} | variables
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=quiet, stderr=quiet, process_group=0) as process:
         try:
             yield

@@ -15,6 +15,7 @@ from zslclient.demo.local_server import local_server
 
 _NAME = "served"
 _SECONDS = 2.0
+_ECHO_THREADS = (32, 2, 1)  # first, one for each caller
 _LOADS = {"one": (1, 1), "many": (1, 32), "batches": (128, 4)}  # rows a call, and callers
 _FIGURES = {
     "one row: median, ms": ("one", "median_ms"),
@@ -35,7 +36,7 @@ def run(method: str, rounds: int, with_peers: bool) -> None:
         client.train(_NAME, method)
         client.export_onnx(_NAME, model := folder / "model.onnx")
         ours = contenders.ours(server.address, _NAME)
-        starts = [contenders.echo(ours.encode)]
+        starts = [contenders.echo(ours.encode, threads) for threads in _ECHO_THREADS]
         if with_peers:
             starts += [contenders.mlserver(model, 0), contenders.mlserver(model, 2)]
             starts += [contenders.bentoml(model, 1), contenders.bentoml(model, 2)]
@@ -76,9 +77,10 @@ def _print(found: _Rounds, names: list[str]) -> None:
         return format(median(values(name, figure)), ".3f" if figure.endswith("ms") else ",.0f")
 
     rows = [[name, *(cell(name, figure) for figure in _FIGURES)] for name in names]
-    for title, rivals in (("over echo", names[1:2]), ("over the best peer", names[2:])):
+    echoes, peers = names[1 : 1 + len(_ECHO_THREADS)], names[1 + len(_ECHO_THREADS) :]
+    for title, rivals in ((echoes[0], echoes[:1]), ("the best echo", echoes), ("the best peer", peers)):
         if rivals:
-            rows.append([f"{names[0]} {title}", *(ratio(figure, rivals) for figure in _FIGURES)])
+            rows.append([f"{names[0]} over {title}", *(ratio(figure, rivals) for figure in _FIGURES)])
     print_table("latency and throughput", ["server", *_FIGURES], rows)
 
 

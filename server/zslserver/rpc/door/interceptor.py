@@ -1,5 +1,7 @@
 """Admits or refuses each call before any of its messages is read."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from time import monotonic
@@ -18,11 +20,12 @@ OnEnd = Callable[[str, StatusCode, float], None]  # a call's method, outcome and
 
 _RETRY_MILLISECONDS = "200"
 _LANES = ("classification", "classification stream", "management", "transfer", "watch", "health", "health watch")
+_RUNNERS = {"classification": max(os.cpu_count() or 0, 2)}
 
 
 class Door(grpc.ServerInterceptor):
     def __init__(self, keys: KeyRing | None, on_end: OnEnd | None) -> None:
-        self.lanes = {name: Lane(name) for name in _LANES}
+        self.lanes = {name: Lane(name, _RUNNERS.get(name, sys.maxsize)) for name in _LANES}
         self._keys, self._on_end = keys, on_end
         self._entrances: dict[str, _Entrance] = {}
 
