@@ -24,11 +24,11 @@ class Lane(ThreadPoolExecutor):
         self.name = name
         # The calls that wait for their caller to send or to read, and since when. The longest wait comes first.
         self.waiting: dict[ServicerContext, float] = {}
-        self._threads = Threads(name, most_runners)
+        self._crew = Threads(name, most_runners)
 
     @property
     def open_count(self) -> int:
-        return self._threads.open_count
+        return self._crew.open_count
 
     def makes_room(self) -> bool:
         """Whether one more call may come in. A full lane ends a call that has long been idle, if it has one."""
@@ -43,5 +43,5 @@ class Lane(ThreadPoolExecutor):
         return False
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
-        self._threads.run(partial(work, *arguments, **named))
+        self._crew.run(partial(work, *arguments, **named))
         return _HANDED_OVER
