@@ -13,6 +13,7 @@ Arrays = dict[str, NDArray[Any]]
 
 # Its square is still a normal float32, so a row of zeros stays zero instead of turning NaN.
 SMALLEST_NORM = 1e-18
+_FEW_COLUMNS = 5
 _BLOCK_VALUES = 1 << 19
 
 
@@ -36,6 +37,12 @@ def top_columns(values: Floats, count: int) -> Indexes:
     """Each row's `count` largest, in order."""
     if count == 1:
         return values.argmax(axis=1)[:, None]
+    if count <= _FEW_COLUMNS:  # several times quicker than partitioning, which also crawls through ties
+        left, best = np.maximum(values, np.finfo(values.dtype).min), np.empty((len(values), count), np.int64)
+        for place in range(count):
+            best[:, place] = left.argmax(axis=1)
+            left[np.arange(len(left)), best[:, place]] = -np.inf
+        return best
     candidates = np.sort(np.argpartition(-values, count - 1, axis=1)[:, :count], axis=1)
     order = np.argsort(-np.take_along_axis(values, candidates, axis=1), axis=1, kind="stable")
     return np.take_along_axis(candidates, order, axis=1)
