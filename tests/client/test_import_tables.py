@@ -68,8 +68,10 @@ def test_a_file_without_ids_adds_nothing_the_second_time(zsl, client, name):
 def test_ids_that_meet_again_lose_no_sample_and_no_label(zsl, client, name, world, tmp_path):
     zsl.text("import", name, *BOTH)
     before, (headings, first, second, *_) = client.list_samples(name), sample_rows(world)
-    write_table(tmp_path / "other.csv", [headings, ["r0", first[1], "test", *second[3:]]])
-    assert "'r0' would be in both train and test" in zsl.failure("import", name, "--samples", "other.csv")
+    write_table(tmp_path / "other.csv", [headings, *([own, first[1], "test", *first[3:]] for own in ("r0", "r2"))])
+    assert "'r2' would be in both train and test" in zsl.failure("import", name, "--samples", "other.csv")
+    write_table(tmp_path / "bare.csv", [["id", *headings[3:]], ["r0", *second[3:]]])
+    assert "both train and unlabeled" in zsl.failure("import", name, "--samples", "bare.csv", "--split", "unlabeled")
     write_table(tmp_path / "bare.csv", [["id", *headings[3:]], ["r0", *first[3:]]])
     assert "left as they are: 1." in zsl.text("import", name, "--samples", "bare.csv", "--split", "unlabeled")
     assert client.list_samples(name) == before

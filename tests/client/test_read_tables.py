@@ -144,6 +144,7 @@ def test_a_comma_that_may_mark_thousands_needs_the_flag(read, decimal, value):
         ("NA,0.5,1.5\nNA,1,2", ["row 1 holds numbers", "headings above"]),
         ('label,x,y\nNA,"[1, 2]",3', ["column 'x' is a list", "--ignore-column"]),
         ('label\tx\nNA\t"1\nNA\t2"', ["row 2", "runs into the next rows"]),
+        ("label,x\nNA,[1 2]\nNA,[1 2", ["row 3, column 'x' is not a list"]),
         ("label,text\nNA,hello", ["--encoder text"]),
         ("label,x\n", ["no row under the headings"]),
         ("", ["there are no rows"]),
@@ -204,6 +205,20 @@ def test_no_column_is_taken_or_left_in_silence(read, folder):
     assert "1 unused, from 'description'" in read("name,description,count\nNA,a bird,3", "label,x\nNA,1").notes[0]
     with refused("'count'", "--description-column"):
         read_class_file(folder / "c.csv", Layout(), (), None)
+
+
+def test_what_only_looks_like_another_habit(read, tmp_path):
+    assert read(samples="id,label,x\n1,NA,5,\n2,NA,6,").features.tolist() == [[5], [6]]
+    with refused("'1.10', which is not a class"):
+        read("name,a\n1.1,1", "label,x\n1.10,1")
+    for content, kind, expected in [
+        ('text\tlabel\n"a\n\tb"\tx', "text", ["a\n\tb"]),
+        ("text\na\n \nb", "text", ["a", "b"]),
+        ("450,550\n1,2", "features", [[1, 2]]),
+    ]:
+        (tmp_path / "t.txt").write_text(content)
+        found = read_samples(tmp_path / "t.txt", Layout(), [kind], ["450", "550"] if kind == "features" else [])
+        assert np.array(found.content).tolist() == expected
 
 
 def test_a_folder_of_images_may_hold_links(tmp_path):

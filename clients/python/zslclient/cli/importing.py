@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -63,11 +64,13 @@ def import_(
     if hold_out is not None:
         dataset = holding_out.hold_out(dataset, hold_out)
     sending.check_fit(client, existing, dataset)
-    encoder, given = Encoders.parse(dataset.encoder), dataset.features
+    encoder = Encoders.parse(dataset.encoder)
+
+    def features_of(rows: list[int]) -> Any:
+        return encoder.features([raw[row] for row in rows]) if raw else dataset.features[rows]
+
     if existing and dataset.ids:
-        dataset = overlap.reconciled(
-            client, name, dataset, lambda row: encoder.features([raw[row]]) if raw else given[row]
-        )
+        dataset = overlap.reconciled(client, name, dataset, features_of)
     if dry_run:
         done = sending.summary(name, dataset)
         return Answer(done, [*_lines("Would import", done, dataset.encoder), "Nothing was stored."])

@@ -16,11 +16,11 @@ class Spellings:
             self._loose[folded(name)].append(position)
 
     def position(self, name: str) -> int | None:
-        """Letter case and spacing count only where two classes differ in nothing else."""
+        """Letter case and spacing count only where two classes differ in nothing else. pandas writes 1 as 1.0."""
         if name in self._exact:
             return self._exact[name]
         alike = self._loose.get(folded(name), [])
-        if not alike and re.fullmatch(r"-?\d+\.\d+(e\+\d+)?", name):  # as pandas and NumPy write a whole number
+        if not alike and re.fullmatch(r"-?\d+\.\d+(e\+\d+)?", name) and float(name).is_integer():
             return self._exact.get(text_of(float(name)))
         return alike[0] if len(alike) == 1 else None
 

@@ -1,7 +1,7 @@
 """A table of classes: a name, and then attributes or a description."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ def read_class_file(path: Path, layout: Layout, attribute_names: Sequence[str], 
     if not is_table(path):
         classes = read_classes(path)
         return ClassFile(list(classes), np.stack(list(classes.values())))
-    with open_table(path, layout, "classes") as table:
+    with open_table(path, replace(layout, recorded=attribute_names), "classes") as table:
         rows = table.rows()
         if (first := next(rows, None)) is None:
             raise ZslError("there is no row under the headings; give one for each class")

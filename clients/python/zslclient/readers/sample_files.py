@@ -70,7 +70,7 @@ def read_samples(
     if path.is_dir() or path.suffix.lower() in _IMAGES:
         with reading(path):
             return _images(path, kinds)
-    with open_table(path, layout, "samples") as table:
+    with open_table(path, replace(layout, recorded=feature_names), "samples") as table:
         return _from_table(path, table, kinds, feature_names, labelled)
 
 
@@ -140,8 +140,9 @@ def _from_table(
         list(noted(table.rows(keep_blank)))
     if not found.row_numbers:
         raise ZslError("there is no row under the headings; give one for each sample")
-    if all(index) and len(set(index)) == len(index) and not all(map(str.isdecimal, index)):
+    if index and all(index) and len(set(index)) == len(index) and not all(map(str.isdecimal, index)):
         found.ids.extend(index)  # pandas' index, where it holds more than the rows' numbers
+        table.roles["id"] = "the index"
     notes = [table.account(path, "features", columns)]
     if not isinstance(content, list):
         notes += total_warnings(content, found.row_numbers[-1])

@@ -64,10 +64,11 @@ def _fitness(lines: list[str], delimiter: str, layout: Layout) -> tuple[int, boo
 
 
 def _split(lines: Iterable[str], delimiter: str, strict: bool = True) -> Iterator[Row]:
-    number = 0
+    number, last_line = 0, ""
+    reader = csv.reader((last_line := own for own in lines), delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
-        for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1):
-            yield Row(number, cells)
+        for number, cells in enumerate(reader, 1):
+            yield Row(number, cells if last_line.strip(" \r\n") else [])  # or spaces would pass for a cell
     except csv.Error as error:
         raise ZslError(
             f"row {number + 1} cannot be read ({error}); close its double quote, and double any that is inside a cell"

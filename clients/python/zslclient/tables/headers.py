@@ -19,12 +19,11 @@ def split_off_header(rows: Iterator[Row], layout: Layout, delimiter: str = "") -
         raise ZslError("there are no rows; give a row of headings, and a row for each item under it")
     header = first[0 if layout.header_row else _header_position(first, layout)]
     headings, below = list(map(text_of, header.cells)), [row for row in first if row.number > header.number]
-    if not (layout.header_row or known_heading_count(header, layout)) and _are_values(headings[1:]):
+    is_known = known_heading_count(header, layout) or set(headings[1:]) <= set(layout.recorded)
+    if not (layout.header_row or is_known) and _are_values(headings[1:]):
         raise ZslError(f"row {header.number} holds numbers; put a row of headings above it, or set --header-row")
-    if below and all(
-        row.cells[0] == str(at) and len(row.cells) == len(headings) + 1 for at, row in enumerate(below, 1)
-    ):
-        headings.insert(0, "")  # R numbers the rows in a column that has no heading
+    if _lacks_index_heading(headings, below):
+        headings.insert(0, "")
     return Grid(headings, (row for row in rows if row.number > header.number), delimiter)
 
 
@@ -49,3 +48,9 @@ def _are_values(headings: list[str]) -> bool:
     """Columns that are numbered in turn, as pandas does, have headings."""
     counted = ([str(own) for own in range(start, start + len(headings))] for start in range(3))
     return headings not in counted and all(map(_NUMBER.fullmatch, headings))
+
+
+def _lacks_index_heading(headings: list[str], rows: Sequence[Row]) -> bool:
+    """R numbers the rows in a column that has none. A trailing delimiter adds a cell too, but an empty one."""
+    numbered = all(row.cells[0] == str(at) and len(row.cells) == len(headings) + 1 for at, row in enumerate(rows, 1))
+    return numbered and any(text_of(row.cells[-1]) for row in rows)

@@ -24,6 +24,7 @@ class Layout:
     decimal: str | None = None
     header_row: int | None = None
     sheet: str | None = None
+    recorded: Sequence[str] = ()  # the classifier's own headings
     headings_met: set[str] = field(default_factory=set, compare=False)  # folded, of every table read so far
 
     @property

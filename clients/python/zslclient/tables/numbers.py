@@ -119,7 +119,7 @@ class Numbers:
         self.in_lists = True
         with suppress(ValueError, TypeError, OverflowError, RecursionError):
             if isinstance(cell, str):  # NumPy prints an array without commas
-                cell = json.loads(cell) if "," in cell else cell.strip()[1:].removesuffix("]").split()
+                cell = json.loads(cell) if "," in cell or not cell.strip().endswith("]") else cell.strip()[1:-1].split()
             vector = np.array(cell, np.float64)
             if vector.ndim == 1 and 0 < len(vector) <= WIDEST_ROW and (np.abs(vector) <= LARGEST_VALUE).all():
                 return vector

@@ -97,7 +97,7 @@ class Table:
                     f"row {row.number} has {len(row.cells)} cells under {width} headings; give one for each heading, "
                     f"and put double quotes round any that holds {self.delimiter or ','!r}"
                 )
-            if self.delimiter == "\t" and any("\t" in cell.partition("\n")[2] for cell in row.cells):
+            if self.delimiter == "\t" and any(_swallows_rows(cell, width) for cell in row.cells if "\n" in cell):
                 raise ZslError(f"row {row.number} has a cell that runs into the next rows; close its double quote")
             for column in (own for own in unheaded if text_of(row.cells[own])):
                 raise ZslError(f"row {row.number} has a value in column {column + 1}, which has no heading; add one")
@@ -126,3 +126,8 @@ class Table:
 
 def _is_index(column: int, heading: str) -> bool:
     return bool(_INDEX_HEADING.fullmatch(heading.lower())) or (column == 0 and not heading)
+
+
+def _swallows_rows(cell: str, width: int) -> bool:
+    """Most programs write TSV without quoting, so a text that starts with a quote mark seems to open a cell."""
+    return any(line.count("\t") == width - 1 and not line.startswith("\t") for line in cell.split("\n")[1:])
