@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.client.files import refused
+from tests.client.tables import SUFFIXES, write_table, write_workbook
 from zslclient import Suggestion
 from zslclient.cells import guarded, unguarded
 from zslclient.labelling import write_sheet
@@ -32,12 +33,28 @@ def test_the_ways_that_people_save_it(tmp_path, text):
     assert read(tmp_path, text) == ({"007": "Ж, wood"}, 1)
 
 
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".dat"])
+def test_every_format_of_table(tmp_path, suffix):
+    table = [["ID", "note", "Label"], ["'007", "two\nlines", " Ж, wood"], ["8", "unsure", None], ["9", None, "NA"]]
+    rows, blank = read_labels(write_table(tmp_path / f"labels{suffix}", table))
+    assert ([(row.id, row.label) for row in rows], blank) == ([("007", "Ж, wood"), ("9", "NA")], 1)
+
+
+def test_a_workbook_with_a_title_numbers_and_a_second_sheet(tmp_path):
+    path = write_workbook(tmp_path / "a.xlsx", March=[["My labels"], [], ["id", "label"], [17, 3]], Notes=[["none"]])
+    assert [(row.number, row.id, row.label) for row in read_labels(path, "march")[0]] == [(4, "17", "3")]
+    with refused("a.xlsx", "--sheet"):
+        read_labels(path)
+    with refused("a.xlsx", "no row has the headings"):
+        read_labels(path, "Notes")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "no row has the headings"),
         ("id,class\n1,owl", "no row has the headings"),
-        ("id,label,Label\n1,owl,wren", "row 1 has the heading `id` or `label` twice"),
+        ("id,label,Label\n1,owl,wren", "the heading `id` or `label` is there twice"),
         ("id,guess,label\n1,owl,\n", "no row has an answer"),
         ("id,label\n\n,owl", "row 3 has the label 'owl' but no id"),
         ("id,label\n1,owl\n1,wren", "row 3 labels '1' as 'wren', but row 2 as 'owl'"),

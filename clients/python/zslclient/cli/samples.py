@@ -9,7 +9,7 @@ import click
 import zslclient
 from zslclient.cli import display
 from zslclient.cli.common import Answer, command, command_line, confirm_deleting, yes_option
-from zslclient.cli.tables import read_encoded, table_options
+from zslclient.cli.tables import read_encoded, sheet_option, table_options
 from zslclient.tables.layout import Layout
 
 _ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
@@ -88,15 +88,16 @@ def suggest(client: zslclient.Client, name: str, count: int, pool: str | None, o
 @command("label")
 @click.argument("name")
 @click.argument("file", type=Path)
-def label_(client: zslclient.Client, name: str, file: Path) -> Answer:
-    """Label samples from a CSV file, all or none.
+@sheet_option
+def label_(client: zslclient.Client, name: str, file: Path, sheet: str | None) -> Answer:
+    """Label samples from a table, all or none.
 
     It needs the columns `id` and `label`. A row without a label is skipped.
     """
     from zslclient.labelling import send_labels
     from zslclient.readers.labels import read_labels
 
-    rows, blank = read_labels(file)
+    rows, blank = read_labels(file, sheet)
     done = send_labels(client, name, file, rows)
     summary = f"Samples labelled: {len(rows)}." + (f" Left blank: {blank}." if blank else "")
     return Answer({"labels": {row.id: row.label for row in rows}, "blank": blank} | vars(done), _lines(summary, done))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 SAMPLE_ROLES = ("label", "text", "image", "id", "split")
 CLASS_ROLES = ("name", "description")
 _Function = Callable[..., Answer]
+sheet_option = click.option("--sheet", help="Of a workbook.")
 
 
 def _parse_delimiter(text: str) -> str:
@@ -39,7 +40,7 @@ def table_options(*roles: str) -> Callable[[_Function], _Function]:
         click.option("--delimiter", type=_parse_delimiter, metavar="CHARACTER", help="Between cells; or tab."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
         click.option("--header-row", type=parse_number, metavar="N", help="The row of headings, from 1."),
-        click.option("--sheet", help="Of a workbook."),
+        sheet_option,
     ]
 
     def decorate(function: _Function) -> _Function:

@@ -1,20 +1,22 @@
 """A table of sample ids and their classes, as a person or a spreadsheet saved it."""
 
-import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from zslclient.cells import unguarded
 from zslclient.errors import ZslError
 from zslclient.readers.files import reading
+from zslclient.tables.cells import Grid, text_of
+from zslclient.tables.formats import NOT_UTF_8, delimited_rows, has_typed_cells, open_grid
+from zslclient.tables.layout import Layout
 
 HEADINGS = ("id", "label")
 _DELIMITERS = ",;\t|"
 _LATEST_HEADER_ROW = 20
-
-Rows = Iterator[tuple[int, list[str]]]
+_NO_HEADINGS = "no row has the headings `id` and `label`; put them in row 1, and save the file as CSV or .xlsx"
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,12 @@ class LabelRow:
     label: str
 
 
-def read_labels(path: Path) -> tuple[list[LabelRow], int]:
+def read_labels(path: Path, sheet: str | None = None) -> tuple[list[LabelRow], int]:
     """The first answer for each id, and the number of rows left blank."""
     with reading(path):
-        try:
-            text = path.read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise ZslError('this is not UTF-8 text; save it as "CSV UTF-8"') from None
         answers: dict[str, LabelRow] = {}
         blank = 0
-        for row in _label_rows(text):
+        for row in _label_rows(path, sheet):
             if not row.label:
                 blank += 1
             elif not row.id:
@@ -48,12 +46,25 @@ def read_labels(path: Path) -> tuple[list[LabelRow], int]:
         return list(answers.values()), blank
 
 
-def _label_rows(text: str) -> Iterator[LabelRow]:
-    delimiter, header, rows = _after_header(text)
+def _label_rows(path: Path, sheet: str | None) -> Iterator[LabelRow]:
+    if has_typed_cells(path):
+        with open_grid(path, Layout(sheet=sheet), "labels") as grid:
+            yield from _under_headings(grid)
+    else:
+        yield from _under_headings(_loose_csv(path))
+
+
+def _under_headings(grid: Grid) -> Iterator[LabelRow]:
+    header, delimiter = _headings(grid.headings), grid.delimiter
+    if not set(HEADINGS) <= set(header):
+        raise ZslError(_NO_HEADINGS)
+    if any(header.count(heading) > 1 for heading in HEADINGS):
+        raise ZslError("the heading `id` or `label` is there twice; keep one of each")
     columns = [header.index(heading) for heading in HEADINGS]
-    for number, cells in rows:
+    for row in grid.rows:
+        number, cells = row.number, list(map(text_of, row.cells))
         # Both faults would otherwise lose answers, or cut one short, without a word.
-        if any(delimiter in cell.partition("\n")[2] for cell in cells):
+        if delimiter and any(delimiter in cell.partition("\n")[2] for cell in cells):
             raise ZslError(f"row {number} has a cell that runs into the next rows; close its double quote")
         if any(cells[len(header) :]):
             raise ZslError(
@@ -64,29 +75,19 @@ def _label_rows(text: str) -> Iterator[LabelRow]:
             yield LabelRow(number, *(unguarded(cells[column]) if column < len(cells) else "" for column in columns))
 
 
-def _after_header(text: str) -> tuple[str, list[str], Rows]:
-    """The delimiter is the one that makes a row of headings, which may lie under a title."""
+def _loose_csv(path: Path) -> Grid:
+    """Looser than a table of samples: any file name will do, and so will spaces after a closing quote."""
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ZslError(NOT_UTF_8) from None
     for delimiter in _DELIMITERS:
-        rows = _rows(text, delimiter)
-        for number, cells in rows:
-            header = _headings(cells)
-            if set(HEADINGS) <= set(header):
-                if any(header.count(heading) > 1 for heading in HEADINGS):
-                    raise ZslError(f"row {number} has the heading `id` or `label` twice; keep one of each")
-                return delimiter, header, rows
-            if number == _LATEST_HEADER_ROW:
-                break
-    raise ZslError('no row has the headings `id` and `label`; put them in row 1, and save the file as "CSV UTF-8"')
+        rows = delimited_rows(io.StringIO(text), delimiter, strict=False)
+        for row in islice(rows, _LATEST_HEADER_ROW):
+            if set(HEADINGS) <= set(header := _headings(row.cells)):
+                return Grid(header, rows, delimiter)
+    raise ZslError(_NO_HEADINGS)
 
 
 def _headings(cells: Sequence[str]) -> list[str]:
-    return [cell.casefold() for cell in cells]
-
-
-def _rows(text: str, delimiter: str) -> Rows:
-    number = 0
-    try:
-        for number, cells in enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1):
-            yield number, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise ZslError(f"row {number + 1} cannot be read ({error}); close its double quote") from None
+    return [cell.strip().casefold() for cell in cells]

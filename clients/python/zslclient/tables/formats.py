@@ -4,7 +4,7 @@ import csv
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from zslclient.tables.cells import Grid, Row, is_blank
 from zslclient.tables.headers import FIRST_ROWS, known_heading_count, split_off_header
 from zslclient.tables.layout import Layout, folded
 
+NOT_UTF_8 = 'this is not UTF-8 text; save it as "CSV UTF-8", or as .xlsx'
 _DELIMITED, _JSON_LINES = (".csv", ".tsv", ".tab", ".txt"), (".jsonl", ".ndjson")
 _PARQUET, _SPREADSHEET = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 _DELIMITERS = "\t;|,"  # the comma last, since it also stands in numbers and in prose
@@ -23,7 +24,11 @@ _PARQUET_ROWS = 256
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in (*_DELIMITED, *_JSON_LINES, *_PARQUET, *_SPREADSHEET)
+    return path.suffix.lower() in _DELIMITED or has_typed_cells(path)
+
+
+def has_typed_cells(path: Path) -> bool:
+    return path.suffix.lower() in (*_JSON_LINES, *_PARQUET, *_SPREADSHEET)
 
 
 @contextmanager
@@ -42,7 +47,7 @@ def open_grid(path: Path, layout: Layout, sheet_name: str) -> Iterator[Grid]:
                 is_json = suffix in _JSON_LINES or (not suffix and first.startswith("{"))  # a pipe has no ending
                 yield _json_lines(chain([first], lines)) if is_json else _delimited(chain([first], lines), layout)
         except UnicodeDecodeError:
-            raise ZslError('this is not UTF-8 text; save it as "CSV UTF-8", or as .xlsx') from None
+            raise ZslError(NOT_UTF_8) from None
     else:
         raise ZslError("this is not a kind of table that can be read; give .csv, .tsv, .xlsx, .parquet or .jsonl")
 
@@ -50,20 +55,20 @@ def open_grid(path: Path, layout: Layout, sheet_name: str) -> Iterator[Grid]:
 def _delimited(lines: Iterator[str], layout: Layout) -> Grid:
     first = list(islice(lines, _FIRST_LINES))
     delimiter = layout.delimiter or max(_DELIMITERS, key=lambda own: _fitness(first, own, layout))
-    return split_off_header(_split(chain(first, lines), delimiter), layout, delimiter)
+    return split_off_header(delimited_rows(chain(first, lines), delimiter), layout, delimiter)
 
 
 def _fitness(lines: list[str], delimiter: str, layout: Layout) -> tuple[int, bool, bool]:
     """It goes by the headings. Sniffers, which count cells, take the comma in `0,5;0,2` for the delimiter."""
     rows: list[Row] = []
     with suppress(ZslError):  # the wrong delimiter may break a quoted cell, and so may the end of these lines
-        rows.extend(islice((row for row in _split(lines, delimiter, False) if not is_blank(row)), FIRST_ROWS))
+        rows.extend(islice(filterfalse(is_blank, delimited_rows(lines, delimiter, strict=False)), FIRST_ROWS))
     known, width = max(((known_heading_count(row, layout), len(row.cells)) for row in rows), default=(0, 0))
     splits = width > 1 if known else 2 * sum(len(row.cells) > 1 for row in rows) > len(rows)
     return known, splits, not splits and delimiter == ","
 
 
-def _split(lines: Iterable[str], delimiter: str, strict: bool = True) -> Iterator[Row]:
+def delimited_rows(lines: Iterable[str], delimiter: str, strict: bool = True) -> Iterator[Row]:
     number, last_line = 0, ""
     reader = csv.reader((last_line := own for own in lines), delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
