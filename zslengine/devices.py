@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from zslengine.errors import InvalidInputError
 
+_SMALLEST_SHARED_PRODUCT = 1 << 23  # multiplications; on two cores, a second thread broke even about here
+
 
 def check_device(device: str) -> None:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
@@ -16,6 +18,22 @@ def check_device(device: str) -> None:
         count = torch.cuda.device_count()
         if (torch.device(device).index or 0) >= count:
             raise InvalidInputError(f"device is {device!r}, but torch finds {count} GPUs; use cpu, or a CUDA build")
+
+
+@contextmanager
+def threads_for(product_size: int) -> Iterator[None]:
+    """Use one thread if a step's largest matrix product is small: waking others would cost more than they save."""
+    import torch
+
+    threads = torch.get_num_threads()
+    switch = threads > 1 and product_size < _SMALLEST_SHARED_PRODUCT
+    if switch:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if switch:
+            torch.set_num_threads(threads)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.engine.recipes import MIXED_POOL, SMALL_VAE_GAN, UNSEEN_POOL, WORLD, same_model, setup_for, training_data
-from zslengine import TrainingError, train
+from zslengine import Monitor, TrainingError, train
 from zslengine.bases.cada_vae import CadaVae, gaussian_distance, ramp
 from zslengine.bases.dem import Dem
 from zslengine.bases.f_clswgan import FClswgan
@@ -217,3 +217,16 @@ def test_a_large_layer_has_autograds_gradients():
         torch.testing.assert_close(learning.weight.grad, weight.grad)
         torch.testing.assert_close(learning.bias.grad, bias.grad)
     assert frozen.weight.grad is None
+
+
+@pytest.mark.parametrize(("batch_size", "threads"), [(8, 1), (4096, 2)])
+def test_a_small_network_trains_on_one_thread_and_leaves_the_callers_count(batch_size, threads):
+    before, by_stage = torch.get_num_threads(), {}
+    monitor = Monitor(on_progress=lambda step: by_stage.update({step.stage: torch.get_num_threads()}))
+    settings = {"hidden": 512, "batch_size": batch_size, "epochs": 1, "iterations": 1}
+    torch.set_num_threads(2)
+    try:
+        train(training_data(), "dem", settings=settings, monitor=monitor)
+        assert (by_stage["network"], torch.get_num_threads()) == (threads, 2)
+    finally:
+        torch.set_num_threads(before)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from zslengine.classes import Classes
-from zslengine.devices import fast_products
+from zslengine.devices import fast_products, threads_for
 from zslengine.model import Combiner, Core, Model
 from zslengine.monitor import Monitor
 from zslengine.neural import fine_tuning
@@ -37,7 +37,8 @@ def _train_once(settings: NetworkSettings, build: Callable[[Setup], Learner], ta
 
     epochs = math.ceil(settings.epochs * task.epoch_share)
     iterations = settings.iterations or settings.passes * math.ceil(len(learner.setup.batches) / settings.batch_size)
-    run_epochs(learner, epochs, iterations, monitor.stage("network", 0.02, 0.96))
+    with threads_for(settings.batch_size * max(weight.numel() for weight in learner.parameters())):
+        run_epochs(learner, epochs, iterations, monitor.stage("network", 0.02, 0.96))
 
     frozen = learner.result.frozen(space, task.seed)
     heads = learner.heads(frozen, monitor.stage("classifier", 0.96, 1))
