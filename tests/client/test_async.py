@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import threading
 
 import numpy as np
 import pytest
@@ -32,6 +33,16 @@ def test_many_calls_at_once(address, client, trained, world):
     classifier, *results = run(address, program)
     assert classifier == client.get_classifier(trained)
     assert [result.labels[0].tolist() for result in results] == client.classify(trained, rows, 2).labels.tolist()
+
+
+def test_no_call_waits_for_another_calls_thread(address, trained, world):
+    everyone = threading.Barrier(40, timeout=60)  # asyncio's own pool has 32 threads at most
+
+    async def program(own):
+        calls = (own.classify(trained, world.features[0], on_progress=lambda *_: everyone.wait()) for _ in range(40))
+        return await asyncio.gather(*calls)
+
+    assert [result.version for result in run(address, program)] == [1] * 40
 
 
 def test_a_stream_answers_each_batch_before_the_next_is_made(address, client, trained, world):

@@ -6,9 +6,10 @@ import shutil
 import subprocess
 import tempfile
 import uuid
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 from sqlalchemy import URL
 
@@ -53,6 +54,18 @@ class Cluster:
             yield
         finally:
             self._start()
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and answer nothing."""
+        main = psutil.Process(int((self.folder / "data" / "postmaster.pid").read_text().split()[0]))
+        with ExitStack() as thaws:
+            main.suspend()
+            for process in (main, *main.children()):
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+                    thaws.callback(process.resume)
+            yield
 
     def new_database(self):
         """The URL of an empty database."""

@@ -8,7 +8,7 @@ import pytest
 
 from tests.server import data
 from tests.server.data import ENDLESS_GAN
-from tests.server.harness import Program, Server, has_ended, refused, until
+from tests.server.harness import PATIENCE_SECONDS, Program, Server, has_ended, output_of, refused, until
 from tests.worlds import SMALL_GAN
 from zslserver import processes
 
@@ -78,6 +78,16 @@ def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it
             other.process.terminate()
             assert other.process.wait() == 0
         assert client.train(name, "gaussian").number == 2  # the one that woke is of use again
+
+
+def test_a_worker_stops_though_its_database_does_not_answer(cluster):
+    url = cluster.new_database()
+    output_of("migrate", "--database-url", url)
+    with Program("worker", "--database-url", url) as worker:
+        worker.wait_for_line("is ready")
+        with cluster.frozen():
+            worker.process.terminate()
+            assert worker.process.wait(PATIENCE_SECONDS) == 0
 
 
 @pytest.mark.one_database

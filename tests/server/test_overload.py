@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
+from unittest.mock import Mock
 
 import grpc
 import pytest
@@ -13,6 +14,7 @@ from zslapi.limits import MOST_OPEN_CALLS, RETRY_HINT
 from zslapi.v1 import inference_pb2, jobs_pb2
 from zslclient import Client, ZslError
 from zslserver.errors import UnavailableError
+from zslserver.rpc.jobs import JobService
 from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import MOST_WAITING_CALLS, PinnedVersions
 from zslserver.serving.registry import Registry
@@ -66,6 +68,19 @@ def test_streams_starve_no_other_call(server, client, trained):
         assert client.classify(name, ROW).version == client.get_classifier(name).live_version == 1
         with refused("RESOURCE_EXHAUSTED", f"{MOST_OPEN_CALLS} watch calls"):
             next(client.watch_job(job.classifier, job.id))
+
+
+def test_many_watches_poll_less_often(server, client):
+    job, pauses = client.submit_job(data.fill(client)), []
+    stopping = Mock(wait=lambda seconds: pauses.append(seconds) or True)
+    service = JobService(server.database, None, None, stopping)
+    request = jobs_pb2.WatchJobRequest(classifier=job.classifier, job_id=job.id)
+    watches = [service.WatchJob(request, Mock()) for _ in range(80)]
+    assert [next(watch).job.id for watch in watches] == [job.id] * 80
+    for watch in watches:
+        with pytest.raises(UnavailableError):  # after one pause
+            next(watch)
+    assert (pauses[0], pauses[40], pauses[-1]) == (2.0, 1.0, 0.1)
 
 
 def test_a_full_server_refuses_at_once_and_then_ends_the_longest_idle_call(server, client, trained):
