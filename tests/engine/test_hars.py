@@ -34,7 +34,8 @@ def test_hss_mixes_the_two_nearest_seen_classes():
 def test_features_prototypes_and_labels_mix_alike():
     rows, prototypes = np.float32([[0, 0], [8, 4]]), np.float32([[4], [0]])
     mixed = MixedRows(np.array([0]), np.array([1]), np.float32([0.25]))
-    batch = Batches(rows, np.arange(2), prototypes, mixed, 0.0, "cpu").draw(1, 50, torch.Generator()).step(0)
+    batches = Batches(rows, np.arange(2), prototypes, np.ones(2, bool), mixed, 0.0, "cpu")
+    batch = batches.draw(1, 50, torch.Generator()).step(0)
     drawn = set(map(tuple, torch.cat([batch.rows, batch.prototypes], dim=1).tolist()))
     assert drawn == {(0, 0, 4), (8, 4, 0), (6, 3, 1)}
     first_share = batch.prototypes[:, 0] / 4

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from tests.engine.recipes import MIXED_POOL, SMALL_NETWORK, UNSEEN_POOL, WORLD, seen_only, trained, training_data
 from zslengine import Monitor, TrainingData, evaluate, train
@@ -10,11 +11,14 @@ from zslengine.boosts.gate import equal_error
 from zslengine.boosts.selection import Selection
 from zslengine.classes import Classes
 from zslengine.layers import Dense
+from zslengine.methods import resolve
 from zslengine.model import Combiner, Core, Model
 from zslengine.monitor import Checkpoints
+from zslengine.neural.setup import prepare
+from zslengine.neural.space import fit_space
 from zslengine.pooling import PoolReading
 from zslengine.settings import HarstSettings
-from zslengine.task import Fit, Task
+from zslengine.task import Fit, PseudoLabels, Task
 
 # A model that gives a row the class of its largest column. "s" is seen; "a" to "d" get 6, 4, 2 and 0 of the pool.
 NAMES, SEEN = tuple("sabcd"), np.arange(5) == 0
@@ -178,3 +182,14 @@ def test_it_works_with_no_training_rows_in_a_shared_space():
     data = TrainingData(np.empty((0, 5)), [], NAMES, np.eye(5), shared_space=True, pool=POOL)
     model = train(data, "gaussian+harst", settings={"harst.selection": "pncf", "harst.k": 1}).model
     assert model.predict(np.eye(5)[:4]) == list("sabc")
+
+
+def test_only_the_seen_classes_prototypes_are_blurred():
+    data, settings = training_data(**UNSEEN_POOL), resolve("f-clswgan").base_settings
+    taught = PseudoLabels(np.arange(len(data.pool)), np.resize(np.flatnonzero(~data.seen), len(data.pool)))
+    batches = prepare(settings, Task(data, 0, "cpu", taught), fit_space(settings, data), Monitor()).batches
+    batch = batches.draw(1, 200, torch.Generator()).step(0)
+    labels = batch.labels[:, 0]
+    blurred = (batch.prototypes != batches.prototypes[labels]).any(dim=1)
+    assert 0 < blurred.sum() < 200
+    assert blurred.tolist() == data.seen[labels].tolist()

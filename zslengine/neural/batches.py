@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zslengine.arrays import Floats, Indexes
+from zslengine.arrays import Floats, Indexes, Mask
 from zslengine.neural.parts import noise_like
 from zslengine.task import MixedRows
 
@@ -35,6 +35,7 @@ class Batches:
         rows: Floats,
         labels: Indexes,
         prototypes: Floats,
+        seen: Mask,
         mixed: MixedRows | None,
         prototype_noise: float,
         device: str,
@@ -46,6 +47,7 @@ class Batches:
         self.rows, self.labels, self.prototypes, self._pairs, self._shares = (
             torch.as_tensor(array, device=device) for array in (rows, labels, prototypes, pairs, shares[:, None])
         )
+        self._seen = torch.as_tensor(seen, device=device)
         self._noise = prototype_noise / prototypes.shape[1] ** 0.5
 
     def __len__(self) -> int:
@@ -60,7 +62,9 @@ class Batches:
         picks = torch.randint(len(self), (steps, size), generator=random, device=random.device)
         pairs, share = self._pairs[picks], self._shares[picks]
         labels = self.labels[pairs]
-        prototypes = self.blurred(self.mixed_prototypes(labels, share), random)
+        exact = self.mixed_prototypes(labels, share)
+        # Noise carries a seen class's lesson over to other classes. A pseudo-labelled class is itself the goal.
+        prototypes = torch.where(self._seen[labels[..., :1]], self.blurred(exact, random), exact)
         return Batch(_mix(self.rows, pairs, share), prototypes, labels, share)
 
     def mixed_prototypes(self, labels: Tensor, share: Tensor) -> Tensor:

@@ -34,5 +34,5 @@ def prepare(settings: NetworkSettings, task: Task, space: Space, monitor: Monito
         labels = np.concatenate([labels, pseudo.labels])
     prototypes = forward(space.conditioning, data.prototypes)
     noise = settings.prototype_noise * float(np.linalg.norm(prototypes, axis=1).mean())
-    batches = Batches(rows, labels, prototypes, task.mixed_rows, noise, task.device)
+    batches = Batches(rows, labels, prototypes, data.seen, task.mixed_rows, noise, task.device)
     return Setup(task, space, rows, labels, batches, torch.Generator().manual_seed(task.seed), monitor)
