@@ -4,6 +4,7 @@ import pytest
 from tests.client.files import assert_holds, refused
 from tests.client.tables import assembled, class_rows, sample_rows, write_table
 from zslclient.importing.holding_out import hold_out
+from zslclient.importing.matching import Spellings, distinct
 from zslclient.readers.packs import read_pack
 
 BOTH = ("--classes", "c.csv", "--samples", "s.csv")
@@ -113,3 +114,9 @@ def test_the_order_of_rows_does_not_choose_the_classes(tables, world, tmp_path):
 def test_wrong_choices_to_hold_out(tables, choice, words):
     with refused("--hold-out", words):
         hold_out(assembled(*tables), choice)
+
+
+def test_an_accent_matches_however_it_is_stored():
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    assert Spellings(["cafe", composed]).position(decomposed) == 1
+    assert distinct([decomposed, composed, composed]) == [composed]
