@@ -87,7 +87,7 @@ def onnx_session(content):
     return onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
 
 
-def setup_for(base, data=None, extra_losses=None, **changes):
+def setup_for(base, data=None, extra_losses=None, pseudo_labels=None, **changes):
     settings, task = resolve(base, settings=changes).base_settings, Task(data or training_data(), 0, "cpu")
-    task = replace(task, extra_losses=extra_losses or {})
+    task = replace(task, extra_losses=extra_losses or {}, pseudo_labels=pseudo_labels)
     return settings, prepare(settings, task, fit_space(settings, task.data), Monitor())

@@ -4,18 +4,24 @@ import numpy as np
 import pytest
 import torch
 
-from tests.engine.recipes import MIXED_POOL, SMALL_NETWORK, UNSEEN_POOL, WORLD, seen_only, trained, training_data
+from tests.engine.recipes import (
+    MIXED_POOL,
+    SMALL_NETWORK,
+    UNSEEN_POOL,
+    WORLD,
+    seen_only,
+    setup_for,
+    trained,
+    training_data,
+)
 from zslengine import Monitor, TrainingData, evaluate, train
 from zslengine.boosts import harst
 from zslengine.boosts.gate import equal_error
 from zslengine.boosts.selection import Selection
 from zslengine.classes import Classes
 from zslengine.layers import Dense
-from zslengine.methods import resolve
 from zslengine.model import Combiner, Core, Model
 from zslengine.monitor import Checkpoints
-from zslengine.neural.setup import prepare
-from zslengine.neural.space import fit_space
 from zslengine.pooling import PoolReading
 from zslengine.settings import HarstSettings
 from zslengine.task import Fit, PseudoLabels, Task
@@ -185,9 +191,9 @@ def test_it_works_with_no_training_rows_in_a_shared_space():
 
 
 def test_only_the_seen_classes_prototypes_are_blurred():
-    data, settings = training_data(**UNSEEN_POOL), resolve("f-clswgan").base_settings
+    data = training_data(**UNSEEN_POOL)
     taught = PseudoLabels(np.arange(len(data.pool)), np.resize(np.flatnonzero(~data.seen), len(data.pool)))
-    batches = prepare(settings, Task(data, 0, "cpu", taught), fit_space(settings, data), Monitor()).batches
+    batches = setup_for("f-clswgan", data, pseudo_labels=taught)[1].batches
     batch = batches.draw(1, 200, torch.Generator()).step(0)
     labels = batch.labels[:, 0]
     blurred = (batch.prototypes != batches.prototypes[labels]).any(dim=1)
