@@ -67,10 +67,7 @@ class NetworkSettings(_CombinerSettings):
         128, ge=1, le=8192, description="Whitened space: how many prototype directions are kept."
     )
     prototype_noise: float = Field(
-        0.7,
-        ge=0,
-        le=10,
-        description="The length of the noise added to a seen class's prototype in training, relative to its own.",
+        0.7, ge=0, le=10, description="The length of the noise added to a prototype in training, relative to its own."
     )
     hidden: int = Field(256, ge=1, le=16_384, description="The width of the hidden layers.")
     epochs: int = Field(30, ge=1, le=10_000, description="The number of epochs.")
