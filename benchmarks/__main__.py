@@ -59,7 +59,7 @@ def accuracy(
     from benchmarks.accuracy.study import Study
     from zslclient import ZslError
     from zslengine import InvalidInputError
-    from zslengine.devices import check_device
+    from zslengine.methods.devices import check_device
 
     printers: dict[str, Callable[[Study], None]] = {
         "outside": comparisons.outside_table,

@@ -15,7 +15,7 @@ import psutil
 from zslclient import Client, ZslError
 from zslclient.demo.local_server import local_server
 from zslengine.arrays import Floats
-from zslengine.methods import resolve
+from zslengine.methods.catalogue import resolve
 
 _NAME = "live"
 _FEATURE_WIDTH, _PROTOTYPE_WIDTH = 2048, 312

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zslengine.settings import FClswganSettings
+from zslengine.methods.settings import FClswganSettings
 
 
 class PlainFClswgan:

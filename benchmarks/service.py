@@ -18,7 +18,7 @@ from zslclient.readers.dataset import Dataset
 from zslclient.readers.packs import read_pack
 from zslengine import TrainingData, train
 from zslengine.arrays import Floats, Indexes
-from zslengine.metrics import class_balanced_weights
+from zslengine.evaluation.metrics import class_balanced_weights
 
 _SINGLE_ROWS = 200
 

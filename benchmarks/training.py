@@ -12,16 +12,16 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.plain_autograd import PlainFClswgan
 from zslengine import Monitor, TrainingData
-from zslengine.bases.f_clswgan import FClswgan
-from zslengine.bases.f_vaegan_d2 import FVaegan
-from zslengine.bases.tf_vaegan import TfVaegan
-from zslengine.devices import check_device, fast_products
-from zslengine.gan.wgan import Wgan
-from zslengine.methods import resolve
-from zslengine.neural.setup import prepare
-from zslengine.neural.space import fit_space
-from zslengine.settings import FClswganSettings, GanSettings
-from zslengine.task import Task
+from zslengine.methods.bases.f_clswgan import FClswgan
+from zslengine.methods.bases.f_vaegan_d2 import FVaegan
+from zslengine.methods.bases.tf_vaegan import TfVaegan
+from zslengine.methods.catalogue import resolve
+from zslengine.methods.devices import check_device, fast_products
+from zslengine.methods.gan.wgan import Wgan
+from zslengine.methods.neural.setup import prepare
+from zslengine.methods.neural.space import fit_space
+from zslengine.methods.settings import FClswganSettings, GanSettings
+from zslengine.methods.task import Task
 
 _ROWS, _FEATURES, _CLASSES, _ATTRIBUTES = 7057, 2048, 150, 312
 _GANS: dict[str, Any] = {"f-clswgan": FClswgan, "f-vaegan-d2": FVaegan, "tf-vaegan": TfVaegan}

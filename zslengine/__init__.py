@@ -7,26 +7,26 @@ from typing import TYPE_CHECKING
 if not (find_spec("pydantic") and find_spec("onnx") and find_spec("torch")):
     raise ImportError('the engine needs its extra; in the project\'s folder, run: pip install ".[engine]"')
 
-from zslengine.archive import load_model, save_model
 from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingCancelledError, TrainingError
 from zslengine.estimator import ZeroShotClassifier
-from zslengine.hardness import RankedClass, Ranking, rank_by_similarity
-from zslengine.metrics import ClassAccuracy, Metrics, evaluate
-from zslengine.model import Model
+from zslengine.evaluation.hardness import RankedClass, Ranking, rank_by_similarity
+from zslengine.evaluation.metrics import ClassAccuracy, Metrics, evaluate
+from zslengine.methods.task import Candidate
+from zslengine.model.archive import load_model, save_model
+from zslengine.model.core import Model
 from zslengine.monitor import Monitor, Progress
-from zslengine.task import Candidate
 from zslengine.training import TrainingResult, train
 
 if TYPE_CHECKING:
-    from zslengine.export import to_onnx
+    from zslengine.model.export import to_onnx
 else:
 
     def __getattr__(name: str) -> object:
         """onnx takes a second to load, and training does not need it."""
         if name != "to_onnx":
             raise AttributeError(f"module 'zslengine' has no attribute {name!r}")
-        from zslengine.export import to_onnx
+        from zslengine.model.export import to_onnx
 
         return to_onnx
 

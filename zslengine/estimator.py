@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from zslengine.arrays import Floats
-from zslengine.classes import Scope
 from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, NotPossibleError
-from zslengine.methods import AUTO
-from zslengine.model import Model
-from zslengine.presets import QUICK
+from zslengine.methods.catalogue import AUTO
+from zslengine.methods.presets import QUICK
+from zslengine.model.classes import Scope
+from zslengine.model.core import Model
 from zslengine.training import train
 
 Prototypes = Mapping[Any, ArrayLike]

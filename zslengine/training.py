@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from zslengine.data import TrainingData
-from zslengine.devices import check_device
 from zslengine.errors import InvalidInputError, TrainingError
-from zslengine.hardness import Ranking, rank_by_similarity
-from zslengine.methods import AUTO, BASES, BOOSTS, Recipe, resolve
-from zslengine.metrics import Metrics
-from zslengine.model import Model
+from zslengine.evaluation.hardness import Ranking, rank_by_similarity
+from zslengine.evaluation.metrics import Metrics
+from zslengine.methods.catalogue import AUTO, BASES, BOOSTS, Recipe, resolve
+from zslengine.methods.devices import check_device
+from zslengine.methods.presets import QUICK
+from zslengine.methods.scarce import train_around_scarce
+from zslengine.methods.task import Candidate, Fit, Task, Trainer
+from zslengine.model.core import Model
 from zslengine.monitor import Monitor
-from zslengine.presets import QUICK
-from zslengine.scarce import train_around_scarce
-from zslengine.task import Candidate, Fit, Task, Trainer
 
 
 @dataclass(frozen=True)

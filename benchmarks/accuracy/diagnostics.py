@@ -12,8 +12,8 @@ from benchmarks.printing import print_table, summary
 from zslclient.report.agreement import prototype_agreement
 from zslengine import rank_by_similarity
 from zslengine.arrays import Floats, Mask
-from zslengine.hardness import rank
-from zslengine.methods import BASES
+from zslengine.evaluation.hardness import rank
+from zslengine.methods.catalogue import BASES
 
 
 def diagnostic_tables(study: Study) -> None:

@@ -9,12 +9,12 @@ import numpy as np
 from zslclient.readers.dataset import Dataset
 from zslengine import Model, Monitor, TrainingData, evaluate
 from zslengine.arrays import Indexes, random_stream
-from zslengine.boosts import harst
-from zslengine.layers import forward_in_blocks
-from zslengine.methods import Recipe
-from zslengine.pooling import PoolReading
-from zslengine.settings import HarstSettings
-from zslengine.task import Fit, PseudoLabels, Task
+from zslengine.evaluation.pools import PoolReading
+from zslengine.methods.boosts import harst
+from zslengine.methods.catalogue import Recipe
+from zslengine.methods.settings import HarstSettings
+from zslengine.methods.task import Fit, PseudoLabels, Task
+from zslengine.model.layers import forward_in_blocks
 from zslengine.training import trainer_of
 
 Figures = dict[str, Any]

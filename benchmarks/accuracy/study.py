@@ -16,7 +16,7 @@ from benchmarks.accuracy.runs import Figures, Run, measure
 from zslclient.readers.packs import read_pack
 from zslclient.readers.xlsa17 import read_xlsa17
 from zslengine import InvalidInputError, Monitor
-from zslengine.methods import resolve
+from zslengine.methods.catalogue import resolve
 from zslengine.monitor import Checkpoints
 
 _CHECKPOINT_SECONDS = 120

@@ -9,8 +9,8 @@ from scipy.stats import mannwhitneyu
 from benchmarks.auto.splits import Split
 from zslengine import Metrics, Model, train
 from zslengine.arrays import Floats, Indexes, Mask
-from zslengine.holdout import rows_by_class
-from zslengine.suggestions import suggest
+from zslengine.evaluation.folds import rows_by_class
+from zslengine.evaluation.suggestions import suggest
 
 Figures = dict[str, float | None]
 

@@ -7,7 +7,7 @@ import numpy as np
 from zslclient.readers.dataset import Dataset
 from zslengine import Metrics, Model, TrainingData, evaluate
 from zslengine.arrays import Floats, Indexes, Mask, random_stream
-from zslengine.holdout import rows_by_class
+from zslengine.evaluation.folds import rows_by_class
 
 _SEEN_TEST_ONE_IN = 5
 # The share of its rows that a class has in a skewed pool, and how many classes have each.

@@ -8,10 +8,10 @@ import onnxruntime
 
 from tests.worlds import SMALL_GAN, make_world
 from zslengine import Monitor, TrainingData, train
-from zslengine.methods import resolve
-from zslengine.neural.setup import prepare
-from zslengine.neural.space import fit_space
-from zslengine.task import Task
+from zslengine.methods.catalogue import resolve
+from zslengine.methods.neural.setup import prepare
+from zslengine.methods.neural.space import fit_space
+from zslengine.methods.task import Task
 
 WORLD = make_world()
 SMALL_NETWORK = {"epochs": 4, "iterations": 40, "hidden": 64, "learning_rate": 5e-3, "averaging": 0.9}

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from zslengine.methods import BASES, BOOSTS, resolve
-from zslengine.presets import PRESETS
+from zslengine.methods.catalogue import BASES, BOOSTS, resolve
+from zslengine.methods.presets import PRESETS
 
 PATH = Path(__file__).parents[2] / "docs" / "settings.md"
 INTRODUCTION = """\

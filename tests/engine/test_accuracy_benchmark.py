@@ -8,8 +8,8 @@ from benchmarks.accuracy import comparisons, diagnostics, formulas, study
 from benchmarks.accuracy.runs import Run
 from tests.engine.recipes import SMALL_NETWORK, WORLD
 from zslengine import TrainingCancelledError
-from zslengine.boosts import gate
-from zslengine.methods import BASES
+from zslengine.methods.boosts import gate
+from zslengine.methods.catalogue import BASES
 
 CONFUSION = np.array([[5, 4, 1], [0, 10, 0], [3, 1, 4]])
 

@@ -6,9 +6,9 @@ import pytest
 from tests.engine.recipes import WORLD, trained
 from tests.engine.test_harst import MODEL, POOL
 from zslengine import InvalidInputError, rank_by_similarity
-from zslengine.hardness import assess
-from zslengine.pooling import rank_by_frequency
-from zslengine.suggestions import suggest
+from zslengine.evaluation.hardness import assess
+from zslengine.evaluation.pools import rank_by_frequency
+from zslengine.evaluation.suggestions import suggest
 
 
 def test_an_outlook_agrees_with_the_whole_ranking():

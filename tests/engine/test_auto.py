@@ -7,13 +7,13 @@ import pytest
 from tests.engine.recipes import WORLD, onnx_session, trained, training_data
 from tests.worlds import SMALL_GAN, make_world
 from zslengine import TrainingData, evaluate, load_model, save_model, to_onnx, train
-from zslengine.auto import blending
-from zslengine.auto.design import Design
-from zslengine.auto.plan import plan
-from zslengine.calibration import Trial
-from zslengine.methods import BASES
-from zslengine.scarce import scarce_classes
-from zslengine.spread import measure_spread
+from zslengine.evaluation.calibration import Trial
+from zslengine.methods.auto import blending
+from zslengine.methods.auto.design import Design
+from zslengine.methods.auto.plan import plan
+from zslengine.methods.catalogue import BASES
+from zslengine.methods.covariance import measure_spread
+from zslengine.methods.scarce import scarce_classes
 
 
 def score(model, world, rows=None):
@@ -83,7 +83,7 @@ def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, 
     for name in ("dem", "f-clswgan", "tf-vaegan"):
         monkeypatch.setitem(BASES, name, replace(BASES[name], presets={"quick": SMALL_GAN | {"epochs": 1}}))
     monkeypatch.setattr(blending, "_LEAST_NETWORK_GAIN", -200)  # so that every network is taken in
-    monkeypatch.setattr("zslengine.bases.auto.plan", lambda data, budget: replace(plan(data, budget), folds=2))
+    monkeypatch.setattr("zslengine.methods.bases.auto.plan", lambda data, budget: replace(plan(data, budget), folds=2))
     result = train(training_data(), settings={"budget": 2000})
     assert [candidate.name for candidate in result.candidates if candidate.weight][1:] == [
         "dem",

@@ -11,7 +11,7 @@ import pytest
 
 from tests.engine.recipes import RECIPES, WORLD, onnx_session, run, same_model, seen_only, trained, training_data
 from zslengine import Monitor, TrainingCancelledError, evaluate, load_model, save_model, to_onnx
-from zslengine.boosts import gate
+from zslengine.methods.boosts import gate
 from zslengine.monitor import Checkpoints
 
 pytestmark = pytest.mark.parametrize("recipe", RECIPES)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from zslengine.gan.critic import Critic
+from zslengine.methods.gan.critic import Critic
 
 sizes = st.integers(1, 9)
 

@@ -5,7 +5,7 @@ import torch
 
 from tests.engine.recipes import RECIPES, WORLD, run, same_model
 from zslengine import Monitor, evaluate
-from zslengine.export import served_graph
+from zslengine.model.export import served_graph
 from zslengine.monitor import Checkpoints
 from zslserver.serving.sessions import Session, check_device
 

@@ -10,10 +10,10 @@ from scipy.special import softmax
 from tests.engine.recipes import WORLD, training_data
 from tests.worlds import make_world
 from zslengine import TrainingData, evaluate, train
-from zslengine.bases.gaussian_search import Choice
-from zslengine.encoders.regression import MeanRegression
-from zslengine.holdout import class_folds
-from zslengine.spread import measure_spread
+from zslengine.evaluation.folds import class_folds
+from zslengine.methods.bases.gaussian_search import Choice
+from zslengine.methods.covariance import measure_spread
+from zslengine.model.records.regression import MeanRegression
 
 
 def unit(rows):

@@ -5,10 +5,10 @@ import torch
 from tests.engine.recipes import WORLD, seen_only, trained, training_data
 from tests.worlds import SMALL_GAN
 from zslengine import Monitor, TrainingData, train
-from zslengine.boosts import hars
-from zslengine.neural.batches import Batches
-from zslengine.settings import HarsSettings
-from zslengine.task import Fit, MixedRows, Task
+from zslengine.methods.boosts import hars
+from zslengine.methods.neural.batches import Batches
+from zslengine.methods.settings import HarsSettings
+from zslengine.methods.task import Fit, MixedRows, Task
 
 
 def task_given_to_the_base(**settings):

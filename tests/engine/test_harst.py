@@ -15,16 +15,16 @@ from tests.engine.recipes import (
     training_data,
 )
 from zslengine import Monitor, TrainingData, evaluate, train
-from zslengine.boosts import harst
-from zslengine.boosts.gate import equal_error
-from zslengine.boosts.selection import Selection
-from zslengine.classes import Classes
-from zslengine.layers import Dense
-from zslengine.model import Combiner, Core, Model
+from zslengine.evaluation.pools import PoolReading
+from zslengine.methods.boosts import harst
+from zslengine.methods.boosts.gate import equal_error
+from zslengine.methods.boosts.selection import Selection
+from zslengine.methods.settings import HarstSettings
+from zslengine.methods.task import Fit, PseudoLabels, Task
+from zslengine.model.classes import Classes
+from zslengine.model.core import Combiner, Core, Model
+from zslengine.model.layers import Dense
 from zslengine.monitor import Checkpoints
-from zslengine.pooling import PoolReading
-from zslengine.settings import HarstSettings
-from zslengine.task import Fit, PseudoLabels, Task
 
 # A model that gives a row the class of its largest column. "s" is seen; "a" to "d" get 6, 4, 2 and 0 of the pool.
 NAMES, SEEN = tuple("sabcd"), np.arange(5) == 0

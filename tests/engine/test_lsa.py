@@ -14,8 +14,8 @@ from tests.engine.recipes import (
 )
 from tests.worlds import SMALL_GAN, make_world
 from zslengine import InvalidInputError, evaluate, train
-from zslengine.boosts.lsa import Ambiguity
-from zslengine.settings import LsaSettings
+from zslengine.methods.boosts.lsa import Ambiguity
+from zslengine.methods.settings import LsaSettings
 
 CLASSES = len(WORLD.class_names)
 
@@ -98,7 +98,7 @@ def test_a_parent_that_does_not_fit_is_refused(parent, method, changes, message)
 
 
 def test_a_gated_parent_hands_down_no_offset(monkeypatch):
-    monkeypatch.setattr("zslengine.boosts.gate._ITERATIONS", 1)
+    monkeypatch.setattr("zslengine.methods.boosts.gate._ITERATIONS", 1)
     settings = SMALL_GAN | {"epochs": 1}
     parent = train(training_data(**UNSEEN_POOL), "f-clswgan+harst", settings=settings | {"harst.rounds": 1})
     child = train(training_data(), "f-clswgan", settings=settings, start_from=parent.model)

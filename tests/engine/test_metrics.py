@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from zslengine import Model, evaluate
-from zslengine.calibration import Trial, calibrate
-from zslengine.classes import Classes
-from zslengine.model import GZSL_HEAD, Combiner, Core
+from zslengine.evaluation.calibration import Trial, calibrate
+from zslengine.model.classes import Classes
+from zslengine.model.core import GZSL_HEAD, Combiner, Core
 
 # Each class's score is one column of the row. a and c are seen.
 SEEN = np.array([True, False, True, False])

@@ -9,19 +9,19 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.engine.recipes import MIXED_POOL, SMALL_VAE_GAN, UNSEEN_POOL, WORLD, same_model, setup_for, training_data
 from zslengine import Monitor, TrainingError, train
-from zslengine.bases.cada_vae import CadaVae, gaussian_distance, ramp
-from zslengine.bases.dem import Dem
-from zslengine.bases.f_clswgan import FClswgan
-from zslengine.bases.f_vaegan_d2 import FVaegan
-from zslengine.bases.tf_vaegan import TfVaegan, weighted_l1
-from zslengine.boosts.lsa import Ambiguity
-from zslengine.devices import fast_products
-from zslengine.gan.wgan import penalty_factor
-from zslengine.layers import forward
-from zslengine.methods import BASES, resolve
-from zslengine.neural import parts
-from zslengine.presets import PRESETS
-from zslengine.settings import LsaSettings
+from zslengine.methods.bases.cada_vae import CadaVae, gaussian_distance, ramp
+from zslengine.methods.bases.dem import Dem
+from zslengine.methods.bases.f_clswgan import FClswgan
+from zslengine.methods.bases.f_vaegan_d2 import FVaegan
+from zslengine.methods.bases.tf_vaegan import TfVaegan, weighted_l1
+from zslengine.methods.boosts.lsa import Ambiguity
+from zslengine.methods.catalogue import BASES, resolve
+from zslengine.methods.devices import fast_products
+from zslengine.methods.gan.wgan import penalty_factor
+from zslengine.methods.neural import parts
+from zslengine.methods.presets import PRESETS
+from zslengine.methods.settings import LsaSettings
+from zslengine.model.layers import forward
 
 LEARNERS = {"dem": Dem, "f-clswgan": FClswgan, "f-vaegan-d2": FVaegan, "tf-vaegan": TfVaegan, "cada-vae": CadaVae}
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.engine.recipes import RECIPES, WORLD, onnx_session, trained
 from zslengine import to_onnx
-from zslengine.export import served_graph
+from zslengine.model.export import served_graph
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

@@ -10,7 +10,7 @@ from tests.server.harness import refused
 from tests.worlds import SMALL_GAN
 from zslapi import limits
 from zslapi.v1 import classifiers_pb2 as pb
-from zslengine.hardness import assess
+from zslengine.evaluation.hardness import assess
 from zslserver.store.records import MOST_EXAMPLES
 
 SEEN, UNSEEN, OTHER_UNSEEN = "class 00", "class 01", "class 05"

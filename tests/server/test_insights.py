@@ -13,10 +13,10 @@ from tests.server.data import ROWS, WORLD
 from tests.server.harness import refused
 from zslapi import limits
 from zslengine import train
-from zslengine.metrics import Metrics
-from zslengine.pooling import rank_by_frequency
-from zslengine.suggestions import suggest
-from zslengine.task import Candidate
+from zslengine.evaluation.metrics import Metrics
+from zslengine.evaluation.pools import rank_by_frequency
+from zslengine.evaluation.suggestions import suggest
+from zslengine.methods.task import Candidate
 from zslserver.rpc import replies
 from zslserver.serving import pools
 from zslserver.store import classifiers

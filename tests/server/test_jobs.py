@@ -12,7 +12,7 @@ from tests.worlds import SMALL_GAN
 from zslapi.v1 import jobs_pb2 as pb
 from zslengine.data import TrainingData
 from zslengine.errors import TrainingCancelledError
-from zslengine.presets import PRESETS
+from zslengine.methods.presets import PRESETS
 from zslengine.training import train
 from zslserver.jobs.publication import publish
 from zslserver.jobs.supervisor import Supervisor

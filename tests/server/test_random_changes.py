@@ -12,8 +12,8 @@ from tests.server.calls import Calls
 from tests.server.data import ROWS, WORLD
 from zslapi.v1.classifiers_pb2 import SPLIT_TEST, SPLIT_TRAIN, SPLIT_UNLABELED
 from zslengine import TrainingData, train
-from zslengine.classes import Classes
-from zslengine.model import Model
+from zslengine.model.classes import Classes
+from zslengine.model.core import Model
 from zslserver.store.sweeper import sweep
 
 STEPS = 80

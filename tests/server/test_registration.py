@@ -13,7 +13,7 @@ from tests.server.data import RECIPES, ROWS, WORLD
 from tests.server.harness import refused
 from zslapi.limits import LARGEST_VALUE
 from zslapi.v1 import inference_pb2
-from zslengine.model import Model
+from zslengine.model.core import Model
 from zslserver.jobs.publication import publish
 
 UNSEEN = WORLD.classes(~WORLD.seen)

@@ -6,7 +6,7 @@ from tests.server.calls import Calls
 from tests.server.data import RECIPES, ROWS, WORLD
 from tests.server.harness import refused
 from zslapi.v1 import versions_pb2 as pb
-from zslengine.hardness import rank_by_similarity
+from zslengine.evaluation.hardness import rank_by_similarity
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

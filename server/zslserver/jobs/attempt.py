@@ -16,7 +16,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from zslengine.arrays import Arrays
 from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingCancelledError, TrainingError
-from zslengine.model import Model
+from zslengine.model.core import Model
 from zslengine.monitor import Checkpoints, Monitor, Progress
 from zslengine.training import train
 from zslserver import processes

@@ -2,8 +2,8 @@
 
 import sys
 
-from zslengine.devices import check_device
 from zslengine.errors import InvalidInputError
+from zslengine.methods.devices import check_device
 
 if __name__ == "__main__":
     try:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from zslengine.methods import Recipe, resolve, resolve_fine_tuning
+from zslengine.methods.catalogue import Recipe, resolve, resolve_fine_tuning
 from zslserver.jobs.footprint import check_footprint
 from zslserver.store import classes, versions
 from zslserver.store.samples import TRAIN, Snapshot, empty_pool, pool_named

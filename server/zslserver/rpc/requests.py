@@ -11,10 +11,10 @@ from google.protobuf.struct_pb2 import Struct, Value
 from zslapi.limits import MOST_CLASSES, MOST_CLASSES_A_CALL, MOST_SAMPLES_A_CALL
 from zslapi.v1 import classifiers_pb2, common_pb2, jobs_pb2
 from zslengine.arrays import Floats
-from zslengine.classes import Scope
 from zslengine.errors import InvalidInputError
-from zslengine.methods import AUTO
-from zslengine.presets import QUICK
+from zslengine.methods.catalogue import AUTO
+from zslengine.methods.presets import QUICK
+from zslengine.model.classes import Scope
 from zslserver.errors import LimitError
 from zslserver.jobs.recipes import RecipeRequest
 from zslserver.store.class_changes import ClassChange

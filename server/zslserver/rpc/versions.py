@@ -8,7 +8,7 @@ from zslapi.v1 import versions_pb2 as pb
 from zslapi.v1.versions_pb2_grpc import VersionServiceServicer
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError, NotPossibleError
-from zslengine.hardness import Ranking, rank_by_similarity
+from zslengine.evaluation.hardness import Ranking, rank_by_similarity
 from zslserver.errors import LimitError
 from zslserver.rpc import paging, replies, requests
 from zslserver.rpc.status import with_status_codes

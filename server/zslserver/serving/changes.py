@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy.orm import Session
 
-from zslengine.hardness import ClassOutlook, assess
+from zslengine.evaluation.hardness import ClassOutlook, assess
 from zslserver.serving import wording
 from zslserver.serving.registry import Registry
 from zslserver.serving.runtime import ServedVersion

@@ -10,9 +10,9 @@ from typing import BinaryIO
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from zslengine.classes import Scope
-from zslengine.export import to_onnx
-from zslengine.model import Model
+from zslengine.model.classes import Scope
+from zslengine.model.core import Model
+from zslengine.model.export import to_onnx
 from zslserver import processes
 from zslserver.errors import RefusalError
 from zslserver.store import classifiers, models, versions

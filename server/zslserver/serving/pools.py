@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from zslengine.hardness import Ranking
-from zslengine.model import Model
-from zslengine.pooling import rank_by_frequency
-from zslengine.suggestions import Suggestion, suggest
+from zslengine.evaluation.hardness import Ranking
+from zslengine.evaluation.pools import rank_by_frequency
+from zslengine.evaluation.suggestions import Suggestion, suggest
+from zslengine.model.core import Model
 from zslserver.store import sample_ids
 from zslserver.store.database import Database
 from zslserver.store.samples import POOLS, UNSEEN_POOLS, Places, Snapshot, empty_pool, pool_named

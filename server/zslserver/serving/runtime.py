@@ -10,9 +10,9 @@ import numpy as np
 from zslapi.limits import MOST_RESULTS_A_MESSAGE
 from zslengine.arrays import Floats, Indexes, Mask, blocks, top_columns
 from zslengine.checks import LARGEST_VALUE, checked_matrix
-from zslengine.classes import Scope
 from zslengine.errors import InvalidInputError
-from zslengine.export import served_graph
+from zslengine.model.classes import Scope
+from zslengine.model.export import served_graph
 from zslserver.errors import LimitError
 from zslserver.serving.sessions import Session
 from zslserver.store.models import LoadedModel

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 from zslengine.arrays import Floats
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
-from zslengine.export import ServedGraph
+from zslengine.model.export import ServedGraph
 from zslserver.errors import UnavailableError
 
 onnxruntime.disable_telemetry_events()

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from zslengine.metrics import evaluate_stream
+from zslengine.evaluation.metrics import evaluate_stream
 from zslserver.store.database import Database
 from zslserver.store.models import LoadedModel
 from zslserver.store.samples import TEST, Snapshot

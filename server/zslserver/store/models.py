@@ -10,12 +10,12 @@ import numpy as np
 from sqlalchemy import ColumnElement, Row, bindparam, insert, select
 from sqlalchemy.orm import Session, aliased
 
-from zslengine import archive
 from zslengine.arrays import Floats, Indexes, blocks
-from zslengine.classes import Classes
 from zslengine.errors import InvalidInputError
-from zslengine.hardness import Ranking
-from zslengine.model import Core, Model
+from zslengine.evaluation.hardness import Ranking
+from zslengine.model import archive
+from zslengine.model.classes import Classes
+from zslengine.model.core import Core, Model
 from zslengine.training import TrainingResult
 from zslserver.errors import CorruptDataError, NewerModelError
 from zslserver.store import blobs, classes

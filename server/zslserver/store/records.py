@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats, Mask
 from zslengine.errors import NotPossibleError
-from zslengine.model import Model
+from zslengine.model.core import Model
 from zslserver.store import classes, models
 from zslserver.store.database import Database
 from zslserver.store.models import LoadedModel, StoredClass

@@ -5,8 +5,8 @@ from typing import Any
 
 from zslapi.limits import MOST_CLASSES
 from zslengine.checks import quoted
-from zslengine.classes import Scope
 from zslengine.errors import InvalidInputError
+from zslengine.model.classes import Scope
 from zslserver.errors import LimitError
 from zslserver.rpc.open_inference.messages import Message
 from zslserver.serving.runtime import Question

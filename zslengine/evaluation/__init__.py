@@ -1,0 +1,1 @@
+"""Measuring a model, and the choices that rest on held-out classes."""

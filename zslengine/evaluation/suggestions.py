@@ -1,0 +1,38 @@
+"""Which unlabelled rows are most worth labelling: doubtful ones, spread over the unseen classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zslengine.arrays import Floats
+from zslengine.evaluation.pools import PoolReading
+from zslengine.model.core import Model
+
+_LIKELIEST_CLASSES = 8
+_SEEN_WORTH = 0.02  # a seen class learns little from one more row, and only at the next training
+_DOUBT_POWER = 0.75
+_LEAST_DOUBT = 0.02
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    row: int
+    guess: str
+    probability: float
+
+
+def suggest(model: Model, pool: Floats, pool_is_unseen: bool, count: int) -> list[Suggestion]:
+    """Greedy: each choice makes further rows of its likely classes worth less."""
+    if len(pool) == 0:
+        return []
+    reading = PoolReading(model, pool, model.classes.in_scope("unseen" if pool_is_unseen else "all"))
+    classes, shares = reading.likeliest_classes(_LIKELIEST_CLASSES)
+    worth, taken = np.where(model.classes.seen, _SEEN_WORTH, 1.0), np.zeros(len(model.classes.seen))
+    doubt = (1 - shares[:, 0] + _LEAST_DOUBT) ** _DOUBT_POWER
+    suggestions = []
+    for _ in range(min(count, len(pool))):
+        row = int(np.argmax(doubt * (shares * (worth / (1 + taken) ** 2)[classes]).sum(axis=1)))
+        suggestions.append(Suggestion(row, model.classes.names[classes[row, 0]], float(shares[row, 0])))
+        taken[classes[row]] += shares[row]
+        doubt[row] = -1
+    return suggestions

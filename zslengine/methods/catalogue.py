@@ -1,0 +1,205 @@
+"""The catalogue of methods, and the check that turns a request into a recipe. It imports no method's code."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from zslengine.checks import quoted, suggestion
+from zslengine.errors import InvalidInputError, NotPossibleError
+from zslengine.methods import presets
+from zslengine.methods import settings as schemas
+from zslengine.methods.presets import PRESETS, QUICK
+from zslengine.methods.settings import HarstSettings, Settings
+
+AUTO = "auto"
+
+
+@dataclass(frozen=True)
+class Base:
+    module: str
+    schema: type[Settings]
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    needs_rows: bool = True  # even when prototypes lie in the features' space
+
+    @property
+    def generates(self) -> bool:
+        return issubclass(self.schema, schemas.GeneratorSettings)
+
+
+@dataclass(frozen=True)
+class Boost:
+    module: str
+    schema: type[Settings]
+    needs_generator: bool
+
+
+BASES = {
+    AUTO: Base("zslengine.methods.bases.auto", schemas.AutoSettings, needs_rows=False),
+    "gaussian": Base("zslengine.methods.bases.gaussian", schemas.GaussianSettings, needs_rows=False),
+    "dem": Base("zslengine.methods.bases.dem", schemas.DemSettings, presets.DEM),
+    "f-clswgan": Base("zslengine.methods.bases.f_clswgan", schemas.FClswganSettings, presets.F_CLSWGAN),
+    "f-vaegan-d2": Base("zslengine.methods.bases.f_vaegan_d2", schemas.FVaeganSettings, presets.F_VAEGAN_D2),
+    "tf-vaegan": Base("zslengine.methods.bases.tf_vaegan", schemas.TfVaeganSettings, presets.TF_VAEGAN),
+    "cada-vae": Base("zslengine.methods.bases.cada_vae", schemas.CadaVaeSettings, presets.CADA_VAE),
+}
+# In the order in which they wrap a base, innermost first.
+BOOSTS = {
+    "hars": Boost("zslengine.methods.boosts.hars", schemas.HarsSettings, needs_generator=True),
+    "lsa": Boost("zslengine.methods.boosts.lsa", schemas.LsaSettings, needs_generator=True),
+    "harst": Boost("zslengine.methods.boosts.harst", schemas.HarstSettings, needs_generator=False),
+}
+# The settings with which a base learns from a pool by itself, and their values when it does not.
+_OWN_USE_OF_POOL = {"em_rounds": 0, "second_critic": False}
+# The settings that give a GAN its shape, and that a fine-tuned one therefore inherits.
+_SPACE = ("space", "directions", "shrinkage", "prototype_scaling", "prototype_directions")
+_SHAPE = (*_SPACE, "hidden", "noise_width", "classifier")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    base: str
+    base_settings: Settings
+    boosts: Mapping[str, Settings]
+
+    @property
+    def method(self) -> str:
+        return "+".join([self.base, *self.boosts])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting; a boost's carry its name, as in `hars.beta`."""
+        boosts = self.boosts.items()
+        return self.base_settings.model_dump() | {
+            f"{boost}.{key}": value for boost, own in boosts for key, value in own.model_dump().items()
+        }
+
+    def check_possible(self, row_count: int, class_count: int, shared_space: bool, has_pool: bool) -> None:
+        base = BASES[self.base]
+        if class_count == 0:
+            raise NotPossibleError("there are no classes; register some, and add samples for the seen ones")
+        if row_count == 0 and (base.needs_rows or not shared_space):
+            raise NotPossibleError("there are no training samples; add labelled rows in the split 'train'")
+        if "harst" in self.boosts and not has_pool:
+            raise InvalidInputError(
+                f"{self.method} learns from unlabelled rows, but no pool is set; set one, such as unlabeled"
+            )
+        learns_alone = self.base == AUTO or any(map(self.settings.get, _OWN_USE_OF_POOL))
+        if has_pool and "harst" not in self.boosts and not learns_alone:
+            raise InvalidInputError(
+                f"pool is set, but {self.method} learns nothing from one with these settings; "
+                f"leave it out, or use {self.method}+harst"
+            )
+
+    @property
+    def priors(self) -> Mapping[str, float] | None:
+        harst = self.boosts.get("harst")
+        return harst.priors if isinstance(harst, HarstSettings) else None
+
+    def check_priors(self, unseen_names: Collection[str]) -> None:
+        if self.priors is None:
+            return
+        if self.settings["harst.selection"] != "pncf":
+            raise InvalidInputError("setting harst.priors serves only pncf; set harst.selection to that, or drop it")
+        for name in sorted(self.priors.keys() - set(unseen_names))[:1]:
+            cure = suggestion(name, unseen_names, "remove it")
+            raise InvalidInputError(f"setting harst.priors has {quoted(name)}, which is not an unseen class; {cure}")
+        for name in sorted(set(unseen_names) - self.priors.keys())[:1]:
+            raise InvalidInputError(f"setting harst.priors lacks {quoted(name)}; give one for every unseen class")
+
+    def check_can_fine_tune(self) -> None:
+        if not isinstance(self.base_settings, schemas.GanSettings):
+            gans = ", ".join(name for name, base in BASES.items() if issubclass(base.schema, schemas.GanSettings))
+            raise InvalidInputError(
+                f"{self.base} cannot start from a trained model; use one of {gans}, or start afresh"
+            )
+
+
+def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any] | None = None) -> Recipe:
+    base_name, boost_names = _parse(method)
+    if preset not in PRESETS:
+        raise InvalidInputError(f"preset is {quoted(preset)}; use one of {', '.join(PRESETS)}")
+    base = BASES[base_name]
+    parts = {"": base.schema} | {f"{name}.": BOOSTS[name].schema for name in boost_names}
+    known = [prefix + key for prefix, schema in parts.items() for key in schema.model_fields]
+    values = {
+        **base.presets.get(preset, {}),
+        **(_OWN_USE_OF_POOL if "harst" in boost_names else {}),
+        **(settings or {}),
+    }
+    for key in settings or {}:
+        if key not in known:
+            cure = _cure_for_setting(str(key), known)
+            raise InvalidInputError(f"{'+'.join([base_name, *boost_names])} has no setting {quoted(str(key))}; {cure}")
+    checked = {prefix: _checked(schema, prefix, values) for prefix, schema in parts.items()}
+    return Recipe(base_name, checked[""], {name: checked[f"{name}."] for name in boost_names})
+
+
+def resolve_fine_tuning(
+    method: str, preset: str, settings: Mapping[str, Any], parent_method: str, parent_settings: Mapping[str, Any]
+) -> Recipe:
+    """`resolve`, for a generator that starts from a trained one. That one's base settings replace the preset's."""
+    parent = resolve(parent_method)
+    parent.check_can_fine_tune()
+    method = parent.method if method == AUTO else method
+    if _parse(method)[0] != parent.base:
+        raise InvalidInputError(
+            f"method is {quoted(method)}, but the version to start from has the base {parent.base}; use that"
+        )
+    keys = (parent.base_settings.model_dump().keys() & parent_settings.keys()) - _OWN_USE_OF_POOL.keys()
+    recipe = resolve(method, preset, {key: parent_settings[key] for key in keys} | dict(settings))
+    for key in _SHAPE:
+        if recipe.settings[key] != (value := parent_settings[key]):
+            raise InvalidInputError(
+                f"setting {key} is {value!r} in the version to start from, and cannot change; drop it"
+            )
+    return recipe
+
+
+def _cure_for_setting(key: str, known: Collection[str]) -> str:
+    boost, _, own = key.partition(".")
+    if boost in BOOSTS and own in BOOSTS[boost].schema.model_fields:
+        return f"add +{boost} to the method"
+    if prefixed := [name for name in known if name.endswith(f".{key}")]:
+        return f"did you mean {prefixed[0]!r}?"
+    owners = (f"name a method that has it, such as {name}" for name in BASES if key in BASES[name].schema.model_fields)
+    return suggestion(key, known, next(owners, f"its settings are {', '.join(known)}"))
+
+
+def _parse(method: str) -> tuple[str, list[str]]:
+    base, *boosts = method.split("+")
+    field = f"method is {quoted(method)}"
+    if base not in BASES or (base == AUTO and boosts):
+        named, boosted = ", ".join(name for name in BASES if name != AUTO), ", ".join(f"+{boost}" for boost in BOOSTS)
+        raise InvalidInputError(f"{field}; use {AUTO} alone, or one of {named}, with any of {boosted}")
+    for index, boost in enumerate(boosts):
+        if boost not in BOOSTS:
+            raise InvalidInputError(f"{field}, but {quoted(boost)} is not a boost; use {', '.join(BOOSTS)}")
+        if boost in boosts[:index]:
+            raise InvalidInputError(f"{field}, which has {boost} twice; name it once")
+        if BOOSTS[boost].needs_generator and not BASES[base].generates:
+            raise InvalidInputError(f"{field}, but {boost} needs a base that generates rows; use f-clswgan+{boost}")
+    return base, [name for name in BOOSTS if name in boosts]
+
+
+def _checked(schema: type[Settings], prefix: str, values: Mapping[str, Any]) -> Settings:
+    own = {key: _plain(values[prefix + key]) for key in schema.model_fields if prefix + key in values}
+    try:
+        return schema(**own)
+    except ValidationError as error:
+        first = error.errors()[0]
+        rule = first["msg"].replace("Input should be", "make it")
+        key, *inner = map(str, first["loc"])
+        raise InvalidInputError(
+            f"setting {prefix}{key}{''.join(f'[{quoted(name)}]' for name in inner)} is {first['input']!r:.80}; {rule}"
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    """On the wire every number is a float, and from NumPy none is a Python number."""
+    if isinstance(value, Mapping):
+        return {key: _plain(own) for key, own in value.items()}
+    value = value.item() if isinstance(value, np.generic) else value
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value

@@ -1,0 +1,58 @@
+"""Starts a generator from a finished model's. A model keeps no critic or encoder, so those start from scratch."""
+
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from zslengine.arrays import Floats
+from zslengine.errors import InvalidInputError
+from zslengine.methods.neural.learner import Network
+from zslengine.methods.neural.space import Space
+from zslengine.model.core import ClassEncoder, Model
+from zslengine.model.records.synthesis import Synthesiser
+
+_MISMATCH = "the model to start from has another kind of network; use the base, preset and widths that trained it"
+
+
+def inherited_space(parent: Model, fresh: Space) -> Space:
+    """The parent's weights mean something only in the parent's space."""
+    trunk = parent.core.trunk[: len(fresh.trunk)]
+    if list(map(type, trunk)) != list(map(type, fresh.trunk)):
+        raise InvalidInputError(_MISMATCH)
+    return replace(fresh, trunk=trunk, conditioning=_synthesiser(parent).conditioning)
+
+
+def inherit_weights(parent: Model, space: Space, network: Network) -> None:
+    frozen = network.frozen(space, seed=0)  # its arrays are views of the network's parameters
+    own, theirs = (
+        [*_arrays((each.network, each.spread, each.finishing))] for each in (frozen.synthesiser, _synthesiser(parent))
+    )
+    if [array.shape for array in own] != [array.shape for array in theirs]:
+        raise InvalidInputError(_MISMATCH)
+    for view, values in zip(own, theirs, strict=True):
+        view[...] = values
+
+
+def check_same_head(parent: Model, encoder: ClassEncoder) -> None:
+    """The parent's offset and temperature would mean nothing to another kind."""
+    if type(parent.core.encoder) is not type(encoder):
+        raise InvalidInputError(_MISMATCH)
+
+
+def _synthesiser(parent: Model) -> Synthesiser:
+    synthesiser = getattr(parent.core.encoder, "synthesiser", None)
+    if not isinstance(synthesiser, Synthesiser):
+        raise InvalidInputError(_MISMATCH)
+    return synthesiser
+
+
+def _arrays(part: Any) -> Iterator[Floats]:
+    if isinstance(part, np.ndarray):
+        yield part
+    elif is_dataclass(part):
+        yield from _arrays(tuple(getattr(part, field.name) for field in fields(part)))
+    elif isinstance(part, tuple):
+        for item in part:
+            yield from _arrays(item)

@@ -1,0 +1,100 @@
+"""The pieces that networks are made of. None touches torch's global random state."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from zslengine.model.layers import Dense
+
+SLOPE = 0.2
+_INITIAL_SPREAD = 0.02
+_LARGE_WEIGHT = 1 << 20
+
+
+class Affine(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(outputs, inputs))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if self.weight.numel() < _LARGE_WEIGHT or not torch.is_grad_enabled():
+            return functional.linear(rows, self.weight, self.bias)
+        zeros = _KeptGradient.apply(self.weight, rows.detach(), self._gradient)  # type: ignore[no-untyped-call]
+        return functional.linear(rows, self.weight.detach(), self.bias) + zeros
+
+    @cached_property
+    def _gradient(self) -> Tensor:
+        return torch.empty_like(self.weight)
+
+    def frozen(self) -> Dense:
+        """On the CPU, it shares this layer's memory."""
+        return Dense(self.weight.numpy(force=True), self.bias.numpy(force=True))
+
+
+class _KeptGradient(torch.autograd.Function):
+    """Zeros, whose backward pass writes a layer's weight gradient into one buffer for the whole run.
+
+    Autograd would allocate it in each step, and tens of megabytes of fresh pages cost more than the product.
+    """
+
+    @staticmethod
+    def forward(context: Any, weight: Tensor, rows: Tensor, buffer: Tensor) -> Tensor:
+        context.parts = weight, rows, buffer
+        return rows.new_zeros(*rows.shape[:-1], len(weight))
+
+    @staticmethod
+    def backward(context: Any, *signals: Tensor) -> tuple[None, None, None]:
+        weight, rows, buffer = context.parts
+        left, right = signals[0].flatten(end_dim=-2).T, rows.flatten(end_dim=-2)
+        weight.grad = torch.mm(left, right, out=buffer) if weight.grad is None else weight.grad.addmm_(left, right)
+        return None, None, None
+
+
+def leaky(rows: Tensor) -> Tensor:
+    return functional.leaky_relu_(rows, SLOPE)
+
+
+def noise_like(rows: Tensor, random: torch.Generator, width: int | None = None) -> Tensor:
+    return rows.new_empty(*rows.shape[:-1], rows.shape[-1] if width is None else width).normal_(generator=random)
+
+
+def divergence_from_prior(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """A VAE's KL term: summed over columns, averaged over rows."""
+    return 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum(dim=-1).mean()
+
+
+def mean_and_log_variance(encoded: Tensor) -> tuple[Tensor, Tensor]:
+    mean, log_variance = encoded.chunk(2, dim=-1)
+    return mean, log_variance.clamp(max=30)  # its exponential must not overflow
+
+
+def initialise_as_gan(module: nn.Module, random: torch.Generator) -> None:
+    for name, parameter in module.named_parameters():
+        if name.endswith("weight"):
+            nn.init.normal_(parameter, std=_INITIAL_SPREAD, generator=random)
+
+
+def initialise_by_fan_in(layers: Iterable[Affine], random: torch.Generator) -> None:
+    for layer in layers:
+        bound = layer.weight.shape[1] ** -0.5
+        for parameter in layer.parameters():
+            nn.init.uniform_(parameter, -bound, bound, generator=random)
+
+
+def adam(parameters: Iterable[Tensor], rate: float, momentum: float = 0.5) -> torch.optim.Optimizer:
+    return torch.optim.Adam(parameters, lr=rate, betas=(momentum, 0.999), fused=True)
+
+
+def descend(loss: Tensor, *optimizers: torch.optim.Optimizer) -> None:
+    """One step. Gradients are computed for these optimizers' parameters alone."""
+    parameters = [own for each in optimizers for group in each.param_groups for own in group["params"]]
+    for parameter in parameters:
+        parameter.grad = None
+    loss.backward(inputs=[parameter for parameter in parameters if parameter.requires_grad])
+    for optimizer in optimizers:
+        optimizer.step()

@@ -1,0 +1,55 @@
+"""Classes with too few rows to train on. They would fare worse than with none, so their rows serve as examples."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from zslengine.arrays import Mask
+from zslengine.data import TrainingData
+from zslengine.evaluation.folds import FEWEST_CLASSES
+from zslengine.methods.task import Fit, Task, Trainer
+from zslengine.model.core import Model
+from zslengine.monitor import Monitor
+
+_ENOUGH_ROWS = 25
+_ROWS_TO_VALIDATE = 10
+_ROWS_TO_BEAT_PROTOTYPES = 5
+
+
+def scarce_classes(data: TrainingData, needs_rows: bool) -> Mask:
+    """Those with few rows, and under half as many as a typical class has."""
+    if not data.seen.any():
+        return data.seen
+    counts = np.bincount(data.labels, minlength=len(data.seen))
+    # Weighted so that neither many tiny classes nor one huge one sets the standard.
+    typical = np.quantile(counts, 0.5, weights=np.minimum(counts, _ENOUGH_ROWS), method="inverted_cdf")
+    bar = min(_ENOUGH_ROWS, typical / 2)
+    last_needed = np.sort(counts)[-FEWEST_CLASSES] if len(counts) >= FEWEST_CLASSES else 0
+    if last_needed >= _ROWS_TO_VALIDATE:
+        bar = min(bar, last_needed)  # validation is worth more than sparing these
+    too_little = last_needed < max(bar, _ROWS_TO_BEAT_PROTOTYPES) or counts.sum() < FEWEST_CLASSES * _ENOUGH_ROWS
+    if too_little and not needs_rows:
+        bar = _ENOUGH_ROWS  # so small a fit would do worse than the prototypes alone
+    return data.seen & (counts < bar)
+
+
+def train_around_scarce(inner: Trainer, task: Task, monitor: Monitor, needs_rows: bool) -> Fit:
+    data, scarce = task.data, scarce_classes(task.data, needs_rows)
+    if not scarce.any():
+        return inner(task, monitor)
+    fit = inner(replace(task, data=data.with_rows(~scarce[data.labels])), monitor)
+    model, records = fit.model, fit.model.classes.records.copy()
+    names = tuple(compress(data.class_names, scarce))
+    core = replace(model.core, scarce_names=names, scarce_records=records[scarce])
+    for label in np.flatnonzero(scarce):
+        records[label] = model.taught(records[label], data.prototypes[label], data.features[data.labels == label])
+    # A gate has learned from the pool, where such a class's rows lie on the unseen side.
+    seen = model.classes.seen if core.gate else data.seen
+    records[scarce & seen] = core.combiner.with_offset_built_in(records[scarce & seen])
+    note = (
+        f"{len(names)} of the classes, such as {names[0]!r}, have few rows, which "
+        f"therefore only refine what their prototypes predict{'; they stay unseen' if core.gate else ''}."
+    )
+    classes = replace(model.classes, seen=seen, records=records)
+    return replace(fit, model=Model(core, classes), notes=(*fit.notes, note))

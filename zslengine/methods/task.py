@@ -1,0 +1,78 @@
+"""The one interface between bases and boosts. A base is a `Trainer`; a boost wraps a `Trainer` in another."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from zslengine.arrays import Arrays, Floats, Indexes
+from zslengine.data import TrainingData
+from zslengine.evaluation.hardness import Ranking
+from zslengine.evaluation.metrics import Metrics
+from zslengine.model.core import Model
+from zslengine.monitor import Monitor
+
+if TYPE_CHECKING:
+    from zslengine.methods.neural.learner import LossMaker
+
+Chosen = Mapping[str, float | str]
+
+
+@dataclass(frozen=True)
+class MixedRows:
+    """Virtual rows: `share` of training row `first`, and the rest of row `second`.
+
+    Features, prototype and label all mix alike, so each row has a soft label and a prototype of its own.
+    """
+
+    first: Indexes
+    second: Indexes
+    share: Floats
+
+
+@dataclass(frozen=True)
+class PseudoLabels:
+    """Rows of the pool to train on, which may repeat, and a class for each. The classes stay unseen."""
+
+    rows: Indexes
+    labels: Indexes
+
+
+@dataclass(frozen=True)
+class Task:
+    data: TrainingData
+    seed: int
+    device: str
+    pseudo_labels: PseudoLabels | None = None
+    # What an earlier fit on the same data leaves to this one.
+    settled: Chosen = field(default_factory=dict)
+    weights: Arrays = field(default_factory=dict)
+    epoch_share: float = 1.0
+    # For generators.
+    parent: Model | None = None  # to fine-tune
+    mixed_rows: MixedRows | None = None
+    synthesis_factors: Floats | None = None  # each class's multiple of the usual number of synthetic rows
+    extra_losses: Mapping[str, "LossMaker"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model that was tried on held-out seen classes, and its share of the final one."""
+
+    name: str
+    settings: Mapping[str, Any]
+    t1: float
+    weight: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    chosen: Chosen = field(default_factory=dict)  # settings that were left for training to choose
+    rankings: tuple[Ranking, ...] = ()
+    notes: tuple[str, ...] = ()
+    weights: Arrays = field(default_factory=dict)
+    expected: Metrics | None = None  # on held-out seen classes
+    candidates: tuple[Candidate, ...] = ()
+
+
+Trainer = Callable[[Task, Monitor], Fit]

@@ -1,0 +1,117 @@
+"""The stored form of a model: an uncompressed `.npz` of plain arrays, with a JSON manifest. Nothing is pickled.
+
+A tag and its type's field names are the format. Renaming one, or adding a field with no default, breaks stored models.
+"""
+
+import json
+import os
+import tempfile
+import zipfile
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import numpy as np
+
+from zslengine.arrays import Arrays
+from zslengine.errors import InvalidInputError
+from zslengine.model.classes import Classes
+from zslengine.model.core import Combiner, Core, Model
+from zslengine.model.layers import Beside, Dense, LeakyRelu, Rescale, Residual, Sample, Sigmoid, SignedRoot, UnitLength
+from zslengine.model.records.blend import BlendEncoder, Precision, Prediction
+from zslengine.model.records.discriminant import DiscriminantEncoder
+from zslengine.model.records.regression import MeanRegression, RegressionEncoder
+from zslengine.model.records.softmax import SoftmaxEncoder
+from zslengine.model.records.synthesis import Synthesiser
+from zslengine.model.rejection import Rejector
+
+_FORMAT = 1
+_TYPES: dict[str, type] = {
+    "model": Model,
+    "core": Core,
+    "classes": Classes,
+    "combiner": Combiner,
+    "rejector": Rejector,
+    "unit-length": UnitLength,
+    "signed-root": SignedRoot,
+    "rescale": Rescale,
+    "dense": Dense,
+    "leaky-relu": LeakyRelu,
+    "beside": Beside,
+    "residual": Residual,
+    "sigmoid": Sigmoid,
+    "sample": Sample,
+    "mean-regression": MeanRegression,
+    "synthesiser": Synthesiser,
+    "regression-encoder": RegressionEncoder,
+    "discriminant-encoder": DiscriminantEncoder,
+    "softmax-encoder": SoftmaxEncoder,
+    "blend-encoder": BlendEncoder,
+    "prediction": Prediction,
+    "precision": Precision,
+}
+_TAGS = {kind: tag for tag, kind in _TYPES.items()}
+_TOO_NEW = "this model was saved by a newer release of zslengine; upgrade to open it"
+
+Part = TypeVar("Part", Model, Core)
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write the whole model, able to take new classes again. The file is replaced whole or not at all."""
+    with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
+        draft = Path(folder, "model")
+        with draft.open("wb") as file:
+            write_part(model, file)
+        draft.replace(path)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    with open(path, "rb") as file:
+        return read_part(Model, file)
+
+
+def write_part(part: Model | Core, file: IO[bytes]) -> None:
+    arrays: Arrays = {}
+    manifest = json.dumps({"format": _FORMAT, "root": _describe(part, arrays)})
+    np.savez(file, allow_pickle=False, manifest=np.frombuffer(manifest.encode(), np.uint8), **arrays)
+
+
+def read_part(kind: type[Part], file: IO[bytes]) -> Part:
+    try:
+        with np.lib.npyio.NpzFile(file) as arrays:
+            manifest = json.loads(arrays["manifest"].tobytes())
+            if manifest["format"] > _FORMAT:
+                raise InvalidInputError(_TOO_NEW)
+            part = _build(manifest["root"], dict(arrays))
+    except InvalidInputError:
+        raise
+    except (zipfile.BadZipFile, KeyError, TypeError, ValueError):
+        part = None
+    if not isinstance(part, kind):
+        raise InvalidInputError("the file is not a saved model, or is damaged; give one that save_model wrote")
+    return part
+
+
+def _describe(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, np.ndarray):
+        # An array that serves in two places is stored once.
+        key = next((key for key, stored in arrays.items() if stored is value), f"array_{len(arrays)}")
+        arrays[key] = value
+        return {"array": key}
+    if is_dataclass(value):
+        parts = {field.name: _describe(getattr(value, field.name), arrays) for field in fields(value)}
+        return {"type": _TAGS[type(value)], "fields": parts}
+    return [_describe(item, arrays) for item in value] if isinstance(value, tuple) else value
+
+
+def _build(description: Any, arrays: Arrays) -> Any:
+    match description:
+        case {"array": key}:
+            return arrays[key]
+        case {"type": tag, "fields": parts}:
+            if tag not in _TYPES:
+                raise InvalidInputError(_TOO_NEW)
+            return _TYPES[tag](**{name: _build(part, arrays) for name, part in parts.items()})
+        case list():
+            return tuple(_build(item, arrays) for item in description)
+    return description

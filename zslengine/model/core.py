@@ -1,0 +1,187 @@
+"""A trained model, whatever the method: a shared core, and one record for each class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zslengine.arrays import Floats, Mask, blocks, log_sum_exp, softmax
+from zslengine.checks import check_names, checked_matrix, checked_prototypes, unknown_class
+from zslengine.errors import InvalidInputError, NotPossibleError
+from zslengine.model.classes import Classes, Scope, linear_scores
+from zslengine.model.layers import TrunkLayer, forward
+from zslengine.model.rejection import Rejector, familiarity
+
+GZSL_HEAD = "gzsl"
+ZSL_HEAD = "zsl"
+_LARGEST_BIAS = 1e4
+
+
+class ClassEncoder(Protocol):
+    def encode(self, prototypes: Floats, known: Classes) -> Floats:
+        """Make a record for each prototype, to compete with the known classes' records as they are."""
+
+    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+        """The record of a class that has moved `share` of the way to the mean of `rows`, as the trunk leaves them."""
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """Logits are a head's scores divided by the temperature, plus the offset for unseen classes."""
+
+    temperature: float = 1.0
+    unseen_offset: float = 0.0
+
+    @property
+    def shift(self) -> float:
+        """The offset, in units of scores."""
+        return self.unseen_offset * self.temperature
+
+    def logits(self, scores: Floats, seen: Mask) -> Floats:
+        return scores / self.temperature + np.where(seen, 0, self.unseen_offset).astype(scores.dtype)
+
+    def with_offset_built_in(self, records: Floats) -> Floats:
+        """Unseen classes' records, made to score the same once those classes count as seen."""
+        shifted = records.copy()
+        shifted[..., -1] += self.shift
+        return shifted
+
+
+@dataclass(frozen=True, eq=False)
+class Core:
+    """All that a model's versions share."""
+
+    feature_width: int
+    trunk: tuple[TrunkLayer, ...]
+    heads: tuple[str, ...]
+    combiner: Combiner
+    encoder: ClassEncoder
+    # From a raw row to the log-odds that it is unseen. If there is one, it alone weighs seen against unseen.
+    gate: tuple[TrunkLayer, ...] = ()
+    rejector: Rejector | None = None
+    example_anchor: float = 6.0  # how many examples an unseen class's record is worth
+    # The classes whose training rows served as examples, by their names then, and their records without those.
+    scarce_names: tuple[str, ...] = ()
+    scarce_records: Floats | tuple[()] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A trained classifier. It never changes: `with_classes` returns another."""
+
+    core: Core
+    classes: Classes
+
+    def class_names(self, scope: Scope = "all") -> list[str]:
+        """The scope's classes, in the order of the columns of `predict_proba` and of an export."""
+        return [self.classes.names[position] for position in np.flatnonzero(self.classes.in_scope(scope))]
+
+    def predict_proba(self, features: ArrayLike, scope: Scope = "all", *, unseen_bias: float = 0.0) -> Floats:
+        """Rows x classes in scope. Each row sums to one. `unseen_bias` is added to the unseen classes' log-odds."""
+        rows = checked_matrix(features, "features", self.core.feature_width)
+        chosen, model = self.classes.in_scope(scope), self.with_offset(self.offset(unseen_bias))
+        probabilities = np.empty((len(rows), int(chosen.sum())), np.float32)
+        for block in self._blocks(rows):
+            probabilities[block] = softmax(model.logits(rows[block], chosen))
+        return probabilities
+
+    def predict(self, features: ArrayLike, scope: Scope = "all", *, unseen_bias: float = 0.0) -> list[str]:
+        """Each row's most probable class."""
+        rows = checked_matrix(features, "features", self.core.feature_width)
+        chosen, names = self.classes.in_scope(scope), self.class_names(scope)
+        logits = self.with_offset(self.offset(unseen_bias)).logits
+        return [names[best] for block in self._blocks(rows) for best in logits(rows[block], chosen).argmax(axis=1)]
+
+    def rejects(self, features: ArrayLike, false_reject_rate: float, scope: Scope = "all") -> Mask:
+        """For each row, whether it is of no class in scope. About that share of the rows that are is rejected too."""
+        rows, chosen = checked_matrix(features, "features", self.core.feature_width), self.classes.in_scope(scope)
+        threshold = self.rejector.threshold(false_reject_rate, self.classes.seen[chosen])
+        rejected = np.empty(len(rows), bool)
+        for block in self._blocks(rows):
+            rejected[block] = self.familiarity(rows[block], chosen) < threshold
+        return rejected
+
+    def with_classes(self, prototypes: Mapping[str, ArrayLike]) -> "Model":
+        """This model with more unseen classes. Nothing is retrained, and torch is not needed."""
+        names = list(prototypes)
+        if not names:
+            return self
+        check_names(names, "classes")
+        for name in names:
+            if name in self.classes.positions:
+                raise InvalidInputError(f"the model already has a class {name!r}; give the new one another name")
+        matrix = checked_prototypes(names, prototypes.values(), self.classes.prototypes.shape[1])
+        return Model(self.core, self.classes.extended(names, matrix, self.encoded(matrix)))
+
+    def with_examples(self, examples: Mapping[str, ArrayLike]) -> "Model":
+        """This model, with some unseen classes moved towards rows of theirs. Give a class all its rows at once."""
+        classes, records = self.classes, self.classes.records.copy()
+        for name, values in examples.items():
+            if name not in classes.positions:
+                raise unknown_class(name, classes.names, "a key of examples")
+            if classes.seen[position := classes.positions[name]]:
+                raise InvalidInputError(f"the model has trained on {name!r}; train again to use more of its rows")
+            if len(rows := checked_matrix(values, f"examples[{name!r}]", self.core.feature_width)):
+                records[position] = self.taught(records[position], classes.prototypes[position], rows)
+        return Model(self.core, replace(classes, records=records))
+
+    def encoded(self, prototypes: Floats) -> Floats:
+        return self.core.encoder.encode(prototypes, self.classes)
+
+    def taught(self, record: Floats, prototype: Floats, rows: Floats) -> Floats:
+        """An unseen class's record, once it has these examples."""
+        core = self.core
+        share = len(rows) / (len(rows) + core.example_anchor)
+        record = core.encoder.moved(record, prototype, forward(core.trunk, rows), share, self.classes)
+        # The offset makes up for a class's being out of place, and this one now is less so.
+        record[:, -1] -= share * core.combiner.shift
+        return record
+
+    def offset(self, unseen_bias: float) -> float:
+        if not abs(unseen_bias) <= _LARGEST_BIAS:
+            raise InvalidInputError(f"unseen_bias is {unseen_bias:g}; give log-odds within ±{_LARGEST_BIAS:g}")
+        return self.core.combiner.unseen_offset + unseen_bias
+
+    @property
+    def rejector(self) -> Rejector:
+        if self.core.rejector is None:
+            raise NotPossibleError(
+                "false_reject_rate is set, but this model was not calibrated on held-out classes; "
+                "train again with ten rows or more in each of six classes, and with temperature left to training"
+            )
+        return self.core.rejector
+
+    def familiarity(self, rows: Floats, chosen: Mask) -> Floats:
+        scores = self.scores(rows, self.core.heads.index(GZSL_HEAD))[:, chosen]
+        return familiarity(scores, self.classes.seen[chosen], self.rejector.unseen_shift)
+
+    def with_offset(self, unseen_offset: float) -> "Model":
+        return Model(
+            replace(self.core, combiner=replace(self.core.combiner, unseen_offset=unseen_offset)), self.classes
+        )
+
+    def is_gated(self, chosen: Mask) -> bool:
+        seen = self.classes.seen[chosen]
+        return bool(self.core.gate and seen.any() and not seen.all())
+
+    def head_for(self, chosen: Mask) -> int:
+        """A scope with no seen class is scored by the ZSL head, where the model has one."""
+        only_unseen = ZSL_HEAD in self.core.heads and not self.classes.seen[chosen].any()
+        return self.core.heads.index(ZSL_HEAD if only_unseen else GZSL_HEAD)
+
+    def scores(self, rows: Floats, head: int) -> Floats:
+        return linear_scores(forward(self.core.trunk, rows), self.classes.records[:, head])
+
+    def logits(self, rows: Floats, chosen: Mask) -> Floats:
+        combiner, seen = self.core.combiner, self.classes.seen
+        logits = combiner.logits(self.scores(rows, self.head_for(chosen)), seen)
+        if self.is_gated(chosen):
+            for side in (seen, ~seen):
+                logits[:, side] -= log_sum_exp(logits[:, side])[:, None]
+            logits[:, ~seen] += forward(self.core.gate, rows) + combiner.unseen_offset
+        return logits[:, chosen]
+
+    def _blocks(self, rows: Floats) -> list[slice]:
+        return list(blocks(len(rows), max(rows.shape[1], len(self.classes.names))))
