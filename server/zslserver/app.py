@@ -17,13 +17,12 @@ from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, v
 from zslserver.background import repeat
 from zslserver.errors import UnavailableError
 from zslserver.jobs.embedded import EmbeddedWorkers
-from zslserver.jobs.queue import JobQueue
 from zslserver.memory import return_free_pages
 from zslserver.monitoring import Monitor
 from zslserver.options import Address, ServerOptions
+from zslserver.rpc.admission.access import KeyRing
+from zslserver.rpc.admission.interceptor import Door
 from zslserver.rpc.classifiers import ClassifierService
-from zslserver.rpc.door.access import KeyRing
-from zslserver.rpc.door.interceptor import Door
 from zslserver.rpc.health import CLASSIFYING, MANAGING, Health
 from zslserver.rpc.inference import InferenceService
 from zslserver.rpc.jobs import JobService
@@ -35,6 +34,7 @@ from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.store.database import Database
 from zslserver.store.sweeper import sweep
+from zslserver.store.training.queue import JobQueue
 
 log = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from zslserver.errors import UnavailableError
 from zslserver.options import Address
-from zslserver.rpc.door.lanes import Lane
+from zslserver.rpc.admission.lanes import Lane
 from zslserver.rpc.health import Health
 from zslserver.serving.registry import Registry
-from zslserver.store import jobs, workers
 from zslserver.store.database import Database
 from zslserver.store.tables import JobState
+from zslserver.store.training import jobs, workers
 
 _BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 

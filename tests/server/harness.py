@@ -34,10 +34,10 @@ from zslapi.v1 import (
 from zslclient import Client, ZslError
 from zslserver.cli import main
 from zslserver.jobs.attempt import run_attempt
-from zslserver.store import jobs
 from zslserver.store.database import Database, sqlite_url
 from zslserver.store.sweeper import sweep
 from zslserver.store.tables import Table
+from zslserver.store.training import jobs
 
 _PROTOS = (classifiers_pb2, inference_pb2, jobs_pb2, versions_pb2)
 SERVICES = [service for module in _PROTOS for service in module.DESCRIPTOR.services_by_name.values()]

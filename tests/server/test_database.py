@@ -12,11 +12,12 @@ from sqlalchemy import inspect, text
 
 import zslmigrations
 from tests.server.harness import failure_of, until
-from zslserver.jobs.queue import open_database
-from zslserver.store import classifiers, jobs
+from zslserver.store import classifiers
 from zslserver.store.database import Database
-from zslserver.store.samples import Snapshot
+from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Job, Sample, Table, Version
+from zslserver.store.training import jobs
+from zslserver.store.training.queue import open_database
 
 
 def test_the_migrations_make_the_tables_that_the_code_declares(url):

@@ -20,7 +20,7 @@ from zslengine.methods.task import Candidate
 from zslserver.rpc import replies
 from zslserver.serving import pools
 from zslserver.store import classifiers
-from zslserver.store.samples import Snapshot
+from zslserver.store.samples.snapshots import Snapshot
 
 POOL = WORLD.features[WORLD.test[::2]]
 

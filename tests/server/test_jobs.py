@@ -16,8 +16,8 @@ from zslengine.methods.presets import PRESETS
 from zslengine.training import train
 from zslserver.jobs.publication import publish
 from zslserver.jobs.supervisor import Supervisor
-from zslserver.store import jobs
 from zslserver.store.tables import JobEvent
+from zslserver.store.training import jobs
 
 
 def in_the_library(**options):

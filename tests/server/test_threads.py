@@ -2,11 +2,11 @@ import threading
 from queue import SimpleQueue
 
 from tests.server.harness import until
-from zslserver.rpc.door.threads import Threads
+from zslserver.rpc.admission.threads import Threads
 
 
 def test_quick_calls_take_turns_in_order(monkeypatch):
-    monkeypatch.setattr("zslserver.rpc.door.threads._FEWEST_ENDS_A_TICK", 0)
+    monkeypatch.setattr("zslserver.rpc.admission.threads._FEWEST_ENDS_A_TICK", 0)
     threads, go, ran = Threads("test", 1), threading.Event(), []
     threads.run(go.wait)
     for index in range(50):

@@ -11,7 +11,7 @@ from tests.server.data import WORLD, noise, upload_message
 from tests.server.harness import refused, until
 from zslapi.v1 import classifiers_pb2 as pb
 from zslserver.store import classifiers
-from zslserver.store.samples import TRAIN, Snapshot
+from zslserver.store.samples.snapshots import TRAIN, Snapshot
 
 FIRST = WORLD.class_names[0]
 EARLY = 2500  # rows before the bad one: more than two stored chunks

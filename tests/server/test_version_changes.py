@@ -12,7 +12,8 @@ from zslapi.v1 import inference_pb2
 from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import MOST_VERSIONS, PinnedVersions
 from zslserver.serving.registry import Registry
-from zslserver.store import classifiers, models, versions
+from zslserver.store import classifiers
+from zslserver.store.models import models, versions
 
 SEEN, UNSEEN = "class 00", "class 01"
 WRITES = ["PromoteVersion", "RollBackVersion", "DeleteVersion"]

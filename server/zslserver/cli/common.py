@@ -54,7 +54,7 @@ def chosen_url(data_dir: Path, database_url: str | None, must_exist: bool = Fals
 def opened(data_dir: Path, database_url: str | None, must_exist: bool = False) -> Iterator["Database"]:
     """The database, brought up to date."""
     check_installed()
-    from zslserver.jobs.queue import open_database
+    from zslserver.store.training.queue import open_database
 
     with one_line_errors():
         database = open_database(chosen_url(data_dir, database_url, must_exist))

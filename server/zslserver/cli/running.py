@@ -107,8 +107,8 @@ def worker(database_url: str, device: str, log_format: str) -> None:
     """Train the jobs in a server's database, one at a time."""
     check_installed()
     _start_logging(log_format)
-    from zslserver.jobs.queue import open_database
     from zslserver.jobs.worker import run_worker
+    from zslserver.store.training.queue import open_database
 
     if device != "cpu":
         # In a child, so that the worker itself never holds torch.

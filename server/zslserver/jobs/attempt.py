@@ -24,10 +24,12 @@ from zslserver.errors import CorruptDataError, RefusalError
 from zslserver.jobs import STALL_SECONDS
 from zslserver.jobs.publication import publish
 from zslserver.logs import configure_logging
-from zslserver.store import blobs, classes, classifiers, evaluation, jobs, models, versions
+from zslserver.store import blobs, classes, classifiers, evaluation
 from zslserver.store.database import Database, cause_of, is_outage
-from zslserver.store.samples import POOLS, TRAIN, UNSEEN_POOLS, Snapshot
+from zslserver.store.models import models, versions
+from zslserver.store.samples.snapshots import POOLS, TRAIN, UNSEEN_POOLS, Snapshot
 from zslserver.store.tables import ClassDefinition, Job, JobState
+from zslserver.store.training import jobs
 
 log = logging.getLogger("zslserver.training")
 

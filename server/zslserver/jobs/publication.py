@@ -2,12 +2,14 @@
 
 from sqlalchemy.orm import Session
 
-from zslserver.store import classifiers, jobs, versions
+from zslserver.store import classifiers
 from zslserver.store.database import Database
-from zslserver.store.models import LoadedModel
+from zslserver.store.models import versions
+from zslserver.store.models.models import LoadedModel
 from zslserver.store.records import RecordWriter
 from zslserver.store.requests import NO_KEY
 from zslserver.store.tables import JobState, Json
+from zslserver.store.training import jobs
 
 
 def publish(database: Database, attempt: jobs.Attempt, trained: LoadedModel, metrics: Json | None) -> None:

@@ -8,8 +8,9 @@ from sqlalchemy.orm import Session
 
 from zslengine.methods.catalogue import Recipe, resolve, resolve_fine_tuning
 from zslserver.jobs.footprint import check_footprint
-from zslserver.store import classes, versions
-from zslserver.store.samples import TRAIN, Snapshot, empty_pool, pool_named
+from zslserver.store import classes
+from zslserver.store.models import versions
+from zslserver.store.samples.snapshots import TRAIN, Snapshot, empty_pool, pool_named
 from zslserver.store.tables import Classifier, Json, StoredModel
 
 

@@ -12,9 +12,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver import processes
-from zslserver.store import jobs
 from zslserver.store.database import Database, cause_of
 from zslserver.store.tables import Job
+from zslserver.store.training import jobs
 
 log = logging.getLogger(__name__)
 

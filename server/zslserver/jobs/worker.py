@@ -15,11 +15,11 @@ from sqlalchemy.exc import SQLAlchemyError
 from zslserver import processes
 from zslserver.background import repeat
 from zslserver.jobs import STALL_SECONDS
-from zslserver.jobs.queue import WORKFLOW, WORKFLOW_VERSION, draw_over, queue_name
 from zslserver.jobs.supervisor import Supervisor, WorkerStoppingError
 from zslserver.logs import configure_logging
-from zslserver.store import workers
 from zslserver.store.database import Database
+from zslserver.store.training import workers
+from zslserver.store.training.queue import WORKFLOW, WORKFLOW_VERSION, draw_over, queue_name
 
 log = logging.getLogger("zslserver.worker")
 

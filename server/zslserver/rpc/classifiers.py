@@ -9,17 +9,19 @@ from zslapi.v1 import classifiers_pb2 as pb
 from zslapi.v1.classifiers_pb2_grpc import ClassifierServiceServicer
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
-from zslserver.jobs.queue import JobQueue
 from zslserver.rpc import paging, replies, requests
 from zslserver.rpc.status import with_status_codes
 from zslserver.serving.changes import Change
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
-from zslserver.store import classes, classifiers, sample_lists, versions
+from zslserver.store import classes, classifiers
 from zslserver.store.database import Database
+from zslserver.store.models import versions
 from zslserver.store.requests import RequestKey, is_used, write_once
-from zslserver.store.samples import Snapshot
+from zslserver.store.samples import listing as sample_lists
+from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Json
+from zslserver.store.training.queue import JobQueue
 from zslserver.store.uploads import Upload
 
 _MOST_CLASSES_A_PAGE = 2000

@@ -6,13 +6,14 @@ from grpc import ServicerContext
 from zslapi.v1 import jobs_pb2 as pb
 from zslapi.v1.jobs_pb2_grpc import JobServiceServicer
 from zslserver.errors import UnavailableError
-from zslserver.jobs.queue import JobQueue
 from zslserver.rpc import paging, replies, requests
 from zslserver.rpc.status import with_status_codes
 from zslserver.serving.registry import Registry
-from zslserver.store import classifiers, jobs, workers
+from zslserver.store import classifiers
 from zslserver.store.database import Database
 from zslserver.store.tables import OPEN_STATES, Job
+from zslserver.store.training import jobs, workers
+from zslserver.store.training.queue import JobQueue
 
 _WATCH_SECONDS = 0.1
 _MOST_POLLS_A_SECOND = 40  # of all watches together, since each poll takes time from classification

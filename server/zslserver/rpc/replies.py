@@ -8,7 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from zslapi.v1 import classifiers_pb2, jobs_pb2, versions_pb2
 from zslengine.evaluation.hardness import ClassOutlook, Ranking
-from zslserver.store.sample_lists import ListedSample
+from zslserver.store.samples.listing import ListedSample
 from zslserver.store.tables import ClassDefinition, Classifier, Job, Json, Split, StoredModel, Version
 
 

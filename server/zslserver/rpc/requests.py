@@ -19,7 +19,7 @@ from zslserver.errors import LimitError
 from zslserver.jobs.recipes import RecipeRequest
 from zslserver.store.class_changes import ClassChange
 from zslserver.store.requests import NO_KEY, RequestKey
-from zslserver.store.sample_changes import SampleChange
+from zslserver.store.samples.edits import SampleChange
 from zslserver.store.tables import Classifier, Split
 from zslserver.store.uploads import Block
 

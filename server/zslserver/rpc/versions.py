@@ -17,10 +17,11 @@ from zslserver.serving.changes import Change
 from zslserver.serving.exporting import exported
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
-from zslserver.store import classes, classifiers, evaluation, models, versions
+from zslserver.store import classes, classifiers, evaluation
 from zslserver.store.database import Database
-from zslserver.store.models import LoadedModel
-from zslserver.store.samples import Snapshot
+from zslserver.store.models import models, versions
+from zslserver.store.models.models import LoadedModel
+from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, StoredModel, Version
 
 _EXPORT_PIECE_BYTES = 1 << 20

@@ -10,14 +10,17 @@ from zslengine.evaluation.hardness import ClassOutlook, assess
 from zslserver.serving import wording
 from zslserver.serving.registry import Registry
 from zslserver.serving.runtime import ServedVersion
-from zslserver.store import batches, class_changes, classes, classifiers, models, promotion, sample_changes, versions
+from zslserver.store import class_changes, classes, classifiers, promotion
 from zslserver.store.class_changes import ClassChange
 from zslserver.store.database import Database
-from zslserver.store.models import LoadedModel
+from zslserver.store.models import models, versions
+from zslserver.store.models.models import LoadedModel
 from zslserver.store.records import RecordWriter
 from zslserver.store.requests import RequestKey, earlier_outcome
-from zslserver.store.sample_changes import SampleChange
-from zslserver.store.samples import Snapshot
+from zslserver.store.samples import batches
+from zslserver.store.samples import edits as sample_changes
+from zslserver.store.samples.edits import SampleChange
+from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Json, Version
 
 

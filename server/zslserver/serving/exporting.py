@@ -15,8 +15,9 @@ from zslengine.model.core import Model
 from zslengine.model.export import to_onnx
 from zslserver import processes
 from zslserver.errors import RefusalError
-from zslserver.store import classifiers, models, versions
+from zslserver.store import classifiers
 from zslserver.store.database import Database
+from zslserver.store.models import models, versions
 from zslserver.store.tables import Classifier, Version
 
 _LARGE_BYTES = 16 << 20

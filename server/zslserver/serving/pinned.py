@@ -9,8 +9,9 @@ from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import UnavailableError
 from zslserver.serving.registry import Registry
 from zslserver.serving.runtime import ServedVersion
-from zslserver.store import classifiers, models, versions
+from zslserver.store import classifiers
 from zslserver.store.database import Database
+from zslserver.store.models import models, versions
 
 MOST_VERSIONS = 8
 # The other places are kept for calls that need no database.

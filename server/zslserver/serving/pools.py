@@ -8,9 +8,9 @@ from zslengine.evaluation.hardness import Ranking
 from zslengine.evaluation.pools import rank_by_frequency
 from zslengine.evaluation.suggestions import Suggestion, suggest
 from zslengine.model.core import Model
-from zslserver.store import sample_ids
 from zslserver.store.database import Database
-from zslserver.store.samples import POOLS, UNSEEN_POOLS, Places, Snapshot, empty_pool, pool_named
+from zslserver.store.samples import sample_ids
+from zslserver.store.samples.snapshots import POOLS, UNSEEN_POOLS, Places, Snapshot, empty_pool, pool_named
 
 _UNLABELLED_POOLS = ("unlabeled", "unlabeled-unseen")
 _MOST_ROWS = 1 << 16

@@ -13,9 +13,10 @@ from zslengine.errors import NotPossibleError
 from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError, RefusalError
 from zslserver.serving.budget import Budget
 from zslserver.serving.runtime import ServedVersion
-from zslserver.store import classifiers, models, versions
+from zslserver.store import classifiers
 from zslserver.store.database import Database
-from zslserver.store.models import LoadedModel
+from zslserver.store.models import models, versions
+from zslserver.store.models.models import LoadedModel
 from zslserver.store.tables import Version
 
 log = logging.getLogger(__name__)

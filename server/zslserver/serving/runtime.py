@@ -15,7 +15,7 @@ from zslengine.model.classes import Scope
 from zslengine.model.export import served_graph
 from zslserver.errors import LimitError
 from zslserver.serving.sessions import Session
-from zslserver.store.models import LoadedModel
+from zslserver.store.models.models import LoadedModel
 from zslserver.store.tables import Version
 
 _SURELY_USABLE = LARGEST_VALUE**2 / 2

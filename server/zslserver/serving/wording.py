@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from zslserver.store.class_changes import ClassChange
-from zslserver.store.models import LoadedModel
+from zslserver.store.models.models import LoadedModel
 
 _MOST_NAMES = 3
 

@@ -11,8 +11,10 @@ from zslengine.arrays import Floats
 from zslengine.checks import check_name, checked_matrix, checked_prototypes, unknown_class
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import AlreadyExistsError, LimitError
-from zslserver.store import batches, classes, sample_changes, sample_ids
+from zslserver.store import classes
 from zslserver.store.classes import Definition
+from zslserver.store.samples import batches, sample_ids
+from zslserver.store.samples import edits as sample_changes
 from zslserver.store.tables import ClassDefinition, Classifier
 
 

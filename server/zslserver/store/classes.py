@@ -9,7 +9,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from zslengine.arrays import Floats, Mask
 from zslserver.store.database import in_pieces
-from zslserver.store.samples import Snapshot
+from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, ClassRecord, Version
 
 

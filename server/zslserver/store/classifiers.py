@@ -11,8 +11,8 @@ from zslengine.checks import check_name, check_names, quoted, suggestion
 from zslengine.data import check_shared_space
 from zslengine.errors import InvalidInputError
 from zslserver.errors import AlreadyExistsError, NotFoundError
-from zslserver.store import jobs
 from zslserver.store.tables import Classifier
+from zslserver.store.training import jobs
 
 _MOST_SUGGESTIONS = 1000
 

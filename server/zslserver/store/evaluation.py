@@ -6,8 +6,8 @@ import numpy as np
 
 from zslengine.evaluation.metrics import evaluate_stream
 from zslserver.store.database import Database
-from zslserver.store.models import LoadedModel
-from zslserver.store.samples import TEST, Snapshot
+from zslserver.store.models.models import LoadedModel
+from zslserver.store.samples.snapshots import TEST, Snapshot
 from zslserver.store.tables import Json
 
 

@@ -3,8 +3,9 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from zslserver.store import classes, models, versions
-from zslserver.store.models import LoadedModel
+from zslserver.store import classes
+from zslserver.store.models import models, versions
+from zslserver.store.models.models import LoadedModel
 from zslserver.store.records import RecordWriter
 from zslserver.store.tables import ClassDefinition, Classifier, Json, StoredModel, Version
 

@@ -15,11 +15,12 @@ from sqlalchemy.orm import Session
 from zslengine.arrays import Floats, Mask
 from zslengine.errors import NotPossibleError
 from zslengine.model.core import Model
-from zslserver.store import classes, models
+from zslserver.store import classes
 from zslserver.store.database import Database
-from zslserver.store.models import LoadedModel, StoredClass
+from zslserver.store.models import models
+from zslserver.store.models.models import LoadedModel, StoredClass
 from zslserver.store.requests import RequestKey, write_once
-from zslserver.store.samples import NO_PLACES, Places, Snapshot
+from zslserver.store.samples.snapshots import NO_PLACES, Places, Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Json
 
 MOST_EXAMPLES = 256

@@ -13,10 +13,11 @@ from zslengine.arrays import Floats
 from zslengine.checks import checked_matrix, unknown_class
 from zslengine.errors import InvalidInputError
 from zslserver.errors import AbortedError, LimitError
-from zslserver.store import batches, blobs, classes, classifiers, sample_ids
+from zslserver.store import blobs, classes, classifiers
 from zslserver.store.database import Database
 from zslserver.store.requests import RequestKey, earlier_outcome, write_once
-from zslserver.store.samples import Snapshot
+from zslserver.store.samples import batches, sample_ids
+from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample, Split
 
 

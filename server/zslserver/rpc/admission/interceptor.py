@@ -11,9 +11,9 @@ import grpc
 from grpc import ServicerContext, StatusCode
 
 from zslapi.limits import MOST_OPEN_CALLS, RETRY_HINT
-from zslserver.rpc.door import access
-from zslserver.rpc.door.access import KeyRing, Refusal
-from zslserver.rpc.door.lanes import Lane
+from zslserver.rpc.admission import access
+from zslserver.rpc.admission.access import KeyRing, Refusal
+from zslserver.rpc.admission.lanes import Lane
 
 Handler = Any  # a `grpc.RpcMethodHandler`, of any of the four shapes
 OnEnd = Callable[[str, StatusCode, float], None]  # a call's method, outcome and seconds

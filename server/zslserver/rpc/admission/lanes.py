@@ -9,7 +9,7 @@ from typing import Any
 from grpc import ServicerContext
 
 from zslapi.limits import MOST_OPEN_CALLS
-from zslserver.rpc.door.threads import Threads
+from zslserver.rpc.admission.threads import Threads
 
 _IDLE_SECONDS = 5.0
 _HANDED_OVER: Future[Any] = Future()  # gRPC reads a call's future only to count calls, which a lane does itself

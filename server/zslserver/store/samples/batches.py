@@ -13,7 +13,7 @@ from zslengine.arrays import Floats
 from zslserver.errors import LimitError
 from zslserver.store import blobs
 from zslserver.store.database import Database
-from zslserver.store.samples import Snapshot
+from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Json, Sample, SampleBatch, Split
 
 _MOST_CHUNK_ROWS = 1024

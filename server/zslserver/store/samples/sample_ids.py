@@ -11,7 +11,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from zslengine.checks import check_name
 from zslengine.errors import InvalidInputError
 from zslserver.store.database import in_pieces
-from zslserver.store.samples import Places, Snapshot
+from zslserver.store.samples.snapshots import Places, Snapshot
 from zslserver.store.tables import Sample, SampleBatch
 
 _RESERVED_PREFIX = "zsl:"

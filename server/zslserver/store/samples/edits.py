@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 
 from zslengine.checks import check_name, check_names, quoted, unknown_class
 from zslserver.errors import NotFoundError
-from zslserver.store import classes, sample_ids
-from zslserver.store.samples import TRAIN, Snapshot
+from zslserver.store import classes
+from zslserver.store.samples import sample_ids
+from zslserver.store.samples.snapshots import TRAIN, Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample, SampleBatch, Split
 
 

@@ -9,10 +9,12 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver.jobs.recipes import RecipeRequest, checked_recipe
-from zslserver.store import classifiers, jobs, versions
+from zslserver.store import classifiers
 from zslserver.store.database import Database, is_sqlite
+from zslserver.store.models import versions
 from zslserver.store.requests import RequestKey, earlier_outcome, write_once
 from zslserver.store.tables import Json
+from zslserver.store.training import jobs
 
 WORKFLOW = "run_job"
 # Workers take only workflows of their own version, so change it only when the workflow's steps change.

@@ -20,8 +20,8 @@ from zslengine.training import TrainingResult
 from zslserver.errors import CorruptDataError, NewerModelError
 from zslserver.store import blobs, classes
 from zslserver.store.database import Database, in_pieces
-from zslserver.store.jobs import Attempt
 from zslserver.store.tables import ClassDefinition, ClassRecord, Job, Json, StoredModel, StoredRanking, Version
+from zslserver.store.training.jobs import Attempt
 
 _ClassRows = Sequence[Row[*tuple[Any, ...]]]
 # The outer join makes SQLite start from the definitions, and not from all of the model's records.

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats
 from zslengine.checks import check_name, unknown_class
-from zslserver.store import sample_ids
 from zslserver.store.database import Database
-from zslserver.store.samples import NO_PLACES, UPLOAD_ORDER, Snapshot
+from zslserver.store.samples import sample_ids
+from zslserver.store.samples.snapshots import NO_PLACES, UPLOAD_ORDER, Snapshot
 from zslserver.store.tables import ClassDefinition, Sample, SampleBatch, Split
 
 

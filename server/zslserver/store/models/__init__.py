@@ -1,0 +1,1 @@
+"""Trained models with their class records, and the versions that serve them."""

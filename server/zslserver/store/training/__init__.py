@@ -1,0 +1,1 @@
+"""Training jobs, their queue, and the workers that take them."""
