@@ -17,8 +17,7 @@ from zslclient.demo.local_server import local_server
 from zslclient.readers.dataset import Dataset
 from zslclient.readers.packs import read_pack
 from zslengine import TrainingData, train
-from zslengine.arrays import Floats, Indexes
-from zslengine.evaluation.metrics import class_balanced_weights
+from zslengine.arrays import Floats, Indexes, class_balanced_weights
 
 _SINGLE_ROWS = 200
 

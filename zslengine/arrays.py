@@ -48,6 +48,12 @@ def top_columns(values: Floats, count: int) -> Indexes:
     return np.take_along_axis(candidates, order, axis=1)
 
 
+def class_balanced_weights(labels: Indexes) -> Floats:
+    """Weights that sum to one, and turn a sum over rows into a mean over classes."""
+    _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    return 1 / (counts[inverse] * len(counts))
+
+
 def blocks(rows: int, width: int) -> Iterator[slice]:
     """Cut `rows` into slices whose temporaries of `width` columns stay small."""
     step = max(64, _BLOCK_VALUES // max(width, 1))

@@ -93,7 +93,7 @@ def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, 
     assert sum(candidate.weight for candidate in result.candidates) == pytest.approx(1)
 
     model, rows, unseen = result.model, WORLD.features[WORLD.test], ~WORLD.seen
-    encoder, fixed = model.core.encoder, {"temperature": 1, "unseen_offset": 0}
+    encoder, fixed = model.core.record_builder, {"temperature": 1, "unseen_offset": 0}
     networks = [train(training_data(), name, settings=fixed).model for name in ("dem", "f-clswgan", "tf-vaegan")]
     alone = replace(encoder, weights=(encoder.weights[0], 0, 0, 0)).encode(WORLD.prototypes, model.classes)
     parts = replace(model, classes=replace(model.classes, records=alone)).scores(rows, 0)

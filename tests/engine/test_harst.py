@@ -22,7 +22,7 @@ from zslengine.methods.boosts.selection import Selection
 from zslengine.methods.settings import HarstSettings
 from zslengine.methods.task import Fit, PseudoLabels, Task
 from zslengine.model.classes import Classes
-from zslengine.model.core import Combiner, Core, Model
+from zslengine.model.core import Calibration, Core, Model
 from zslengine.model.layers import Dense
 from zslengine.monitor import Checkpoints
 
@@ -30,7 +30,7 @@ from zslengine.monitor import Checkpoints
 NAMES, SEEN = tuple("sabcd"), np.arange(5) == 0
 PROTOTYPES = np.float32([[1, 0, 0], [0, 1, 0], [0, 1, 0.1], [1, 0, 0.1], [0, -1, 1]])
 MODEL = Model(
-    Core(5, (), ("gzsl",), Combiner(), None), Classes(NAMES, PROTOTYPES, SEEN, np.eye(5, 6, dtype="f4")[:, None])
+    Core(5, (), ("gzsl",), Calibration(), None), Classes(NAMES, PROTOTYPES, SEEN, np.eye(5, 6, dtype="f4")[:, None])
 )
 ASSIGNED = np.repeat([1, 2, 3], [6, 4, 2])
 POOL = np.eye(5, dtype=np.float32)[ASSIGNED]
@@ -152,7 +152,7 @@ def test_as_much_of_a_mixed_pool_stays_unseen_as_at_first():
 
     taught = trained("dem+harst, mixed")
     assert abs(unseen_rows(taught.model) - unseen_rows(trained("dem").model)) <= 1
-    assert f"moved unseen_offset to {taught.model.core.combiner.unseen_offset:.4g}" in taught.notes[-1]
+    assert f"moved unseen_offset to {taught.model.core.calibration.unseen_offset:.4g}" in taught.notes[-1]
 
 
 def test_a_gate_sets_the_odds_between_the_sides_and_leaves_those_within_them():

@@ -75,7 +75,7 @@ def test_fine_tuning_starts_where_the_parent_ended(recipe):
     settings |= {"feedback_rate": 1e-9, "decoder_rate": 1e-9} if base == "tf-vaegan" else {}
     # Fewer rows would give another space, in which the parent's weights would mean nothing.
     child = train(training_data(rows=WORLD.trainval[:300]), f"{base}+lsa", settings=settings, start_from=parent.model)
-    made = [result.model.core.encoder.synthesiser.means(WORLD.prototypes, 50) for result in (child, parent)]
+    made = [result.model.core.record_builder.synthesiser.means(WORLD.prototypes, 50) for result in (child, parent)]
     np.testing.assert_allclose(*made, atol=1e-4)
     assert evaluate(child.model, WORLD.features[WORLD.test], WORLD.labels[WORLD.test]).t1 > 50
 

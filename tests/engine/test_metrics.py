@@ -4,12 +4,12 @@ import pytest
 from zslengine import Model, evaluate
 from zslengine.evaluation.calibration import Trial, calibrate
 from zslengine.model.classes import Classes
-from zslengine.model.core import GZSL_HEAD, Combiner, Core
+from zslengine.model.core import GZSL_HEAD, Calibration, Core
 
 # Each class's score is one column of the row. a and c are seen.
 SEEN = np.array([True, False, True, False])
 RECORDS = np.eye(4, 5, dtype=np.float32)[:, None]
-MODEL = Model(Core(4, (), (GZSL_HEAD,), Combiner(), None), Classes(tuple("axcy"), np.eye(4), SEEN, RECORDS))
+MODEL = Model(Core(4, (), (GZSL_HEAD,), Calibration(), None), Classes(tuple("axcy"), np.eye(4), SEEN, RECORDS))
 A, X, C, Y = np.eye(4)
 
 
@@ -40,6 +40,6 @@ def test_calibration_undoes_a_known_bias_and_scale():
     logits = 2 * random.standard_normal((20_000, 6))
     labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
     seen = np.arange(6) < 3
-    combiner = calibrate([Trial(np.float32(5 * (logits - 1.5 * ~seen)), labels, seen)], None, None).combiner
-    assert combiner.temperature == pytest.approx(5, rel=0.05)
-    assert combiner.unseen_offset == pytest.approx(1.5, abs=0.2)
+    calibration = calibrate([Trial(np.float32(5 * (logits - 1.5 * ~seen)), labels, seen)], None, None).calibration
+    assert calibration.temperature == pytest.approx(5, rel=0.05)
+    assert calibration.unseen_offset == pytest.approx(1.5, abs=0.2)

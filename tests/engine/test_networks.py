@@ -85,7 +85,7 @@ def test_dem_predicts_the_nearest_centre(distance):
     settings = {"space": "raw", "distance": distance, "epochs": 1, "temperature": 1, "unseen_offset": 0}
     positive = np.abs(WORLD.features)
     model = train(training_data(type(WORLD)(**vars(WORLD) | {"features": positive})), "dem", settings=settings).model
-    first, _, second = model.core.encoder.synthesiser.network[:3]
+    first, _, second = model.core.record_builder.synthesiser.network[:3]
     centres = np.maximum(
         np.maximum(WORLD.prototypes @ first.weight.T + first.bias, 0) @ second.weight.T + second.bias, 0
     )

@@ -20,7 +20,7 @@ def test_the_served_graph_equals_the_export(recipe, scope, feeds_records):
     inputs = graph.feeds | {
         "features": rows,
         "mask": np.float32(np.where(chosen, 0, -np.inf)),
-        "offset": np.float32([model.core.combiner.unseen_offset]),
+        "offset": np.float32([model.core.calibration.unseen_offset]),
     }
     (served,) = onnxruntime.InferenceSession(graph.definition, options).run(["probabilities"], inputs)
     (exported,) = onnx_session(to_onnx(model, scope)).run(["probabilities"], {"features": rows})

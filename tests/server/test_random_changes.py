@@ -271,15 +271,17 @@ class Story:
                     seen, record = False, plain.scarce[class_id]
                     made.append(own)
                 is_trained = seen or prototype is own.prototype
-                plain.records[own] = record if is_trained else plain.model.encoded(own.prototype[None])[0]
+                plain.records[own] = record if is_trained else plain.model.build_records(own.prototype[None])[0]
                 rows = [
                     one.row for one in self.samples.values() if (one.split, one.class_id) == (SPLIT_TRAIN, class_id)
                 ]
                 examples |= {own: np.array(rows)} if rows and not seen else {}
         model = plain.with_classes(self.classes)
         model.classes.seen[[own in made for own in self.classes.values()]] = False  # until they have been taught
-        plain.records |= {own: model.taught(plain.records[own], own.prototype, rows) for own, rows in examples.items()}
-        plain.records |= {own: model.core.combiner.with_offset_built_in(plain.records[own]) for own in made}
+        plain.records |= {
+            own: model.record_with_examples(plain.records[own], own.prototype, rows) for own, rows in examples.items()
+        }
+        plain.records |= {own: model.core.calibration.with_offset_built_in(plain.records[own]) for own in made}
 
     def _publish(self, plain, live=True):
         self._take_in(plain)

@@ -76,7 +76,7 @@ def test_a_job_trains_on_what_it_was_given_and_publishes_what_came_since(server,
 
 
 def test_a_stream_of_changes_cannot_starve_a_job(live, monkeypatch):
-    job, encoded, added = live.submit(), Model.encoded, []
+    job, encoded, added = live.submit(), Model.build_records, []
 
     def change():
         added.append(f"meanwhile {len(added)}")
@@ -88,7 +88,7 @@ def test_a_stream_of_changes_cannot_starve_a_job(live, monkeypatch):
         return encoded(model, prototypes)
 
     change()
-    monkeypatch.setattr(Model, "encoded", encode_and_be_overtaken)
+    monkeypatch.setattr(Model, "build_records", encode_and_be_overtaken)
     runs = []
     event.listen(live.server.database.engine, "rollback", note := lambda _: runs.append("rolled back"))
     try:

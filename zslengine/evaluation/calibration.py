@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, Mask, log_sum_exp
-from zslengine.evaluation.metrics import Metrics, class_balanced_weights
-from zslengine.model.core import Combiner
+from zslengine.arrays import Floats, Indexes, Mask, class_balanced_weights, log_sum_exp
+from zslengine.evaluation.metrics import Metrics
+from zslengine.model.core import Calibration
 from zslengine.model.rejection import RATES, Rejector, familiarity
 
 _OFFSET_CANDIDATES = 200
@@ -38,25 +38,25 @@ class Trial:
         return Trial(self.scores[rows][:, unseen], np.searchsorted(unseen, self.labels[rows]), self.seen[unseen])
 
 
-class Calibration(NamedTuple):
-    combiner: Combiner
+class CalibrationResult(NamedTuple):
+    calibration: Calibration
     rejector: Rejector | None
     expected: Metrics | None
 
 
 def calibrate(
     trials: Sequence[Trial], temperature: float | None, unseen_offset: float | None, shift: float | None = None
-) -> Calibration:
+) -> CalibrationResult:
     """Choose whichever value is None: the offset for the best H, then the temperature for the best likelihood.
 
     `shift` is that offset in units of scores, if it is known.
     """
     if not trials:
-        return Calibration(Combiner(temperature or 1.0, unseen_offset or 0.0), None, None)
+        return CalibrationResult(Calibration(temperature or 1.0, unseen_offset or 0.0), None, None)
     shift = best_shift(trials) if shift is None else shift
     temperature = temperature or best_temperature(trials, shift)
-    combiner = Combiner(temperature, shift / temperature if unseen_offset is None else unseen_offset)
-    return Calibration(combiner, _rejector(trials, shift), expected_metrics(trials, combiner.shift))
+    calibration = Calibration(temperature, shift / temperature if unseen_offset is None else unseen_offset)
+    return CalibrationResult(calibration, _rejector(trials, shift), expected_metrics(trials, calibration.score_offset))
 
 
 def expected_metrics(trials: Sequence[Trial], shift: float) -> Metrics:

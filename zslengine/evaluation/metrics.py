@@ -86,11 +86,5 @@ def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]], wit
     return Metrics.of_means(t1, u, s, classes)
 
 
-def class_balanced_weights(labels: Indexes) -> Floats:
-    """Weights that sum to one, and turn a sum over rows into a mean over classes."""
-    _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    return 1 / (counts[inverse] * len(counts))
-
-
 def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None

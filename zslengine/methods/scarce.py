@@ -1,4 +1,4 @@
-"""Classes with too few rows to train on. They would fare worse than with none, so their rows serve as examples."""
+"""Scarce classes have too few rows to train on. They are trained as unseen, and their rows serve as examples."""
 
 from dataclasses import replace
 from itertools import compress
@@ -18,20 +18,23 @@ _ROWS_TO_BEAT_PROTOTYPES = 5
 
 
 def scarce_classes(data: TrainingData, needs_rows: bool) -> Mask:
-    """Those with few rows, and under half as many as a typical class has."""
+    """Find the classes that have few rows, and under half as many as a typical class has."""
     if not data.seen.any():
         return data.seen
     counts = np.bincount(data.labels, minlength=len(data.seen))
-    # Weighted so that neither many tiny classes nor one huge one sets the standard.
+    # The median is weighted, so that neither many tiny classes nor one huge class decides what is typical.
     typical = np.quantile(counts, 0.5, weights=np.minimum(counts, _ENOUGH_ROWS), method="inverted_cdf")
-    bar = min(_ENOUGH_ROWS, typical / 2)
-    last_needed = np.sort(counts)[-FEWEST_CLASSES] if len(counts) >= FEWEST_CLASSES else 0
-    if last_needed >= _ROWS_TO_VALIDATE:
-        bar = min(bar, last_needed)  # validation is worth more than sparing these
-    too_little = last_needed < max(bar, _ROWS_TO_BEAT_PROTOTYPES) or counts.sum() < FEWEST_CLASSES * _ENOUGH_ROWS
+    fewest_rows = min(_ENOUGH_ROWS, typical / 2)
+    # Validation needs the largest few classes. This is the row count of the smallest of them.
+    smallest_needed = np.sort(counts)[-FEWEST_CLASSES] if len(counts) >= FEWEST_CLASSES else 0
+    if smallest_needed >= _ROWS_TO_VALIDATE:
+        fewest_rows = min(fewest_rows, smallest_needed)  # keep enough classes in training to validate on
+    too_little = (
+        smallest_needed < max(fewest_rows, _ROWS_TO_BEAT_PROTOTYPES) or counts.sum() < FEWEST_CLASSES * _ENOUGH_ROWS
+    )
     if too_little and not needs_rows:
-        bar = _ENOUGH_ROWS  # so small a fit would do worse than the prototypes alone
-    return data.seen & (counts < bar)
+        fewest_rows = _ENOUGH_ROWS  # a fit to so few rows would do worse than the prototypes alone
+    return data.seen & (counts < fewest_rows)
 
 
 def train_around_scarce(inner: Trainer, task: Task, monitor: Monitor, needs_rows: bool) -> Fit:
@@ -43,10 +46,12 @@ def train_around_scarce(inner: Trainer, task: Task, monitor: Monitor, needs_rows
     names = tuple(compress(data.class_names, scarce))
     core = replace(model.core, scarce_names=names, scarce_records=records[scarce])
     for label in np.flatnonzero(scarce):
-        records[label] = model.taught(records[label], data.prototypes[label], data.features[data.labels == label])
-    # A gate has learned from the pool, where such a class's rows lie on the unseen side.
+        records[label] = model.record_with_examples(
+            records[label], data.prototypes[label], data.features[data.labels == label]
+        )
+    # A gate has learned from the pool, where a scarce class's rows count as unseen, so the class stays unseen.
     seen = model.classes.seen if core.gate else data.seen
-    records[scarce & seen] = core.combiner.with_offset_built_in(records[scarce & seen])
+    records[scarce & seen] = core.calibration.with_offset_built_in(records[scarce & seen])
     note = (
         f"{len(names)} of the classes, such as {names[0]!r}, have few rows, which "
         f"therefore only refine what their prototypes predict{'; they stay unseen' if core.gate else ''}."

@@ -14,14 +14,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
-class _CombinerSettings(Settings):
+class _CalibrationSettings(Settings):
     temperature: float | None = Field(None, ge=1e-3, le=1e6, description="Divides the scores before the softmax.")
     unseen_offset: float | None = Field(
         None, ge=-1e4, le=1e4, description="Added to unseen classes' logits: more favours them over seen ones."
     )
 
 
-class AutoSettings(_CombinerSettings):
+class AutoSettings(_CalibrationSettings):
     budget: float = Field(
         60.0,
         ge=1,
@@ -30,7 +30,7 @@ class AutoSettings(_CombinerSettings):
     )
 
 
-class GaussianSettings(_CombinerSettings):
+class GaussianSettings(_CalibrationSettings):
     prototype_scaling: Scaling | None = Field(None, description=_SCALING)
     kernel_width: float | None = Field(
         None, ge=0.01, le=1000, description="The RBF's width, in mean squared distances between seen prototypes."
@@ -52,7 +52,7 @@ class GaussianSettings(_CombinerSettings):
     em_anchor: float = Field(5.0, ge=0.01, le=1e6, description="The pseudo-rows that hold a mean to its prediction.")
 
 
-class NetworkSettings(_CombinerSettings):
+class NetworkSettings(_CalibrationSettings):
     passes: ClassVar[int] = 1  # over the rows, in an epoch
 
     space: Literal["whitened", "min-max", "raw"] = Field(

@@ -1,6 +1,6 @@
 """The stored form of a model: an uncompressed `.npz` of plain arrays, with a JSON manifest. Nothing is pickled.
 
-A tag and its type's field names are the format. Renaming one, or adding a field with no default, breaks stored models.
+The tags and the stored field names are the format, so they never change. A new field needs a default.
 """
 
 import json
@@ -16,12 +16,12 @@ import numpy as np
 from zslengine.arrays import Arrays
 from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Classes
-from zslengine.model.core import Combiner, Core, Model
-from zslengine.model.layers import Beside, Dense, LeakyRelu, Rescale, Residual, Sample, Sigmoid, SignedRoot, UnitLength
-from zslengine.model.records.blend import BlendEncoder, Precision, Prediction
-from zslengine.model.records.discriminant import DiscriminantEncoder
-from zslengine.model.records.regression import MeanRegression, RegressionEncoder
-from zslengine.model.records.softmax import SoftmaxEncoder
+from zslengine.model.core import Calibration, Core, Model
+from zslengine.model.layers import Concat, Dense, LeakyRelu, Rescale, Residual, Sample, Sigmoid, SignedRoot, UnitLength
+from zslengine.model.records.blend import BlendBuilder, Precision, Prediction
+from zslengine.model.records.discriminant import DiscriminantBuilder
+from zslengine.model.records.regression import MeanRegression, RegressionBuilder
+from zslengine.model.records.softmax import SoftmaxBuilder
 from zslengine.model.records.synthesis import Synthesiser
 from zslengine.model.rejection import Rejector
 
@@ -30,27 +30,29 @@ _TYPES: dict[str, type] = {
     "model": Model,
     "core": Core,
     "classes": Classes,
-    "combiner": Combiner,
+    "combiner": Calibration,
     "rejector": Rejector,
     "unit-length": UnitLength,
     "signed-root": SignedRoot,
     "rescale": Rescale,
     "dense": Dense,
     "leaky-relu": LeakyRelu,
-    "beside": Beside,
+    "beside": Concat,
     "residual": Residual,
     "sigmoid": Sigmoid,
     "sample": Sample,
     "mean-regression": MeanRegression,
     "synthesiser": Synthesiser,
-    "regression-encoder": RegressionEncoder,
-    "discriminant-encoder": DiscriminantEncoder,
-    "softmax-encoder": SoftmaxEncoder,
-    "blend-encoder": BlendEncoder,
+    "regression-encoder": RegressionBuilder,
+    "discriminant-encoder": DiscriminantBuilder,
+    "softmax-encoder": SoftmaxBuilder,
+    "blend-encoder": BlendBuilder,
     "prediction": Prediction,
     "precision": Precision,
 }
 _TAGS = {kind: tag for tag, kind in _TYPES.items()}
+# Fields that are stored under another name than they have in the code.
+_STORED_NAMES = {"record_builder": "encoder", "calibration": "combiner", "prior_count": "example_anchor"}
 _TOO_NEW = "this model was saved by a newer release of zslengine; upgrade to open it"
 
 Part = TypeVar("Part", Model, Core)
@@ -92,6 +94,11 @@ def read_part(kind: type[Part], file: IO[bytes]) -> Part:
     return part
 
 
+def _field_names(kind: type) -> dict[str, str]:
+    """Map each field's stored name to its name in the code."""
+    return {_STORED_NAMES.get(field.name, field.name): field.name for field in fields(kind)}
+
+
 def _describe(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, np.ndarray):
         # An array that serves in two places is stored once.
@@ -99,7 +106,7 @@ def _describe(value: Any, arrays: Arrays) -> Any:
         arrays[key] = value
         return {"array": key}
     if is_dataclass(value):
-        parts = {field.name: _describe(getattr(value, field.name), arrays) for field in fields(value)}
+        parts = {stored: _describe(getattr(value, name), arrays) for stored, name in _field_names(type(value)).items()}
         return {"type": _TAGS[type(value)], "fields": parts}
     return [_describe(item, arrays) for item in value] if isinstance(value, tuple) else value
 
@@ -111,7 +118,8 @@ def _build(description: Any, arrays: Arrays) -> Any:
         case {"type": tag, "fields": parts}:
             if tag not in _TYPES:
                 raise InvalidInputError(_TOO_NEW)
-            return _TYPES[tag](**{name: _build(part, arrays) for name, part in parts.items()})
+            names = _field_names(_TYPES[tag])
+            return _TYPES[tag](**{names[stored]: _build(part, arrays) for stored, part in parts.items()})
         case list():
             return tuple(_build(item, arrays) for item in description)
     return description

@@ -19,50 +19,53 @@ ZSL_HEAD = "zsl"
 _LARGEST_BIAS = 1e4
 
 
-class ClassEncoder(Protocol):
-    def encode(self, prototypes: Floats, known: Classes) -> Floats:
-        """Make a record for each prototype, to compete with the known classes' records as they are."""
+class RecordBuilder(Protocol):
+    """Makes the record of a class that training did not see. Each method supplies one, in NumPy."""
 
-    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
-        """The record of a class that has moved `share` of the way to the mean of `rows`, as the trunk leaves them."""
+    def build(self, prototypes: Floats, known: Classes) -> Floats:
+        """Make a record for each prototype. The known classes' records, which it competes with, do not change."""
+
+    def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+        """Move a class `share` of the way to the mean of `rows`, which are the trunk's output."""
 
 
 @dataclass(frozen=True)
-class Combiner:
+class Calibration:
     """Logits are a head's scores divided by the temperature, plus the offset for unseen classes."""
 
     temperature: float = 1.0
     unseen_offset: float = 0.0
 
     @property
-    def shift(self) -> float:
-        """The offset, in units of scores."""
+    def score_offset(self) -> float:
+        """The unseen offset as it would be added to scores, before they are divided by the temperature."""
         return self.unseen_offset * self.temperature
 
     def logits(self, scores: Floats, seen: Mask) -> Floats:
         return scores / self.temperature + np.where(seen, 0, self.unseen_offset).astype(scores.dtype)
 
     def with_offset_built_in(self, records: Floats) -> Floats:
-        """Unseen classes' records, made to score the same once those classes count as seen."""
+        """Add the offset to unseen classes' records, so that they score the same once they count as seen."""
         shifted = records.copy()
-        shifted[..., -1] += self.shift
+        shifted[..., -1] += self.score_offset
         return shifted
 
 
 @dataclass(frozen=True, eq=False)
 class Core:
-    """All that a model's versions share."""
+    """The part of a model that stays the same when classes are added, changed or removed."""
 
     feature_width: int
-    trunk: tuple[TrunkLayer, ...]
-    heads: tuple[str, ...]
-    combiner: Combiner
-    encoder: ClassEncoder
-    # From a raw row to the log-odds that it is unseen. If there is one, it alone weighs seen against unseen.
+    trunk: tuple[TrunkLayer, ...]  # the layers that a raw row passes through before it is scored
+    heads: tuple[str, ...]  # the names of the linear classifiers that score the trunk's output
+    calibration: Calibration
+    record_builder: RecordBuilder
+    # Maps a raw row to the log-odds that its class is unseen. A gate alone then weighs seen against unseen classes.
     gate: tuple[TrunkLayer, ...] = ()
     rejector: Rejector | None = None
-    example_anchor: float = 6.0  # how many examples an unseen class's record is worth
-    # The classes whose training rows served as examples, by their names then, and their records without those.
+    prior_count: float = 6.0  # how many examples an unseen class's record is worth
+    # Scarce classes had too few rows to train on, so their rows served as examples. These are their names at
+    # training, and their records before the examples were applied.
     scarce_names: tuple[str, ...] = ()
     scarce_records: Floats | tuple[()] = ()
 
@@ -95,7 +98,7 @@ class Model:
         return [names[best] for block in self._blocks(rows) for best in logits(rows[block], chosen).argmax(axis=1)]
 
     def rejects(self, features: ArrayLike, false_reject_rate: float, scope: Scope = "all") -> Mask:
-        """For each row, whether it is of no class in scope. About that share of the rows that are is rejected too."""
+        """Flag the rows that belong to no class in scope. About `false_reject_rate` of the others are flagged too."""
         rows, chosen = checked_matrix(features, "features", self.core.feature_width), self.classes.in_scope(scope)
         threshold = self.rejector.threshold(false_reject_rate, self.classes.seen[chosen])
         rejected = np.empty(len(rows), bool)
@@ -104,7 +107,7 @@ class Model:
         return rejected
 
     def with_classes(self, prototypes: Mapping[str, ArrayLike]) -> "Model":
-        """This model with more unseen classes. Nothing is retrained, and torch is not needed."""
+        """Return this model with more unseen classes. Nothing is retrained, and torch is not needed."""
         names = list(prototypes)
         if not names:
             return self
@@ -113,10 +116,10 @@ class Model:
             if name in self.classes.positions:
                 raise InvalidInputError(f"the model already has a class {name!r}; give the new one another name")
         matrix = checked_prototypes(names, prototypes.values(), self.classes.prototypes.shape[1])
-        return Model(self.core, self.classes.extended(names, matrix, self.encoded(matrix)))
+        return Model(self.core, self.classes.extended(names, matrix, self.build_records(matrix)))
 
     def with_examples(self, examples: Mapping[str, ArrayLike]) -> "Model":
-        """This model, with some unseen classes moved towards rows of theirs. Give a class all its rows at once."""
+        """Return this model with unseen classes moved towards their examples. Give a class all its rows at once."""
         classes, records = self.classes, self.classes.records.copy()
         for name, values in examples.items():
             if name not in classes.positions:
@@ -124,25 +127,25 @@ class Model:
             if classes.seen[position := classes.positions[name]]:
                 raise InvalidInputError(f"the model has trained on {name!r}; train again to use more of its rows")
             if len(rows := checked_matrix(values, f"examples[{name!r}]", self.core.feature_width)):
-                records[position] = self.taught(records[position], classes.prototypes[position], rows)
+                records[position] = self.record_with_examples(records[position], classes.prototypes[position], rows)
         return Model(self.core, replace(classes, records=records))
 
-    def encoded(self, prototypes: Floats) -> Floats:
-        return self.core.encoder.encode(prototypes, self.classes)
+    def build_records(self, prototypes: Floats) -> Floats:
+        return self.core.record_builder.build(prototypes, self.classes)
 
-    def taught(self, record: Floats, prototype: Floats, rows: Floats) -> Floats:
-        """An unseen class's record, once it has these examples."""
+    def record_with_examples(self, record: Floats, prototype: Floats, rows: Floats) -> Floats:
+        """Move an unseen class's record towards its examples. The more there are, the further it moves."""
         core = self.core
-        share = len(rows) / (len(rows) + core.example_anchor)
-        record = core.encoder.moved(record, prototype, forward(core.trunk, rows), share, self.classes)
-        # The offset makes up for a class's being out of place, and this one now is less so.
-        record[:, -1] -= share * core.combiner.shift
+        share = len(rows) / (len(rows) + core.prior_count)
+        record = core.record_builder.move_record(record, prototype, forward(core.trunk, rows), share, self.classes)
+        # The offset makes up for the error in a predicted record. The examples remove a share of that error.
+        record[:, -1] -= share * core.calibration.score_offset
         return record
 
     def offset(self, unseen_bias: float) -> float:
         if not abs(unseen_bias) <= _LARGEST_BIAS:
             raise InvalidInputError(f"unseen_bias is {unseen_bias:g}; give log-odds within ±{_LARGEST_BIAS:g}")
-        return self.core.combiner.unseen_offset + unseen_bias
+        return self.core.calibration.unseen_offset + unseen_bias
 
     @property
     def rejector(self) -> Rejector:
@@ -159,7 +162,7 @@ class Model:
 
     def with_offset(self, unseen_offset: float) -> "Model":
         return Model(
-            replace(self.core, combiner=replace(self.core.combiner, unseen_offset=unseen_offset)), self.classes
+            replace(self.core, calibration=replace(self.core.calibration, unseen_offset=unseen_offset)), self.classes
         )
 
     def is_gated(self, chosen: Mask) -> bool:
@@ -175,12 +178,12 @@ class Model:
         return linear_scores(forward(self.core.trunk, rows), self.classes.records[:, head])
 
     def logits(self, rows: Floats, chosen: Mask) -> Floats:
-        combiner, seen = self.core.combiner, self.classes.seen
-        logits = combiner.logits(self.scores(rows, self.head_for(chosen)), seen)
+        calibration, seen = self.core.calibration, self.classes.seen
+        logits = calibration.logits(self.scores(rows, self.head_for(chosen)), seen)
         if self.is_gated(chosen):
             for side in (seen, ~seen):
                 logits[:, side] -= log_sum_exp(logits[:, side])[:, None]
-            logits[:, ~seen] += forward(self.core.gate, rows) + combiner.unseen_offset
+            logits[:, ~seen] += forward(self.core.gate, rows) + calibration.unseen_offset
         return logits[:, chosen]
 
     def _blocks(self, rows: Floats) -> list[slice]:

@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 from zslengine.arrays import SMALLEST_NORM, Arrays, Mask
 from zslengine.model.classes import Scope
 from zslengine.model.core import GZSL_HEAD, Model
-from zslengine.model.layers import Beside, Dense, LeakyRelu, Rescale, SignedRoot, TrunkLayer, UnitLength
+from zslengine.model.layers import Concat, Dense, LeakyRelu, Rescale, SignedRoot, TrunkLayer, UnitLength
 
 # Old enough for any ONNX Runtime since 1.13.
 _OPSET = 17
@@ -42,7 +42,7 @@ class _Graph:
 class ServedGraph:
     """Inputs: `features`, `mask` (0 or -inf for each class) and `offset`. Its weights travel beside it.
 
-    Beside `probabilities` it gives `logits`, which still rank the classes whose probabilities underflow, and, if it
+    Concat `probabilities` it gives `logits`, which still rank the classes whose probabilities underflow, and, if it
     was built for rejection, `familiarity`. `feeds` are further inputs, the same for every run.
     """
 
@@ -110,7 +110,7 @@ def _add_scores(graph: _Graph, model: Model, rows: str, head: int, scored: Mask)
     name = f"scores_{head}_{scored.sum()}"
     if any(name in node.output for node in graph.nodes):
         return name
-    records, sharpness = model.classes.records, 1 / model.core.combiner.temperature
+    records, sharpness = model.classes.records, 1 / model.core.calibration.temperature
     if not graph.feeds_records:
         weights, biases = graph.weight(records[scored, head, :-1]), graph.weight(records[scored, head, -1])
         return graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1, output=name)
@@ -123,7 +123,7 @@ def _add_scores(graph: _Graph, model: Model, rows: str, head: int, scored: Mask)
 
 
 def _add_familiarity(graph: _Graph, model: Model, rows: str, chosen: Mask, mask: str) -> str:
-    rejector, temperature = model.rejector, graph.weight([model.core.combiner.temperature])
+    rejector, temperature = model.rejector, graph.weight([model.core.calibration.temperature])
     scores = graph.apply("Mul", _add_scores(graph, model, rows, model.core.heads.index(GZSL_HEAD), chosen), temperature)
     shift = graph.weight(rejector.unseen_shift * ~model.classes.seen[chosen])
     shift = graph.apply("Add", shift, mask) if mask else shift
@@ -163,7 +163,7 @@ def _add_layer(graph: _Graph, layer: TrunkLayer, rows: str) -> str:
             return graph.apply("Gemm", rows, graph.weight(weight), graph.weight(bias), transB=1)
         case LeakyRelu(slope):
             return graph.apply("LeakyRelu", rows, alpha=float(slope))
-        case Beside(left, right):
+        case Concat(left, right):
             return graph.apply("Concat", _add_layers(graph, left, rows), _add_layers(graph, right, rows), axis=1)
         case _:
             assert_never(layer)

@@ -47,7 +47,7 @@ class LeakyRelu:
 
 
 @dataclass(frozen=True, eq=False)
-class Beside:
+class Concat:
     """Two branches' results, side by side. An empty branch passes the rows on."""
 
     left: tuple["TrunkLayer", ...]
@@ -83,7 +83,7 @@ class Sample:
         return mean + rows[:, : self.noise_width] * np.exp(self.power * np.minimum(log_variance, 30))
 
 
-TrunkLayer = UnitLength | SignedRoot | Rescale | Dense | LeakyRelu | Beside
+TrunkLayer = UnitLength | SignedRoot | Rescale | Dense | LeakyRelu | Concat
 Layer = TrunkLayer | Residual | Sigmoid | Sample
 
 

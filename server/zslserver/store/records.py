@@ -140,20 +140,22 @@ class RecordWriter:
         """An unseen class's record: the one from training or else its prototype's, and then its examples."""
         prototypes = _prototypes(sources)
         untrained = [source.start is None for source in sources]
-        encoded = iter(model.encoded(prototypes[untrained]) if any(untrained) else ())
+        encoded = iter(model.build_records(prototypes[untrained]) if any(untrained) else ())
         records = np.stack([next(encoded) if source.start is None else source.start for source in sources])
         if any(len(source.examples) for source in sources):
             names = [source.name for source in sources]
             model = Model(model.core, model.classes.extended(names, prototypes, records))
             for index, rows in self._examples(samples, sources):
-                records[index] = model.taught(records[index], prototypes[index], rows)
+                records[index] = model.record_with_examples(records[index], prototypes[index], rows)
         for source, record in zip(sources, records, strict=True):
             if not np.isfinite(record).all():  # it would turn every class's probability into NaN
                 raise NotPossibleError(
                     f"the prototype or examples of class {source.name!r} are too large for this model; "
                     "give values on the scale of those that it trained on"
                 )
-            self._made[source.key] = model.core.combiner.with_offset_built_in(record) if source.lacks_offset else record
+            self._made[source.key] = (
+                model.core.calibration.with_offset_built_in(record) if source.lacks_offset else record
+            )
 
     def _examples(self, samples: Snapshot, sources: Sequence[_Source]) -> Iterator[tuple[int, Floats]]:
         """Several classes' rows are read together, since they often share their chunks."""

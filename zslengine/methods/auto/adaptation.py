@@ -11,8 +11,8 @@ from zslengine.methods.auto.blending import trial_of
 from zslengine.methods.auto.rehearsals import Rehearsal
 from zslengine.methods.covariance import Spread
 from zslengine.model.classes import Classes, linear_scores
-from zslengine.model.core import Combiner
-from zslengine.model.records.blend import BlendEncoder
+from zslengine.model.core import Calibration
+from zslengine.model.records.blend import BlendBuilder
 from zslengine.model.records.regression import discriminant_rows
 
 _ROUNDS = 16
@@ -50,9 +50,9 @@ _MANNERS = {
 class Pool:
     """A pool as one model sees it. EM works in the few directions in which its whitened rows vary most."""
 
-    encoder: BlendEncoder
+    encoder: BlendBuilder
     classes: Classes
-    combiner: Combiner
+    calibration: Calibration
     candidates: Mask
     rows: Floats  # as the closed form's part of the trunk leaves them
     logits: Floats
@@ -61,16 +61,22 @@ class Pool:
 
     @classmethod
     def of(
-        cls, encoder: BlendEncoder, classes: Classes, combiner: Combiner, spread: Spread, rows: Floats, is_unseen: bool
+        cls,
+        encoder: BlendBuilder,
+        classes: Classes,
+        calibration: Calibration,
+        spread: Spread,
+        rows: Floats,
+        is_unseen: bool,
     ) -> "Pool":
         seen, candidates = classes.seen, ~classes.seen | (not is_unseen)
-        logits = combiner.logits(linear_scores(rows, classes.records[candidates, 0]), seen[candidates])
+        logits = calibration.logits(linear_scores(rows, classes.records[candidates, 0]), seen[candidates])
         rows, whiten = rows[:, : len(spread.axes)], spread.axes / np.sqrt(spread.shrunk_variances(_SHRINKAGE))
         projection = _main_directions(rows, whiten, _DIRECTIONS + int(seen[candidates].sum()))
         means = np.empty((len(seen), rows.shape[1]), np.float32)
         means[seen], means[~seen] = spread.means - spread.centre, encoder.prediction.means(classes.prototypes[~seen])
         return cls(
-            encoder, classes, combiner, candidates, rows, logits, rows @ projection, means[candidates] @ projection
+            encoder, classes, calibration, candidates, rows, logits, rows @ projection, means[candidates] @ projection
         )
 
     def memberships(self, manner: Manner) -> Floats:
@@ -102,13 +108,13 @@ class Pool:
         counts = np.maximum(shares.sum(axis=0), 1e-3)
         independent = np.maximum(counts**2 / np.maximum(np.square(shares).sum(axis=0), 1e-12), 1)
         measured = self.encoder.measured(shares.T @ self.rows / counts[:, None], independent, records.shape[2])
-        measured[:, -1] += (manner.bonus - self.combiner.unseen_offset) * self.combiner.temperature
+        measured[:, -1] += (manner.bonus - self.calibration.unseen_offset) * self.calibration.temperature
         records[unseen, 0] += (counts / (counts + manner.record_anchor))[:, None] * (measured - records[unseen, 0])
         return replace(self.classes, records=records)
 
 
 def rehearse_manners(
-    real: Pool, rehearsals: Sequence[Rehearsal], models: Sequence[tuple[BlendEncoder, Classes]], seed: int
+    real: Pool, rehearsals: Sequence[Rehearsal], models: Sequence[tuple[BlendBuilder, Classes]], seed: int
 ) -> dict[str, tuple[Manner | None, list[Trial]]]:
     """Try each manner, and none, on pools as skewed as the real one. The trials are of rows outside those pools."""
     random, counts, is_unseen = random_stream(seed, "pools"), real.counts(), not real.candidates.all()
@@ -116,7 +122,7 @@ def rehearse_manners(
     for rehearsal, (encoder, classes) in zip(rehearsals, models, strict=True):
         offered = random.random(len(rehearsal.labels)) < _POOL_SHARE
         inside = offered & _thinned(rehearsal, offered, counts, real.classes.seen, random)
-        pools.append(Pool.of(encoder, classes, real.combiner, rehearsal.spread, rehearsal.rows[inside], is_unseen))
+        pools.append(Pool.of(encoder, classes, real.calibration, rehearsal.spread, rehearsal.rows[inside], is_unseen))
         outside.append(~offered)
 
     def trials(classes: Sequence[Classes]) -> list[Trial]:
@@ -129,7 +135,7 @@ def rehearse_manners(
             (own, trials([pool.taught(own, shares) for pool, shares in zip(pools, memberships, strict=True)]))
             for own in (replace(manner, bonus=bonus) for bonus in _BONUSES)
         )
-        results[name] = max(tried, key=lambda pair: merit(pair[1], real.combiner.shift))
+        results[name] = max(tried, key=lambda pair: merit(pair[1], real.calibration.score_offset))
     return results
 
 

@@ -15,8 +15,8 @@ from zslengine.methods.covariance import Spread
 from zslengine.model.classes import Classes, linear_scores
 from zslengine.model.core import Model
 from zslengine.model.layers import forward_in_blocks
-from zslengine.model.records.blend import BlendEncoder, Precision
-from zslengine.model.records.discriminant import DiscriminantEncoder
+from zslengine.model.records.blend import BlendBuilder, Precision
+from zslengine.model.records.discriminant import DiscriminantBuilder
 
 _NETWORK_SHARES = (0.1, 0.2, 0.35, 0.5, 0.8)
 _LEAST_GAIN = 0.1
@@ -33,19 +33,19 @@ class Blend:
     plain_share: float = 0.0
     plain_shrinkage: float = 0.5
 
-    def encoder(self, spread: Spread, prototypes: Floats, networks: Sequence[Model]) -> BlendEncoder:
+    def encoder(self, spread: Spread, prototypes: Floats, networks: Sequence[Model]) -> BlendBuilder:
         """`prototypes` are those of the spread's classes."""
         prediction = self.design.fit(spread, prototypes)
         own = prediction.precision.scaled(1 - self.plain_share)
         plain = self.plain_share / spread.shrunk_variances(self.plain_shrinkage)
         precision = Precision(spread.axes, own.diagonal + plain, own.correction)
-        encoders = tuple(cast(DiscriminantEncoder, network.core.encoder) for network in networks)
-        return BlendEncoder(prediction, encoders, self.weights, precision, precision.expected_square(spread.variances))
+        encoders = tuple(cast(DiscriminantBuilder, network.core.record_builder) for network in networks)
+        return BlendBuilder(prediction, encoders, self.weights, precision, precision.expected_square(spread.variances))
 
 
-def classes_of(encoder: BlendEncoder, spread: Spread, names: Sequence[str], prototypes: Floats, seen: Mask) -> Classes:
+def classes_of(encoder: BlendBuilder, spread: Spread, names: Sequence[str], prototypes: Floats, seen: Mask) -> Classes:
     blank = Classes(tuple(names), prototypes, seen, np.empty(0, np.float32))
-    unseen = encoder.encode(prototypes[~seen] if not seen.all() else prototypes[:1], blank)
+    unseen = encoder.build(prototypes[~seen] if not seen.all() else prototypes[:1], blank)
     records = np.empty((len(seen), *unseen.shape[1:]), np.float32)
     records[~seen] = unseen[: (~seen).sum()]
     records[seen, 0] = encoder.measured(spread.means - spread.centre, spread.counts, records.shape[2])
@@ -111,7 +111,7 @@ def _best_scale(trials: Sequence[Trial]) -> tuple[float, float]:
     return best, best_h
 
 
-def rehearsed(blend: Blend, rehearsal: Rehearsal, networks: Sequence[Model]) -> tuple[BlendEncoder, Classes]:
+def rehearsed(blend: Blend, rehearsal: Rehearsal, networks: Sequence[Model]) -> tuple[BlendBuilder, Classes]:
     encoder = blend.encoder(rehearsal.spread, rehearsal.prototypes[rehearsal.seen], networks)
     names = [""] * len(rehearsal.seen)
     return encoder, classes_of(encoder, rehearsal.spread, names, rehearsal.prototypes, rehearsal.seen)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, Mask
+from zslengine.arrays import Floats, Indexes, Mask, class_balanced_weights
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import Fold
-from zslengine.evaluation.metrics import class_balanced_weights
 from zslengine.methods.auto.design import Design, moves, safe_design
 from zslengine.methods.covariance import Spread, measure_spread
 from zslengine.model.classes import linear_scores

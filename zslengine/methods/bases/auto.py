@@ -19,7 +19,7 @@ from zslengine.methods.covariance import measure_spread
 from zslengine.methods.settings import AutoSettings, GaussianSettings
 from zslengine.methods.task import Candidate, Fit, Task
 from zslengine.model.core import GZSL_HEAD, Core, Model
-from zslengine.model.layers import Beside, Rescale, TrunkLayer, forward_in_blocks
+from zslengine.model.layers import Concat, Rescale, TrunkLayer, forward_in_blocks
 from zslengine.monitor import Monitor
 
 _MOST_POOL_ROWS = 50_000
@@ -35,8 +35,8 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     rehearsals = choice.rehearsals
     models = [rehearsed(choice.blend, *each) for each in zip(rehearsals, choice.rehearsed_networks, strict=True)]
     trials = [trial_of(rehearsal, classes) for rehearsal, (_, classes) in zip(rehearsals, models, strict=True)]
-    combiner = calibrate(trials, None, None).combiner
-    shift, candidates = combiner.shift, choice.candidates
+    calibration = calibrate(trials, None, None).calibration
+    shift, candidates = calibration.score_offset, choice.candidates
 
     networks = []
     for index, name in enumerate(choice.networks):
@@ -45,7 +45,7 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     spread = measure_spread(data.features, data.labels, layers=choice.layers)
     trunk: tuple[TrunkLayer, ...] = (*choice.layers, Rescale(spread.centre, np.ones_like(spread.centre)))
     for network in networks:
-        trunk = (Beside(trunk, network.core.trunk),)
+        trunk = (Concat(trunk, network.core.trunk),)
     encoder = choice.blend.encoder(spread, data.prototypes[data.seen], networks)
     classes = classes_of(encoder, spread, data.class_names, data.prototypes, data.seen)
 
@@ -54,7 +54,7 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
         notes.append("The pool was left unused: it teaches unseen classes, and there are none.")
     elif data.pool is not None:
         rows = forward_in_blocks(trunk, data.pool[:: -(-len(data.pool) // _MOST_POOL_ROWS)])
-        pool = Pool.of(encoder, classes, combiner, spread, rows, data.pool_is_unseen)
+        pool = Pool.of(encoder, classes, calibration, spread, rows, data.pool_is_unseen)
         tried = rehearse_manners(pool, rehearsals, models, task.seed)
         best = max(tried, key=lambda name: merit(tried[name][1], shift))
         manner, trials = tried[best]
@@ -66,9 +66,9 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
             notes.append(f"It then made {best} use of the pool, which did best with pools as uneven as it seems.")
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
-    combiner, rejector, expected = calibrate(trials, settings.temperature, settings.unseen_offset, shift)
-    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), combiner, encoder, rejector=rejector)
-    return Fit(Model(core, classes), asdict(combiner), notes=tuple(notes), expected=expected, candidates=candidates)
+    calibration, rejector, expected = calibrate(trials, settings.temperature, settings.unseen_offset, shift)
+    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), calibration, encoder, rejector=rejector)
+    return Fit(Model(core, classes), asdict(calibration), notes=tuple(notes), expected=expected, candidates=candidates)
 
 
 def _unvalidated(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
@@ -77,7 +77,7 @@ def _unvalidated(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     nearest = (
         () if task.data.seen.any() else ("With no class to train on, a row takes the class of the nearest prototype.",)
     )
-    return replace(fit, chosen=asdict(fit.model.core.combiner), notes=(*nearest, TOO_FEW_CLASSES))
+    return replace(fit, chosen=asdict(fit.model.core.calibration), notes=(*nearest, TOO_FEW_CLASSES))
 
 
 def _why(choice: Choice, fold_count: int, beyond_budget: Sequence[str]) -> str:

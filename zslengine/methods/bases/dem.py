@@ -18,7 +18,7 @@ from zslengine.methods.settings import DemSettings
 from zslengine.methods.task import Fit, Task
 from zslengine.model.core import GZSL_HEAD
 from zslengine.model.layers import Layer, LeakyRelu, UnitLength
-from zslengine.model.records.discriminant import DiscriminantEncoder
+from zslengine.model.records.discriminant import DiscriminantBuilder
 from zslengine.model.records.synthesis import Synthesiser
 from zslengine.monitor import Monitor
 
@@ -64,7 +64,7 @@ class Dem(Learner):
         return self.step({"squared error": (1.0, error)}, batch, random, "embedding")
 
     def heads(self, frozen: Frozen, monitor: Monitor) -> Heads:
-        encoder = DiscriminantEncoder(frozen.synthesiser, row_count=1, precision=None)
+        encoder = DiscriminantBuilder(frozen.synthesiser, row_count=1, precision=None)
         records = encoder.records(frozen.synthesiser.means(self.setup.task.data.prototypes, 1))
         monitor.report(1, 1)
         return Heads((GZSL_HEAD,), records, encoder)

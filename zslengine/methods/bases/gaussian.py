@@ -10,22 +10,22 @@ import numpy as np
 
 from zslengine.arrays import Floats, Mask, blocks, softmax, unit_rows
 from zslengine.data import TrainingData
-from zslengine.evaluation.calibration import Calibration, Trial, calibrate
+from zslengine.evaluation.calibration import CalibrationResult, Trial, calibrate
 from zslengine.evaluation.folds import TOO_FEW_CLASSES, Fold, class_folds, rows_by_class
 from zslengine.methods.bases.gaussian_search import Choice, Search
 from zslengine.methods.covariance import Spread, measure_spread
 from zslengine.methods.settings import GaussianSettings
 from zslengine.methods.task import Fit, PseudoLabels, Task
 from zslengine.model.classes import Classes, linear_scores
-from zslengine.model.core import GZSL_HEAD, Combiner, Core, Model
+from zslengine.model.core import GZSL_HEAD, Calibration, Core, Model
 from zslengine.model.layers import Rescale, UnitLength
-from zslengine.model.records.regression import MeanRegression, RegressionEncoder
+from zslengine.model.records.regression import MeanRegression, RegressionBuilder
 from zslengine.monitor import Monitor
 
 
 @dataclass(frozen=True)
 class _Gaussians:
-    encoder: RegressionEncoder
+    encoder: RegressionBuilder
     means: Floats
     seen: Mask
 
@@ -48,28 +48,28 @@ def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
     for fold, spread in zip(folds, spreads, strict=True):
         prototypes = data.prototypes[fold.classes]
         rehearsals.append(_fit(choice, spread, prototypes, np.isin(fold.classes, fold.kept)))
-    combiner, rejector, expected = _calibrated(settings, data, folds, rehearsals)
+    calibration, rejector, expected = _calibrated(settings, data, folds, rehearsals)
     gaussians = _fit(choice, measure_spread(data.features, data.labels), data.prototypes, data.seen)
     notes = (TOO_FEW_CLASSES,) if undecided and not folds else ()
 
     if task.pseudo_labels is not None:
         gaussians = _taught(settings, choice, gaussians, data, task.pseudo_labels)
     if data.pool is not None and settings.em_rounds:
-        gaussians = _adapted(settings, gaussians, data.pool, data.pool_is_unseen, combiner)
+        gaussians = _adapted(settings, gaussians, data.pool, data.pool_is_unseen, calibration)
         # Adapted means need a smaller offset, so the folds adapt too, each to a pool of the same kind.
         pools = [data.features[fold.pool_rows(data.pool_is_unseen)] for fold in folds]
         rehearsals = [
-            _adapted(settings, rehearsal, pool, data.pool_is_unseen, combiner)
+            _adapted(settings, rehearsal, pool, data.pool_is_unseen, calibration)
             for rehearsal, pool in zip(rehearsals, pools, strict=True)
         ]
-        combiner, rejector, expected = _calibrated(settings, data, folds, rehearsals)
+        calibration, rejector, expected = _calibrated(settings, data, folds, rehearsals)
     monitor.stage("fit", 0.6, 1).report(1, 1)
 
     encoder = gaussians.encoder
     trunk = (UnitLength(), Rescale(encoder.origin, np.ones_like(encoder.origin)))
-    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), combiner, encoder, rejector=rejector)
+    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), calibration, encoder, rejector=rejector)
     classes = Classes(data.class_names, data.prototypes, data.seen, encoder.records(gaussians.means))
-    return Fit(Model(core, classes), asdict(choice) | asdict(combiner), notes=notes, expected=expected)
+    return Fit(Model(core, classes), asdict(choice) | asdict(calibration), notes=notes, expected=expected)
 
 
 def _fit(choice: Choice, spread: Spread, prototypes: Floats, seen: Mask) -> _Gaussians:
@@ -78,12 +78,12 @@ def _fit(choice: Choice, spread: Spread, prototypes: Floats, seen: Mask) -> _Gau
     means[seen] = spread.means
     precision = choice.times_precision(spread.axes, spread, regression) @ spread.axes.T
     origin = (spread.means if seen.any() else means).mean(axis=0)
-    return _Gaussians(RegressionEncoder(regression, origin, precision), means, seen)
+    return _Gaussians(RegressionBuilder(regression, origin, precision), means, seen)
 
 
 def _calibrated(
     settings: GaussianSettings, data: TrainingData, folds: Sequence[Fold], rehearsals: Sequence[_Gaussians]
-) -> Calibration:
+) -> CalibrationResult:
     trials = [
         Trial(rehearsal.scores(data.features[fold.check_rows]), fold.check_labels(data.labels), rehearsal.seen)
         for fold, rehearsal in zip(folds, rehearsals, strict=True)
@@ -107,7 +107,7 @@ def _taught(
 
 
 def _adapted(
-    settings: GaussianSettings, start: _Gaussians, pool: Floats, pool_is_unseen: bool, combiner: Combiner
+    settings: GaussianSettings, start: _Gaussians, pool: Floats, pool_is_unseen: bool, calibration: Calibration
 ) -> _Gaussians:
     """EM on the unseen means, each anchored to its prediction by a few pseudo-rows."""
     unseen = ~start.seen
@@ -120,7 +120,7 @@ def _adapted(
         sums, counts = settings.em_anchor * start.means[unseen], np.full(unseen.sum(), settings.em_anchor)
         for block in blocks(*pool.shape):
             rows = unit_rows(pool[block])
-            logits = combiner.logits(linear_scores(rows - start.encoder.origin, head), start.seen[rivals])
+            logits = calibration.logits(linear_scores(rows - start.encoder.origin, head), start.seen[rivals])
             shares = softmax(logits)[:, unseen[rivals]]
             sums += shares.T @ rows
             counts += shares.sum(axis=0)

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from zslengine.arrays import Floats, unit_rows
+from zslengine.arrays import Floats, class_balanced_weights, unit_rows
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import Fold
-from zslengine.evaluation.metrics import class_balanced_weights
 from zslengine.methods.covariance import Spread
 from zslengine.methods.settings import GaussianSettings
 from zslengine.model.classes import linear_scores

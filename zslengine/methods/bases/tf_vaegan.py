@@ -23,7 +23,7 @@ from zslengine.methods.neural.setup import Setup
 from zslengine.methods.neural.space import Space
 from zslengine.methods.settings import TfVaeganSettings
 from zslengine.methods.task import Fit, Task
-from zslengine.model.layers import Beside, LeakyRelu, Rescale, Residual, UnitLength
+from zslengine.model.layers import Concat, LeakyRelu, Rescale, Residual, UnitLength
 from zslengine.monitor import Monitor
 
 
@@ -56,7 +56,7 @@ class FeedbackGenerator(Generator):
         feedback = (self.feedback_hidden.frozen(), bend, self.feedback_output.frozen(), bend)
         weight = Rescale(np.zeros(1, np.float32), np.full(1, self._synthesis_weight, np.float32))
         network = (self.hidden.frozen(), bend, Residual((*output, *read, *feedback, weight)), *output)
-        widen = (Beside((), (*read, Beside((self.decoder_output.frozen(), UnitLength()), ()))),)  # [x, Dec(x), h]
+        widen = (Concat((), (*read, Concat((self.decoder_output.frozen(), UnitLength()), ()))),)  # [x, Dec(x), h]
         return Frozen(widen, replace(plain, network=network, finishing=widen))
 
 

@@ -84,7 +84,7 @@ def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor)
         gate, error = fit_gate(task, monitor.stage("gate", edges[-2], 1))
         model = Model(replace(model.core, gate=gate), model.classes).with_offset(0.0)
         notes += (_UNCHECKED_GATE if error is None else _CHECKED_GATE.format(error),)
-    elif (offset := model.core.combiner.unseen_offset) != last.chosen.get("unseen_offset"):
+    elif (offset := model.core.calibration.unseen_offset) != last.chosen.get("unseen_offset"):
         notes += (f"To hold the pool's balance, HarST moved unseen_offset to {offset:.4g} after the first round.",)
     unseen_count = int((~data.seen).sum())
     chosen = {**last.chosen, "harst.k": min(settings.k or (unseen_count + 1) // 2, unseen_count)}
@@ -102,7 +102,7 @@ def _next_fit(
         return fit
     # The unseen classes now fit the pool better, and with the first offset would take the seen classes' rows.
     shift = np.quantile(_reading(task, fit.model, everything=True).seen_margins(), last.unseen_share)
-    return replace(fit, model=fit.model.with_offset(fit.model.core.combiner.unseen_offset + float(shift)))
+    return replace(fit, model=fit.model.with_offset(fit.model.core.calibration.unseen_offset + float(shift)))
 
 
 def _hand_over(

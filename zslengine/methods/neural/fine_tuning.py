@@ -10,7 +10,7 @@ from zslengine.arrays import Floats
 from zslengine.errors import InvalidInputError
 from zslengine.methods.neural.learner import Network
 from zslengine.methods.neural.space import Space
-from zslengine.model.core import ClassEncoder, Model
+from zslengine.model.core import Model, RecordBuilder
 from zslengine.model.records.synthesis import Synthesiser
 
 _MISMATCH = "the model to start from has another kind of network; use the base, preset and widths that trained it"
@@ -35,14 +35,14 @@ def inherit_weights(parent: Model, space: Space, network: Network) -> None:
         view[...] = values
 
 
-def check_same_head(parent: Model, encoder: ClassEncoder) -> None:
+def check_same_head(parent: Model, encoder: RecordBuilder) -> None:
     """The parent's offset and temperature would mean nothing to another kind."""
-    if type(parent.core.encoder) is not type(encoder):
+    if type(parent.core.record_builder) is not type(encoder):
         raise InvalidInputError(_MISMATCH)
 
 
 def _synthesiser(parent: Model) -> Synthesiser:
-    synthesiser = getattr(parent.core.encoder, "synthesiser", None)
+    synthesiser = getattr(parent.core.record_builder, "synthesiser", None)
     if not isinstance(synthesiser, Synthesiser):
         raise InvalidInputError(_MISMATCH)
     return synthesiser

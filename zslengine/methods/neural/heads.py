@@ -9,9 +9,9 @@ from zslengine.evaluation.folds import rows_by_class
 from zslengine.methods.neural.softmax import fit_softmax
 from zslengine.methods.settings import GeneratorSettings
 from zslengine.methods.task import Task
-from zslengine.model.core import GZSL_HEAD, ZSL_HEAD, ClassEncoder
-from zslengine.model.records.discriminant import DiscriminantEncoder
-from zslengine.model.records.softmax import SoftmaxEncoder
+from zslengine.model.core import GZSL_HEAD, ZSL_HEAD, RecordBuilder
+from zslengine.model.records.discriminant import DiscriminantBuilder
+from zslengine.model.records.softmax import SoftmaxBuilder
 from zslengine.model.records.synthesis import Synthesiser
 from zslengine.monitor import Monitor
 
@@ -20,7 +20,7 @@ from zslengine.monitor import Monitor
 class Heads:
     names: tuple[str, ...]
     records: Floats
-    encoder: ClassEncoder
+    encoder: RecordBuilder
 
 
 def fit_heads(
@@ -33,7 +33,7 @@ def fit_heads(
         return _softmax_heads(settings, task, rows[real], labels[real], synthesiser, factors, monitor)
     data = task.data
     real_means, precision = means_and_precision(rows, labels, settings.classifier_shrinkage)
-    encoder = DiscriminantEncoder(synthesiser, settings.synthetic_rows, precision)
+    encoder = DiscriminantBuilder(synthesiser, settings.synthetic_rows, precision)
     means = np.empty((len(data.seen), rows.shape[1]), np.float32)
     means[np.unique(labels)] = real_means
     if not data.seen.all():
@@ -81,4 +81,4 @@ def _softmax_heads(
     records[:, 0] = fit(slice(None), settings.synthetic_rows, monitor.stage(GZSL_HEAD, 0, 1 / len(names)))
     if ZSL_HEAD in names:
         records[unseen, 1] = fit(slice(0), settings.zsl_synthetic_rows, monitor.stage(ZSL_HEAD, 0.5, 1))
-    return Heads(names, records, SoftmaxEncoder(synthesiser, names))
+    return Heads(names, records, SoftmaxBuilder(synthesiser, names))

@@ -14,7 +14,7 @@ from zslengine.methods.neural.space import fit_space
 from zslengine.methods.settings import NetworkSettings
 from zslengine.methods.task import Fit, Task
 from zslengine.model.classes import Classes
-from zslengine.model.core import Combiner, Core, Model
+from zslengine.model.core import Calibration, Core, Model
 from zslengine.monitor import Monitor
 
 
@@ -44,6 +44,6 @@ def _train_once(settings: NetworkSettings, build: Callable[[Setup], Learner], ta
     heads = learner.heads(frozen, monitor.stage("classifier", 0.96, 1))
     if task.parent is not None:
         fine_tuning.check_same_head(task.parent, heads.encoder)
-    core = Core(data.features.shape[1], (*space.trunk, *frozen.trunk), heads.names, Combiner(), heads.encoder)
+    core = Core(data.features.shape[1], (*space.trunk, *frozen.trunk), heads.names, Calibration(), heads.encoder)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, heads.records))
     return Fit(model, weights=weights_of(learner))

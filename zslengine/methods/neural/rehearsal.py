@@ -18,7 +18,7 @@ def train_calibrated(settings: NetworkSettings, inner: Trainer, task: Task, moni
     temperature, offset = settings.temperature, settings.unseen_offset
     # A parent has met every seen class, so its calibration is better than a new one; but a gate leaves it none.
     if task.parent is not None and not task.parent.core.gate:
-        inherited = task.parent.core.combiner
+        inherited = task.parent.core.calibration
         temperature, offset = (
             temperature or inherited.temperature,
             inherited.unseen_offset if offset is None else offset,
@@ -31,14 +31,14 @@ def train_calibrated(settings: NetworkSettings, inner: Trainer, task: Task, moni
         scores = model.scores(data.features[fold.check_rows], model.core.heads.index(GZSL_HEAD))
         trials.append(Trial(scores, fold.check_labels(data.labels), smaller.seen))
 
-    combiner, rejector, expected = calibrate(trials, temperature, offset)
+    calibration, rejector, expected = calibrate(trials, temperature, offset)
     if rejector is None and task.parent is not None:
         rejector = task.parent.core.rejector
     fit = inner(task, monitor.stage("", 0.5 if trials else 0, 1))
     return replace(
         fit,
-        model=Model(replace(fit.model.core, combiner=combiner, rejector=rejector), fit.model.classes),
+        model=Model(replace(fit.model.core, calibration=calibration, rejector=rejector), fit.model.classes),
         expected=expected,
-        chosen={**fit.chosen, **asdict(combiner)},
+        chosen={**fit.chosen, **asdict(calibration)},
         notes=(*fit.notes, TOO_FEW_CLASSES) if wanted and not trials else fit.notes,
     )

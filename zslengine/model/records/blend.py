@@ -6,7 +6,7 @@ import numpy as np
 
 from zslengine.arrays import Floats
 from zslengine.model.classes import Classes, linear_scores
-from zslengine.model.records.discriminant import DiscriminantEncoder
+from zslengine.model.records.discriminant import DiscriminantBuilder
 from zslengine.model.records.examples import moved_discriminant
 from zslengine.model.records.regression import MeanRegression, discriminant_rows
 
@@ -62,20 +62,20 @@ class Prediction:
 
 
 @dataclass(frozen=True, eq=False)
-class BlendEncoder:
+class BlendBuilder:
     prediction: Prediction
-    networks: tuple[DiscriminantEncoder, ...]
+    networks: tuple[DiscriminantBuilder, ...]
     weights: tuple[float, ...]  # the prediction's, and then each network's
     # For a mean that was measured from rows.
     precision: Precision
     scatter: float  # the mean squared Mahalanobis distance from a row to its class's mean
 
-    def encode(self, prototypes: Floats, known: Classes) -> Floats:
-        parts = [self.prediction.rows(prototypes), *(own.encode(prototypes, known)[:, 0] for own in self.networks)]
+    def build(self, prototypes: Floats, known: Classes) -> Floats:
+        parts = [self.prediction.rows(prototypes), *(own.build(prototypes, known)[:, 0] for own in self.networks)]
         parts = [weight * part for weight, part in zip(self.weights, parts, strict=True)]
         return np.column_stack([*(part[:, :-1] for part in parts), sum(part[:, -1] for part in parts)])[:, None]
 
-    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+    def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
         width, pulls = len(self.precision.axes), np.zeros_like(rows)
         pulls[:, :width] = self.precision.times(rows[:, :width])
         return moved_discriminant(record, rows, pulls, share, known)

@@ -11,15 +11,15 @@ from zslengine.model.records.synthesis import Synthesiser
 
 
 @dataclass(frozen=True, eq=False)
-class DiscriminantEncoder:
+class DiscriminantBuilder:
     synthesiser: Synthesiser
     row_count: int
     precision: Floats | None  # None for plain Euclidean distance
 
-    def encode(self, prototypes: Floats, known: Classes) -> Floats:
+    def build(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.synthesiser.means(prototypes, self.row_count))
 
-    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+    def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
         if isinstance(self.synthesiser.network[-1], UnitLength):  # centres lie on a sphere, and this one must too
             return self.records(unit_rows((1 - share) * record[:, :-1] + share * unit_rows(rows.mean(axis=0))))[0]
         return moved_discriminant(record, rows, rows if self.precision is None else rows @ self.precision, share, known)

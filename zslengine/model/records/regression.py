@@ -60,15 +60,15 @@ class MeanRegression:
 
 
 @dataclass(frozen=True, eq=False)
-class RegressionEncoder:
+class RegressionBuilder:
     regression: MeanRegression
     origin: Floats  # the trunk subtracts it, which keeps float32 scores small
     precision: Floats
 
-    def encode(self, prototypes: Floats, known: Classes) -> Floats:
+    def build(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.regression.predict(prototypes))
 
-    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+    def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
         return moved_discriminant(record, rows, rows @ self.precision, share, known)
 
     def records(self, means: Floats) -> Floats:

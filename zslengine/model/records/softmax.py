@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, log_sum_exp, softmax, unit_rows
-from zslengine.evaluation.metrics import class_balanced_weights
+from zslengine.arrays import Floats, Indexes, class_balanced_weights, log_sum_exp, softmax, unit_rows
 from zslengine.model.classes import Classes, linear_scores
 from zslengine.model.core import ZSL_HEAD
 from zslengine.model.records.synthesis import Synthesiser
@@ -19,26 +18,26 @@ _FIRST_STEP = 0.3  # as a share of a row's length
 
 
 @dataclass(frozen=True, eq=False)
-class SoftmaxEncoder:
+class SoftmaxBuilder:
     synthesiser: Synthesiser
     heads: tuple[str, ...]
 
-    def encode(self, prototypes: Floats, known: Classes) -> Floats:
+    def build(self, prototypes: Floats, known: Classes) -> Floats:
         first = len(known.names)
         for start in range(0, len(prototypes), _GROUP):
             group = prototypes[start : start + _GROUP]
-            known = known.extended([""] * len(group), group, self._encode_together(group, known))
+            known = known.extended([""] * len(group), group, self._build_together(group, known))
         return known.records[first:]
 
-    def moved(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
+    def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
         # The class's own record may be among the known, and must not be its rival.
         known = known.subset((known.prototypes != prototype).any(axis=1) | known.seen)
         if not known.names:
             return record.copy()
         shift = share * (rows.mean(axis=0) - self.synthesiser.rows(prototype, _ROWS_A_CLASS).mean(axis=0))
-        return self._encode_together(prototype[None], known, shift)[0]
+        return self._build_together(prototype[None], known, shift)[0]
 
-    def _encode_together(self, prototypes: Floats, known: Classes, shift: Floats | float = 0.0) -> Floats:
+    def _build_together(self, prototypes: Floats, known: Classes, shift: Floats | float = 0.0) -> Floats:
         closeness = (unit_rows(known.prototypes) @ unit_rows(prototypes).T).max(axis=1)
         rivals = np.argsort(-closeness, kind="stable")[:_MOST_RIVALS]
         rival_rows = min(_RIVAL_ROWS // len(rivals), _ROWS_A_CLASS)
