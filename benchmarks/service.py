@@ -14,8 +14,8 @@ import psutil
 
 from zslclient import Client, Version, import_dataset
 from zslclient.demo.local_server import local_server
-from zslclient.readers.dataset import Dataset
-from zslclient.readers.packs import read_pack
+from zslclient.files.readers.dataset import Dataset
+from zslclient.files.readers.packs import read_pack
 from zslengine import TrainingData, train
 from zslengine.arrays import Floats, Indexes, class_balanced_weights
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from zslclient.readers.dataset import Dataset
+from zslclient.files.readers.dataset import Dataset
 from zslengine import Model, Monitor, TrainingData, evaluate
 from zslengine.arrays import Indexes, random_stream
 from zslengine.evaluation.pools import PoolReading

@@ -13,8 +13,8 @@ import numpy as np
 
 import zslengine
 from benchmarks.accuracy.runs import Figures, Run, measure
-from zslclient.readers.packs import read_pack
-from zslclient.readers.xlsa17 import read_xlsa17
+from zslclient.files.readers.packs import read_pack
+from zslclient.files.readers.xlsa17 import read_xlsa17
 from zslengine import InvalidInputError, Monitor
 from zslengine.methods.catalogue import resolve
 from zslengine.monitor import Checkpoints

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zslclient.readers.dataset import Dataset
+from zslclient.files.readers.dataset import Dataset
 from zslengine import Metrics, Model, TrainingData, evaluate
 from zslengine.arrays import Floats, Indexes, Mask, random_stream
 from zslengine.evaluation.folds import rows_by_class

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.auto import figures
 from benchmarks.auto.splits import Split
 from benchmarks.printing import print_table, summary
-from zslclient.readers.packs import read_pack
+from zslclient.files.readers.packs import read_pack
 
 
 def run(packs: Sequence[Path], random_splits: int) -> None:

@@ -21,7 +21,7 @@ import numpy as np
 from benchmarks.serving.world import CLASS_NAMES, WIDTH
 from zslapi.limits import CHANNEL_OPTIONS, MESSAGE_BYTES
 from zslapi.v1 import inference_pb2
-from zslclient import decoding, encoding
+from zslclient.transport import from_wire, to_wire
 from zslengine.arrays import Floats
 from zslserver.rpc.open_inference.messages import message_class
 
@@ -45,10 +45,10 @@ class Contender:
 
 def ours(address: str, classifier: str) -> Contender:
     def encode(rows: Floats) -> bytes:
-        return inference_pb2.ClassifyRequest(classifier=classifier, features=encoding.matrix(rows)).SerializeToString()
+        return inference_pb2.ClassifyRequest(classifier=classifier, features=to_wire.matrix(rows)).SerializeToString()
 
     def best(reply: bytes) -> list[int]:
-        labels = decoding.classification(inference_pb2.ClassifyResponse.FromString(reply)).labels
+        labels = from_wire.classification(inference_pb2.ClassifyResponse.FromString(reply)).labels
         return [CLASS_NAMES.index(label) for label in labels[:, 0]]
 
     return Contender("zslengine", _over_grpc(address, "/zsl.v1.InferenceService/Classify"), encode, best)

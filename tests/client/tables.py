@@ -7,8 +7,8 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 
-from zslclient.importing.assembling import Sources, assemble
-from zslclient.tables.layout import Layout
+from zslclient.files.tables.layout import Layout
+from zslclient.workflows.importing.assembling import Sources, assemble
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 

@@ -1,9 +1,9 @@
 import json
 
 from tests.client.files import write_xlsa17
-from zslclient.readers.classes import read_classes
-from zslclient.readers.packs import read_pack
-from zslclient.readers.rows import read_rows_and_ids
+from zslclient.files.readers.classes import read_classes
+from zslclient.files.readers.packs import read_pack
+from zslclient.files.readers.rows import read_rows_and_ids
 
 
 def test_import(zsl, name, pack, world, tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import zslclient
 from zslclient.cli.main import zsl as commands
-from zslclient.readers.labels import LabelRow, read_labels
+from zslclient.files.readers.labels import LabelRow, read_labels
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.stem: path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}

@@ -8,8 +8,8 @@ from tests.client.files import refused
 from tests.client.tables import write_table
 from zslclient import encode_descriptions, encode_samples
 from zslclient.embedding.encoders import Encoders
-from zslclient.importing.assembling import Sources, assemble
-from zslclient.tables.layout import Layout
+from zslclient.files.tables.layout import Layout
+from zslclient.workflows.importing.assembling import Sources, assemble
 
 COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "yellow": (1, 1, 0)}
 

@@ -5,7 +5,7 @@ from grpc import StatusCode
 from tests.client.files import changed, refused, write_pack, write_xlsa17
 from tests.worlds import make_world
 from zslclient import import_dataset
-from zslclient.importing import sending
+from zslclient.workflows.importing import sending
 
 
 def state(client, name):

@@ -3,9 +3,9 @@ import pytest
 
 from tests.client.files import assert_holds, refused
 from tests.client.tables import assembled, class_rows, sample_rows, write_table
-from zslclient.importing.holding_out import hold_out
-from zslclient.importing.matching import Spellings, distinct
-from zslclient.readers.packs import read_pack
+from zslclient.files.readers.packs import read_pack
+from zslclient.workflows.importing.holding_out import hold_out
+from zslclient.workflows.importing.matching import Spellings, distinct
 
 BOTH = ("--classes", "c.csv", "--samples", "s.csv")
 

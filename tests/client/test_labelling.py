@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.client.files import refused
-from zslclient.labelling import send_labels
-from zslclient.readers.labels import read_labels
-from zslclient.readers.rows import read_rows_with_ids
+from zslclient.files.readers.labels import read_labels
+from zslclient.files.readers.rows import read_rows_with_ids
+from zslclient.workflows.labelling import send_labels
 
 
 def test_from_a_file_of_rows_to_their_labels(zsl, client, live, world, tmp_path):

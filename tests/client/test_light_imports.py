@@ -9,7 +9,7 @@ def packages_loaded_by(code):
 
 
 def test_the_client_needs_none_of_the_extras():
-    loaded = packages_loaded_by("from zslclient import *; import zslclient.cli.main, zslclient.cli.progress")
+    loaded = packages_loaded_by("from zslclient import *; import zslclient.cli.main, zslclient.terminal.progress")
     assert "grpc" in loaded
     assert not loaded & {"torch", "zslengine", "zslserver", "sqlalchemy", "onnxruntime", "matplotlib", "PIL"}
 

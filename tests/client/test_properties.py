@@ -10,10 +10,11 @@ from hypothesis.extra import numpy as arrays
 from tests.client.files import assert_holds, refused
 from tests.worlds import make_world
 from zslapi.limits import MESSAGE_BYTES, MOST_RESULTS_A_MESSAGE
-from zslclient import ZslError, encoding
-from zslclient.readers.classes import read_classes
-from zslclient.readers.packs import read_pack
-from zslclient.readers.rows import read_rows_and_ids
+from zslclient import ZslError
+from zslclient.files.readers.classes import read_classes
+from zslclient.files.readers.packs import read_pack
+from zslclient.files.readers.rows import read_rows_and_ids
+from zslclient.transport import to_wire
 
 TINY = make_world(classes=4, rows_a_class=5, feature_width=3, prototype_width=2)
 NAMES = st.text(st.characters(categories="LMNPS"), min_size=1, max_size=12)
@@ -81,7 +82,7 @@ def test_any_array_in_a_pack_gives_a_consistent_data_set_or_one_line(folder, key
 @given(st.integers(0, 400), st.integers(1, 8192), st.integers(1, 50_000))
 def test_pieces_hold_every_row_once_and_fit_the_limits(rows, width, top_k):
     features = np.arange(rows * width, dtype="<f4").reshape(rows, width)
-    count, pieces = encoding.classify_pieces("name", np.asfortranarray(features), top_k, {})
+    count, pieces = to_wire.classify_pieces("name", np.asfortranarray(features), top_k, {})
     pieces = list(pieces)
     assert count == len(pieces) > 0
     assert b"".join(piece.features.data for piece in pieces) == features.tobytes()

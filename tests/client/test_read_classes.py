@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.client.files import refused
-from zslclient.readers.classes import read_classes
+from zslclient.files.readers.classes import read_classes
 
 CLASSES = {"Snowy Owl": [1, 0.5, 0], "Ж, é": [-2, 0.25, 100]}
 

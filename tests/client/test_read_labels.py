@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from tests.client.files import refused
 from tests.client.tables import SUFFIXES, write_table, write_workbook
 from zslclient import Suggestion
-from zslclient.cells import guarded, unguarded
-from zslclient.labelling import write_sheet
-from zslclient.readers.labels import read_labels
+from zslclient.files.readers.labels import read_labels
+from zslclient.files.tables.escaping import guarded, unguarded
+from zslclient.workflows.labelling import write_sheet
 
 
 def read(folder, content):

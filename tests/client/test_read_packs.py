@@ -3,7 +3,7 @@ import pytest
 
 from tests.client.files import assert_holds, changed, refused, write_pack
 from tests.worlds import make_world
-from zslclient.readers.packs import read_pack
+from zslclient.files.readers.packs import read_pack
 
 W = make_world()
 ROWS = np.arange(len(W.labels))

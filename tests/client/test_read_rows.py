@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.client.files import refused
-from zslclient.readers.rows import read_rows_and_ids
+from zslclient.files.readers.rows import read_rows_and_ids
 
 ROWS = np.arange(12, dtype=np.float32).reshape(3, 4)
 

@@ -11,9 +11,9 @@ from tests.client.files import assert_holds, refused
 from tests.client.tables import SUFFIXES, assembled, class_rows, sample_rows, write_table, write_workbook
 from tests.worlds import make_world
 from zslclient import ZslError
-from zslclient.readers.class_tables import read_class_file
-from zslclient.readers.sample_files import read_samples
-from zslclient.tables.layout import Layout, folded
+from zslclient.files.readers.class_tables import read_class_file
+from zslclient.files.readers.samples import read_samples
+from zslclient.files.tables.layout import Layout, folded
 
 W = make_world(classes=4, rows_a_class=5, feature_width=3, prototype_width=2)
 CLASSES = "name,wings,size\nSnowy Owl,1,0.5\n007,0,0.25\nNA,1,2.5\nСова,0.5,1\n"

@@ -10,8 +10,8 @@ import scipy.sparse
 
 from tests.client.files import assert_holds, changed, refused, write_xlsa17
 from tests.worlds import make_world
-from zslclient.readers.matlab import read_matlab
-from zslclient.readers.xlsa17 import read_xlsa17
+from zslclient.files.formats.matlab import read_matlab
+from zslclient.files.readers.xlsa17 import read_xlsa17
 
 W = make_world()
 

@@ -6,8 +6,8 @@ import scipy.io
 
 from tests.client.files import LISTS, assert_holds, write_res101
 from tests.worlds import World
-from zslclient.readers.packs import read_pack
-from zslclient.readers.xlsa17 import read_xlsa17
+from zslclient.files.readers.packs import read_pack
+from zslclient.files.readers.xlsa17 import read_xlsa17
 
 AWA2_RANKING = {
     "walrus": -0.0715,

@@ -8,7 +8,7 @@ import pytest
 
 from tests.client.tables import sample_rows, write_table
 from zslclient import Classification
-from zslclient.result_files import write_results
+from zslclient.files.writers.results import write_results
 
 READERS = {
     "csv": lambda data: list(csv.DictReader(io.StringIO(data.decode("utf-8-sig")))),

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from zslclient.changes import ClassChange
+from zslclient.arguments import ClassChange
 from zslclient.results import (
     Candidate,
     Class,
@@ -35,11 +35,11 @@ from zslclient.results import (
 if TYPE_CHECKING:
     from zslclient.async_client import AsyncClient
     from zslclient.client import Client
-    from zslclient.comparing import compare_versions
     from zslclient.embedding.encoders import encode_descriptions, encode_samples
     from zslclient.errors import ZslError
-    from zslclient.importing.sending import import_dataset
     from zslclient.report.page import write_report
+    from zslclient.workflows.comparing import compare_versions
+    from zslclient.workflows.importing.sending import import_dataset
 
 __all__ = [
     "AsyncClient",
@@ -83,10 +83,10 @@ _LAZY = {
     "AsyncClient": "async_client",
     "Client": "client",
     "ZslError": "errors",
-    "compare_versions": "comparing",
+    "compare_versions": "workflows.comparing",
     "encode_samples": "embedding.encoders",
     "encode_descriptions": "embedding.encoders",
-    "import_dataset": "importing.sending",
+    "import_dataset": "workflows.importing.sending",
     "write_report": "report.page",
 }
 

@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 
 from zslapi.limits import MOST_OPEN_CALLS
 from zslapi.v1 import jobs_pb2
-from zslclient import decoding, encoding
 from zslclient.calls.base import OnProgress
 from zslclient.calls.jobs import OnUpdate, Updates
 from zslclient.client import Client
-from zslclient.encoding import Scope
-from zslclient.endpoint import FilePath, Stubs
 from zslclient.results import Classification, Job, Progress, Version
-from zslclient.retrying import Attempts
+from zslclient.transport import from_wire, to_wire
+from zslclient.transport.endpoint import FilePath, Stubs
+from zslclient.transport.retrying import Attempts
+from zslclient.transport.to_wire import Scope
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -85,9 +85,9 @@ class AsyncClient:
         false_reject_rate: float = 0.0,
         on_progress: OnProgress | None = None,
     ) -> Classification:
-        rows = encoding.rows_of(features)
-        options = encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
-        count, requests = encoding.classify_pieces(name, rows, top_k, options)
+        rows = to_wire.rows_of(features)
+        options = to_wire.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
+        count, requests = to_wire.classify_pieces(name, rows, top_k, options)
         if count > 1 or on_progress is not None:  # encoding it would hold the loop up
             return await self._in_thread(
                 lambda: self._client._classify_as_stream(name, rows, top_k, options, on_progress)
@@ -95,7 +95,7 @@ class AsyncClient:
         request, attempts = next(requests), Attempts(self._endpoint, self._client._link.patience)
         while True:
             try:
-                return decoding.classification(await self._stubs().inference.Classify(request, **attempts.options()))
+                return from_wire.classification(await self._stubs().inference.Classify(request, **attempts.options()))
             except grpc.RpcError as error:
                 await asyncio.sleep(attempts.pause_after(error))
 

@@ -9,9 +9,9 @@ from zslclient.calls.inference import InferenceCalls
 from zslclient.calls.jobs import JobCalls
 from zslclient.calls.samples import SampleCalls
 from zslclient.calls.versions import VersionCalls
-from zslclient.connection import Connection
-from zslclient.endpoint import Endpoint, FilePath
-from zslclient.retrying import Patience
+from zslclient.transport.connection import Connection
+from zslclient.transport.endpoint import Endpoint, FilePath
+from zslclient.transport.retrying import Patience
 
 
 class Client(ClassifierCalls, ClassCalls, SampleCalls, JobCalls, VersionCalls, InferenceCalls):

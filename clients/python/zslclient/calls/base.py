@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from zslclient.connection import Connection
+from zslclient.transport.connection import Connection
 
 # Called with how much is done, and how much there is.
 OnProgress = Callable[[int, int], None]

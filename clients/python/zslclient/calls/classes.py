@@ -5,17 +5,17 @@ from collections.abc import Iterable, Mapping
 from numpy.typing import ArrayLike
 
 from zslapi.v1 import classifiers_pb2
-from zslclient import encoding
+from zslclient.arguments import ClassChange
 from zslclient.calls.base import Calls
-from zslclient.changes import ClassChange
-from zslclient.decoding import decode
 from zslclient.results import Class, ClassOutlook, ClassUpdate, Registration
+from zslclient.transport import to_wire
+from zslclient.transport.from_wire import decode
 
 
 class ClassCalls(Calls):
     def register_classes(self, name: str, prototypes: Mapping[str, ArrayLike], *, request_id: str = "") -> Registration:
         """Add classes, all or none. If the classifier is trained, they can be predicted when this returns."""
-        classes = encoding.classes(prototypes)
+        classes = to_wire.classes(prototypes)
         request = classifiers_pb2.RegisterClassesRequest(classifier=name, classes=classes, request_id=request_id)
         reply = self._link.call(self._link.classifiers.RegisterClasses, request)
         return Registration(
@@ -32,14 +32,14 @@ class ClassCalls(Calls):
     def change_classes(self, name: str, changes: Iterable[ClassChange], *, request_id: str = "") -> ClassUpdate:
         """Make several changes as one version, all or none. Each class may be named once."""
         request = classifiers_pb2.ChangeClassesRequest(
-            classifier=name, changes=map(encoding.class_change, changes), request_id=request_id
+            classifier=name, changes=map(to_wire.class_change, changes), request_id=request_id
         )
         return decode(ClassUpdate, self._link.call(self._link.classifiers.ChangeClasses, request))
 
     def replace_prototypes(
         self, name: str, prototypes: Mapping[str, ArrayLike], *, request_id: str = ""
     ) -> ClassUpdate:
-        changes = [ClassChange(own, prototype=prototypes[own]) for own in encoding.class_names(prototypes)]
+        changes = [ClassChange(own, prototype=prototypes[own]) for own in to_wire.class_names(prototypes)]
         return self.change_classes(name, changes, request_id=request_id)
 
     def rename_class(self, name: str, class_name: str, new_name: str, *, request_id: str = "") -> ClassUpdate:
@@ -49,7 +49,7 @@ class ClassCalls(Calls):
         self, name: str, class_names: Iterable[str], *, merge_into: str | None = None, request_id: str = ""
     ) -> ClassUpdate:
         """Their samples go to the class `merge_into`. Without it they stay, out of training."""
-        removed = encoding.texts(class_names, "class_names")
+        removed = to_wire.texts(class_names, "class_names")
         changes = [ClassChange(own, remove=True, merge_into=merge_into) for own in removed]
         return self.change_classes(name, changes, request_id=request_id)
 

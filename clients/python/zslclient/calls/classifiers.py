@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from zslapi.v1 import classifiers_pb2
-from zslclient import encoding
 from zslclient.calls.base import Calls
-from zslclient.decoding import decode
 from zslclient.results import Classifier
+from zslclient.transport import to_wire
+from zslclient.transport.from_wire import decode
 
 
 class ClassifierCalls(Calls):
@@ -27,8 +27,8 @@ class ClassifierCalls(Calls):
             feature_width=feature_width,
             prototype_width=prototype_width,
             shared_space=bool(shared_space),
-            feature_names=encoding.texts(feature_names, "feature_names"),
-            attribute_names=encoding.texts(attribute_names, "attribute_names"),
+            feature_names=to_wire.texts(feature_names, "feature_names"),
+            attribute_names=to_wire.texts(attribute_names, "attribute_names"),
             encoder=encoder,
         )
         request = classifiers_pb2.CreateClassifierRequest(classifier=classifier, request_id=request_id)

@@ -8,11 +8,11 @@ import grpc
 from numpy.typing import ArrayLike, NDArray
 
 from zslapi.v1 import inference_pb2
-from zslclient import decoding, encoding
 from zslclient.calls.base import Calls, OnProgress
-from zslclient.connection import Feed, replies
-from zslclient.encoding import Scope
 from zslclient.results import Classification
+from zslclient.transport import from_wire, to_wire
+from zslclient.transport.connection import Feed, replies
+from zslclient.transport.to_wire import Scope
 
 
 class InferenceCalls(Calls):
@@ -30,11 +30,11 @@ class InferenceCalls(Calls):
         on_progress: OnProgress | None = None,
     ) -> Classification:
         """Classify one row or any number. A large batch goes as a stream, and one version answers all of it."""
-        rows = encoding.rows_of(features)
-        options = encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
-        count, requests = encoding.classify_pieces(name, rows, top_k, options)
+        rows = to_wire.rows_of(features)
+        options = to_wire.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
+        count, requests = to_wire.classify_pieces(name, rows, top_k, options)
         if count == 1 and on_progress is None:
-            return decoding.classification(self._link.call(self._link.inference.Classify, next(requests)))
+            return from_wire.classification(self._link.call(self._link.inference.Classify, next(requests)))
         return self._classify_as_stream(name, rows, top_k, options, on_progress)
 
     def classify_stream(
@@ -50,13 +50,13 @@ class InferenceCalls(Calls):
         false_reject_rate: float = 0.0,
     ) -> Iterator[Classification]:
         """Yield a result for each batch as it is answered: by default, by the version that is live when it arrives."""
-        options, pieces = encoding.classifying(scope, version, min_version, unseen_bias, false_reject_rate), []
-        cut = (encoding.classify_pieces(name, batch, top_k, options) for batch in batches)
+        options, pieces = to_wire.classifying(scope, version, min_version, unseen_bias, false_reject_rate), []
+        cut = (to_wire.classify_pieces(name, batch, top_k, options) for batch in batches)
         try:
             for piece, ends_batch in self._classify_batches(cut, {"metadata": self._link.endpoint.metadata}):
                 pieces.append(piece)
                 if ends_batch:
-                    yield decoding.joined(pieces)
+                    yield from_wire.joined(pieces)
                     pieces = []
         except grpc.RpcError as error:  # no retry, since the batches in flight cannot be had again
             raise self._link.endpoint.translated(error) from None
@@ -66,14 +66,12 @@ class InferenceCalls(Calls):
     ) -> Classification:
         def attempt(call_options: dict[str, Any]) -> Classification:
             pieces, done = [], 0
-            for piece, _ in self._classify_batches(
-                [encoding.classify_pieces(name, rows, top_k, options)], call_options
-            ):
+            for piece, _ in self._classify_batches([to_wire.classify_pieces(name, rows, top_k, options)], call_options):
                 pieces.append(piece)
                 done += len(piece.labels)
                 if on_progress is not None:
                     on_progress(done, len(rows))
-            return decoding.joined(pieces)
+            return from_wire.joined(pieces)
 
         return self._link.retried(attempt)
 
@@ -91,5 +89,5 @@ class InferenceCalls(Calls):
 
         feed = Feed(messages())
         for reply in replies(self._link.inference.ClassifyStream(feed, **call_options)):
-            yield decoding.classification(reply.response), ends.popleft()
+            yield from_wire.classification(reply.response), ends.popleft()
         feed.raise_if_broken()

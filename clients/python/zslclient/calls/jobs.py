@@ -7,13 +7,13 @@ from typing import Any
 import grpc
 
 from zslapi.v1 import jobs_pb2
-from zslclient import encoding
 from zslclient.calls.versions import VersionCalls
-from zslclient.connection import replies
-from zslclient.decoding import decode
 from zslclient.errors import ZslError
 from zslclient.results import Job, Progress, Version, Worker
-from zslclient.retrying import Attempts
+from zslclient.transport import to_wire
+from zslclient.transport.connection import replies
+from zslclient.transport.from_wire import decode
+from zslclient.transport.retrying import Attempts
 
 OnUpdate = Callable[[Job, list[Progress]], None]
 
@@ -49,7 +49,7 @@ class JobCalls(VersionCalls):
         needs_gpu: bool = False,
         request_id: str = "",
     ) -> Job:
-        recipe = encoding.recipe(method, preset, settings, seed, pool or "", from_version)
+        recipe = to_wire.recipe(method, preset, settings, seed, pool or "", from_version)
         request = jobs_pb2.SubmitJobRequest(
             classifier=name,
             recipe=recipe,

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from zslapi.v1 import classifiers_pb2, versions_pb2
 from zslapi.v1.classifiers_pb2 import SampleChange
-from zslclient import encoding
 from zslclient.calls.base import Calls, OnProgress
-from zslclient.decoding import decode
-from zslclient.encoding import Samples
 from zslclient.results import Sample, SampleUpdate, Shortlist
-from zslclient.retrying import new_request_id
+from zslclient.transport import to_wire
+from zslclient.transport.from_wire import decode
+from zslclient.transport.retrying import new_request_id
+from zslclient.transport.to_wire import Samples
 
 
 class SampleCalls(Calls):
@@ -29,13 +29,13 @@ class SampleCalls(Calls):
         on_progress: OnProgress | None = None,
     ) -> int:
         """Store rows, all or none, and return their number. The split defaults to `train`, or to `unlabeled`."""
-        rows = encoding.rows_of(features)
+        rows = to_wire.rows_of(features)
         samples = Samples(
             split or ("unlabeled" if labels is None else "train"),
             rows,
             np.arange(len(rows)),
-            [] if labels is None else encoding.texts(labels, "labels"),
-            [] if ids is None else encoding.texts(ids, "ids"),
+            [] if labels is None else to_wire.texts(labels, "labels"),
+            [] if ids is None else to_wire.texts(ids, "ids"),
             test_unseen,
         )
         return self._upload(name, [samples], request_id, on_progress)
@@ -44,7 +44,7 @@ class SampleCalls(Calls):
         """List samples in the order of upload, without their features."""
         request = classifiers_pb2.ListSamplesRequest(
             classifier=name,
-            split=classifiers_pb2.SPLIT_UNSPECIFIED if split is None else encoding.split(split),
+            split=classifiers_pb2.SPLIT_UNSPECIFIED if split is None else to_wire.split(split),
             label=label or "",
         )
         pages = self._link.pages(self._link.classifiers.ListSamples, request)
@@ -53,20 +53,20 @@ class SampleCalls(Calls):
     def suggest_samples(self, name: str, count: int = 20, *, pool: str | None = None) -> Shortlist:
         """Name the unlabelled samples that are most worth labelling, best first."""
         request = versions_pb2.SuggestSamplesRequest(
-            classifier=name, count=encoding.count(count, "count"), pool=pool or ""
+            classifier=name, count=to_wire.count(count, "count"), pool=pool or ""
         )
         return decode(Shortlist, self._link.call(self._link.versions.SuggestSamples, request))
 
     def label_samples(self, name: str, labels: Mapping[str, str], *, request_id: str = "") -> SampleUpdate:
         """Give each id its class, all or none. An unlabelled sample moves to the split `train`."""
-        return self._change_samples(name, encoding.labellings(labels), request_id)
+        return self._change_samples(name, to_wire.labellings(labels), request_id)
 
     def unlabel_samples(self, name: str, ids: Iterable[str], *, request_id: str = "") -> SampleUpdate:
-        changes = [SampleChange(id=own, unlabel=True) for own in encoding.texts(ids, "ids")]
+        changes = [SampleChange(id=own, unlabel=True) for own in to_wire.texts(ids, "ids")]
         return self._change_samples(name, changes, request_id)
 
     def delete_samples(self, name: str, ids: Iterable[str], *, request_id: str = "") -> SampleUpdate:
-        changes = [SampleChange(id=own, delete=True) for own in encoding.texts(ids, "ids")]
+        changes = [SampleChange(id=own, delete=True) for own in to_wire.texts(ids, "ids")]
         return self._change_samples(name, changes, request_id)
 
     def _change_samples(self, name: str, changes: Sequence[SampleChange], request_id: str) -> SampleUpdate:

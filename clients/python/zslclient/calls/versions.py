@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from zslapi.v1 import versions_pb2
-from zslclient import encoding
 from zslclient.calls.base import Calls, OnProgress
-from zslclient.connection import replies
-from zslclient.decoding import decode
-from zslclient.encoding import Scope
+from zslclient.files.atomic import whole_file
 from zslclient.results import Evaluation, Hardness, Rollback, Version
-from zslclient.writing import whole_file
+from zslclient.transport import to_wire
+from zslclient.transport.connection import replies
+from zslclient.transport.from_wire import decode
+from zslclient.transport.to_wire import Scope
 
 
 class VersionCalls(Calls):
@@ -40,7 +40,7 @@ class VersionCalls(Calls):
     def prune_versions(self, name: str, keep: int, *, request_id: str = "") -> int:
         """Delete all but the newest `keep` versions and those in use. Return how many were deleted."""
         request = versions_pb2.PruneVersionsRequest(
-            classifier=name, keep=encoding.count(keep, "keep"), request_id=request_id
+            classifier=name, keep=to_wire.count(keep, "keep"), request_id=request_id
         )
         return self._link.call(self._link.versions.PruneVersions, request).deleted_count
 
@@ -67,7 +67,7 @@ class VersionCalls(Calls):
     ) -> int:
         """Write the file whole or not at all, and return the version that it holds."""
         request = versions_pb2.ExportVersionRequest(
-            classifier=name, **encoding.answering(scope, version, unseen_bias, false_reject_rate)
+            classifier=name, **to_wire.answering(scope, version, unseen_bias, false_reject_rate)
         )
 
         def attempt(options: dict[str, Any]) -> int:

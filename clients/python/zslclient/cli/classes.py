@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 import zslclient
-from zslclient.cli import display
 from zslclient.cli.common import Answer, command, version_option
-from zslclient.cli.tables import CLASS_ROLES, table_options
-from zslclient.tables.layout import Layout
+from zslclient.cli.table_options import CLASS_ROLES, table_options
+from zslclient.files.tables.layout import Layout
+from zslclient.terminal import display
 
 _SHOWN_OUTLOOKS = 10
 _SHOWN_DUPLICATES = 5
@@ -38,8 +38,8 @@ def register(
     They can be predicted at once. A class that is already there with the same prototype is skipped.
     """
     from zslclient.embedding.encoders import Encoders
-    from zslclient.importing.sending import new_and_changed, refuse_changed
-    from zslclient.readers.class_tables import ClassFile, read_class_file
+    from zslclient.files.readers.class_tables import ClassFile, read_class_file
+    from zslclient.workflows.importing.sending import new_and_changed, refuse_changed
 
     if (file is None) == (class_name is None) or (file and description):
         raise click.UsageError("give either FILE, or --name with its --description")

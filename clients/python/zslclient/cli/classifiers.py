@@ -5,8 +5,8 @@ from __future__ import annotations
 import click
 
 import zslclient
-from zslclient.cli import display
 from zslclient.cli.common import Answer, command, confirm_deleting, yes_option
+from zslclient.terminal import display
 
 
 @command("list")

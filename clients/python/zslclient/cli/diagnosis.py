@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 import zslclient
-from zslclient.cli import display
 from zslclient.cli.common import Answer, command, version_option
 from zslclient.mistakes import commonest
+from zslclient.terminal import display
 
 
 @command("evaluate")

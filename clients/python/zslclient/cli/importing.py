@@ -11,8 +11,8 @@ import click
 
 import zslclient
 from zslclient.cli.common import Answer, command
-from zslclient.cli.tables import CLASS_ROLES, SAMPLE_ROLES, table_options
-from zslclient.tables.layout import Layout
+from zslclient.cli.table_options import CLASS_ROLES, SAMPLE_ROLES, table_options
+from zslclient.files.tables.layout import Layout
 
 
 @command("import")
@@ -43,10 +43,10 @@ def import_(
 
     The classifier is created if need be. Importing again adds samples, and replaces those with the same id.
     """
-    from zslclient.cli.progress import bar
     from zslclient.embedding.encoders import Encoders, models_named
-    from zslclient.importing import holding_out, overlap, sending
-    from zslclient.importing.assembling import Sources, assemble
+    from zslclient.terminal.progress import bar
+    from zslclient.workflows.importing import holding_out, overlap, sending
+    from zslclient.workflows.importing.assembling import Sources, assemble
 
     sources, raw = Sources(classes, samples, features, split, models_named(encoders), layout), list[str]()
     if path is not None and sources != Sources():
@@ -87,7 +87,7 @@ def import_(
 @click.argument("out", metavar="OUT.npz", type=Path)
 def pack(client: zslclient.Client, name: str, out: Path) -> Answer:
     """Write the classes and labelled samples as a pack."""
-    from zslclient.packing import write_pack
+    from zslclient.workflows.packing import write_pack
 
     rows = write_pack(client, name, out)
     return Answer({"path": str(out), "rows": rows}, [f"Wrote {rows} labelled rows to {out}."])

@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 import zslclient
-from zslclient.cli import display
 from zslclient.cli.common import Answer, command, command_line, confirm_deleting, yes_option
-from zslclient.cli.tables import read_encoded, sheet_option, table_options
-from zslclient.tables.layout import Layout
+from zslclient.cli.table_options import read_encoded, sheet_option, table_options
+from zslclient.files.tables.layout import Layout
+from zslclient.terminal import display
 
 _ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 
@@ -25,10 +25,10 @@ def upload(client: zslclient.Client, name: str, file: Path, label: str | None, l
 
     A row's id ends with its number in the file, unless the file gives ids.
     """
-    from zslclient.cli.progress import bar
-    from zslclient.importing.assembling import ids_of
-    from zslclient.readers.rows import read_rows_with_ids
-    from zslclient.readers.sample_files import is_array_file
+    from zslclient.files.readers.rows import read_rows_with_ids
+    from zslclient.files.readers.samples import is_array_file
+    from zslclient.terminal.progress import bar
+    from zslclient.workflows.importing.assembling import ids_of
 
     kept, notes = [], []
     if is_array_file(file):
@@ -74,7 +74,7 @@ def samples(client: zslclient.Client, name: str, split: str | None, label: str |
 @click.option("--out", type=Path, metavar="FILE.csv", help="Also write a sheet to fill in, for `zsl label`.")
 def suggest(client: zslclient.Client, name: str, count: int, pool: str | None, out: Path | None) -> Answer:
     """Name the unlabelled rows most worth labelling."""
-    from zslclient.labelling import write_sheet
+    from zslclient.workflows.labelling import write_sheet
 
     found = client.suggest_samples(name, count, pool=pool)
     rows = [(one.id, f"{one.probability:.4f}", one.guess) for one in found.suggestions]
@@ -94,8 +94,8 @@ def label_(client: zslclient.Client, name: str, file: Path, sheet: str | None) -
 
     It needs the columns `id` and `label`. A row without a label is skipped.
     """
-    from zslclient.labelling import send_labels
-    from zslclient.readers.labels import read_labels
+    from zslclient.files.readers.labels import read_labels
+    from zslclient.workflows.labelling import send_labels
 
     rows, blank = read_labels(file, sheet)
     done = send_labels(client, name, file, rows)

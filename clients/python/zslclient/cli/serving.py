@@ -12,8 +12,8 @@ import click
 
 import zslclient
 from zslclient.cli.common import Answer, command, or_zero, parse_number, version_option, wants_json
-from zslclient.cli.tables import encoded, read_encoded, table_options
-from zslclient.tables.layout import Layout
+from zslclient.cli.table_options import encoded, read_encoded, table_options
+from zslclient.files.tables.layout import Layout
 
 _FORMS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".txt": "table"}
 
@@ -21,7 +21,7 @@ _FORMS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "par
 def _parse_scope(_context: click.Context, _option: click.Parameter, text: str) -> str | list[str]:
     if text in ("all", "unseen"):
         return text
-    from zslclient.readers.names import listed_names
+    from zslclient.files.names import listed_names
 
     return listed_names(text)
 
@@ -74,9 +74,9 @@ def classify(
     **answering: Any,
 ) -> Answer:
     """Classify a text; or the rows of a table or array, an image, or a folder of images."""
-    from zslclient.cli.progress import bar
-    from zslclient.result_files import write_results
-    from zslclient.writing import whole_file
+    from zslclient.files.atomic import whole_file
+    from zslclient.files.writers.results import write_results
+    from zslclient.terminal.progress import bar
 
     form = _chosen_form(form, out, file)
     rows, ids = _rows_and_ids(client, name, file, texts, layout)
@@ -114,7 +114,7 @@ def classify(
 @_answering_options
 def export(client: zslclient.Client, name: str, out: Path, **answering: Any) -> Answer:
     """Write a version as one ONNX file."""
-    from zslclient.cli.progress import bar
+    from zslclient.terminal.progress import bar
 
     with bar("downloading") as update:
         version = client.export_onnx(name, out, on_progress=update, **answering)
@@ -139,8 +139,8 @@ def _rows_and_ids(
     client: zslclient.Client, name: str, file: Path | None, texts: tuple[str, ...], layout: Layout
 ) -> tuple[Any, list[str]]:
     from zslclient.embedding.encoders import Encoders
-    from zslclient.readers.rows import read_rows_and_ids
-    from zslclient.readers.sample_files import is_array_file
+    from zslclient.files.readers.rows import read_rows_and_ids
+    from zslclient.files.readers.samples import is_array_file
 
     if (file is None) == (not texts):
         raise click.UsageError("give either FILE or --text")

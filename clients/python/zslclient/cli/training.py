@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 import zslclient
-from zslclient.cli import display
 from zslclient.cli.common import Answer, Interrupted, command, command_line, job_argument
+from zslclient.terminal import display
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
@@ -108,7 +108,7 @@ def workers(client: zslclient.Client) -> Answer:
 
 
 def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:
-    from zslclient.cli.progress import follow
+    from zslclient.terminal.progress import follow
 
     try:
         version = follow(client, name, job_id)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import click
 
 import zslclient
-from zslclient.cli import display
 from zslclient.cli.common import (
     Answer,
     command,
@@ -18,6 +17,7 @@ from zslclient.cli.common import (
     version_option,
     yes_option,
 )
+from zslclient.terminal import display
 
 
 @command("versions")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from zslclient.errors import ZslError
-from zslclient.writing import whole_file
+from zslclient.files.atomic import whole_file
 
 # No two look the same at a common size, as Latin A and Greek Alpha would, or Cyrillic Sha in its two cases.
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabdefghijkmnqrtuyÆØÞßðæœŒŁΓΔΘΛΞΠΣΦΨΩαβγδεζηθλμξπστχψωБДЗИЙЛЦЧШЩЪЫЬЭЮЯЂЄЉЊб"

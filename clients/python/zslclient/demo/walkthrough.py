@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zslclient.cli import display
-from zslclient.cli.progress import follow
 from zslclient.client import Client
 from zslclient.demo.glyphs import NEWCOMER, ExampleFiles, write_example
 from zslclient.demo.local_server import local_server
-from zslclient.importing.sending import import_dataset
-from zslclient.readers.classes import read_classes
+from zslclient.files.readers.classes import read_classes
 from zslclient.results import Version
+from zslclient.terminal import display
+from zslclient.terminal.progress import follow
+from zslclient.workflows.importing.sending import import_dataset
 
 _NAME = "glyphs"
 _RECIPES: dict[str, dict[str, Any]] = {"gaussian": {}, "f-clswgan+hars": {"epochs": 10}}

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from zslclient.calls.base import OnProgress
 from zslclient.embedding import image, text
-from zslclient.encoding import texts
 from zslclient.errors import ZslError
+from zslclient.files.spooling import spooled
 from zslclient.results import Classifier
-from zslclient.spooling import spooled
+from zslclient.transport.to_wire import texts
 
 _DEFAULTS = {"text": text.DEFAULT_MODEL, "image": image.DEFAULT_MODEL}
 _PROTOTYPES = "descriptions"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from zslclient.embedding.hub import check_extra, loading
 from zslclient.errors import ZslError
-from zslclient.readers.files import parsing
+from zslclient.files.formats.npy import parsing
 
 DEFAULT_MODEL = "microsoft/resnet-50"
 

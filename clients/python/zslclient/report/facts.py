@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslclient.client import Client
-from zslclient.comparing import current_metrics
 from zslclient.results import ClassAccuracy, Classifier, Hardness, Metrics, Progress, Version
+from zslclient.workflows.comparing import current_metrics
 
 
 @dataclass(frozen=True, eq=False)

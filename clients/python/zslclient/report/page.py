@@ -7,12 +7,12 @@ from pathlib import Path
 import jinja2
 
 from zslclient.client import Client
+from zslclient.files.atomic import whole_file
 from zslclient.mistakes import commonest
 from zslclient.report.curves import curves_of
 from zslclient.report.facts import Facts, gather
 from zslclient.report.matrices import matrices_of
 from zslclient.report.rounds import rounds_by_class
-from zslclient.writing import whole_file
 
 _MOST_SHOWN_ROWS = 1000  # of a table at one time, since a browser lays out more only slowly
 

@@ -1,0 +1,88 @@
+"""The channel, and the shapes of call: single, paged and streamed. A failed call leaves as a `ZslError`."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import grpc
+
+from zslclient.transport.endpoint import Endpoint, Stubs
+from zslclient.transport.retrying import Attempts, Patience, new_request_id
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+
+class Connection(Stubs):
+    def __init__(self, endpoint: Endpoint, patience: Patience) -> None:
+        super().__init__(endpoint.open())
+        self.endpoint, self.patience = endpoint, patience
+
+    def call(self, rpc: "grpc.UnaryUnaryMultiCallable[Request, Reply]", request: Request) -> Reply:
+        if getattr(request, "request_id", None) == "" and self.patience.retries:
+            request.request_id = new_request_id()  # type: ignore[attr-defined]
+        return self.retried(lambda options: rpc(request, **options))
+
+    def retried(self, attempt: Callable[[dict[str, Any]], Reply]) -> Reply:
+        """Run something that makes one call with the options that it is given, and that can safely start over."""
+        attempts = Attempts(self.endpoint, self.patience)
+        while True:
+            try:
+                return attempt(attempts.options())
+            except grpc.RpcError as error:
+                time.sleep(attempts.pause_after(error))
+
+    def pages(self, rpc: "grpc.UnaryUnaryMultiCallable[Any, Reply]", request: Any) -> Iterator[Reply]:
+        while True:
+            page: Any = self.call(rpc, request)
+            yield page
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def send(
+        self, rpc: "grpc.StreamUnaryMultiCallable[Request, Reply]", requests: Callable[[], Iterable[Request]]
+    ) -> Reply:
+        """Stream requests for one reply. An interrupt cancels the call, which would otherwise go on unseen."""
+
+        def attempt(options: dict[str, Any]) -> Reply:
+            feed = Feed(requests())
+            call = rpc.future(feed, **options)
+            try:
+                return call.result()
+            except grpc.RpcError:
+                feed.raise_if_broken()
+                raise
+            finally:
+                call.cancel()
+
+        return self.retried(attempt)
+
+
+def replies(call: Any) -> Iterator[Any]:
+    """Read a call's stream of replies. A reader that stops early cancels the call."""
+    try:
+        yield from call
+    finally:
+        call.cancel()
+
+
+class Feed(Iterator[Request]):
+    """A stream of requests. gRPC reads it on a thread of its own, where an exception would be lost."""
+
+    def __init__(self, requests: Iterable[Request]) -> None:
+        self._requests = iter(requests)
+        self._error: Exception | None = None
+
+    def __next__(self) -> Request:
+        try:
+            return next(self._requests)
+        except StopIteration:
+            raise
+        except Exception as error:
+            self._error = error
+            raise StopIteration from None
+
+    def raise_if_broken(self) -> None:
+        if self._error is not None:
+            raise self._error

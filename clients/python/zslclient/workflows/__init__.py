@@ -1,0 +1,1 @@
+"""Tasks of several steps, which join files, encoders and calls. They print nothing."""

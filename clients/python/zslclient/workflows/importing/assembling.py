@@ -1,0 +1,202 @@
+"""Makes one data set of a file of classes, a file of samples, and what the classifier already has."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslclient.embedding.encoders import Encoders
+from zslclient.errors import ZslError
+from zslclient.files.names import nearest
+from zslclient.files.readers.class_tables import ClassFile, read_class_file
+from zslclient.files.readers.dataset import Dataset
+from zslclient.files.readers.rows import digest
+from zslclient.files.readers.samples import SampleFile, is_array_file, read_labelled_features, read_samples
+from zslclient.files.tables.layout import Layout
+from zslclient.results import Class, Classifier
+from zslclient.workflows.importing.matching import Spellings, distinct
+
+_BLANKS = ("NA", "N/A", "nan", "NaN", "None", "NULL", "null")
+
+
+@dataclass(frozen=True)
+class Sources:
+    classes: Path | None = None
+    samples: Path | None = None
+    features: Path | None = None  # then `samples` holds their labels
+    split: str | None = None
+    models: Mapping[str, str] = field(default_factory=dict)  # by kind
+    layout: Layout = field(default_factory=Layout)
+
+
+def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Class]) -> tuple[Dataset, list[str]]:
+    """If the samples are texts or images, they come beside the data set, whose features are then a placeholder."""
+    recorded = Encoders.of(existing) if existing else None
+    samples = _read_samples(sources, existing, recorded)
+    classes = _read_classes(sources, existing, recorded)
+    for heading in sources.layout.ignored_but_absent:
+        cure = f"{nearest(heading, sources.layout.headings_met)}leave it out"
+        raise ZslError(f"--ignore-column is {heading!r}, but no table has that column; {cure}")
+    encoders = recorded or _encoders(sources, samples, classes)
+    _check_encoders(sources, encoders)
+
+    known_names = [own.name for own in known]
+    if classes is None:
+        spellings = Spellings(known_names)
+        new = distinct(own for own in samples.labels if own and spellings.position(own) is None)
+        notes = [
+            f"Warning: {own!r} is now a class; an unlabelled row has an empty cell." for own in new if own in _BLANKS
+        ]
+        classes = ClassFile(new, [""] * len(new), notes=notes) if encoders.descriptions else ClassFile([], [])
+    classes = _as_known(classes, known_names)
+    names = list(dict.fromkeys([*classes.names, *known_names]))
+    labels = _label_positions(samples, names, classes.attribute_names)
+    seen_before = {own.name for own in known if own.seen}
+    trained_before = frozenset(position for position, name in enumerate(names) if name in seen_before)
+    splits = _splits(samples, labels, sources.split)
+    is_seen = np.isin(labels, [*trained_before, *np.unique(labels[splits == "train"])])
+    lists = {"trainval": splits == "train", "test_seen": (splits == "test") & is_seen}
+    lists |= {"test_unseen": (splits == "test") & ~is_seen, "unlabeled": splits == "unlabeled"}
+
+    if not isinstance(classes.content, list):
+        prototypes = classes.content
+    elif classes.names or existing is None:
+        prototypes = encoders.prototypes(classes.names, classes.content)
+    else:
+        prototypes = np.empty((0, existing.prototype_width))
+    if isinstance(samples.content, list):
+        width = existing.feature_width if existing else encoders.feature_width
+        features, raw = np.broadcast_to(np.float32(0), (len(samples.content), width)), samples.content
+    else:
+        features, raw = samples.content, []
+    dataset = Dataset(
+        features,
+        labels,
+        names,
+        prototypes,
+        {key: np.flatnonzero(mask) for key, mask in lists.items()},
+        existing.shared_space if existing else encoders.shared_space,
+        ids=ids_of(samples),
+        feature_names=samples.feature_names,
+        attribute_names=classes.attribute_names,
+        encoder=str(encoders),
+        trained_before=trained_before,
+        notes=[*classes.notes, *samples.notes, *_leaks(samples, splits)],
+    )
+    return dataset, raw
+
+
+def ids_of(samples: SampleFile) -> list[str]:
+    """Without ids of their own, rows go by a digest of them all and their number, so a second import replaces them."""
+    if samples.ids:
+        return samples.ids
+    if not isinstance(samples.content, list):
+        prefix = digest(samples.content)
+    else:
+        items = [str(Path(own).resolve()) for own in samples.content] if "image" in samples.roles else samples.content
+        prefix = hashlib.sha256("\0".join(items).encode(errors="replace")).hexdigest()[:16]
+    return [f"{prefix}:{row}" for row in range(len(samples.content))]
+
+
+def _read_samples(sources: Sources, existing: Classifier | None, recorded: Encoders | None) -> SampleFile:
+    labelled = sources.split != "unlabeled"
+    if sources.features is not None or (sources.samples is not None and is_array_file(sources.samples)):
+        if labelled and None in (sources.features, sources.samples):
+            raise ZslError("an array has no labels; give it as --features with --labels, or add --split unlabeled")
+        if sources.features is None:
+            return read_labelled_features(sources.samples or Path(), None, sources.layout)
+        return read_labelled_features(sources.features, sources.samples, sources.layout)
+    if sources.samples is None:
+        if existing is None and not sources.models:
+            raise ZslError("a new classifier needs samples or an encoder; add --samples, or --encoder text")
+        return SampleFile(Path(), [], roles={"image" if "image" in sources.models else "text": ""})
+    if recorded is not None:
+        kinds = [recorded.sample_kind]
+    elif "image" in sources.models:
+        kinds = ["image"]
+    else:  # beside a file of classes, the text encoder may be for their descriptions alone
+        kinds = [*sources.models, *["features"] * bool(sources.classes or not sources.models)]
+    return read_samples(sources.samples, sources.layout, kinds, existing.feature_names if existing else (), labelled)
+
+
+def _read_classes(sources: Sources, existing: Classifier | None, recorded: Encoders | None) -> ClassFile | None:
+    if sources.classes is None:
+        return None
+    described: bool | None = bool(recorded.descriptions) if recorded else "description" in sources.layout.columns
+    if not (recorded or described) and "text" in sources.models:
+        described = None
+    return read_class_file(sources.classes, sources.layout, existing.attribute_names if existing else (), described)
+
+
+def _encoders(sources: Sources, samples: SampleFile, classes: ClassFile | None) -> Encoders:
+    text, image = (sources.models.get(kind, "") if kind in samples.roles else "" for kind in ("text", "image"))
+    described = classes is None or isinstance(classes.content, list)
+    if described and "text" not in sources.models:
+        raise ZslError(
+            "the classes have no attributes; give a table of them as --classes, "
+            "or add --encoder text to go by their descriptions or names"
+        )
+    return Encoders(text, image, sources.models["text"] if described else "")
+
+
+def _check_encoders(sources: Sources, encoders: Encoders) -> None:
+    used = {"text": encoders.text or encoders.descriptions, "image": encoders.image}
+    for kind, model in sources.models.items():
+        if model != used[kind]:
+            state = f"this classifier uses {encoders}" if str(encoders) else "there is nothing for it to encode"
+            raise ZslError(f"--encoder is {kind}:{model}, but {state}; leave it out, or use a new name")
+
+
+def _as_known(classes: ClassFile, known_names: Sequence[str]) -> ClassFile:
+    """A class that is already there in another letter case keeps the spelling that it has."""
+    spellings, given = Spellings(known_names), set(classes.names)
+    names = []
+    for name in classes.names:
+        position = spellings.position(name)
+        names.append(name if position is None or known_names[position] in given else known_names[position])
+        given.add(names[-1])
+    return replace(classes, names=names)
+
+
+def _label_positions(samples: SampleFile, names: Sequence[str], attribute_names: Sequence[str]) -> NDArray[np.int64]:
+    """-1 where there is no label."""
+    spellings, positions = Spellings(names), {"": -1}
+    for label in dict.fromkeys(filter(None, samples.labels)):
+        if (position := spellings.position(label)) is None:
+            cure = f"{nearest(label, names)}mend it, or add it to the classes"
+            if Spellings(attribute_names).position(label) is not None:
+                cure = "it heads a column of the classes, so transpose that table"
+            column = f", column {samples.roles['label']!r}," if "label" in samples.roles else ""
+            place = samples.place(samples.labels.index(label))
+            raise ZslError(
+                f"{samples.path}: {place}{column} has the label {label!r:.300}, which is not a class; {cure}"
+            )
+        positions[label] = position
+    return np.array([positions[label] for label in samples.labels or [""] * len(samples.content)], np.int64)
+
+
+def _splits(samples: SampleFile, labels: NDArray[np.int64], split: str | None) -> NDArray[np.str_]:
+    if split and samples.splits:
+        raise ZslError(f"{samples.path} has a column of splits; leave out --split, or add --ignore-column")
+    splits = [own or "train" for own in samples.splits] or [split or "train"] * len(labels)
+    return np.where(labels < 0, "unlabeled", np.array(splits, str))
+
+
+def _leaks(samples: SampleFile, splits: NDArray[np.str_]) -> list[str]:
+    """Only a warning, since two samples may well be alike."""
+
+    def key(row: int) -> int:
+        own = samples.content[row]
+        return hash(own if isinstance(own, str) else own.tobytes())
+
+    tested = {key(row): row for row in np.flatnonzero(splits == "test").tolist()}
+    trained = np.flatnonzero(splits == "train").tolist() if tested else []
+    if not (pairs := [(row, tested[key(row)]) for row in trained if key(row) in tested]):
+        return []
+    example = " and ".join(map(samples.place, pairs[0]))
+    return [
+        f"Warning: rows that are in both train and test, and will flatter accuracy: {len(pairs)}, such as {example}."
+    ]

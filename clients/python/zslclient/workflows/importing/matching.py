@@ -1,0 +1,33 @@
+"""Matches names as people type them to the classes that they mean."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from zslclient.files.tables.cells import text_of
+from zslclient.files.tables.layout import folded
+
+
+class Spellings:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._exact = {name: position for position, name in enumerate(names)}
+        self._loose = defaultdict(list)
+        for position, name in enumerate(names):
+            self._loose[folded(name)].append(position)
+
+    def position(self, name: str) -> int | None:
+        """Letter case and spacing count only where two classes differ in nothing else. pandas writes 1 as 1.0."""
+        if name in self._exact:
+            return self._exact[name]
+        alike = self._loose.get(folded(name), [])
+        if not alike and re.fullmatch(r"-?\d+\.\d+(e\+\d+)?", name) and float(name).is_integer():
+            return self._exact.get(text_of(float(name)))
+        return alike[0] if len(alike) == 1 else None
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """Sorted, and each in its commonest spelling."""
+    spellings: dict[str, str] = {}
+    for label, _ in Counter(labels).most_common():
+        spellings.setdefault(folded(label), label)
+    return sorted(spellings.values())

@@ -1,0 +1,47 @@
+"""Writes a classifier's classes and labelled samples as a pack."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import grpc
+import numpy as np
+from numpy.typing import NDArray
+
+from zslapi.v1 import classifiers_pb2 as pb
+from zslclient.client import Client
+from zslclient.errors import ZslError
+from zslclient.files.atomic import whole_file
+from zslclient.files.spooling import spooled
+
+
+def write_pack(client: Client, name: str, path: Path) -> int:
+    """Return the number of rows. A test row is seen or unseen as its class has training rows or none."""
+    classifier, classes = client.get_classifier(name), client.list_classes(name, with_prototypes=True)
+    positions, labels, is_test = {own.name: at for at, own in enumerate(classes)}, list[int](), list[bool]()
+
+    def rows() -> Iterator[NDArray[np.float32]]:
+        request = pb.ListSamplesRequest(classifier=name, with_features=True)
+        for page in client._link.pages(client._link.classifiers.ListSamples, request):
+            for sample in (own for own in page.samples if own.label and not own.class_removed):
+                if sample.label not in positions:
+                    raise ZslError("the classes changed meanwhile; try again", grpc.StatusCode.ABORTED)
+                labels.append(positions[sample.label])
+                is_test.append(sample.split == pb.SPLIT_TEST)
+                yield np.frombuffer(sample.features, "<f4")
+
+    features = spooled(rows(), classifier.feature_width)
+    label_array, tested = np.array(labels, np.int64), np.array(is_test, bool)
+    seen = np.isin(label_array, label_array[~tested])
+    with whole_file(path) as file:
+        np.savez(
+            file,
+            features=features,
+            labels=label_array,
+            class_names=np.array(list(positions), str),
+            prototypes=np.array([own.prototype for own in classes], np.float32),
+            trainval=np.flatnonzero(~tested),
+            test_seen=np.flatnonzero(tested & seen),
+            test_unseen=np.flatnonzero(tested & ~seen),
+            shared_space=classifier.shared_space,
+        )
+    return len(features)
