@@ -1,4 +1,4 @@
-"""The one schema of every method's settings. With the changes in `presets`, its defaults are the `quick` preset."""
+"""The schema of every method's settings. These defaults, with the changes in `presets`, are the `quick` preset."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -6,8 +6,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from zslengine.model.scaling import Scaling
 
-_HARD_COUNT = "How many unseen classes count as hard (K); null means half, rounded up."
-_SCALING = "Prototypes are compared as they are, by their square roots, or with columns evened out."
+Weight = Annotated[float, Field(ge=0, le=1e4)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Shrinkage = Annotated[float, Field(ge=1e-3, le=1)]
+Units = Annotated[int, Field(ge=1, le=16_384)]
+Width = Annotated[int, Field(ge=1, le=8192)]
+Rows = Annotated[int, Field(ge=1, le=20_000)]
+
+_HARD_COUNT = "This many unseen classes count as hard (K). With null, half of them do, rounded up."
+_SCALING = "Prototypes get unit length (`unit`), after square roots (`root`) or standardised columns (`standard`)."
+_SHRINKAGE = "pulled this far towards its mean eigenvalue."
 
 
 class Settings(BaseModel):
@@ -15,181 +23,168 @@ class Settings(BaseModel):
 
 
 class _CalibrationSettings(Settings):
-    temperature: float | None = Field(None, ge=1e-3, le=1e6, description="Divides the scores before the softmax.")
+    temperature: float | None = Field(None, ge=1e-3, le=1e6, description="Scores are divided by this to give logits.")
     unseen_offset: float | None = Field(
-        None, ge=-1e4, le=1e4, description="Added to unseen classes' logits: more favours them over seen ones."
+        None, ge=-1e4, le=1e4, description="This is added to the logits of unseen classes, so more favours them."
     )
 
 
 class AutoSettings(_CalibrationSettings):
     budget: float = Field(
-        60.0,
-        ge=1,
-        le=86_400,
-        description="About how many seconds of two cores to spend. More brings in GANs.",
+        60.0, ge=1, le=86_400, description="Training aims to fit in this many seconds on two cores. More allows GANs."
     )
 
 
 class GaussianSettings(_CalibrationSettings):
     prototype_scaling: Scaling | None = Field(None, description=_SCALING)
     kernel_width: float | None = Field(
-        None, ge=0.01, le=1000, description="The RBF's width, in mean squared distances between seen prototypes."
+        None, ge=0.01, le=1000, description="The RBF kernel spans this many mean squared distances between prototypes."
     )
-    ridge: float | None = Field(None, ge=1e-6, le=1000, description="The regression's penalty.")
-    shrinkage: float | None = Field(
-        None, ge=1e-3, le=1, description="How far the covariance is pulled towards its mean eigenvalue."
-    )
+    ridge: float | None = Field(None, ge=1e-6, le=1000, description="This is the regression's ridge penalty.")
+    shrinkage: Shrinkage | None = Field(None, description=f"The covariance is {_SHRINKAGE}")
     uncertainty: float | None = Field(
-        None, ge=0, le=10, description="How much of the covariance of the regression's errors is added to it."
+        None, ge=0, le=10, description="The covariance gains this multiple of that of the regression's errors."
     )
     prototype_weight: float | None = Field(
-        None, ge=0, le=2, description="In a shared space, the share of its prototype in a class's mean."
+        None, ge=0, le=2, description="In a shared space, a predicted mean includes this multiple of the prototype."
     )
-    folds: int = Field(4, ge=2, le=10, description="The number of folds of held-out seen classes.")
+    folds: int = Field(4, ge=2, le=10, description="Validation holds out seen classes in this many folds.")
     em_rounds: int = Field(
-        30, ge=0, le=1000, description="With a pool, the rounds of EM on the unseen means; none under `+harst`."
+        30, ge=0, le=1000, description="EM fits the unseen means to a pool in this many rounds. `+harst` turns it off."
     )
-    em_anchor: float = Field(5.0, ge=0.01, le=1e6, description="The pseudo-rows that hold a mean to its prediction.")
+    em_anchor: float = Field(5.0, ge=0.01, le=1e6, description="In EM, a predicted mean counts as this many rows.")
 
 
 class NetworkSettings(_CalibrationSettings):
-    passes: ClassVar[int] = 1  # over the rows, in an epoch
+    passes: ClassVar[int] = 1  # how many times an epoch goes over the rows
 
     space: Literal["whitened", "min-max", "raw"] = Field(
-        "whitened", description="A few whitened directions; every column in [0, 1]; or, unless signed, rows as given."
+        "whitened", description="Rows are whitened, scaled to [0, 1] by column, or left raw if no value is negative."
     )
-    directions: int = Field(64, ge=1, le=8192, description="Whitened space: how many feature directions are kept.")
-    shrinkage: float = Field(
-        0.5, ge=1e-3, le=1, description="Whitened space: how far the covariance is pulled towards its mean eigenvalue."
-    )
-    prototype_scaling: Scaling = Field("root", description=f"Whitened space. {_SCALING}")
-    prototype_directions: int = Field(
-        128, ge=1, le=8192, description="Whitened space: how many prototype directions are kept."
-    )
+    directions: Width = Field(64, description="The whitened space keeps this many directions of the features.")
+    shrinkage: Shrinkage = Field(0.5, description=f"The covariance that whitens the rows is {_SHRINKAGE}")
+    prototype_scaling: Scaling = Field("root", description=f"{_SCALING} Only the whitened space uses this.")
+    prototype_directions: Width = Field(128, description="The whitened space keeps this many prototype directions.")
     prototype_noise: float = Field(
-        0.7, ge=0, le=10, description="The length of the noise added to a prototype in training, relative to its own."
+        0.7, ge=0, le=10, description="Training adds noise to a prototype, of this multiple of the prototype's length."
     )
-    hidden: int = Field(256, ge=1, le=16_384, description="The width of the hidden layers.")
-    epochs: int = Field(30, ge=1, le=10_000, description="The number of epochs.")
+    hidden: Units = Field(256, description="Each hidden layer has this many units.")
+    epochs: int = Field(30, ge=1, le=10_000, description="Training runs for this many epochs.")
     iterations: int | None = Field(
-        100, ge=1, le=100_000, description="Steps in an epoch; null means one pass over the rows (a VAE-GAN: two)."
+        100, ge=1, le=100_000, description="An epoch has this many steps. Null means one pass, or two for a VAE-GAN."
     )
-    batch_size: int = Field(64, ge=2, le=4096, description="The rows in a step.")
-    learning_rate: float = Field(3e-4, gt=0, le=1, description="Adam's rate.")
+    batch_size: int = Field(64, ge=2, le=4096, description="Each step trains on this many rows.")
+    learning_rate: Rate = Field(3e-4, description="Adam trains the network at this rate.")
     averaging: float = Field(
-        0.99, ge=0, lt=1, description="The decay of a moving average of the network's weights; 0 keeps the last."
+        0.99, ge=0, lt=1, description="The model keeps a moving average of weights with this decay. 0 keeps the last."
     )
 
 
 class DemSettings(NetworkSettings):
-    weight_decay: float = Field(1e-4, ge=0, le=100, description="The weight of half the squared parameters (rho).")
-    distance: Literal["euclidean", "cosine"] = Field("cosine", description="How the nearest centre is found.")
+    weight_decay: float = Field(1e-4, ge=0, le=100, description="This weighs the L2 penalty on the parameters (rho).")
+    distance: Literal["euclidean", "cosine"] = Field("cosine", description="This distance finds the nearest centre.")
 
 
 class GeneratorSettings(NetworkSettings):
     space: Literal["whitened", "min-max"] = Field(
-        "whitened", description="A few whitened directions, or every column in [0, 1]."
+        "whitened", description="Rows are whitened, or each column is scaled to [0, 1]."
     )
     classifier: Literal["discriminant", "softmax"] = Field(
-        "discriminant", description="How linear classifiers are fitted: in closed form, or by Adam on cross-entropy."
+        "discriminant", description="Linear classifiers are discriminants in closed form, or softmaxes that Adam fits."
     )
-    classifier_shrinkage: float = Field(
-        0.8, ge=1e-3, le=1, description="Discriminant: how far its covariance is pulled towards its mean eigenvalue."
-    )
-    synthetic_rows: int = Field(300, ge=1, le=20_000, description="Rows synthesised for an unseen class (N).")
-    zsl_synthetic_rows: int = Field(300, ge=1, le=20_000, description="Softmax: N for the head of unseen classes.")
-    classifier_epochs: int = Field(30, ge=1, le=1000, description="Softmax: the final classifier's epochs.")
-    classifier_rate: float = Field(2e-4, gt=0, le=1, description="Softmax: the final classifier's rate.")
-    classifier_batch_size: int | None = Field(
-        256, ge=1, le=20_000, description="Softmax: the final classifier's batch; null means N."
-    )
+    classifier_shrinkage: Shrinkage = Field(0.8, description=f"The final discriminant's covariance is {_SHRINKAGE}")
+    synthetic_rows: Rows = Field(300, description="The generator makes this many rows for each unseen class (N).")
+    zsl_synthetic_rows: Rows = Field(300, description="This is N for the softmax that picks among unseen classes.")
+    classifier_epochs: int = Field(30, ge=1, le=1000, description="The final softmax trains for this many epochs.")
+    classifier_rate: Rate = Field(2e-4, description="Adam trains the final softmax at this rate.")
+    classifier_batch_size: Rows | None = Field(256, description="This is the final softmax's batch size. Null means N.")
 
 
 class GanSettings(GeneratorSettings):
-    noise_width: int | None = Field(16, ge=1, le=8192, description="The width of z; null means a prototype's width.")
-    critic_steps: int = Field(5, ge=1, le=20, description="Critic steps for each generator step.")
-    penalty_weight: float = Field(10.0, ge=0, le=1e4, description="The weight of the gradient penalty (lambda).")
+    noise_width: Width | None = Field(16, description="The noise z has this width. Null means a prototype's width.")
+    critic_steps: int = Field(5, ge=1, le=20, description="The critic takes this many steps for each generator step.")
+    penalty_weight: Weight = Field(10.0, description="This weighs the gradient penalty (lambda).")
     adaptive_penalty: bool = Field(
-        False, description="Raise that weight by a tenth while the penalty is above 1.05, and lower it below 1.001."
+        False, description="`penalty_weight` rises by a tenth while the penalty is above 1.05, and falls below 1.001."
     )
 
 
 class FClswganSettings(GanSettings):
     classification_weight: float = Field(
-        0.1, ge=0, le=1000, description="The weight of a seen-class classifier's loss on generated rows (beta)."
+        0.1, ge=0, le=1000, description="This weighs the loss of a seen-class classifier on generated rows (beta)."
     )
 
 
 class FVaeganSettings(GanSettings):
     passes: ClassVar[int] = 2
 
-    critic_weight: float = Field(1.0, ge=0, le=1e4, description="The critic's weight in the generator's loss (gamma).")
-    vae_weight: float = Field(1.0, ge=0, le=1e4, description="The weight of reconstruction and KL divergence.")
+    critic_weight: Weight = Field(1.0, description="This weighs the critic's score in the generator's loss (gamma).")
+    vae_weight: Weight = Field(1.0, description="This weighs the reconstruction error and the KL divergence.")
     fakes: Literal["posterior", "prior"] = Field(
-        "prior", description="What the critic judges: reconstructions of real rows, or rows made from noise."
+        "prior", description="The critic judges reconstructed real rows (`posterior`), or rows from noise (`prior`)."
     )
-    second_critic: bool = Field(True, description="With a pool, train a second critic on it. Off under `+harst`.")
-    second_critic_weight: float = Field(1.0, ge=0, le=1e4, description="That critic's weight (gamma 2).")
+    second_critic: bool = Field(True, description="A second critic learns from the pool. `+harst` turns it off.")
+    second_critic_weight: Weight = Field(1.0, description="This weighs the second critic's score (gamma 2).")
 
 
 class TfVaeganSettings(FVaeganSettings):
-    decoder_weight: float = Field(1.0, ge=0, le=1e4, description="The weight of the semantic decoder's loss (w).")
-    decoder_rate: float = Field(3e-4, gt=0, le=1, description="Adam's rate for that decoder.")
-    decoder_learns_from_fakes: bool = Field(True, description="Also update it in the generator's step.")
-    feedback_rate: float = Field(1e-4, gt=0, le=1, description="Adam's rate for the feedback network.")
-    feedback_weight: float = Field(0.1, ge=0, le=100, description="Its weight in each epoch's second half (delta).")
-    synthesis_feedback_weight: float = Field(0.1, ge=0, le=100, description="Its weight once training is over.")
+    decoder_weight: Weight = Field(1.0, description="This weighs the loss of the semantic decoder (w).")
+    decoder_rate: Rate = Field(3e-4, description="Adam trains the semantic decoder at this rate.")
+    decoder_learns_from_fakes: bool = Field(True, description="The semantic decoder also learns from generated rows.")
+    feedback_rate: Rate = Field(1e-4, description="Adam trains the feedback network at this rate.")
+    feedback_weight: float = Field(0.1, ge=0, le=100, description="This weighs the feedback in training (delta).")
+    synthesis_feedback_weight: float = Field(0.1, ge=0, le=100, description="This weighs the feedback after training.")
 
 
 class CadaVaeSettings(GeneratorSettings):
-    latent: int = Field(64, ge=1, le=8192, description="The width of the shared latent.")
-    hidden: int = Field(256, ge=1, le=16_384, description="The hidden units of the rows' encoder.")
-    decoder_hidden: int = Field(256, ge=1, le=16_384, description="The hidden units of the rows' decoder.")
-    prototype_hidden: int = Field(256, ge=1, le=16_384, description="The hidden units of the prototypes' encoder.")
-    prototype_decoder_hidden: int = Field(256, ge=1, le=16_384, description="The hidden units of their decoder.")
-    divergence_weight: float = Field(0.25, ge=0, le=1e4, description="The final weight of the KL divergence.")
-    cross_weight: float = Field(2.37, ge=0, le=1e4, description="The final weight of cross-reconstruction.")
-    alignment_weight: float = Field(8.13, ge=0, le=1e4, description="The final weight of the latents' distance.")
+    latent: Width = Field(64, description="The shared latent space has this many dimensions.")
+    hidden: Units = Field(256, description="The inference network for rows has this many hidden units.")
+    decoder_hidden: Units = Field(256, description="The decoder for rows has this many hidden units.")
+    prototype_hidden: Units = Field(256, description="The inference network for prototypes has this many hidden units.")
+    prototype_decoder_hidden: Units = Field(256, description="The decoder for prototypes has this many hidden units.")
+    divergence_weight: Weight = Field(0.25, description="The weight of the KL divergence rises to this value.")
+    cross_weight: Weight = Field(2.37, description="The weight of the cross-reconstruction error rises to this value.")
+    alignment_weight: Weight = Field(8.13, description="The weight of the latents' distance rises to this value.")
     sampling: Literal["standard", "published"] = Field(
-        "standard", description="As in any VAE; or as the authors' code does, one draw a row times the variance."
+        "standard", description="Latents are drawn as in any VAE, or as the authors do: one draw times the variance."
     )
 
 
 class HarsSettings(Settings):
     k: int | None = Field(None, ge=1, le=100_000, description=_HARD_COUNT)
-    hss: bool = Field(True, description="Train the generator on mixtures of each hard class's nearest seen classes.")
-    alpha: float = Field(0.5, gt=0, le=16, description="HSS: mixed rows for each row of those seen classes.")
-    hus: bool = Field(True, description="Synthesise more rows for the hard classes.")
-    beta: float = Field(2.0, ge=1, le=16, description="HUS: a hard class's multiple of the usual number of rows.")
+    hss: bool = Field(True, description="The generator trains on mixtures of each hard class's nearest seen classes.")
+    alpha: float = Field(0.5, gt=0, le=16, description="`hss` mixes this many rows for each row of those seen classes.")
+    hus: bool = Field(True, description="The generator makes more rows for the hard classes.")
+    beta: float = Field(2.0, ge=1, le=16, description="`hus` gives a hard class this multiple of the usual row count.")
 
 
 class LsaSettings(Settings):
-    weight: float = Field(1.0, ge=0, le=1e4, description="The weight of the ambiguity loss.")
-    mix: float = Field(0.5, ge=0, le=1, description="The first class's share of a mixture (lambda).")
+    weight: Weight = Field(1.0, description="This weighs the ambiguity loss.")
+    mix: float = Field(0.5, ge=0, le=1, description="The first class has this share of a mixture (lambda).")
     concentration: float | None = Field(
-        None, ge=0.01, le=1000, description="Draw that share from Beta(c, c), where 1 is uniform; null keeps it fixed."
+        None, ge=0.01, le=1000, description="With a value c, the share is drawn from Beta(c, c). Null keeps it fixed."
     )
-    seen_only: bool = Field(False, description="Mix no unseen class's prototype.")
-    hidden: int = Field(256, ge=1, le=16_384, description="The hidden units of the classifier of mixtures.")
-    rate: float = Field(0.005, gt=0, le=1, description="That classifier's rate, for SGD.")
+    seen_only: bool = Field(False, description="Only the prototypes of seen classes are mixed.")
+    hidden: Units = Field(256, description="The classifier of mixtures has this many hidden units.")
+    rate: Rate = Field(0.005, description="SGD trains the classifier of mixtures at this rate.")
 
 
 class HarstSettings(Settings):
-    rounds: int = Field(9, ge=1, le=100, description="Rounds of retraining (T).")
+    rounds: int = Field(9, ge=1, le=100, description="The model is retrained this many times (T).")
     k: int | None = Field(None, ge=1, le=100_000, description=_HARD_COUNT)
     selection: Literal["cf", "pncf", "random", "ss", "ss-and-cf", "ss-or-cf"] = Field(
-        "cf", description="How hard classes are found; `random` draws from the whole pool instead."
+        "cf", description="This metric finds the hard classes. `random` draws rows from the whole pool instead."
     )
     priors: dict[str, Annotated[float, Field(ge=1e-12, le=1e12)]] | None = Field(
-        None, description="For `pncf`: how common each unseen class is, by name, on any scale; null estimates it."
+        None, description="This tells `pncf` how common each unseen class is, by name, on any scale. Null estimates it."
     )
     fill_empty: bool = Field(
-        False, description="A hard class with no rows takes those that score highest for it, though it may be absent."
+        False, description="A hard class that got no rows takes those that score highest for it, even if it is absent."
     )
-    keep: bool = Field(True, description="Add each round's draw to the earlier ones, instead of replacing them.")
-    warm_start: bool = Field(True, description="Start each round from the last one's weights.")
-    epoch_share: float = Field(0.2, gt=0, le=1, description="With a warm start, a later round's share of the epochs.")
+    keep: bool = Field(True, description="Each round adds its rows to those of earlier rounds, and does not drop them.")
+    warm_start: bool = Field(True, description="Each round starts from the weights of the round before.")
+    epoch_share: float = Field(0.2, gt=0, le=1, description="With `warm_start`, a round runs this share of the epochs.")
     hold_balance: bool = Field(
-        True, description="Move the offset after each round, so that as much of the pool stays unseen as at first."
+        True, description="The offset moves after each round, so that unseen classes keep their share of the pool."
     )
-    gate: bool = Field(True, description="With a pool of unseen classes only, train a gate between seen and unseen.")
+    gate: bool = Field(True, description="If the pool has only unseen classes, a gate learns to tell seen from unseen.")
