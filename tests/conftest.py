@@ -13,6 +13,11 @@ settings.register_profile("quick", max_examples=40, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The server's files go first. They are the longest, and a long file at the end would leave cores idle."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/server/"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public data sets, which are not ours to ship."""

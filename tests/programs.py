@@ -1,4 +1,4 @@
-"""What `.ci/run` installs. Without it a test is skipped, except there."""
+"""A test that lacks a program or a model is skipped. Under `.ci/run`, which installs them all, it fails."""
 
 import os
 import shutil

@@ -37,8 +37,8 @@ class Calls:
         request = inference_pb2.ClassifyRequest(classifier=self.name, features=data.matrix(rows), **fields)
         return self.server.inference.Classify(request)
 
-    def submit(self, unpromoted=False, method="gaussian", **recipe):
-        recipe = jobs_pb2.Recipe(method=method, **recipe)
+    def submit(self, unpromoted=False, **recipe):
+        recipe = jobs_pb2.Recipe(**data.with_quick_default(recipe))
         request = jobs_pb2.SubmitJobRequest(classifier=self.name, recipe=recipe, unpromoted=unpromoted)
         return self.server.jobs.SubmitJob(request).job
 

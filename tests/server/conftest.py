@@ -1,6 +1,12 @@
-"""Every test that takes `server`, `client` or `url` runs on SQLite and on PostgreSQL, unless marked `one_database`."""
+"""A test that takes `server`, `client` or `url` runs on SQLite and on PostgreSQL, unless it is marked `one_database`.
 
+Mark a test so when the two databases cannot differ in what it checks.
+"""
+
+import tempfile
+from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -9,44 +15,74 @@ pytest.register_assert_rewrite("tests.server.harness")
 from tests.programs import needs  # noqa: E402
 from tests.server import data, postgres  # noqa: E402
 from tests.server.calls import Calls  # noqa: E402
-from tests.server.harness import Server  # noqa: E402
+from tests.server.harness import Server, memory_folder  # noqa: E402
 from zslserver.store.database import sqlite_url  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):
-    items[:] = [own for own in items if not (own.get_closest_marker("one_database") and "[postgresql" in own.name)]
+    def is_left_out(item):
+        return item.get_closest_marker("one_database") and _dialect_of(item) == "postgresql"
+
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
-@pytest.fixture(scope="session")
+def _dialect_of(item):
+    return item.callspec.params.get("dialect") if hasattr(item, "callspec") else None
+
+
+@pytest.fixture(scope="package")
 def cluster():
     programs = needs(postgres.find_programs(), "PostgreSQL's initdb, on PATH or under /usr/lib/postgresql")
     with postgres.Cluster(programs) as running:
         yield running
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
-def new_url(request, tmp_path_factory):
-    if request.param == "sqlite":
-        return lambda: sqlite_url(tmp_path_factory.mktemp("data"))
+@pytest.fixture(scope="package")
+def sqlite_folder():
+    with tempfile.TemporaryDirectory(prefix="zsl-sqlite-", dir=memory_folder()) as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def dialect(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def new_url(request, dialect, sqlite_folder):
+    """A function that makes an empty database, and returns its URL."""
+    if dialect == "sqlite":
+        return lambda: sqlite_url(Path(tempfile.mkdtemp(dir=sqlite_folder)))
     return request.getfixturevalue("cluster").new_database
 
 
 @pytest.fixture
 def url(new_url):
-    """An empty database, for a test that starts servers of its own."""
+    """An empty database, for a test that starts its servers itself."""
     return new_url()
 
 
-@pytest.fixture(scope="session")
-def shared_server(new_url):
-    """It has no worker: `Server.train` stands in for one. `test_workers` and `test_recovery` have real ones."""
-    with Server(new_url(), workers=0) as running:
-        yield running
+@pytest.fixture(scope="package")
+def servers_by_dialect():
+    """Both servers stay up from file to file. With `dialect` as a parameter, pytest would keep only one at a time."""
+    servers = {}
+    yield servers
+    with ExitStack() as stack:
+        for server in servers.values():
+            stack.push(server)
+
+
+@pytest.fixture(scope="module")
+def shared_server(servers_by_dialect, dialect, new_url):
+    """It has no worker, so `Server.train` runs its jobs. A file that needs another server overrides this fixture."""
+    if dialect not in servers_by_dialect or servers_by_dialect[dialect].process.poll() is not None:
+        servers_by_dialect[dialect] = Server(new_url(), workers=0)
+    return servers_by_dialect[dialect]
 
 
 @pytest.fixture
 def server(shared_server):
-    """Whatever a test does, the server must stay up and log no fault of its own."""
+    """Whatever a test does, the server must stay up and log no traceback."""
     start = len(shared_server.log)
     yield shared_server
     assert shared_server.process.poll() is None
@@ -61,13 +97,13 @@ def client(server):
 
 @pytest.fixture
 def trained(server):
-    """Names a classifier that was trained by one of `data.RECIPES`. It is shared, so leave it as it is."""
+    """A function that names a classifier trained by one of `data.RECIPES`. It is shared, so no test may change it."""
     return lambda recipe="gaussian": _trained(server, recipe)
 
 
 @pytest.fixture
 def live(server):
-    """A trained classifier of the test's own."""
+    """A trained classifier that the test may change."""
     calls = Calls(server, data.fill(server.client))
     calls.train()
     return calls

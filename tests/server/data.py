@@ -24,6 +24,15 @@ RECIPES = {
         | {"classifier_epochs": 12, "classifier_rate": 0.03, "synthetic_rows": 60, "zsl_synthetic_rows": 60},
     },
 }
+# The values that the search picks for this world. Giving them skips the search, which is most of a training's time.
+QUICK_GAUSSIAN = {"prototype_scaling": "unit", "kernel_width": 2, "ridge": 0.03, "shrinkage": 0.5, "uncertainty": 0}
+
+
+def with_quick_default(recipe):
+    """A recipe that names no method trains `gaussian` with no search."""
+    if "method" in recipe:
+        return recipe
+    return recipe | {"method": "gaussian", "settings": QUICK_GAUSSIAN | recipe.get("settings", {})}
 
 
 def new_name():

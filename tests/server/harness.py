@@ -1,6 +1,7 @@
 """Real server processes, and the few ways in which tests look at them."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -20,6 +21,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from sqlalchemy import text
 from threadpoolctl import threadpool_limits
 
+from tests.server.data import with_quick_default
 from zslapi.limits import CHANNEL_OPTIONS
 from zslapi.v1 import (
     classifiers_pb2,
@@ -68,7 +70,7 @@ def refused(code, *words):
 
 
 def failure_of(*arguments):
-    """Run a `zsl-server` command that must fail, and return its one line."""
+    """Run a `zsl-server` command that must fail in a new process, and return its last line."""
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE_SECONDS
     )
@@ -83,10 +85,23 @@ def output_of(*arguments):
     return result.stdout.strip()
 
 
+def error_of(*arguments):
+    """Like `output_of`, for a command that must fail. Return its one line."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert (result.exit_code, result.stderr.count("\n")) == (1, 1), result.output
+    return result.stderr.strip()
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def memory_folder():
+    """A roomy folder in memory, or None. On a disk, every commit waits, and deleting a database can take seconds."""
+    folder = "/dev/shm"
+    return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 2 << 30 else None
 
 
 def has_torch(process):
@@ -178,9 +193,9 @@ class Server(Program):
         self.database.close()
         super().__exit__()
 
-    def train(self, name, method="gaussian", **recipe):
+    def train(self, name, **recipe):
         """Submit a job and return its version. A server with no worker has the attempt run by `run_job`."""
-        job = self.client.submit_job(name, method, **recipe)
+        job = self.client.submit_job(name, **with_quick_default(recipe))
         if not self._workers:
             self.run_job(job.id)
         return self.client.wait_for_job(name, job.id)

@@ -13,7 +13,7 @@ import psutil
 import psycopg
 from sqlalchemy import URL
 
-from tests.server.harness import free_port
+from tests.server.harness import free_port, memory_folder
 
 # Every process must pass it on intact, whatever a URL or a format string makes of these characters.
 PASSWORD = "p@ss/w%rd:1"
@@ -29,7 +29,8 @@ def find_programs():
 class Cluster:
     def __init__(self, programs):
         self.programs = programs
-        self.folder = Path(tempfile.mkdtemp(prefix="zsl-pg-", dir=_memory()))  # pytest's are closed to other users
+        # PostgreSQL may run as another user, who cannot enter pytest's folders.
+        self.folder = Path(tempfile.mkdtemp(prefix="zsl-pg-", dir=memory_folder()))
         self._user = _unprivileged_user() if os.geteuid() == 0 else None
         self.port = free_port()
 
@@ -86,12 +87,6 @@ class Cluster:
         command = [self.programs / program, "-D", "data", *arguments]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **identity)
         assert done.returncode == 0, done.stdout + done.stderr
-
-
-def _memory():
-    """A roomy folder in memory, if there is one. Some disks take many seconds to delete a cluster's files."""
-    folder = "/dev/shm"
-    return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 2 << 30 else None
 
 
 def _unprivileged_user():

@@ -170,6 +170,7 @@ def test_one_bad_change_stops_them_all(server, trained, change, code, words):
     assert (server.client.get_classifier(calls.name), calls.class_names()) == (before, WORLD.class_names)
 
 
+@pytest.mark.one_database
 def test_too_many_changes_are_refused(server, trained):
     with refused("RESOURCE_EXHAUSTED", "changes has 10001"):
         Calls(server, trained()).change(*[GONE] * (limits.MOST_CLASSES_A_CALL + 1))
@@ -178,7 +179,7 @@ def test_too_many_changes_are_refused(server, trained):
 def test_examples_that_would_overflow_the_model_are_refused(server):
     calls = Calls(server, data.create(server.client))
     server.client.upload_samples(calls.name, WORLD.features[WORLD.trainval] * 1e-6, WORLD.names(WORLD.trainval))
-    server.train(calls.name, "f-clswgan", settings=SMALL_GAN | {"epochs": 1, "space": "min-max"})
+    server.train(calls.name, method="f-clswgan", settings=SMALL_GAN | {"epochs": 1, "space": "min-max"})
     before = calls.state()
     with refused("FAILED_PRECONDITION", "class 'class 01'", "too large"):
         calls.change({"name": UNSEEN, "examples": np.full((1, data.WIDTH), limits.LARGEST_VALUE)})

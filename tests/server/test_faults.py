@@ -13,7 +13,7 @@ import pytest
 
 from tests.server import data
 from tests.server.data import ROWS, WORLD
-from tests.server.harness import Server, output_of, refused, until
+from tests.server.harness import Program, Server, output_of, refused, until
 from tests.worlds import SMALL_GAN
 from zslclient import Client, ZslError
 from zslserver.store import classifiers
@@ -168,5 +168,5 @@ def test_a_backup_made_in_use_restores_whole(new_url, request, tmp_path):
 
     with Server(restored, workers=0) as server:
         np.testing.assert_equal(facts(server.client, name), before)
-    with Server(restored) as server:
-        assert server.client.wait_for_job(name, job.id).number == 3
+        with Program("worker", "--database-url", restored):
+            assert server.client.wait_for_job(name, job.id).number == 3

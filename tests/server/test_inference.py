@@ -8,6 +8,7 @@ from zslapi.limits import LARGEST_VALUE
 from zslapi.v1 import common_pb2
 from zslapi.v1 import inference_pb2 as pb
 
+pytestmark = pytest.mark.one_database
 NAMES = WORLD.class_names
 UNSEEN = list(WORLD.classes(~WORLD.seen))
 WITH_NAN = np.where(np.arange(5 * 24).reshape(5, 24) == 3 * 24 + 9, np.nan, ROWS[:5])
@@ -45,7 +46,6 @@ def test_no_rows_get_no_answers(client, trained):
 
 
 @pytest.mark.parametrize("recipe", ["gaussian", "hars"])
-@pytest.mark.one_database
 def test_a_row_gets_the_same_answer_alone_or_in_any_batch(client, trained, recipe):
     name = trained(recipe)
     alone = np.concatenate([data.probabilities(client, name, row, NAMES) for row in ROWS[:10]])
@@ -61,7 +61,6 @@ def test_a_scope_shares_all_the_probability_among_its_classes(client, trained):
 
 
 @pytest.mark.parametrize("recipe", ["gaussian", "hars", "paper"])
-@pytest.mark.one_database
 def test_extreme_rows_get_real_probabilities(client, trained, recipe):
     rows = np.sign(ROWS[:4]) * np.array([[0], [1e-40], [1e-20], [LARGEST_VALUE]], np.float32)
     result = client.classify(trained(recipe), rows, top_k=32)

@@ -129,6 +129,7 @@ def test_a_job_belongs_to_its_classifier(client, trained):
         ({"method": "gaussian", "settings": {"folds": None}}, ["setting folds is None"]),
     ],
 )
+@pytest.mark.one_database
 def test_an_absurd_recipe_is_refused_at_submission(server, trained, recipe, words):
     with refused("INVALID_ARGUMENT", *words):
         server.jobs.SubmitJob(pb.SubmitJobRequest(classifier=trained(), recipe=pb.Recipe(**recipe)))
@@ -148,7 +149,7 @@ def test_a_job_with_nothing_to_learn_from_is_refused(client):
 def test_prototypes_in_the_features_space_need_no_samples(server, client):
     name = client.create_classifier(data.new_name(), 3, 3, shared_space=True).name
     client.register_classes(name, dict(zip("xyz", np.eye(3), strict=True)))
-    version = server.train(name)
+    version = server.train(name, method="gaussian")
     assert (version.unseen_count, version.metrics) == (3, None)
     assert client.classify(name, np.eye(3) + 0.1).labels[:, 0].tolist() == list("xyz")
     with refused("FAILED_PRECONDITION", "no test samples"):
@@ -170,7 +171,7 @@ def test_the_papers_presets_are_accepted(client, preset):
 def test_a_pool_is_its_rows_without_their_labels(server, client, pool, rows):
     name = data.fill(client)
     client.upload_samples(name, WORLD.features[WORLD.test_unseen[::2]])
-    assert server.train(name, pool=pool).recipe.pool == pool
+    assert server.train(name, method="gaussian", pool=pool).recipe.pool == pool
     expected = in_the_library(pool=WORLD.features[rows], pool_is_unseen=pool == "test-unseen").model.predict_proba(ROWS)
     np.testing.assert_allclose(data.probabilities(client, name, ROWS, WORLD.class_names), expected, atol=1e-4)
     assert np.abs(expected - in_the_library().model.predict_proba(ROWS)).max() > 0.01

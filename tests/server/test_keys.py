@@ -11,7 +11,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from tests.server import data
-from tests.server.harness import SERVICES, Server, failure_of, output_of, refused, until
+from tests.server.harness import SERVICES, Server, error_of, output_of, refused, until
 from zslclient import Client, ZslError
 
 ROW = data.ROWS[:1]
@@ -62,6 +62,7 @@ def first_outcome(server, service, method, metadata):
     return "OK"
 
 
+@pytest.mark.one_database
 def test_every_rpc_but_health_is_guarded(server):
     methods = list(every_method(server))
     assert {(own.full_name, name) for own in SERVICES for name in own.methods_by_name} < set(methods)
@@ -90,7 +91,7 @@ def test_a_revoked_key_stops_working_even_in_an_open_stream(server, trained, mon
         stream = client.classify_stream(name, (batches.get() for _ in range(2)))
         batches.put(ROW)
         assert next(stream).version == 1
-        assert "no key named 'app'" in failure_of("keys", "revoke", "app", "--database-url", server.url)
+        assert "no key named 'app'" in error_of("keys", "revoke", "app", "--database-url", server.url)
         output_of("keys", "revoke", "Vögel app", "--database-url", server.url)
         until(lambda: not is_accepted())
         batches.put(ROW)
@@ -112,7 +113,7 @@ def test_no_key_or_password_is_stored_or_logged(server, client):
 
 @pytest.mark.one_database
 def test_a_name_in_force_is_not_given_twice(server):
-    assert "exists" in failure_of("keys", "create", "admin", "--role", "classify", "--database-url", server.url)
+    assert "exists" in error_of("keys", "create", "admin", "--role", "classify", "--database-url", server.url)
 
 
 def test_tls(tmp_path, monkeypatch):

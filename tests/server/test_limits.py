@@ -38,6 +38,7 @@ def test_width(client):
     np.testing.assert_array_equal([one.prototype for one in listed], prototypes)
 
 
+@pytest.mark.one_database
 def test_value(client, trained):
     rows = np.full((1, WIDTH), -limits.LARGEST_VALUE)
     assert client.classify(trained(), rows).version == 1

@@ -100,6 +100,7 @@ def test_a_stored_version_can_be_fine_tuned(server, client):
         ("hars", {"from_version": 9}, "NOT_FOUND", "no such version"),
     ],
 )
+@pytest.mark.one_database
 def test_an_impossible_job_is_refused_at_submission(client, trained, parent, arguments, code, words):
     name = trained(parent)
     with refused(code, words):

@@ -17,7 +17,7 @@ from zslengine.model.core import Model
 from zslserver.store.sweeper import sweep
 
 STEPS = 80
-SETTINGS = {"ridge": 1}
+SETTINGS = data.QUICK_GAUSSIAN | {"ridge": 1}
 SPLIT_NAMES = {SPLIT_TRAIN: "train", SPLIT_TEST: "test", SPLIT_UNLABELED: "unlabeled"}
 
 

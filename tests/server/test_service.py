@@ -21,6 +21,7 @@ def test_health(server):
         check(health_pb2.HealthCheckRequest(service="zsl.v1.OtherService"))
 
 
+@pytest.mark.one_database
 def test_reflection_describes_every_service(server):
     def ask(**question):
         stub = reflection_pb2_grpc.ServerReflectionStub(server.channel)
@@ -34,6 +35,7 @@ def test_reflection_describes_every_service(server):
         assert [method.name for method in described.method] == list(service.methods_by_name)
 
 
+@pytest.mark.one_database
 def test_every_rpc_refuses_an_empty_request_and_names_the_field(server):
     methods = [method for service in SERVICES for method in service.methods if method.name not in OF_NO_CLASSIFIER]
     for method in methods:

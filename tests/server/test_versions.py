@@ -3,10 +3,13 @@ import pytest
 
 from tests.server import data
 from tests.server.calls import Calls
-from tests.server.data import RECIPES, ROWS, WORLD
+from tests.server.data import ROWS, WORLD
 from tests.server.harness import refused
 from zslapi.v1 import versions_pb2 as pb
 from zslengine.evaluation.hardness import rank_by_similarity
+
+# A database holds every model as opaque bytes, so one recipe is enough on PostgreSQL.
+RECIPES = ["gaussian", *(pytest.param(recipe, marks=pytest.mark.one_database) for recipe in ("hars", "paper"))]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

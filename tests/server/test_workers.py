@@ -63,6 +63,7 @@ def test_no_command_line_of_a_child_shows_the_database(server):
     assert not server.descendants("://")
 
 
+@pytest.mark.one_database
 def test_a_worker_never_loads_torch(server, client):
     client.submit_job(data.fill(client), "f-clswgan", settings=ENDLESS_GAN)
     assert not has_torch(server.attempt().parent())
