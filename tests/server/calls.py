@@ -11,12 +11,16 @@ class Calls:
         self.server, self.name = server, name
 
     def change(self, *changes, **fields):
-        """Each change is a dictionary of its fields."""
-        changes = [own | {"examples": data.matrix(own["examples"])} if "examples" in own else own for own in changes]
+        """Change classes. Each change is a dictionary of its fields."""
+        changes = [
+            change | {"examples": data.matrix(change["examples"])} if "examples" in change else change
+            for change in changes
+        ]
         request = classifiers_pb2.ChangeClassesRequest(classifier=self.name, changes=changes, **fields)
         return self.server.classifiers.ChangeClasses(request)
 
     def edit(self, *changes, **fields):
+        """Like `change`, for samples."""
         request = classifiers_pb2.ChangeSamplesRequest(classifier=self.name, changes=changes, **fields)
         return self.server.classifiers.ChangeSamples(request)
 
@@ -53,7 +57,7 @@ class Calls:
         return self.finish(self.submit(**fields))
 
     def class_names(self, version=0):
-        return [one.name for one in self.server.client.list_classes(self.name, version=version)]
+        return [listed.name for listed in self.server.client.list_classes(self.name, version=version)]
 
     def answers(self, version=0, rows=data.ROWS[::10], **fields):
         """Each class's probabilities for some rows, by name."""

@@ -52,7 +52,7 @@ def until(condition):
     """Poll, and return the condition's first true value."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, "the condition never became true"
         time.sleep(0.03)
     return value
 
@@ -160,7 +160,7 @@ class Program:
         return until(lambda: self.descendants("jobs.attempt"))[0]
 
     def kill(self):
-        """kill -9, of it and all that it started."""
+        """Send SIGKILL to it and to every process that it started."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
@@ -201,7 +201,7 @@ class Server(Program):
         return self.client.wait_for_job(name, job.id)
 
     def run_job(self, job_id):
-        """What a training child does, in the test's own process, which saves seconds of imports each time."""
+        """Do a training child's work in this process, which saves seconds of imports each time."""
         with self.database.write() as session:
             attempt = jobs.begin_attempt(session, job_id, worker_id="", cause="")
         threads = torch.get_num_threads()
@@ -217,7 +217,7 @@ class Server(Program):
         return reply.status == health_pb2.HealthCheckResponse.SERVING
 
     def metrics(self):
-        """By name and labels, as Prometheus writes them. The server needs `--metrics-listen`."""
+        """Each value under its name and labels, as Prometheus writes them. The server needs `--metrics-listen`."""
         with closing(HTTPConnection(self.wait_for_line("metrics on ").split()[-1])) as connection:
             connection.request("GET", "/metrics")
             lines = connection.getresponse().read().decode().splitlines()

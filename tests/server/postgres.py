@@ -15,7 +15,7 @@ from sqlalchemy import URL
 
 from tests.server.harness import free_port, memory_folder
 
-# Every process must pass it on intact, whatever a URL or a format string makes of these characters.
+# These characters are special in a URL or a format string, and every process must pass them on intact.
 PASSWORD = "p@ss/w%rd:1"
 
 
@@ -49,7 +49,7 @@ class Cluster:
 
     @contextmanager
     def crashed(self):
-        """Down with no warning, and then up again after recovery."""
+        """Stop it with no warning for the length of the block, and then let it recover."""
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
         try:
             yield
@@ -58,14 +58,14 @@ class Cluster:
 
     @contextmanager
     def frozen(self):
-        """Its connections stay open, and answer nothing."""
+        """Suspend it, so that its connections stay open and answer nothing."""
         main = psutil.Process(int((self.folder / "data" / "postmaster.pid").read_text().split()[0]))
-        with ExitStack() as thaws:
+        with ExitStack() as resumptions:
             main.suspend()
             for process in (main, *main.children()):
                 with suppress(psutil.NoSuchProcess):
                     process.suspend()
-                    thaws.callback(process.resume)
+                    resumptions.callback(process.resume)
             yield
 
     def new_database(self):

@@ -17,18 +17,21 @@ SEEN, UNSEEN, OTHER_UNSEEN = "class 00", "class 01", "class 05"
 ONES = np.ones(data.PROTOTYPE_WIDTH, np.float32)
 UNSEEN_ROWS = WORLD.features[WORLD.labels == 1]
 NEW = {"name": "new", "create": True, "prototype": ONES}
-GONE = {"name": SEEN, "remove": True}
+REMOVAL = {"name": SEEN, "remove": True}
 
 
 def test_names_can_be_swapped_or_reused_in_one_call(live):
     before = live.answers()
     live.change({"name": SEEN, "new_name": UNSEEN}, {"name": UNSEEN, "new_name": SEEN})
     assert_same_answers(live.answers(), before | {SEEN: before[UNSEEN], UNSEEN: before[SEEN]})
-    assert live.change(NEW | {"name": SEEN}, GONE | {"merge_into": SEEN}).version == 3
+    assert live.change(NEW | {"name": SEEN}, REMOVAL | {"merge_into": SEEN}).version == 3
     classes = live.server.client.list_classes(live.name)
-    assert [(one.id, one.name, one.seen) for one in (classes[0], classes[-1])] == [(1, UNSEEN, True), (33, SEEN, False)]
-    assert [one.class_removed for one in live.samples(label=SEEN)] == [False] * 25
-    assert [one.cause for one in live.ask("ListVersions").versions][:2] == [
+    assert [(listed.id, listed.name, listed.seen) for listed in (classes[0], classes[-1])] == [
+        (1, UNSEEN, True),
+        (33, SEEN, False),
+    ]
+    assert [sample.class_removed for sample in live.samples(label=SEEN)] == [False] * 25
+    assert [version.cause for version in live.ask("ListVersions").versions][:2] == [
         "added 'class 00'; merged 'class 00'",
         "renamed 'class 00', 'class 01'",
     ]
@@ -39,8 +42,8 @@ def test_a_seen_class_keeps_its_predictions_and_the_reply_says_so(live):
     reply = live.change({"name": SEEN, "new_name": "renamed", "prototype": ONES, "examples": UNSEEN_ROWS})
     assert (reply.version, reply.outlooks) == (2, [])
     assert reply.notes == [
-        f"the model trained on 'renamed', so the {gift} will count from the next training"
-        for gift in ("new prototype", "examples")
+        f"the model trained on 'renamed', so the {what} will count from the next training"
+        for what in ("new prototype", "examples")
     ]
     assert_same_answers(live.answers(), {"renamed": before.pop(SEEN)} | before)
 
@@ -54,15 +57,18 @@ def test_the_reply_says_what_to_expect_and_a_retry_says_the_same(server, version
     reply = calls.change(*changes, request_id=key)
     prototypes = np.vstack([WORLD.prototypes[0], ONES, WORLD.prototypes[2:], 3 * WORLD.prototypes[4]])
     expected = assess([*WORLD.class_names, "new"], prototypes, np.append(WORLD.seen, False), [32, 1])
-    assert (reply.version, list(reply.outlooks)) == (version, [pb.ClassOutlook(**vars(one)) for one in expected])
-    assert [one.duplicate_of for one in reply.outlooks] == ["class 04", ""]
+    assert (reply.version, list(reply.outlooks)) == (
+        version,
+        [pb.ClassOutlook(**vars(outlook)) for outlook in expected],
+    )
+    assert [outlook.duplicate_of for outlook in reply.outlooks] == ["class 04", ""]
     calls.change(NEW | {"name": "a twin of the second"})
     assert calls.change(*changes, request_id=key) == reply
 
 
 @pytest.mark.parametrize("recipe", ["gaussian", "paper"])
 @pytest.mark.one_database
-def test_examples_mend_a_class_whose_prototype_misleads(server, recipe):
+def test_examples_correct_a_class_whose_prototype_misleads(server, recipe):
     calls = Calls(server, data.fill(server.client))
     server.train(calls.name, **data.RECIPES[recipe])
 
@@ -100,11 +106,11 @@ def test_a_class_goes_back_to_the_record_that_a_pool_gave_it(live):
 
 
 def test_a_removed_class_is_out_of_training_scoring_and_pools(live):
-    live.change(GONE, {"name": UNSEEN, "remove": True})
-    scored = [one.name for one in live.ask("EvaluateVersion").metrics.classes]
+    live.change(REMOVAL, {"name": UNSEEN, "remove": True})
+    scored = [score.name for score in live.ask("EvaluateVersion").metrics.classes]
     assert scored == WORLD.class_names[2:]
     frequencies = live.ask("GetHardness", metric="cf", pool="test-unseen").ranking.classes
-    assert sum(one.score for one in frequencies) == len(WORLD.test_unseen) - len(UNSEEN_ROWS)
+    assert sum(entry.score for entry in frequencies) == len(WORLD.test_unseen) - len(UNSEEN_ROWS)
     live.train(pool="test")
 
     without = Calls(live.server, data.create(live.server.client, np.arange(32) > 1))
@@ -150,10 +156,10 @@ def test_a_change_writes_only_its_own_rows(live):
         ({"name": SEEN, "new_name": OTHER_UNSEEN}, "ALREADY_EXISTS", ["changes[1].new_name", "merge"]),
         ({"name": SEEN, "new_name": "a\nb"}, "INVALID_ARGUMENT", ["changes[1].new_name"]),
         ({"name": SEEN, "prototype": 0 * ONES}, "INVALID_ARGUMENT", ["'class 00'", "all zeros"]),
-        (GONE | {"prototype": ONES}, "INVALID_ARGUMENT", ["changes[1] removes"]),
+        (REMOVAL | {"prototype": ONES}, "INVALID_ARGUMENT", ["changes[1] removes"]),
         ({"name": SEEN, "merge_into": OTHER_UNSEEN}, "INVALID_ARGUMENT", ["changes[1].merge_into", "remove"]),
-        (GONE | {"merge_into": SEEN}, "NOT_FOUND", ["changes[1].merge_into, after this call"]),
-        (GONE | {"merge_into": UNSEEN}, "NOT_FOUND", ["changes[1].merge_into, after this call"]),
+        (REMOVAL | {"merge_into": SEEN}, "NOT_FOUND", ["changes[1].merge_into, after this call"]),
+        (REMOVAL | {"merge_into": UNSEEN}, "NOT_FOUND", ["changes[1].merge_into, after this call"]),
         (NEW | {"examples": ROWS[:2, 1:]}, "INVALID_ARGUMENT", ["changes[1].examples", "23 values"]),
         (NEW | {"examples": np.nan * ROWS[:2]}, "INVALID_ARGUMENT", ["changes[1].examples row 0, column 0", "NaN"]),
         (NEW | {"example_ids": ["b"]}, "INVALID_ARGUMENT", ["changes[1].example_ids has 1 ids for 0"]),
@@ -173,7 +179,7 @@ def test_one_bad_change_stops_them_all(server, trained, change, code, words):
 @pytest.mark.one_database
 def test_too_many_changes_are_refused(server, trained):
     with refused("RESOURCE_EXHAUSTED", "changes has 10001"):
-        Calls(server, trained()).change(*[GONE] * (limits.MOST_CLASSES_A_CALL + 1))
+        Calls(server, trained()).change(*[REMOVAL] * (limits.MOST_CLASSES_A_CALL + 1))
 
 
 def test_examples_that_would_overflow_the_model_are_refused(server):
@@ -199,7 +205,7 @@ def test_a_class_that_trained_with_few_rows_goes_on_taking_examples(live, recipe
     live.finish(job)
     assert accuracy() > 0.9
 
-    live.edit(*({"id": own.id, "delete": True} for own in live.samples(label=UNSEEN, split="SPLIT_TRAIN")[3:]))
+    live.edit(*({"id": sample.id, "delete": True} for sample in live.samples(label=UNSEEN, split="SPLIT_TRAIN")[3:]))
     live.train(**recipe)
     trained = live.answers()
     assert not live.change({"name": UNSEEN, "examples": wrong, "example_ids": ["another"]}).notes
@@ -218,6 +224,6 @@ def test_a_rename_does_not_bring_back_what_was_rolled_back(live):
 
 
 def test_a_model_promoted_among_other_classes_claims_no_accuracy(live):
-    live.change(GONE)
+    live.change(REMOVAL)
     live.ask("PromoteVersion", version=1)
-    assert [own.metrics is None for own in live.server.client.list_versions(live.name)] == [True, True, False]
+    assert [version.metrics is None for version in live.server.client.list_versions(live.name)] == [True, True, False]

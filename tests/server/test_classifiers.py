@@ -13,10 +13,10 @@ ONES = np.ones(PROTOTYPE_WIDTH)
 
 def test_a_classifier_comes_back_as_it_was_created(client):
     name = data.new_name()
-    own = {"shared_space": True, "feature_names": ["α", "b"], "attribute_names": ["007", "NA"], "encoder": "a/b"}
-    created = client.create_classifier(name, 2, 2, **own)
+    fields = {"shared_space": True, "feature_names": ["α", "b"], "attribute_names": ["007", "NA"], "encoder": "a/b"}
+    created = client.create_classifier(name, 2, 2, **fields)
     assert client.get_classifier(name) == created
-    assert vars(created).items() >= (own | {"name": name, "live_version": 0, "class_count": 0}).items()
+    assert vars(created).items() >= (fields | {"name": name, "live_version": 0, "class_count": 0}).items()
     assert abs(created.create_time - datetime.now(UTC)) < timedelta(minutes=10)  # UTC, not local time
     listed = client.list_classifiers()[-1]
     assert (listed.name, listed.feature_names) == (name, [])
@@ -74,9 +74,11 @@ def test_classes_keep_their_order_and_prototypes(client):
     added = client.register_classes(name, {"zebra": ONES, "Zebra": -ONES})
     assert (added.ids, added.version) == ({"zebra": 33, "Zebra": 34}, 0)
     classes = client.list_classes(name, with_prototypes=True)
-    assert [(one.id, one.name) for one in classes] == list(enumerate([*WORLD.class_names, "zebra", "Zebra"], 1))
-    assert [one.seen for one in classes] == [*WORLD.seen, False, False]
-    np.testing.assert_array_equal([one.prototype for one in classes], [*WORLD.prototypes, ONES, -ONES])
+    assert [(listed.id, listed.name) for listed in classes] == list(
+        enumerate([*WORLD.class_names, "zebra", "Zebra"], 1)
+    )
+    assert [listed.seen for listed in classes] == [*WORLD.seen, False, False]
+    np.testing.assert_array_equal([listed.prototype for listed in classes], [*WORLD.prototypes, ONES, -ONES])
     assert client.list_classes(name)[0].prototype == []
 
 

@@ -31,7 +31,7 @@ def test_the_defaults(run, tmp_path):
 
 
 def test_the_url_may_come_from_the_environment(run):
-    assert run("serve", env={"ZSL_DATABASE_URL": "sqlite:///own.db"}).stdout.startswith("sqlite:///own.db ")
+    assert run("serve", env={"ZSL_DATABASE_URL": "sqlite:///chosen.db"}).stdout.startswith("sqlite:///chosen.db ")
 
 
 def test_only_loopback_is_allowed_without_insecure(run):
@@ -53,7 +53,7 @@ def test_any_other_address_asks_for_keys_once_there_is_one(run):
 
 
 def test_a_gpu_that_cannot_serve_is_refused(run, monkeypatch):
-    """With the provider listed, the real runtime takes the request for it, and quietly uses the CPU."""
+    """A runtime that lists the CUDA provider accepts a request for it, and then quietly uses the CPU."""
     if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
         pytest.skip("needs a runtime without CUDA")
     assert "server-gpu" in run("serve", "--device", "cuda").stderr
@@ -88,10 +88,10 @@ def test_a_gpu_that_cannot_serve_is_refused(run, monkeypatch):
         (["backup", "copy", "--database-url", "sqlite:///notes.txt"], "not a database"),
         (["backup", "notes.txt", "--database-url", "sqlite:///notes.txt"], "notes.txt exists"),
         (["backup", "copy", "--database-url", "postgresql://zsl@127.0.0.1/zsl"], "pg_dump"),
-        (["worker", "--database-url", "sqlite:///own.db", "--device", "tpu"], "device is 'tpu'"),
+        (["worker", "--database-url", "sqlite:///chosen.db", "--device", "tpu"], "device is 'tpu'"),
     ],
 )
-def test_a_mistake_gets_one_line(run, tmp_path, arguments, words):
+def test_a_mistake_is_reported_in_one_line(run, tmp_path, arguments, words):
     (tmp_path / "notes.txt").write_text("These are not tables. " * 20)
     result = run(*arguments)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)

@@ -34,10 +34,10 @@ def test_there_is_no_default_secret():
 
 
 def test_only_the_server_is_published_and_every_image_has_a_stage_that_is_not_root(services):
-    ports = [(name, port["host_ip"]) for name, own in services.items() for port in own.get("ports", [])]
+    ports = [(name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", [])]
     assert ports == [("server", "127.0.0.1")]
     dockerfile = (ROOT / "Dockerfile").read_text()
-    targets = {own["build"]["target"] for own in services.values() if "build" in own}
+    targets = {service["build"]["target"] for service in services.values() if "build" in service}
     assert targets == set(re.findall(r"FROM runtime AS (\w+)", dockerfile)) == {"cpu", "cuda"}
     assert re.findall(r"^USER (.*)", dockerfile, re.MULTILINE) == ["10001"]
 
@@ -46,12 +46,12 @@ def test_its_commands_make_a_working_service(services, cluster, monkeypatch):
     ports = {"50051": free_port(), "9464": free_port(), "5432": cluster.port}
 
     def on_loopback(words):
-        """Containers' addresses are all that differs."""
+        """Only the addresses differ from those in the containers."""
         text = re.sub(r"0\.0\.0\.0|@database\b", lambda host: "@" * (host[0][0] == "@") + "127.0.0.1", " ".join(words))
         return re.sub("|".join(ports), lambda port: str(ports[port[0]]), text).split()
 
     environment = services["migrate"]["environment"]
-    assert all(own["environment"] == environment for name, own in services.items() if name != "database")
+    assert all(service["environment"] == environment for name, service in services.items() if name != "database")
     assert services["database"]["environment"]["POSTGRES_PASSWORD"] == environment["PGPASSWORD"]
     url = make_url(*on_loopback([environment["ZSL_DATABASE_URL"]])).set(
         database=make_url(cluster.new_database()).database
@@ -68,11 +68,11 @@ def test_its_commands_make_a_working_service(services, cluster, monkeypatch):
         Program(*on_loopback(services["server"]["command"])) as server,
         Program(*services["worker"]["command"]),
         Client(address := server.wait_for_line("listening on").split()[-1], api_key=key) as client,
-        Client(address) as stranger,
+        Client(address) as keyless,
     ):
         assert output_of(*on_loopback(services["server"]["healthcheck"]["test"][2:])) == "ready"
         client.train(name := data.fill(client), "gaussian")
         assert data.unseen_accuracy(client, name) > 45
         with refused("UNAUTHENTICATED"):
-            stranger.classify(name, data.ROWS)
+            keyless.classify(name, data.ROWS)
     assert "cuda:99" in failure_of(*(word.replace("cuda:0", "cuda:99") for word in services["gpu-worker"]["command"]))

@@ -31,13 +31,13 @@ def test_the_migrations_make_the_tables_that_the_code_declares(url):
 
 
 def test_the_migrations_match_where_alembic_cannot_compare(new_url):
-    """Primary keys, the conditions of partial indexes, and SQLite's AUTOINCREMENT."""
+    """Alembic overlooks primary keys, the conditions of partial indexes, and SQLite's AUTOINCREMENT."""
 
     def described(database):
         with database.read() as session:
             found = inspect(session.connection())
             parts = [[found.get_pk_constraint(name), *found.get_indexes(name)] for name in Table.metadata.tables]
-            for part in (part for own in parts for part in own):
+            for part in (part for table_parts in parts for part in table_parts):
                 part["dialect_options"] = {key: str(value) for key, value in part.get("dialect_options", {}).items()}
             if database.url.startswith("sqlite"):
                 fresh_ids = "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%' ORDER BY name"
@@ -51,7 +51,7 @@ def test_the_migrations_match_where_alembic_cannot_compare(new_url):
 
 
 def test_the_first_schema_is_upgraded_with_its_rows(url):
-    """The golden database shows this for SQLite alone."""
+    """The golden databases show this only for SQLite."""
     first_rows = [
         "classifiers VALUES (1, 'birds', 1, 1, false, '[]', '[]', '', 2, 2, 1, 2, 1, 1, '{}', '2026-01-01')",
         "blobs VALUES (1, 1, NULL)",

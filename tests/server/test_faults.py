@@ -1,4 +1,4 @@
-"""Faults of the database and the disk. Nothing acknowledged may be lost, and nothing half-written."""
+"""Faults of the database and the disk. Nothing acknowledged may be lost, and nothing may be half-written."""
 
 import itertools
 import resource
@@ -18,7 +18,7 @@ from tests.worlds import SMALL_GAN
 from zslclient import Client, ZslError
 from zslserver.store import classifiers
 
-MANAGING = "zsl.v1.ClassifierService"
+CLASSIFIER_SERVICE = "zsl.v1.ClassifierService"
 
 
 def new_class(name):
@@ -49,9 +49,9 @@ def test_kill_9_during_registrations(url):
         server.kill()
 
     with Server(url, workers=0) as server:
-        added = {own.name for own in server.client.list_classes(name)} - set(WORLD.class_names)
+        added = {listed.name for listed in server.client.list_classes(name)} - set(WORLD.class_names)
         assert added >= set(acknowledged)
-        assert added == {own[:-1] + half for own in added for half in "ab"}
+        assert added == {added_name[:-1] + half for added_name in added for half in "ab"}
         answer = server.client.classify(name, ROWS[0], top_k=1000)
         assert (set(answer.labels[0]), answer.version) == ({*added, *WORLD.class_names}, 1 + len(added) // 2)
 
@@ -68,7 +68,7 @@ def test_a_database_that_crashes_and_returns(cluster):
         job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 100})
         until(lambda: client.get_job(name, job.id).fraction)
         with cluster.crashed():
-            until(lambda: not server.is_serving(MANAGING))
+            until(lambda: not server.is_serving(CLASSIFIER_SERVICE))
             assert server.is_serving()
             assert server.metrics()["zsl_database_up"] == 0
             assert client.classify(name, ROWS).version == 1
@@ -78,7 +78,7 @@ def test_a_database_that_crashes_and_returns(cluster):
                 client.upload_samples(name, ROWS)
             with refused("UNAVAILABLE", "is not loaded"):
                 client.classify(name, ROWS, min_version=2)
-        until(lambda: server.is_serving(MANAGING))
+        until(lambda: server.is_serving(CLASSIFIER_SERVICE))
         assert client.wait_for_job(name, job.id).number == 2
         assert client.register_classes(name, new_class("accepted")).version == 3
         assert len(client.list_classes(name)) == len(WORLD.class_names) + 1
@@ -88,10 +88,10 @@ def test_a_database_that_crashes_and_returns(cluster):
         assert "p%40ss" not in server.log
 
 
-def test_calls_that_wait_for_a_lock_do_not_keep_a_key_in_force(cluster):
+def test_calls_that_wait_for_a_lock_do_not_delay_a_revocation(cluster):
     url = cluster.new_database()
     admin, caller = (
-        output_of("keys", "create", own, "--role", own, "--database-url", url) for own in ("admin", "classify")
+        output_of("keys", "create", role, "--role", role, "--database-url", url) for role in ("admin", "classify")
     )
     with (
         Server(url, workers=0, flags=["--require-keys"]) as server,
@@ -117,7 +117,7 @@ def test_calls_that_wait_for_a_lock_do_not_keep_a_key_in_force(cluster):
 
 
 @pytest.fixture(params=["a file that may not grow", "a full file system"])
-def cramped(request, tmp_path):
+def small_disk(request, tmp_path):
     """A folder, and a function that gives a process this many bytes of room in it."""
     if "grow" in request.param:
         if not hasattr(psutil.Process, "rlimit"):
@@ -131,8 +131,8 @@ def cramped(request, tmp_path):
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
-def test_a_full_disk(cramped):
-    folder, allow = cramped
+def test_a_full_disk(small_disk):
+    folder, allow = small_disk
     with Server.in_folder(folder, workers=0) as server:
         client, name = server.client, data.fill(server.client)
         server.train(name)
@@ -148,7 +148,7 @@ def test_a_full_disk(cramped):
         assert server.query("PRAGMA integrity_check") == ["ok"]
 
 
-def test_a_backup_made_in_use_restores_whole(new_url, request, tmp_path):
+def test_a_backup_of_a_running_server_restores_everything(new_url, request, tmp_path):
     """These are the commands in docs/operations.md."""
     url, backup = new_url(), tmp_path / "backup"
     with Server(url, workers=0) as server:

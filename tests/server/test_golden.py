@@ -1,4 +1,4 @@
-"""Whatever a release stored must open whole in every later one. If this fails, mend the code, not the files."""
+"""Whatever a release stored must open in every later one. If this fails, fix the code and not the files."""
 
 import json
 import shutil
@@ -31,10 +31,8 @@ def assert_holds(found, recorded, place):
 
 def assert_takes_changes(calls, recorded):
     """Each recorded model learns from examples and a label, and then is as it was after a rollback."""
-    rows, numbers = (
-        np.eye(5, dtype=np.float32),
-        {one["version"]["job_id"]: one["version"]["number"] for one in recorded["versions"]},
-    )
+    rows = np.eye(5, dtype=np.float32)
+    numbers = {facts["version"]["job_id"]: facts["version"]["number"] for facts in recorded["versions"]}
     for number, sample in zip(numbers.values(), calls.samples(label="class 00", split="SPLIT_TRAIN"), strict=False):
         before = calls.answers(number, rows)
         calls.ask("PromoteVersion", version=number)
@@ -49,16 +47,14 @@ def assert_takes_changes(calls, recorded):
     calls.ask("PruneVersions", keep=1)
     calls.server.sweep()
     assert_same_answers(calls.answers(rows=rows), before)
-    assert calls.server.query("SELECT count(*) FROM models WHERE classifier_id = :id", id=calls.server.id_of(NAME)) == [
-        1
-    ]
+    assert len(calls.server.query("SELECT id FROM models WHERE classifier_id = :id", id=calls.server.id_of(NAME))) == 1
 
 
 def test_the_first_release_is_on_record():
     assert "0.1.0" in [path.stem for path in DATABASES]
 
 
-def test_stored_keys_keep_their_standing(tmp_path):
+def test_a_stored_key_stays_valid_or_revoked(tmp_path):
     shutil.copy(Path(__file__).with_name("golden") / "0.3.0.sqlite3", tmp_path / "zsl.sqlite3")
     with (
         Server(f"sqlite:///{tmp_path}/zsl.sqlite3", workers=0, flags=["--require-keys"]) as server,
@@ -71,7 +67,7 @@ def test_stored_keys_keep_their_standing(tmp_path):
 
 
 @pytest.mark.parametrize("path", DATABASES, ids=lambda path: path.stem)
-def test_a_released_database_opens_whole_and_carries_on(path, tmp_path):
+def test_a_released_database_keeps_its_contents_and_takes_changes(path, tmp_path):
     recorded = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
     shutil.copy(path, tmp_path / "zsl.sqlite3")
     with Server.in_folder(tmp_path, workers=0) as server:

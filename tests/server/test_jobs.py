@@ -20,7 +20,7 @@ from zslserver.store.tables import JobEvent
 from zslserver.store.training import jobs
 
 
-def in_the_library(**options):
+def train_in_library(**options):
     rows = WORLD.trainval
     given = TrainingData(WORLD.features[rows], WORLD.labels[rows], WORLD.class_names, WORLD.prototypes, **options)
     return train(given, "gaussian")
@@ -38,7 +38,7 @@ def test_a_generator_reports_its_losses(client, trained):
 
 def test_the_server_trains_the_model_that_the_library_does(client, trained):
     served = data.probabilities(client, trained(), ROWS, WORLD.class_names)
-    np.testing.assert_allclose(served, in_the_library().model.predict_proba(ROWS), atol=1e-4)
+    np.testing.assert_allclose(served, train_in_library().model.predict_proba(ROWS), atol=1e-4)
 
 
 def test_a_long_history_comes_in_several_messages(server):
@@ -58,7 +58,7 @@ def test_a_loss_that_turns_nan_fails_the_job_and_leaves_the_live_version(server,
     server.train(name)
     before = client.classify(name, ROWS, top_k=3)
 
-    def diverge(optimizer, *_):  # no valid setting makes this world do so
+    def diverge(optimizer, *_):  # no valid setting makes training diverge on this data
         optimizer.param_groups[0]["params"][0].data.fill_(np.nan)
 
     with register_optimizer_step_post_hook(diverge), refused("ABORTED", "loss became nan", "lower the learning rate"):
@@ -71,11 +71,11 @@ def test_a_loss_that_turns_nan_fails_the_job_and_leaves_the_live_version(server,
 
 
 @pytest.mark.parametrize("fate", ["cancelled", "taken over"])
-def test_an_attempt_that_has_lapsed_publishes_nothing(server, client, monkeypatch, fate):
+def test_an_attempt_that_lost_its_job_publishes_nothing(server, client, monkeypatch, fate):
     name = data.fill(client)
     job = client.submit_job(name, "gaussian")
 
-    def lapse_then_publish(*arguments):
+    def lose_job_then_publish(*arguments):
         if fate == "cancelled":
             client.cancel_job(name, job.id)
         else:
@@ -83,7 +83,7 @@ def test_an_attempt_that_has_lapsed_publishes_nothing(server, client, monkeypatc
                 jobs.begin_attempt(session, job.id, worker_id="", cause="")
         publish(*arguments)
 
-    monkeypatch.setattr("zslserver.jobs.attempt.publish", lapse_then_publish)
+    monkeypatch.setattr("zslserver.jobs.attempt.publish", lose_job_then_publish)
     with pytest.raises(TrainingCancelledError):
         server.run_job(job.id)
     assert client.list_versions(name) == []
@@ -172,9 +172,11 @@ def test_a_pool_is_its_rows_without_their_labels(server, client, pool, rows):
     name = data.fill(client)
     client.upload_samples(name, WORLD.features[WORLD.test_unseen[::2]])
     assert server.train(name, method="gaussian", pool=pool).recipe.pool == pool
-    expected = in_the_library(pool=WORLD.features[rows], pool_is_unseen=pool == "test-unseen").model.predict_proba(ROWS)
+    expected = train_in_library(pool=WORLD.features[rows], pool_is_unseen=pool == "test-unseen").model.predict_proba(
+        ROWS
+    )
     np.testing.assert_allclose(data.probabilities(client, name, ROWS, WORLD.class_names), expected, atol=1e-4)
-    assert np.abs(expected - in_the_library().model.predict_proba(ROWS)).max() > 0.01
+    assert np.abs(expected - train_in_library().model.predict_proba(ROWS)).max() > 0.01
 
 
 def test_a_version_records_every_setting(client, trained):

@@ -39,7 +39,7 @@ def bearer(key):
 
 
 def every_method(server):
-    """As the server itself lists them, so that a service which is added later is covered."""
+    """The server itself lists them, so that a service which is added later is covered."""
 
     def ask(**question):
         stub, request = reflection_pb2_grpc.ServerReflectionStub(server.channel), reflection_pb2.ServerReflectionRequest
@@ -65,12 +65,18 @@ def first_outcome(server, service, method, metadata):
 @pytest.mark.one_database
 def test_every_rpc_but_health_is_guarded(server):
     methods = list(every_method(server))
-    assert {(own.full_name, name) for own in SERVICES for name in own.methods_by_name} < set(methods)
+    assert {(service.full_name, name) for service in SERVICES for name in service.methods_by_name} < set(methods)
     assert {name for _, name in methods} > OPEN | FOR_CLASSIFYING
     admin, classify = server.keys["admin"], server.keys["classify"]
     for service, method in methods:
-        strangers = [[], bearer(admin[:-1]), bearer(""), [("authorization", admin)], [("other", f"Bearer {admin}")]]
-        found = {first_outcome(server, service, method, metadata) for metadata in strangers}
+        bad_credentials = [
+            [],
+            bearer(admin[:-1]),
+            bearer(""),
+            [("authorization", admin)],
+            [("other", f"Bearer {admin}")],
+        ]
+        found = {first_outcome(server, service, method, metadata) for metadata in bad_credentials}
         assert found == {"OK" if method in OPEN else "UNAUTHENTICATED"}, method
         as_admin = first_outcome(server, service, method, bearer(admin))
         assert as_admin in ("OK", "INVALID_ARGUMENT"), method
@@ -98,7 +104,7 @@ def test_a_revoked_key_stops_working_even_in_an_open_stream(server, trained, mon
         with refused("UNAUTHENTICATED", "revoked"):
             next(stream)
     listed = json.loads(output_of("keys", "list", "--json", "--database-url", server.url))
-    assert [(own["name"], own["revoked"]) for own in listed][1:] == [("classify", False), ("Vögel app", True)]
+    assert [(key["name"], key["revoked"]) for key in listed][1:] == [("classify", False), ("Vögel app", True)]
     new_key(server.url, "Vögel app", "admin")  # its name is free again
 
 
@@ -112,22 +118,22 @@ def test_no_key_or_password_is_stored_or_logged(server, client):
 
 
 @pytest.mark.one_database
-def test_a_name_in_force_is_not_given_twice(server):
+def test_two_valid_keys_cannot_share_a_name(server):
     assert "exists" in error_of("keys", "create", "admin", "--role", "classify", "--database-url", server.url)
 
 
 def test_tls(tmp_path, monkeypatch):
-    authority, stranger = trustme.CA(), trustme.CA()
+    authority, other_authority = trustme.CA(), trustme.CA()
     issued = authority.issue_cert("127.0.0.1")
-    files = {"ca": authority.cert_pem, "other": stranger.cert_pem}
+    files = {"ca": authority.cert_pem, "other": other_authority.cert_pem}
     for name, content in (files | {"cert": issued.cert_chain_pems[0], "key": issued.private_key_pem}).items():
         content.write_to_path(tmp_path / name)
     flags = ["--tls-cert", tmp_path / "cert", "--tls-key", tmp_path / "key"]
     with Server(f"sqlite:///{tmp_path}/data", workers=0, flags=flags) as server:
         with refused("UNAVAILABLE", "ZSL_TLS"):
             server.client.list_classifiers()
-        for doubting in ({"tls": True}, {"ca_file": tmp_path / "other"}):
-            with Client(server.address, retries=0, **doubting) as client, refused("UNAVAILABLE", "TLS failed"):
+        for distrusting in ({"tls": True}, {"ca_file": tmp_path / "other"}):
+            with Client(server.address, retries=0, **distrusting) as client, refused("UNAVAILABLE", "TLS failed"):
                 client.list_classifiers()
         monkeypatch.setenv("ZSL_CA_FILE", str(tmp_path / "ca"))
         with Client(server.address) as client:

@@ -35,7 +35,7 @@ def test_width(client):
     client.register_classes(name, {str(index): row for index, row in enumerate(prototypes)})
     assert client.upload_samples(name, prototypes) == 40
     listed = client.list_classes(name, with_prototypes=True)
-    np.testing.assert_array_equal([one.prototype for one in listed], prototypes)
+    np.testing.assert_array_equal([entry.prototype for entry in listed], prototypes)
 
 
 @pytest.mark.one_database
@@ -52,7 +52,7 @@ def test_classes(server):
     with refused("RESOURCE_EXHAUSTED", str(most)):
         client.register_classes(name, {str(index): [1] for index in range(most + 1)})
     assert len(client.register_classes(name, {str(index): [1] for index in range(most)}).ids) == most
-    assert [one.id for one in client.list_classes(name)] == list(range(1, most + 1))
+    assert [entry.id for entry in client.list_classes(name)] == list(range(1, most + 1))
 
     almost = {"name": name, "count": limits.MOST_CLASSES - 1}  # registering them would only be slow
     server.change("UPDATE classifiers SET class_count = :count WHERE name = :name", **almost)

@@ -25,7 +25,7 @@ COUNT = len(WORLD.class_names)
 
 
 @pytest.fixture
-def peer(server, monkeypatch):
+def triton_client(server, monkeypatch):
     monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
     with triton.InferenceServerClient(server.address) as opened:
         yield opened
@@ -59,16 +59,16 @@ def test_our_messages_agree_with_tritons():
         agree(method.output_type, theirs[method.name].output_type)
 
 
-def test_readiness_and_metadata(peer, client, trained):
+def test_readiness_and_metadata(triton_client, client, trained):
     name = trained()
-    assert peer.is_server_live()
-    assert peer.is_server_ready()
-    assert "classification" in peer.get_server_metadata().extensions
+    assert triton_client.is_server_live()
+    assert triton_client.is_server_ready()
+    assert "classification" in triton_client.get_server_metadata().extensions
     asked = [(name, ""), (name, "1"), (name, "2"), (data.create(client), ""), ("unknown", "")]
-    assert [peer.is_model_ready(*own) for own in asked] == [True, True, False, False, False]
-    model = peer.get_model_metadata(name)
+    assert [triton_client.is_model_ready(*question) for question in asked] == [True, True, False, False, False]
+    model = triton_client.get_model_metadata(name)
     assert (model.versions, model.platform, model.inputs[0].shape) == (["1"], "onnx_onnxv1", [-1, data.WIDTH])
-    answer = peer.infer(name, inputs(ROWS), request_id="mine").get_response()
+    answer = triton_client.infer(name, inputs(ROWS), request_id="mine").get_response()
     assert (answer.id, answer.model_name, answer.model_version) == ("mine", name, "1")
     for declared, given in zip(model.outputs, answer.outputs, strict=True):
         shape = [len(ROWS) if size == -1 else size for size in declared.shape]
@@ -76,52 +76,52 @@ def test_readiness_and_metadata(peer, client, trained):
 
 
 @pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
-def test_probabilities_are_those_of_our_own_api(peer, client, trained, kind):
+def test_probabilities_are_those_of_our_own_api(triton_client, client, trained, kind):
     rows = ROWS.astype(kind)
-    result = peer.infer(trained(), inputs(rows))
-    names = [own.decode() for own in result.as_numpy("class_names")]
+    result = triton_client.infer(trained(), inputs(rows))
+    names = [name.decode() for name in result.as_numpy("class_names")]
     np.testing.assert_array_equal(result.as_numpy("probabilities"), data.probabilities(client, trained(), rows, names))
     assert not result.as_numpy("rejected").any()
 
 
-def test_labels_come_through_the_classification_extension(peer, client, live):
+def test_labels_come_through_the_classification_extension(triton_client, client, live):
     client.rename_class(live.name, WORLD.class_names[0], "Ж: with colons:")
     names, expected = live.class_names(), client.classify(live.name, ROWS, top_k=COUNT)
-    found = peer.infer(live.name, inputs(ROWS), outputs=best(1000)).as_numpy("probabilities")
-    shares, indexes, labels = np.moveaxis([[own.decode().split(":", 2) for own in row] for row in found], 2, 0)
+    found = triton_client.infer(live.name, inputs(ROWS), outputs=best(1000)).as_numpy("probabilities")
+    shares, indexes, labels = np.moveaxis([[cell.decode().split(":", 2) for cell in row] for row in found], 2, 0)
     assert labels.tolist() == expected.labels.tolist() == np.array(names)[indexes.astype(int)].tolist()
     np.testing.assert_allclose(shares.astype(float), expected.probabilities, atol=1e-6)
-    assert peer.infer(live.name, inputs(ROWS[0]), outputs=best(2)).as_numpy("probabilities").shape == (2,)
-    old = peer.infer(live.name, inputs(ROWS), model_version="1").as_numpy("class_names")
+    assert triton_client.infer(live.name, inputs(ROWS[0]), outputs=best(2)).as_numpy("probabilities").shape == (2,)
+    old = triton_client.infer(live.name, inputs(ROWS), model_version="1").as_numpy("class_names")
     assert old[0].decode() == WORLD.class_names[0]
 
 
 @pytest.mark.parametrize("scope", ["unseen", WORLD.class_names[3:6]])
-def test_parameters(peer, client, trained, scope):
+def test_parameters(triton_client, client, trained, scope):
     options = {"unseen_bias": 0.5, "false_reject_rate": 0.3, "min_version": 1}
     expected = client.classify(trained(), ROWS, COUNT, scope, **options)
     parameters = options | {"scope": scope if scope == "unseen" else json.dumps(scope), "unseen_bias": "0.5"}
-    result = peer.infer(trained(), inputs(ROWS), parameters=parameters)
+    result = triton_client.infer(trained(), inputs(ROWS), parameters=parameters)
     table, chosen = result.as_numpy("probabilities"), expected.labels.shape[1]
     np.testing.assert_array_equal(-np.sort(-table), np.pad(expected.probabilities, [(0, 0), (0, COUNT - chosen)]))
     assert expected.rejected.any()
     np.testing.assert_array_equal(result.as_numpy("rejected"), expected.rejected)
 
 
-def test_an_error_fails_one_request_of_a_stream(peer, trained):
+def test_an_error_fails_one_request_of_a_stream(triton_client, trained):
     replies = queue.SimpleQueue()
-    peer.start_stream(lambda result, error: replies.put(error or result))
+    triton_client.start_stream(lambda result, error: replies.put(error or result))
     for index, rows in enumerate([ROWS, ROWS[:, 1:], ROWS[:1]]):
-        peer.async_stream_infer(trained(), inputs(rows), outputs=best(1), request_id=str(index))
+        triton_client.async_stream_infer(trained(), inputs(rows), outputs=best(1), request_id=str(index))
     first, error, last = (replies.get(timeout=60) for _ in range(3))
-    peer.stop_stream()
+    triton_client.stop_stream()
     assert (first.get_response().id, last.get_response().id) == ("0", "2")
     assert f"takes {data.WIDTH}" in error.message()
 
 
-def test_an_unknown_model_is_not_found(peer):
+def test_an_unknown_model_is_not_found(triton_client):
     with pytest.raises(InferenceServerException, match=r"NOT_FOUND.*no classifier 'unknown'"):
-        peer.infer("unknown", inputs(ROWS))
+        triton_client.infer("unknown", inputs(ROWS))
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_both_clients_work_in_one_program(server, trained, order):
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True 1\n"
 
 
-def test_the_example_in_the_docs(server, peer, trained, tmp_path, capsys):
+def test_the_example_in_the_docs(server, triton_client, trained, tmp_path, capsys):
     page = (Path(__file__).parents[2] / "docs" / "open-inference.md").read_text("utf-8")
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     np.save(tmp_path / "rows.npy", ROWS)

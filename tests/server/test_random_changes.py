@@ -1,4 +1,4 @@
-"""Random changes of every kind, against a plain account of what they should do."""
+"""Random changes of every kind, checked against a simple reference that works in memory."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -22,26 +22,26 @@ SPLIT_NAMES = {SPLIT_TRAIN: "train", SPLIT_TEST: "test", SPLIT_UNLABELED: "unlab
 
 
 @dataclass(frozen=True, eq=False)
-class PlainClass:
-    """Touching a class replaces this object."""
+class ExpectedClass:
+    """Any change to a class or to its examples replaces this object, so identity shows what is unchanged."""
 
     name: str
     prototype: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
-class PlainSample:
+class ExpectedSample:
     split: int
     class_id: int | None
     row: np.ndarray
 
 
 @dataclass
-class PlainModel:
+class ExpectedModel:
     model: Model
     trained: dict  # by class id: prototype, seen and record
     scarce: dict  # by class id: the record without examples
-    records: dict = field(default_factory=dict)  # by PlainClass
+    records: dict = field(default_factory=dict)  # by ExpectedClass
 
     def is_seen(self, class_id):
         return class_id in self.trained and self.trained[class_id][1]
@@ -50,13 +50,13 @@ class PlainModel:
         return self.is_seen(class_id) and class_id not in self.scarce
 
     def with_classes(self, classes):
-        names, prototypes = zip(*((own.name, own.prototype) for own in classes.values()), strict=True)
+        names, prototypes = zip(*((entry.name, entry.prototype) for entry in classes.values()), strict=True)
         seen, records = np.array([*map(self.is_seen, classes)]), np.array([*map(self.records.get, classes.values())])
         return Model(self.model.core, Classes(names, np.array(prototypes), seen, records))
 
 
-class Story:
-    """Each method but `check` does one random thing, to the server and to the plain account."""
+class RandomChanges:
+    """Each method but `check` does one random thing, to the server and to the reference."""
 
     def __init__(self, server, seed):
         self.random, self.numbers, self.class_ids = Random(seed), count(), count(1)
@@ -65,8 +65,10 @@ class Story:
         self.classes, self.last_names, self.samples, self.versions, self.jobs = {}, {}, {}, {}, []
         self.live = self.last = 0
         for name, prototype in list(WORLD.classes().items())[:12]:
-            self.classes[next(self.class_ids)] = PlainClass(name, prototype)
-        server.client.register_classes(self.calls.name, {own.name: own.prototype for own in self.classes.values()})
+            self.classes[next(self.class_ids)] = ExpectedClass(name, prototype)
+        server.client.register_classes(
+            self.calls.name, {entry.name: entry.prototype for entry in self.classes.values()}
+        )
         rows = WORLD.trainval[WORLD.labels[WORLD.trainval] < 12][:54]
         self._upload(SPLIT_TRAIN, WORLD.features[rows], (WORLD.labels[rows] + 1).tolist(), list(map(str, rows)))
 
@@ -101,8 +103,8 @@ class Story:
             if kind == "examples" or self.random.random() < 0.3:
                 change |= {"examples": self._rows(2), "example_ids": [example_ids.pop(), example_ids.pop()]}
                 for sample_id, row in zip(change["example_ids"], change["examples"], strict=True):
-                    added[sample_id] = PlainSample(SPLIT_TRAIN, class_id, row)
-            self.classes[class_id] = PlainClass(name, prototype)
+                    added[sample_id] = ExpectedSample(SPLIT_TRAIN, class_id, row)
+            self.classes[class_id] = ExpectedClass(name, prototype)
             renamed |= {class_id: old} if kind == "rename" else {}
             changes.append(change)
         for sample_id, sample in list(self.samples.items()):
@@ -146,20 +148,20 @@ class Story:
         if not self.jobs:
             return
         job, classes, samples = self.jobs.pop(self.random.randrange(len(self.jobs)))
-        samples = [own for own in samples if own.split == SPLIT_TRAIN and own.class_id in classes]
+        samples = [sample for sample in samples if sample.split == SPLIT_TRAIN and sample.class_id in classes]
         classes = dict(sorted(classes.items()))
-        names, prototypes = [own.name for own in classes.values()], [own.prototype for own in classes.values()]
-        labels = [classes[own.class_id].name for own in samples]
+        names, prototypes = [entry.name for entry in classes.values()], [entry.prototype for entry in classes.values()]
+        labels = [classes[sample.class_id].name for sample in samples]
         model = train(
-            TrainingData([own.row for own in samples], labels, names, prototypes), "gaussian", settings=SETTINGS
+            TrainingData([sample.row for sample in samples], labels, names, prototypes), "gaussian", settings=SETTINGS
         ).model
         trained = dict(
             zip(classes, zip(prototypes, model.classes.seen, model.classes.records, strict=True), strict=True)
         )
         scarce = dict(zip(model.core.scarce_names, model.core.scarce_records, strict=True))
-        scarce = {class_id: scarce[own.name] for class_id, own in classes.items() if own.name in scarce}
+        scarce = {class_id: scarce[entry.name] for class_id, entry in classes.items() if entry.name in scarce}
         self._publish(
-            PlainModel(model, trained, scarce, dict(zip(classes.values(), model.classes.records, strict=True))),
+            ExpectedModel(model, trained, scarce, dict(zip(classes.values(), model.classes.records, strict=True))),
             live=not job.unpromoted,
         )
         assert self.calls.finish(job) == self.last
@@ -167,17 +169,17 @@ class Story:
     def promote(self):
         if self.versions:
             number = self.random.choice(list(self.versions))
-            model, then = self.versions[number]
-            unchanged = then.keys() == self.classes.keys() and all(
-                own is then[class_id]
+            model, old_classes = self.versions[number]
+            unchanged = old_classes.keys() == self.classes.keys() and all(
+                entry is old_classes[class_id]
                 or (
                     model.is_fixed(class_id)
-                    and own.name == then[class_id].name
-                    and own.prototype is then[class_id].prototype
+                    and entry.name == old_classes[class_id].name
+                    and entry.prototype is old_classes[class_id].prototype
                 )
-                for class_id, own in self.classes.items()
+                for class_id, entry in self.classes.items()
             )
-            self._take_in(model)
+            self._add_missing_records(model)
             if number == self.last and unchanged:
                 self.live = number
             else:
@@ -187,12 +189,16 @@ class Story:
     def roll_back(self):
         if self.versions:
             number = self.random.choice(list(self.versions))
-            model, then = self.versions[number]
-            dropped = {class_id: own.name for class_id, own in sorted(self.classes.items()) if class_id not in then}
-            restored = [own.name for class_id, own in sorted(then.items()) if class_id not in self.classes]
+            model, old_classes = self.versions[number]
+            dropped = {
+                class_id: entry.name for class_id, entry in sorted(self.classes.items()) if class_id not in old_classes
+            }
+            restored = [entry.name for class_id, entry in sorted(old_classes.items()) if class_id not in self.classes]
             self.last_names |= dropped
-            self.classes = {key: own if self.classes.get(key) is own else replace(own) for key, own in then.items()}
-            model.records |= {own: model.records[then[class_id]] for class_id, own in self.classes.items()}
+            self.classes = {
+                key: entry if self.classes.get(key) is entry else replace(entry) for key, entry in old_classes.items()
+            }
+            model.records |= {entry: model.records[old_classes[class_id]] for class_id, entry in self.classes.items()}
             self._publish(model)
             reply = self.calls.ask("RollBackVersion", version=number)
             assert (reply.version, reply.dropped_classes, reply.restored_classes) == (
@@ -204,26 +210,29 @@ class Story:
     def prune(self):
         keep = self.random.randint(1, 6)
         deleted = [number for number in list(self.versions)[:-keep] if number != self.live]
-        self.versions = {number: own for number, own in self.versions.items() if number not in deleted}
+        self.versions = {number: version for number, version in self.versions.items() if number not in deleted}
         assert self.calls.ask("PruneVersions", keep=keep).deleted_count == len(deleted)
         sweep(self.calls.server.database)
 
     def check(self):
         classifier, classes, samples = self.calls.state()
-        names = self.last_names | {class_id: own.name for class_id, own in self.classes.items()} | {None: ""}
-        assert [(own.id, own.name, own.prototype) for own in classes] == [
-            (class_id, own.name, own.prototype.tolist()) for class_id, own in sorted(self.classes.items())
+        names = self.last_names | {class_id: entry.name for class_id, entry in self.classes.items()} | {None: ""}
+        assert [(listed.id, listed.name, listed.prototype) for listed in classes] == [
+            (class_id, entry.name, entry.prototype.tolist()) for class_id, entry in sorted(self.classes.items())
         ]
-        assert [(own.id, own.split, own.label, own.class_removed) for own in samples] == [
-            (sample_id, own.split, names[own.class_id], own.class_id not in (None, *self.classes))
-            for sample_id, own in self.samples.items()
+        assert [(sample.id, sample.split, sample.label, sample.class_removed) for sample in samples] == [
+            (sample_id, sample.split, names[sample.class_id], sample.class_id not in (None, *self.classes))
+            for sample_id, sample in self.samples.items()
         ]
-        counts = Counter(own.split for own in self.samples.values())
+        counts = Counter(sample.split for sample in self.samples.values())
         assert [getattr(classifier, f"{name}_count") for name in SPLIT_NAMES.values()] == [
-            counts[own] for own in SPLIT_NAMES
+            counts[split] for split in SPLIT_NAMES
         ]
         assert (classifier.class_count, classifier.live_version) == (len(self.classes), self.live)
-        assert [(own.number, own.class_count, own.unseen_count) for own in self.calls.ask("ListVersions").versions] == [
+        assert [
+            (version.number, version.class_count, version.unseen_count)
+            for version in self.calls.ask("ListVersions").versions
+        ] == [
             (number, len(classes), sum(not model.is_seen(class_id) for class_id in classes))
             for number, (model, classes) in reversed(self.versions.items())
         ]
@@ -246,7 +255,7 @@ class Story:
         self.calls.server.classifiers.UploadSamples(iter([message]))
         for sample_id, class_id, row in zip(ids, class_ids, rows, strict=True):
             self._set(sample_id, None)
-            self._set(sample_id, PlainSample(split, class_id, row))
+            self._set(sample_id, ExpectedSample(split, class_id, row))
 
     def _set(self, sample_id, new):
         """Return the classes that gain or lose a training sample."""
@@ -255,63 +264,71 @@ class Story:
             self.samples.pop(sample_id, None)
         else:
             self.samples[sample_id] = new
-        return {own.class_id for own in (old, new) if own and own.split == SPLIT_TRAIN}
+        return {sample.class_id for sample in (old, new) if sample and sample.split == SPLIT_TRAIN}
 
     def _touch(self, class_ids):
         touched = sorted(class_ids & self.classes.keys())
         self.classes |= {class_id: replace(self.classes[class_id]) for class_id in touched}
         return touched
 
-    def _take_in(self, plain):
-        examples, made = {}, []
-        for class_id, own in self.classes.items():
-            prototype, seen, record = plain.trained.get(class_id, (None, False, None))
-            if own not in plain.records:
-                if class_id in plain.scarce:
-                    seen, record = False, plain.scarce[class_id]
-                    made.append(own)
-                is_trained = seen or prototype is own.prototype
-                plain.records[own] = record if is_trained else plain.model.build_records(own.prototype[None])[0]
+    def _add_missing_records(self, expected):
+        """Give the model a record for each class that has changed since it last saw it."""
+        examples, scarce = {}, []
+        for class_id, entry in self.classes.items():
+            prototype, seen, record = expected.trained.get(class_id, (None, False, None))
+            if entry not in expected.records:
+                if class_id in expected.scarce:
+                    seen, record = False, expected.scarce[class_id]
+                    scarce.append(entry)
+                is_trained = seen or prototype is entry.prototype
+                expected.records[entry] = (
+                    record if is_trained else expected.model.build_records(entry.prototype[None])[0]
+                )
                 rows = [
-                    one.row for one in self.samples.values() if (one.split, one.class_id) == (SPLIT_TRAIN, class_id)
+                    sample.row
+                    for sample in self.samples.values()
+                    if (sample.split, sample.class_id) == (SPLIT_TRAIN, class_id)
                 ]
-                examples |= {own: np.array(rows)} if rows and not seen else {}
-        model = plain.with_classes(self.classes)
-        model.classes.seen[[own in made for own in self.classes.values()]] = False  # until they have been taught
-        plain.records |= {
-            own: model.record_with_examples(plain.records[own], own.prototype, rows) for own, rows in examples.items()
+                examples |= {entry: np.array(rows)} if rows and not seen else {}
+        model = expected.with_classes(self.classes)
+        model.classes.seen[[entry in scarce for entry in self.classes.values()]] = False  # until they have been taught
+        expected.records |= {
+            entry: model.record_with_examples(expected.records[entry], entry.prototype, rows)
+            for entry, rows in examples.items()
         }
-        plain.records |= {own: model.core.calibration.with_offset_built_in(plain.records[own]) for own in made}
+        expected.records |= {
+            entry: model.core.calibration.with_offset_built_in(expected.records[entry]) for entry in scarce
+        }
 
-    def _publish(self, plain, live=True):
-        self._take_in(plain)
+    def _publish(self, expected, live=True):
+        self._add_missing_records(expected)
         self.last += 1
-        self.versions[self.last] = plain, dict(self.classes)
+        self.versions[self.last] = expected, dict(self.classes)
         self.live = self.last if live else self.live
 
     def _answers(self, number):
-        plain, classes = self.versions[number]
-        model = plain.with_classes(classes)
+        expected, classes = self.versions[number]
+        model = expected.with_classes(classes)
         return dict(zip(model.classes.names, model.predict_proba(ROWS[::10]).T, strict=True))
 
 
 WEIGHTS = {
-    Story.change_classes: 7,
-    Story.change_samples: 4,
-    Story.upload: 2,
-    Story.submit: 1.5,
-    Story.finish_job: 2,
-    Story.promote: 2,
-    Story.roll_back: 1.5,
-    Story.prune: 1.5,
+    RandomChanges.change_classes: 7,
+    RandomChanges.change_samples: 4,
+    RandomChanges.upload: 2,
+    RandomChanges.submit: 1.5,
+    RandomChanges.finish_job: 2,
+    RandomChanges.promote: 2,
+    RandomChanges.roll_back: 1.5,
+    RandomChanges.prune: 1.5,
 }
 
 
-def test_the_server_agrees_with_a_plain_account(server):
-    story = Story(server, seed=server.database.engine.name)  # a story of its own on each database
-    story.submit()
-    for step in story.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
+def test_the_server_agrees_with_the_reference(server):
+    walk = RandomChanges(server, seed=server.database.engine.name)  # each database gets different changes
+    walk.submit()
+    for step in walk.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
         print(step.__name__)
-        step(story)
-        story.check()
-    assert story.last > 15
+        step(walk)
+        walk.check()
+    assert walk.last > 15

@@ -52,7 +52,7 @@ def test_a_model_trained_with_no_unseen_class_predicts_new_ones_at_once(server, 
         np.testing.assert_allclose(client.classify(name, ROWS, 34, scope).probabilities.sum(axis=1), 1, atol=1e-5)
 
 
-def test_a_job_trains_on_what_it_was_given_and_publishes_what_came_since(server, trained, monkeypatch):
+def test_a_job_trains_on_its_snapshot_and_publishes_later_classes_too(server, trained, monkeypatch):
     client, name = server.client, data.fill(server.client, WORLD.seen)
     early, late = dict(list(UNSEEN.items())[:4]), dict(list(UNSEEN.items())[4:])
     server.train(name)
@@ -71,7 +71,9 @@ def test_a_job_trains_on_what_it_was_given_and_publishes_what_came_since(server,
     version = client.wait_for_job(name, job.id)
     assert (version.number, version.live, version.class_count, version.unseen_count) == (4, True, 32, 8)
     assert client.classify(name, ROWS).version == 4
-    served, expected = (data.probabilities(client, one, ROWS, WORLD.class_names) for one in (name, trained()))
+    served, expected = (
+        data.probabilities(client, classifier, ROWS, WORLD.class_names) for classifier in (name, trained())
+    )
     np.testing.assert_allclose(served, expected, atol=1e-3)
 
 

@@ -16,11 +16,13 @@ SEEN, UNSEEN = "class 00", "class 01"
 def test_every_sample_has_an_id_and_a_list_can_be_narrowed(server, trained):
     calls = Calls(server, trained())
     everything, rows = calls.samples(), np.concatenate([WORLD.trainval, WORLD.test])
-    assert [one.label for one in everything] == WORLD.names(rows)
-    assert [one.split for one in everything] == [SPLIT_TRAIN] * len(WORLD.trainval) + [SPLIT_TEST] * len(WORLD.test)
-    assert len({one.id for one in everything if one.id.startswith("zsl:")}) == len(rows)
+    assert [sample.label for sample in everything] == WORLD.names(rows)
+    assert [sample.split for sample in everything] == [SPLIT_TRAIN] * len(WORLD.trainval) + [SPLIT_TEST] * len(
+        WORLD.test
+    )
+    assert len({sample.id for sample in everything if sample.id.startswith("zsl:")}) == len(rows)
     assert calls.samples(page_size=120) == everything
-    narrowed = [one for one in everything if (one.split, one.label) == (SPLIT_TEST, SEEN)]
+    narrowed = [sample for sample in everything if (sample.split, sample.label) == (SPLIT_TEST, SEEN)]
     assert (calls.samples(split=SPLIT_TEST, label=SEEN, page_size=2), len(narrowed)) == (narrowed, 5)
     for fields, code, words in [
         ({"label": "clas 00"}, "NOT_FOUND", "did you mean 'class 00'"),
@@ -42,9 +44,9 @@ def test_later_pages_are_as_the_samples_stood_at_the_first(live):
 def test_a_label_teaches_an_unseen_class_until_it_is_taken_back(live):
     before, rows = live.answers(), WORLD.features[WORLD.labels == 5][:3]
     live.server.client.upload_samples(live.name, rows)
-    ids, key = [one.id for one in live.samples(split=SPLIT_UNLABELED)], data.new_name()
+    ids, key = [sample.id for sample in live.samples(split=SPLIT_UNLABELED)], data.new_name()
     for _ in range(2):
-        reply = live.edit(*({"id": own, "label": UNSEEN} for own in ids), request_id=key)
+        reply = live.edit(*({"id": sample_id, "label": UNSEEN} for sample_id in ids), request_id=key)
         assert (reply.version, reply.updated_classes) == (2, [UNSEEN])
     assert np.abs(live.answers()[UNSEEN] - before[UNSEEN]).max() > 0.1
     assert live.ask("GetVersion").version.cause == "changed the examples of 'class 01'"
@@ -58,11 +60,11 @@ def test_a_label_teaches_an_unseen_class_until_it_is_taken_back(live):
 
 def test_a_test_label_never_reaches_a_model(live):
     before = live.answers()
-    tested = [one.id for one in live.samples(split=SPLIT_TEST, label=SEEN)]
-    assert live.edit(*({"id": own, "label": UNSEEN} for own in tested)).version == 1
+    tested = [sample.id for sample in live.samples(split=SPLIT_TEST, label=SEEN)]
+    assert live.edit(*({"id": sample_id, "label": UNSEEN} for sample_id in tested)).version == 1
     live.change({"name": "class 05", "remove": True, "merge_into": UNSEEN}, {"name": UNSEEN, "new_name": UNSEEN})
     live.change({"name": "class 05", "create": True, "prototype": WORLD.prototypes[5]})
-    assert [one.split for one in live.samples(label=UNSEEN)] == [SPLIT_TEST] * 55
+    assert [sample.split for sample in live.samples(label=UNSEEN)] == [SPLIT_TEST] * 55
     assert_same_answers(live.answers(), before)
     live.train()
     assert_same_answers(live.answers(), before)
@@ -107,5 +109,5 @@ def test_the_most_changes_of_a_call(server):
     with refused("RESOURCE_EXHAUSTED", f"at most {most}"):
         calls.edit(*changes)
     calls.edit(*changes[1:])
-    assert [one.id for one in calls.samples(split=SPLIT_UNLABELED)] == ["0"]
+    assert [sample.id for sample in calls.samples(split=SPLIT_UNLABELED)] == ["0"]
     assert server.client.get_classifier(calls.name).train_count == most

@@ -98,4 +98,4 @@ def test_the_server_never_loads_torch(server, client, tmp_path):
     client.get_hardness(name)
     client.export_onnx(name, tmp_path / "model.onnx")
     assert not has_torch(psutil.Process(server.process.pid))
-    assert has_torch(psutil.Process())  # where it trained
+    assert has_torch(psutil.Process())  # this process ran the training, so the check can find torch

@@ -17,7 +17,7 @@ from zslserver.store.tables import Blob, Request, now
 
 @pytest.fixture(scope="module")
 def shared_server(new_url):
-    """A database of its own, so that every row can be counted."""
+    """No other file uses its database, so every row can be counted."""
     with Server(new_url(), workers=0) as running:
         yield running
 
@@ -54,7 +54,7 @@ def test_a_cancelled_job_leaves_no_model_and_no_checkpoint(server, client, monke
     before = server.sweep()
 
     def cancel_then_publish(*arguments):
-        assert server.sweep()["models"] == before["models"] + 1  # safe while its job runs
+        assert server.sweep()["models"] == before["models"] + 1  # it is not swept while its job runs
         client.cancel_job(name, job.id)
         publish(*arguments)
 

@@ -40,7 +40,7 @@ def test_each_follows_what_the_other_does(servers):
     until(lambda: served_version(other, name) is None)
 
 
-def test_a_caller_can_insist_on_a_change_that_it_made_through_the_other(servers):
+def test_min_version_shows_a_change_made_through_the_other(servers):
     one, other = (server.client for server in servers)
     name = data.fill(one, WORLD.seen)
     servers[0].train(name)
@@ -76,7 +76,10 @@ def test_changes_of_every_kind_through_both_and_beside_a_job_all_survive(servers
     servers[0].client.upload_samples(name, rows[:4], ids=list("abcd"))
     job = both[0].submit()
     writes = [
-        *(lambda calls, own=own: calls.edit({"id": own, "label": "class 01"}) for own in "abcd"),
+        *(
+            lambda calls, sample_id=sample_id: calls.edit({"id": sample_id, "label": "class 01"})
+            for sample_id in "abcd"
+        ),
         *(lambda calls, row=row: calls.change({"name": "class 01", "examples": row[None]}) for row in rows[4:8]),
         lambda calls: calls.finish(job),
         lambda calls: calls.change({"name": "class 09", "new_name": "renamed"}),

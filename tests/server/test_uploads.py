@@ -52,8 +52,8 @@ def test_rows_are_stored_exactly_however_the_stream_is_cut(server):
     name, rows = data.create(server.client), noise(3000)
     labels = np.arange(len(rows)) % 32
     messages = [
-        upload_message(name, rows[own], labels=[WORLD.class_names[label] for label in labels[own]])
-        for own in np.split(np.arange(len(rows)), [1, 1, 1024, 2900])
+        upload_message(name, rows[piece], labels=[WORLD.class_names[label] for label in labels[piece]])
+        for piece in np.split(np.arange(len(rows)), [1, 1, 1024, 2900])
     ]
     messages.insert(3, upload_message("", noise(5), split=pb.SPLIT_TEST))
     messages.append(upload_message("", noise(7), split=pb.SPLIT_UNLABELED, labels=[], finish=True))
@@ -118,7 +118,7 @@ def test_a_cancelled_upload_stores_nothing(server):
 def test_an_open_upload_is_invisible_and_blocks_no_other_write(server):
     client, name = server.client, data.create(server.client)
     with open_upload(server, name) as (call, messages):
-        assert not any(one.seen for one in client.list_classes(name))
+        assert not any(listed.seen for listed in client.list_classes(name))
         client.upload_samples(name, noise(1), [FIRST], ids=["both"])
         client.register_classes(name, {"late": np.ones(data.PROTOTYPE_WIDTH)})
         assert counts(client, name) == (1, 0, 0)
@@ -148,14 +148,14 @@ def test_a_sample_replaces_the_one_with_its_id(server):
     stored, class_ids = training_rows(server, name)
     np.testing.assert_array_equal(stored, rows[[2, 5]])
     assert class_ids.tolist() == [1, 3]
-    assert [one.name for one in client.list_classes(name) if one.seen] == [FIRST, "class 02"]
+    assert [listed.name for listed in client.list_classes(name) if listed.seen] == [FIRST, "class 02"]
 
 
 def test_concurrent_uploads_keep_the_counts_right(server):
     name = data.create(server.client)
 
     def upload(number):
-        ids = [f"shared {row}" for row in range(50)] + [f"own {number}"]
+        ids = [f"shared {row}" for row in range(50)] + [f"only in upload {number}"]
         return server.client.upload_samples(name, noise(51), [FIRST] * 51, ids=ids)
 
     with ThreadPoolExecutor(8) as pool:

@@ -21,7 +21,7 @@ def test_metrics_are_those_of_the_served_answers(client, trained, recipe):
     expected = (data.unseen_accuracy(client, name), u, s, 2 * u * s / (u + s))
     assert (metrics.t1, metrics.u, metrics.s, metrics.h) == pytest.approx(expected)
     assert metrics.t1 > 35  # chance is 12.5
-    assert [(one.name, one.seen, one.rows) for one in metrics.classes] == [
+    assert [(score.name, score.seen, score.rows) for score in metrics.classes] == [
         (class_name, seen, 5 if seen else 25) for class_name, seen in zip(WORLD.class_names, WORLD.seen, strict=True)
     ]
     evaluation = client.evaluate(name)
@@ -61,13 +61,13 @@ def test_an_unknown_version_is_not_found(server, client, trained, number):
 
 def test_hardness_is_the_same_before_training_and_after(client, trained):
     ranked = rank_by_similarity(WORLD.class_names, WORLD.prototypes, WORLD.seen).classes
-    expected = [vars(one) | {"confusers": list(one.confusers)} for one in ranked]
+    expected = [vars(entry) | {"confusers": list(entry.confusers)} for entry in ranked]
     before, after = client.get_hardness(data.fill(client)), client.get_hardness(trained("hars"))
     assert (before.version, before.training_rankings, after.version) == (0, [], 1)
     for ranking in (before.ranking, after.ranking):
-        assert (ranking.metric, [vars(one) for one in ranking.classes]) == ("ss", expected)
+        assert (ranking.metric, [vars(entry) for entry in ranking.classes]) == ("ss", expected)
     (stored,) = after.training_rankings
-    assert [vars(one) for one in stored.classes] == [one | {"confusers": []} for one in expected]
+    assert [vars(entry) for entry in stored.classes] == [entry | {"confusers": []} for entry in expected]
     assert client.get_hardness(client.create_classifier(data.new_name(), 3, 2).name).ranking.classes == []
 
 

@@ -92,7 +92,7 @@ def test_a_job_whose_child_keeps_dying_fails_with_the_cause(server, client):
 
 
 def test_cancelled_jobs_leave_the_queue(server, client):
-    """Left there, a hundred of them would hold the next job up for half a minute."""
+    """A hundred cancelled jobs left in the queue would delay the next job by half a minute."""
     name = data.fill(client)
     jobs = [client.submit_job(name, "f-clswgan", settings=ENDLESS_GAN) for _ in range(4)]
     server.attempt()

@@ -33,7 +33,7 @@ def _classifier(client, classifier):
         "versions": [_version(client, classifier, version.number, rows) for version in client.list_versions(name)],
     }
     if classifier.live_version:
-        facts["served"] = data.probabilities(client, name, rows, [one.name for one in classes])
+        facts["served"] = data.probabilities(client, name, rows, [listed.name for listed in classes])
     return facts
 
 

@@ -23,7 +23,7 @@ _TINY_PAPER = _TINY_GAN | {"zsl_synthetic_rows": 20, "classifier_epochs": 5, "cl
 
 
 def fill(client):
-    """Every kind of row, and of class encoder. The engine's stored models hold every kind of layer."""
+    """Store every kind of row and of record builder. The engine's stored models hold every kind of layer."""
     columns = {"feature_names": list("abcde"), "attribute_names": ["wing", "Größe", "007"]}
     client.create_classifier(NAME, 5, 3, encoder="an encoder", request_id="created", **columns)
     *first, last = WORLD.classes().items()
@@ -57,7 +57,7 @@ def fill(client):
 
 
 def _change(client):
-    """Edited samples; renamed, taught, merged and removed classes; and versions of every cause, with gaps."""
+    """Edit samples, change classes in every way, and make versions of every cause, with gaps in their numbers."""
     before = client.get_version(NAME).number
     unlabelled = [sample.id for sample in client.list_samples(NAME, split="unlabeled")]
     client.label_samples(NAME, {unlabelled[0]: "class 01", unlabelled[1]: "class 00"})
