@@ -1,4 +1,4 @@
-"""Registering a class under load, through a real server: time until it is predictable, failures and memory."""
+"""Registers classes on a server under load, and reports the time until each is served, failures and memory."""
 
 import multiprocessing
 import tempfile
@@ -43,10 +43,10 @@ def run(method: str, class_count: int) -> None:
         )
         # The callers have a process of their own, or the timed calls would wait for them in this one.
         context = multiprocessing.get_context("spawn")
-        pipe, their_end = context.Pipe()
-        callers = context.Process(target=_call, args=(server.address, row, their_end), daemon=True)
+        pipe, callers_end = context.Pipe()
+        callers = context.Process(target=_classify_until_stopped, args=(server.address, row, callers_end), daemon=True)
         callers.start()
-        their_end.close()
+        callers_end.close()
         pipe.recv()
         process = psutil.Process(server.pid)
         _register_each(client, "warm-up", prototypes[class_count + _WARM_UP : -_REGISTRATIONS], row)
@@ -79,6 +79,7 @@ def _prepare(client: Client, method: str, prototypes: Floats, random: np.random.
 
 
 def _register_each(client: Client, prefix: str, prototypes: Floats, row: Floats) -> tuple[list[float], int]:
+    """Return the milliseconds until each new class could be predicted, and the number that failed."""
     milliseconds = []
     for index, prototype in enumerate(prototypes):
         name, started = f"{prefix} {index}", time.perf_counter()
@@ -91,7 +92,7 @@ def _register_each(client: Client, prefix: str, prototypes: Floats, row: Floats)
     return milliseconds, len(prototypes) - len(milliseconds)
 
 
-def _call(address: str, row: Floats, pipe: "Connection[Any, Any]") -> None:
+def _classify_until_stopped(address: str, row: Floats, pipe: "Connection[Any, Any]") -> None:
     """Classify without pause until told to stop, then send back the calls' times and the number that failed."""
     stopping, milliseconds, failures = Event(), list[float](), list[ZslError]()
 

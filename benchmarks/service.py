@@ -1,4 +1,4 @@
-"""The main job on a real data set, through a real server: accuracy, time, agreement and memory."""
+"""Trains and classifies a real data set through a real server, and reports accuracy, time, agreement and memory."""
 
 import json
 import tempfile
@@ -30,7 +30,7 @@ class _Trial:
     method: str
     seed: int
 
-    def trained(self, name: str, **changes: Any) -> tuple[Version, float]:
+    def train(self, name: str, **changes: Any) -> tuple[Version, float]:
         """Import the pack with some arrays replaced, and train. The seconds run from submission to a live version."""
         pack, path = self.pack, self.folder / "pack.npz"
         keys = ("features", "labels", "class_names", "prototypes", "shared_space")
@@ -39,8 +39,8 @@ class _Trial:
         started = time.perf_counter()
         return self.client.train(name, self.method, seed=self.seed), time.perf_counter() - started
 
-    def served(self, name: str, rows: Floats) -> Floats:
-        """Probabilities, with columns in the pack's order."""
+    def probabilities(self, name: str, rows: Floats) -> Floats:
+        """Classify on the server. The columns are in the order of the pack's classes."""
         positions = {class_name: position for position, class_name in enumerate(self.pack.class_names)}
         result = self.client.classify(name, rows, top_k=len(positions))
         probabilities = np.zeros_like(result.probabilities)
@@ -58,35 +58,39 @@ def run(path: Path, methods: Sequence[str], seed: int) -> None:
         for method in methods:
             print(f"{method}, seed {seed}")
             trial = _Trial(client, pack, Path(folder), method, seed)
-            version, seconds = trial.trained("whole")
+            version, seconds = trial.train("whole")
             assert version.metrics is not None
             figures = ", ".join(f"{key.upper()} {getattr(version.metrics, key):.1f}" for key in ("t1", "u", "s", "h"))
             print(f"  {figures}; trained in {seconds:.1f} s")
-            _agreement(trial)
-            _shuffled_test_labels(trial)
-            _registered_afterwards(trial)
+            _report_agreement(trial)
+            _report_shuffled_test_labels(trial)
+            _report_classes_registered_later(trial)
             for classifier in client.list_classifiers():
                 client.delete_classifier(classifier.name)
-        _memory(psutil.Process(server.pid))
+        _report_memory(psutil.Process(server.pid))
 
 
-def _agreement(trial: _Trial) -> None:
+def _report_agreement(trial: _Trial) -> None:
     pack, path = trial.pack, trial.folder / "whole.onnx"
     rows = pack.features[np.concatenate([pack.lists["test_seen"], pack.lists["test_unseen"]])].astype(np.float32)
-    served = trial.served("whole", rows)
+    served = trial.probabilities("whole", rows)
     trial.client.export_onnx("whole", path)
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     assert json.loads(session.get_modelmeta().custom_metadata_map["class_names"]) == pack.class_names
     exported = session.run(["probabilities"], {"features": rows})[0]
     _compare("export against server", exported, served)
 
-    fitted = pack.lists["trainval"]
+    training = pack.lists["trainval"]
     data = TrainingData(
-        pack.features[fitted], pack.labels[fitted], pack.class_names, pack.prototypes, shared_space=pack.shared_space
+        pack.features[training],
+        pack.labels[training],
+        pack.class_names,
+        pack.prototypes,
+        shared_space=pack.shared_space,
     )
     _compare("export against engine", exported, train(data, trial.method, seed=trial.seed).model.predict_proba(rows))
     picks = np.random.default_rng(0).permutation(len(rows))[:_SINGLE_ROWS]
-    alone = np.concatenate([trial.served("whole", rows[[pick]]) for pick in picks])
+    alone = np.concatenate([trial.probabilities("whole", rows[[pick]]) for pick in picks])
     _compare("alone against in a batch", alone, served[picks])
 
 
@@ -95,19 +99,21 @@ def _compare(title: str, left: Floats, right: Floats) -> None:
     print(f"  {title}: at most {np.abs(left - right).max():.1e} apart; {changed} of {len(left)} labels differ")
 
 
-def _shuffled_test_labels(trial: _Trial) -> None:
+def _report_shuffled_test_labels(trial: _Trial) -> None:
     labels, random = trial.pack.labels.copy(), np.random.default_rng(0)
     for key in ("test_seen", "test_unseen"):
         labels[trial.pack.lists[key]] = random.permutation(labels[trial.pack.lists[key]])
-    trial.trained("shuffled", labels=labels)
+    trial.train("shuffled", labels=labels)
     rows = trial.pack.features[trial.pack.lists["test_unseen"]]
-    _compare("test labels shuffled against not", trial.served("shuffled", rows), trial.served("whole", rows))
+    _compare(
+        "test labels shuffled against not", trial.probabilities("shuffled", rows), trial.probabilities("whole", rows)
+    )
 
 
-def _registered_afterwards(trial: _Trial) -> None:
+def _report_classes_registered_later(trial: _Trial) -> None:
     pack = trial.pack
     seen, names = np.unique(pack.labels[pack.lists["trainval"]]), np.array(pack.class_names)
-    trial.trained(
+    trial.train(
         "late",
         labels=np.searchsorted(seen, pack.labels).clip(max=len(seen) - 1),  # unseen rows are in no list
         class_names=names[seen],
@@ -124,7 +130,7 @@ def _registered_afterwards(trial: _Trial) -> None:
     print(f"  {len(unseen)} unseen classes registered after training, in {milliseconds:.0f} ms: T1 {t1:.1f}")
 
 
-def _memory(process: psutil.Process) -> None:
+def _report_memory(process: psutil.Process) -> None:
     has_torch = any("libtorch" in region.path for region in process.memory_maps())
     peak = next(line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if "VmHWM" in line)
     print(

@@ -1,4 +1,4 @@
-"""The servers that are compared, each with a way to send it rows that were encoded beforehand."""
+"""The servers that are compared. Each comes with functions that encode a request, send it and read the reply."""
 
 import json
 import os
@@ -29,7 +29,7 @@ Send = Callable[[bytes], bytes]
 
 _PEERS = Path(__file__).parent / "peers"
 _PACKAGES = {
-    "mlserver": ["mlserver==1.7.1", "uvloop<0.22"],  # its workers do not start on a later one
+    "mlserver": ["mlserver==1.7.1", "uvloop<0.22"],  # MLServer's workers do not start on a later uvloop
     "bentoml": ["bentoml==1.4.40", "uvloop", "httptools"],
 }
 _START_SECONDS = 60
@@ -38,27 +38,29 @@ _START_SECONDS = 60
 @dataclass(frozen=True)
 class Contender:
     name: str
-    connect: Callable[[], Send]  # one connection for each caller
+    connect: Callable[[], Send]  # opens a new connection, so that each caller has one
     encode: Callable[[Floats], bytes]
-    best_classes: Callable[[bytes], list[int]] | None  # to check that it does the work
+    best_classes: Callable[[bytes], list[int]] | None  # reads a reply; None for a server that runs no model
 
 
-def ours(address: str, classifier: str) -> Contender:
+def zslengine(address: str, classifier: str) -> Contender:
     def encode(rows: Floats) -> bytes:
         return inference_pb2.ClassifyRequest(classifier=classifier, features=to_wire.matrix(rows)).SerializeToString()
 
-    def best(reply: bytes) -> list[int]:
+    def best_classes(reply: bytes) -> list[int]:
         labels = from_wire.classification(inference_pb2.ClassifyResponse.FromString(reply)).labels
         return [CLASS_NAMES.index(label) for label in labels[:, 0]]
 
-    return Contender("zslengine", _over_grpc(address, "/zsl.v1.InferenceService/Classify"), encode, best)
+    return Contender("zslengine", _grpc_connector(address, "/zsl.v1.InferenceService/Classify"), encode, best_classes)
 
 
 @contextmanager
 def echo(encode: Callable[[Floats], bytes], threads: int) -> Iterator[Contender]:
     address = f"127.0.0.1:{_free_port()}"
     with _running([sys.executable, "-m", "benchmarks.serving.echo", address, str(threads)], Path(__file__).parents[2]):
-        yield _ready(Contender(f"echo, {threads} threads", _over_grpc(address, "/Echo/Call"), encode, None))
+        yield _wait_until_ready(
+            Contender(f"echo, {threads} threads", _grpc_connector(address, "/Echo/Call"), encode, None)
+        )
 
 
 @contextmanager
@@ -74,12 +76,12 @@ def mlserver(model: Path, workers: int) -> Iterator[Contender]:
         tensor = {"name": "rows", "datatype": "BYTES", "shape": [1], "contents": {"bytes_contents": [rows.tobytes()]}}
         return message_class("ModelInferRequest")(model_name="model", inputs=[tensor]).SerializeToString()
 
-    def best(reply: bytes) -> list[int]:
+    def best_classes(reply: bytes) -> list[int]:
         return _indexes(message_class("ModelInferResponse").FromString(reply).outputs[0].contents.bytes_contents[0])
 
-    connect = _over_grpc(f"127.0.0.1:{port}", "/inference.GRPCInferenceService/ModelInfer")
-    with _running([_installed("mlserver"), "start", "."], folder, BENCH_MODEL=str(model)):
-        yield _ready(Contender(f"MLServer, {workers} workers", connect, encode, best))
+    connect = _grpc_connector(f"127.0.0.1:{port}", "/inference.GRPCInferenceService/ModelInfer")
+    with _running([_peer_command("mlserver"), "start", "."], folder, BENCH_MODEL=str(model)):
+        yield _wait_until_ready(Contender(f"MLServer, {workers} workers", connect, encode, best_classes))
 
 
 @contextmanager
@@ -97,23 +99,26 @@ def bentoml(model: Path, workers: int) -> Iterator[Contender]:
 
         return send
 
-    command = [_installed("bentoml"), "serve", "for_bentoml:Model", "--host", "127.0.0.1", "--port", str(port)]
+    command = [_peer_command("bentoml"), "serve", "for_bentoml:Model", "--host", "127.0.0.1", "--port", str(port)]
     variables = {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(folder / "home"), "BENCH_WORKERS": str(workers)}
     with _running(command, folder, BENCH_MODEL=str(model), **variables):
-        yield _ready(Contender(f"BentoML, {workers} workers", connect, lambda rows: rows.tobytes(), _indexes))
+        yield _wait_until_ready(
+            Contender(f"BentoML, {workers} workers", connect, lambda rows: rows.tobytes(), _indexes)
+        )
 
 
 def _indexes(reply: bytes) -> list[int]:
+    """A peer replies with the index of each row's best class, followed by as many probabilities."""
     return np.frombuffer(reply[: len(reply) // 2], "<i4").tolist()
 
 
-def _over_grpc(address: str, method: str) -> Callable[[], Send]:
+def _grpc_connector(address: str, method: str) -> Callable[[], Send]:
     options = [*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
     return lambda: grpc.insecure_channel(address, options).unary_unary(method, bytes, bytes)
 
 
-def _installed(peer: str) -> str:
-    """Its command, in an environment of its own with our version of ONNX Runtime."""
+def _peer_command(peer: str) -> str:
+    """Return the path of the peer's command. The first call installs the peer, with our version of ONNX Runtime."""
     folder = Path(sys.prefix, f"peer-{peer}")
     if not (folder / "bin" / peer).exists():
         print(f"Installing {peer}.", file=sys.stderr)
@@ -138,7 +143,7 @@ def _running(command: Sequence[str], folder: Path, **variables: str) -> Iterator
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def _ready(contender: Contender) -> Contender:
+def _wait_until_ready(contender: Contender) -> Contender:
     deadline = time.monotonic() + _START_SECONDS
     while True:
         try:

@@ -1,4 +1,4 @@
-"""The floor: a bare grpcio server that takes the same request, does nothing with it, and replies with four bytes."""
+"""A bare grpcio server that ignores its request and replies with four bytes. It shows what gRPC alone costs."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""The one load generator: callers on threads, each sending its next request as soon as the last is answered."""
+"""The load generator. Each caller is a thread that sends its next request as soon as the last is answered."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,13 +14,13 @@ _WARM_UP_CALLS = 5
 
 
 @dataclass(frozen=True)
-class Measure:
+class Measurement:
     median_ms: float
     p99_ms: float
     rows_a_second: float
 
 
-def measure(contender: Contender, rows: Floats, callers: int, seconds: float) -> Measure:
+def measure(contender: Contender, rows: Floats, callers: int, seconds: float) -> Measurement:
     request, start = contender.encode(rows), threading.Barrier(callers, timeout=60)
 
     def call_repeatedly(_: int) -> list[float]:
@@ -28,15 +28,15 @@ def measure(contender: Contender, rows: Floats, callers: int, seconds: float) ->
         for _ in range(_WARM_UP_CALLS):
             send(request)
         start.wait()
-        moments = [perf_counter()]
-        while moments[-1] < moments[0] + seconds:
+        timestamps = [perf_counter()]
+        while timestamps[-1] < timestamps[0] + seconds:
             send(request)
-            moments.append(perf_counter())
-        return moments
+            timestamps.append(perf_counter())
+        return timestamps
 
     with ThreadPoolExecutor(callers) as pool:
-        moments = list(pool.map(call_repeatedly, range(callers)))
-    lengths = np.concatenate([np.diff(own) for own in moments])
-    span = max(own[-1] for own in moments) - min(own[0] for own in moments)
-    median, p99 = 1000 * np.percentile(lengths, [50, 99])
-    return Measure(median, p99, len(lengths) * len(rows) / span)
+        timelines = list(pool.map(call_repeatedly, range(callers)))
+    latencies = np.concatenate([np.diff(timeline) for timeline in timelines])
+    span = max(timeline[-1] for timeline in timelines) - min(timeline[0] for timeline in timelines)
+    median, p99 = 1000 * np.percentile(latencies, [50, 99])
+    return Measurement(median, p99, len(latencies) * len(rows) / span)

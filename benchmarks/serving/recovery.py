@@ -27,31 +27,34 @@ def run(url: str | None, rounds: int) -> None:
         world.fill(one, _NAME)
         stack.callback(one.delete_classifier, _NAME)
         one.train(_NAME, "gaussian")
-        seconds = {"a change is served by another server": [_spread(one, other, own) for own in range(10 * rounds)]}
+        delays = [_seconds_to_propagate(one, other, index) for index in range(10 * rounds)]
+        seconds = {"a change is served by another server": delays}
         for _ in range(rounds):
-            for title, harm in (("killed", signal.SIGKILL), ("frozen", signal.SIGSTOP)):
+            for title, stop_signal in (("killed", signal.SIGKILL), ("frozen", signal.SIGSTOP)):
                 job = one.submit_job(_NAME, "f-clswgan", settings={"epochs": 10_000}).id
                 _seconds_until(lambda: one.get_job(_NAME, job).fraction)  # noqa: B023
                 victim = workers.pop()
                 workers.append(stack.enter_context(_program("worker", url)))
-                _seconds_until(lambda: sum(own.alive for own in one.list_workers()) == 2)
-                seconds.setdefault(f"a {title} worker's job trains again", []).append(_resume(one, job, victim, harm))
-                seconds.setdefault("a cancelled job's process is gone", []).append(_cancel(one, job, workers[0]))
-    rows = [[title, len(own), f"{median(own):.2f}", f"{max(own):.2f}"] for title, own in seconds.items()]
+                _seconds_until(lambda: sum(worker.alive for worker in one.list_workers()) == 2)
+                resuming = _seconds_to_resume(one, job, victim, stop_signal)
+                cancelling = _seconds_to_cancel(one, job, workers[0])
+                seconds.setdefault(f"a {title} worker's job trains again", []).append(resuming)
+                seconds.setdefault("a cancelled job's process is gone", []).append(cancelling)
+    rows = [[title, len(times), f"{median(times):.2f}", f"{max(times):.2f}"] for title, times in seconds.items()]
     print_table(f"seconds, on {url.partition(':')[0]}", ["until", "trials", "median", "longest"], rows)
 
 
-def _spread(one: Client, other: Client, index: int) -> float:
+def _seconds_to_propagate(one: Client, other: Client, index: int) -> float:
     row = world.rows(1)
     version = one.register_classes(_NAME, {f"new {index}": world.PROTOTYPES[0] + index}).version
     return _seconds_until(lambda: other.classify(_NAME, row).version == version)
 
 
-def _resume(client: Client, job: int, victim: psutil.Popen, harm: signal.Signals) -> float:
-    """Until the next attempt reports its first epoch."""
+def _seconds_to_resume(client: Client, job: int, victim: psutil.Popen, stop_signal: signal.Signals) -> float:
+    """The time runs from the signal until the next attempt reports its first epoch."""
     started = time.perf_counter()
     for process in (victim, *victim.children()):
-        process.send_signal(harm)
+        process.send_signal(stop_signal)
     _seconds_until(lambda: client.get_job(_NAME, job).attempts == 2)
     updates = client.watch_job(_NAME, job)
     next(updates)
@@ -60,7 +63,7 @@ def _resume(client: Client, job: int, victim: psutil.Popen, harm: signal.Signals
     return time.perf_counter() - started
 
 
-def _cancel(client: Client, job: int, worker: psutil.Popen) -> float:
+def _seconds_to_cancel(client: Client, job: int, worker: psutil.Popen) -> float:
     started = time.perf_counter()
     client.cancel_job(_NAME, job)
     _seconds_until(lambda: not worker.children())
@@ -97,5 +100,5 @@ def _program(command: str, url: str, *flags: str) -> Iterator[psutil.Popen]:
 
 def _kill(process: psutil.Popen) -> None:
     with suppress(psutil.NoSuchProcess):
-        for own in (*process.children(), process):
-            own.kill()
+        for member in (*process.children(), process):
+            member.kill()

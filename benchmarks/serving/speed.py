@@ -1,4 +1,4 @@
-"""Latency and throughput. The contenders take turns in each round, and a ratio is the median of the rounds' own."""
+"""Latency and throughput. The servers take turns in each round, and each ratio is the median over the rounds."""
 
 import tempfile
 import time
@@ -9,13 +9,13 @@ from statistics import median
 from benchmarks.printing import print_table
 from benchmarks.serving import contenders, world
 from benchmarks.serving.contenders import Contender
-from benchmarks.serving.load import Measure, measure
+from benchmarks.serving.load import Measurement, measure
 from zslclient import Client
 from zslclient.demo.local_server import local_server
 
 _NAME = "served"
 _SECONDS = 2.0
-_ECHO_THREADS = (32, 2, 1)  # first, one for each caller
+_ECHO_THREADS = (32, 2, 1)  # the first echo server has a thread for each caller
 _LOADS = {"one": (1, 1), "many": (1, 32), "batches": (128, 4)}  # rows a call, and callers
 _FIGURES = {
     "one row: median, ms": ("one", "median_ms"),
@@ -24,7 +24,7 @@ _FIGURES = {
     "rows a second, 4 callers of 128": ("batches", "rows_a_second"),
 }
 
-_Rounds = dict[tuple[str, str], list[Measure]]  # by contender and load
+_Rounds = dict[tuple[str, str], list[Measurement]]  # by contender and load
 
 
 def run(method: str, rounds: int, with_peers: bool) -> None:
@@ -35,42 +35,42 @@ def run(method: str, rounds: int, with_peers: bool) -> None:
         world.fill(client, _NAME)
         client.train(_NAME, method)
         client.export_onnx(_NAME, model := folder / "model.onnx")
-        ours = contenders.ours(server.address, _NAME)
-        starts = [contenders.echo(ours.encode, threads) for threads in _ECHO_THREADS]
+        ours = contenders.zslengine(server.address, _NAME)
+        launchers = [contenders.echo(ours.encode, threads) for threads in _ECHO_THREADS]
         if with_peers:
-            starts += [contenders.mlserver(model, 0), contenders.mlserver(model, 2)]
-            starts += [contenders.bentoml(model, 1), contenders.bentoml(model, 2)]
-        everyone = [ours, *map(stack.enter_context, starts)]
-        _check_agreement(everyone)
-        _print(_compare(everyone, rounds), [own.name for own in everyone])
+            launchers += [contenders.mlserver(model, 0), contenders.mlserver(model, 2)]
+            launchers += [contenders.bentoml(model, 1), contenders.bentoml(model, 2)]
+        servers = [ours, *map(stack.enter_context, launchers)]
+        _check_agreement(servers)
+        _print(_compare(servers, rounds), [contender.name for contender in servers])
         _beside_training(client, ours, rounds)
 
 
-def _check_agreement(everyone: list[Contender]) -> None:
+def _check_agreement(servers: list[Contender]) -> None:
     rows = world.rows(64)
-    answers = [own.best_classes(own.connect()(own.encode(rows))) for own in everyone if own.best_classes]
+    answers = [server.best_classes(server.connect()(server.encode(rows))) for server in servers if server.best_classes]
     if any(answer != answers[0] for answer in answers):
         raise RuntimeError("the servers do not give the same answers")
 
 
-def _compare(everyone: list[Contender], rounds: int) -> _Rounds:
-    found: _Rounds = {}
+def _compare(servers: list[Contender], rounds: int) -> _Rounds:
+    results: _Rounds = {}
     for _ in range(rounds):
         for load, (row_count, callers) in _LOADS.items():
-            for contender in everyone:
+            for contender in servers:
                 result = measure(contender, world.rows(row_count), callers, _SECONDS)
-                found.setdefault((contender.name, load), []).append(result)
-    return found
+                results.setdefault((contender.name, load), []).append(result)
+    return results
 
 
-def _print(found: _Rounds, names: list[str]) -> None:
+def _print(results: _Rounds, names: list[str]) -> None:
     def values(name: str, figure: str) -> list[float]:
         load, field = _FIGURES[figure]
-        return [getattr(own, field) for own in found[name, load]]
+        return [getattr(measurement, field) for measurement in results[name, load]]
 
     def ratio(figure: str, rivals: list[str]) -> str:
         best = (min if figure.endswith("ms") else max)(rivals, key=lambda name: median(values(name, figure)))
-        ratios = [own / other for own, other in zip(values(names[0], figure), values(best, figure), strict=True)]
+        ratios = [ours / theirs for ours, theirs in zip(values(names[0], figure), values(best, figure), strict=True)]
         return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
     def cell(name: str, figure: str) -> str:

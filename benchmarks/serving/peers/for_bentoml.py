@@ -11,8 +11,8 @@ from starlette.routing import Route
 
 
 async def predict(request: Request) -> Response:
-    indexes, shares = best_classes(await request.body())
-    return Response(indexes.tobytes() + shares.tobytes())
+    indexes, probabilities = best_classes(await request.body())
+    return Response(indexes.tobytes() + probabilities.tobytes())
 
 
 @bentoml.service(

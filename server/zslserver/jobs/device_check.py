@@ -1,4 +1,4 @@
-"""Prints what is wrong with a device, if anything is."""
+"""Prints why a device cannot be used, if it cannot. It is a separate program so that a worker never loads torch."""
 
 import sys
 

@@ -24,7 +24,7 @@ class EmbeddedWorkers:
 
     def stop(self) -> None:
         for child in self._children:
-            child.terminate()  # all first, so that they hand their jobs back side by side
+            child.terminate()  # all are signalled before any is awaited, so that they stop at the same time
         for child in self._children:
             processes.end(child, _GRACE_SECONDS)
 

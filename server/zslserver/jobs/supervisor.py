@@ -1,4 +1,4 @@
-"""Sees one job through, with a child process for each attempt."""
+"""Runs one job to its end, with a child process for each attempt."""
 
 import logging
 import subprocess
@@ -25,52 +25,55 @@ Result = TypeVar("Result")
 
 
 class WorkerStoppingError(Exception):
-    pass
+    """The worker is shutting down, and leaves its job for another worker."""
 
 
 class Supervisor:
     def __init__(self, database: Database, worker_id: str, device: str, stopping: threading.Event) -> None:
         self._database, self._worker_id, self._device, self._stopping = database, worker_id, device, stopping
-        self.busy = threading.Lock()
+        self.job_lock = threading.Lock()  # held while a job runs
 
     def run(self, job_id: int) -> None:
         """Return when the job has ended, or another worker has taken it over."""
-        with self.busy:
+        with self.job_lock:
             cause = "its worker died; look at the worker's log"
             begin = partial(jobs.begin_attempt, job_id=job_id, worker_id=self._worker_id)
-            while attempt := self._write(partial(begin, cause=cause)):
-                facts = {"job": job_id, "attempt": attempt.number, "worker": self._worker_id}
-                log.info("job %d: attempt %d starts on %s", job_id, attempt.number, self._device, extra=facts)
+            while attempt := self._write_with_retries(partial(begin, cause=cause)):
+                log_fields = {"job": job_id, "attempt": attempt.number, "worker": self._worker_id}
+                log.info("job %d: attempt %d starts on %s", job_id, attempt.number, self._device, extra=log_fields)
                 try:
                     cause = _cause_of_death(self._run_child(attempt))
-                except OSError as error:  # raised from here, it would end the workflow and strand the job
+                except OSError as error:  # if it escaped, it would end the workflow and leave the job unfinished
                     cause = f"its process could not start ({error.strerror}); look at the worker's machine"
                 if self._stopping.is_set():
                     with suppress(SQLAlchemyError), self._database.write() as session:
                         jobs.hand_back(session, attempt)
                     raise WorkerStoppingError
-                if not self._write(partial(_holds, attempt=attempt)):
+                if not self._write_with_retries(partial(_is_current, attempt=attempt)):
                     return
-                log.warning("job %d: %s", job_id, cause, extra=facts)
+                log.warning("job %d: %s", job_id, cause, extra=log_fields)
 
     def _run_child(self, attempt: jobs.Attempt) -> int:
-        orders = {"url": self._database.url, "device": self._device, "job": attempt.job_id, "attempt": attempt.number}
-        child = processes.spawn("zslserver.jobs.attempt", **orders)
+        url, job_id = self._database.url, attempt.job_id
+        child = processes.spawn(
+            "zslserver.jobs.attempt", url=url, device=self._device, job=job_id, attempt=attempt.number
+        )
         try:
-            while child.poll() is None and not self._stopping.is_set() and not self._has_lapsed(attempt):
+            while child.poll() is None and not self._stopping.is_set() and not self._should_abandon(attempt):
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL_SECONDS)
         finally:
             processes.end(child)
         return child.returncode
 
-    def _has_lapsed(self, attempt: jobs.Attempt) -> bool:
+    def _should_abandon(self, attempt: jobs.Attempt) -> bool:
+        """Whether the job has ended or been taken over. While the database is down, the attempt goes on."""
         with suppress(SQLAlchemyError), self._database.read() as session:
-            return not _holds(session, attempt)
+            return not _is_current(session, attempt)
         return False
 
-    def _write(self, change: Callable[[Session], Result]) -> Result:
-        """Wait out a database that is down: an error here would end the workflow and strand the job."""
+    def _write_with_retries(self, change: Callable[[Session], Result]) -> Result:
+        """Retry while the database is down, since an error would end the workflow and leave the job unfinished."""
         while not self._stopping.is_set():
             try:
                 with self._database.write() as session:
@@ -81,7 +84,7 @@ class Supervisor:
         raise WorkerStoppingError
 
 
-def _holds(session: Session, attempt: jobs.Attempt) -> bool:
+def _is_current(session: Session, attempt: jobs.Attempt) -> bool:
     return attempt.holds(session.get(Job, attempt.job_id))
 
 

@@ -25,33 +25,35 @@ log = logging.getLogger("zslserver.worker")
 
 _BEAT_SECONDS = 1.0
 _QUEUE_POLL_SECONDS = 0.25
-# The job's own row counts crashes, and unlike DBOS it does not count restarts for a deploy.
+# Crashes are counted on the job's row instead, because DBOS would also count each orderly restart of a worker.
 _UNLIMITED_RECOVERIES = 1_000_000
 
 
-class _Heart:
+class _Heartbeat:
+    """Tells the database that this worker is alive, and requeues the jobs of workers that are not."""
+
     def __init__(self, database: Database, device: str) -> None:
         self.worker_id = uuid.uuid4().hex
         self._database, self._device = database, device
-        self._first_heard: dict[tuple[str, int], float] = {}
+        self._first_seen: dict[tuple[str, int], float] = {}  # by a worker's id and its count of beats
 
     def beat(self, stopped: bool = False) -> None:
         with self._database.write() as session:
             workers.beat(session, self.worker_id, self._device, stopped)
 
     def beat_and_take_over(self) -> None:
-        # A failure or a stall here forgets what was heard: after an outage, every worker would look dead.
-        first_heard, self._first_heard = self._first_heard, {}
+        # If this call fails or stalls, the times stay cleared. Otherwise every worker would look dead after an outage.
+        earlier, self._first_seen = self._first_seen, {}
         started = time.monotonic()
         self.beat()
         with self._database.read() as session:
             others = workers.others(session, self.worker_id)
-        heard_at = time.monotonic()
-        if heard_at - started > workers.SILENT_SECONDS / 2:
+        now = time.monotonic()
+        if now - started > workers.SILENT_SECONDS / 2:
             return
-        self._first_heard = {(one.id, one.beats): first_heard.get((one.id, one.beats), heard_at) for one in others}
+        self._first_seen = {(other.id, other.beats): earlier.get((other.id, other.beats), now) for other in others}
         for other in others:
-            if other.stopped or heard_at - self._first_heard[other.id, other.beats] > workers.SILENT_SECONDS:
+            if other.stopped or now - self._first_seen[other.id, other.beats] > workers.SILENT_SECONDS:
                 if DBOS.recover_workflows([other.id]):
                     log.info("took over the job of worker %s", other.id, extra={"worker": self.worker_id})
                 with self._database.write() as session:
@@ -61,34 +63,34 @@ class _Heart:
 def run_worker(database: Database, device: str, stopping: threading.Event) -> NoReturn:
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: stopping.set())
-    heart, has_gpu = _Heart(database, device), device != "cpu"
-    supervisor = Supervisor(database, heart.worker_id, device, stopping)
+    heartbeat, has_gpu = _Heartbeat(database, device), device != "cpu"
+    supervisor = Supervisor(database, heartbeat.worker_id, device, stopping)
 
     def look_for_work() -> None:
-        if not supervisor.busy.locked():
+        if not supervisor.job_lock.locked():
             draw_over(database, has_gpu)
 
-    heart.beat()  # before it can hold a job, so that its death is always noticed
-    _launch(database, heart.worker_id, supervisor, queue_name(has_gpu))
-    beating = repeat(heart.beat_and_take_over, _BEAT_SECONDS, stopping, "the heartbeat")
+    heartbeat.beat()  # a worker must be on record before it takes a job, or its death could go unnoticed
+    _launch_dbos(database, heartbeat.worker_id, supervisor, queue_name(has_gpu))
+    heartbeat_thread = repeat(heartbeat.beat_and_take_over, _BEAT_SECONDS, stopping, "the heartbeat")
     repeat(look_for_work, _BEAT_SECONDS, stopping, "looking for work")
-    log.info("worker %s is ready on %s", heart.worker_id, device, extra={"worker": heart.worker_id})
+    log.info("worker %s is ready on %s", heartbeat.worker_id, device, extra={"worker": heartbeat.worker_id})
 
-    def sign_off() -> None:
-        beating.join()
+    def record_stop() -> None:
+        heartbeat_thread.join()
         with suppress(SQLAlchemyError):
             DBOS.destroy()
-            heart.beat(stopped=True)
+            heartbeat.beat(stopped=True)
 
     stopping.wait()
-    with supervisor.busy:
-        signing_off = threading.Thread(target=sign_off)
-        signing_off.start()
-        signing_off.join(workers.SILENT_SECONDS)  # by then, its silence says as much
-    os._exit(0)  # the interrupted step's thread never ends
+    with supervisor.job_lock:
+        recording = threading.Thread(target=record_stop)
+        recording.start()
+        recording.join(workers.SILENT_SECONDS)  # after this long, the others take it for dead anyway
+    os._exit(0)  # an orderly exit would wait for ever on the thread of an interrupted step
 
 
-def _launch(database: Database, worker_id: str, supervisor: Supervisor, queue: str) -> None:
+def _launch_dbos(database: Database, worker_id: str, supervisor: Supervisor, queue: str) -> None:
     @DBOS.step(name="supervise")
     def supervise(job_id: int) -> None:
         try:
@@ -119,5 +121,5 @@ def _launch(database: Database, worker_id: str, supervisor: Supervisor, queue: s
 if __name__ == "__main__":
     configure_logging()
     orphaned = threading.Event()
-    orders = processes.receive_orders(on_orphaned=orphaned.set)
-    run_worker(Database(orders["url"], STALL_SECONDS), orders["device"], orphaned)
+    arguments = processes.receive_orders(on_orphaned=orphaned.set)
+    run_worker(Database(arguments["url"], STALL_SECONDS), arguments["device"], orphaned)
