@@ -25,7 +25,7 @@ def worker_on(server):
 
 @contextmanager
 def gpu_worker_on(server):
-    """It skips the command's check of the device, so it needs no GPU to take a job."""
+    """This skips the command's check of the device, so the worker takes jobs though there is no GPU."""
     child = processes.spawn("zslserver.jobs.worker", url=server.url, device="cuda:99")
     try:
         yield
@@ -52,14 +52,14 @@ def test_a_job_waits_for_the_right_worker_and_says_why(server):
         assert "no GPU worker is running" in reason(on_gpu)
         assert "every worker is busy" in reason(behind)
         with gpu_worker_on(server):
-            for job in (on_gpu, behind):  # a free GPU takes a job that did not ask for one, too
+            for job in (on_gpu, behind):  # an idle GPU worker also takes a job that needs no GPU
                 with refused("ABORTED", "cuda:99"):
                     client.wait_for_job(name, job.id)
-            assert [own.device for own in client.list_workers()] == ["cpu", "cuda:99"]
+            assert [listed.device for listed in client.list_workers()] == ["cpu", "cuda:99"]
 
 
 def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it_wakes(cluster):
-    """On SQLite, a process that freezes while it writes holds the whole file."""
+    """PostgreSQL only: on SQLite, a process that freezes while it writes keeps the whole file locked."""
     with Server(cluster.new_database(), workers=0) as server, worker_on(server) as frozen:
         client, name = server.client, data.fill(server.client)
         job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 100})
@@ -77,7 +77,7 @@ def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it
             assert (job.attempts, len(client.list_versions(name))) == (2, 1)
             other.process.terminate()
             assert other.process.wait() == 0
-        assert client.train(name, "gaussian").number == 2  # the one that woke is of use again
+        assert client.train(name, "gaussian").number == 2  # the worker that woke takes jobs again
 
 
 def test_a_worker_stops_though_its_database_does_not_answer(cluster):
@@ -97,7 +97,7 @@ def test_a_job_that_keeps_killing_its_worker_fails_with_the_cause(server):
     for _ in range(3):
         with worker_on(server) as worker:
             worker.attempt()
-        server.change("UPDATE workers SET stopped = true")  # spares the wait for its heartbeat to be missed
+        server.change("UPDATE workers SET stopped = true")  # so that the next worker takes over without waiting
     with worker_on(server), refused("ABORTED", "3 times", "its worker died"):
         client.wait_for_job(name, job.id)
     assert client.get_job(name, job.id).attempts == 3

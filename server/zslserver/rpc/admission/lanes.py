@@ -1,4 +1,4 @@
-"""Each kind of call has threads of its own, so that no kind can starve another."""
+"""Each kind of call has a lane: its own threads and its own limit on open calls, so that no kind starves another."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,29 +9,29 @@ from typing import Any
 from grpc import ServicerContext
 
 from zslapi.limits import MOST_OPEN_CALLS
-from zslserver.rpc.admission.threads import Threads
+from zslserver.rpc.admission.threads import Scheduler
 
 _IDLE_SECONDS = 5.0
-_HANDED_OVER: Future[Any] = Future()  # gRPC reads a call's future only to count calls, which a lane does itself
-_HANDED_OVER.set_result(None)
+_FINISHED: Future[Any] = Future()  # gRPC uses a call's future only for `maximum_concurrent_rpcs`, which is not set
+_FINISHED.set_result(None)
 
 
 class Lane(ThreadPoolExecutor):
-    """gRPC insists on this base class."""
+    """gRPC runs a handler on its `experimental_thread_pool`, but only if that is of this base class."""
 
-    def __init__(self, name: str, most_runners: int) -> None:
+    def __init__(self, name: str, most_queue_threads: int) -> None:
         super().__init__()
         self.name = name
         # The calls that wait for their caller to send or to read, and since when. The longest wait comes first.
         self.waiting: dict[ServicerContext, float] = {}
-        self._crew = Threads(name, most_runners)
+        self._scheduler = Scheduler(name, most_queue_threads)
 
     @property
     def open_count(self) -> int:
-        return self._crew.open_count
+        return self._scheduler.open_count
 
     def makes_room(self) -> bool:
-        """Whether one more call may come in. A full lane ends a call that has long been idle, if it has one."""
+        """Return whether one more call may start. A full lane first cancels its longest idle call, if it has one."""
         if self.open_count < MOST_OPEN_CALLS:
             return True
         for context, since in self.waiting.copy().items():
@@ -42,6 +42,6 @@ class Lane(ThreadPoolExecutor):
                 return True
         return False
 
-    def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
-        self._crew.run(partial(work, *arguments, **named))
-        return _HANDED_OVER
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        self._scheduler.run(partial(function, *args, **kwargs))
+        return _FINISHED

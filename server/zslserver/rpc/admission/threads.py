@@ -1,4 +1,4 @@
-"""Threads for calls. Quick calls take turns on a few of them, since many would only fight over the interpreter."""
+"""Runs quick calls one after another on a few threads, since many threads would compete for the interpreter's lock."""
 
 import threading
 import time
@@ -7,38 +7,38 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 Call = Callable[[], object]
-_Inbox = SimpleQueue[Call]
+_Inbox = SimpleQueue[Call]  # each thread has one, and waits on it for its next call
 
-_TICK_SECONDS = 0.01
-_FEWEST_ENDS_A_TICK = 4
+# The queue has stalled if fewer than this many calls end between two checks.
+_FEWEST_CALLS_A_CHECK = 4
+_CHECK_SECONDS = 0.01
 
 
-class Threads:
-    """A call queues only while the queue moves fast. Once it slows, each call in it gets a thread of its own."""
+class Scheduler:
+    """A few threads serve a queue of calls. If the queue stalls, every call in it gets a thread at once."""
 
-    def __init__(self, name: str, most_runners: int) -> None:
+    def __init__(self, name: str, most_queue_threads: int) -> None:
         self.open_count = 0
-        self._name, self._most_runners, self._end_count = name, most_runners, 0
-        self._runners: set[_Inbox] = set()  # the threads that go on to a queued call
-        self._resting: list[_Inbox] = []
+        self._name, self._most_queue_threads, self._ended_count = name, most_queue_threads, 0
+        self._queue_threads: set[_Inbox] = set()  # the busy threads that will take a queued call next
+        self._idle_threads: list[_Inbox] = []
         self._queue: deque[Call] = deque()
         self._lock, self._has_queue = threading.Lock(), threading.Event()
-        threading.Thread(target=self._release_when_slow, name=name, daemon=True).start()
+        threading.Thread(target=self._watch_for_stalls, name=name, daemon=True).start()
 
     def run(self, call: Call) -> None:
         with self._lock:
             self.open_count += 1
-            if len(self._runners) < self._most_runners:
-                self._runners.add(self._start(call))
+            if len(self._queue_threads) < self._most_queue_threads:
+                self._queue_threads.add(self._start(call))
                 return
             self._queue.append(call)
             if not self._has_queue.is_set():
                 self._has_queue.set()
 
     def _start(self, call: Call) -> _Inbox:
-        """On the thread that rested last, whose caches are still warm."""
-        if self._resting:
-            inbox = self._resting.pop()
+        if self._idle_threads:
+            inbox = self._idle_threads.pop()  # the thread that ran last is the likeliest to have warm caches
         else:
             threading.Thread(target=self._work, args=[inbox := _Inbox()], name=self._name, daemon=True).start()
         inbox.put(call)
@@ -46,23 +46,23 @@ class Threads:
 
     def _work(self, inbox: _Inbox) -> None:
         while True:
-            inbox.get()()  # gRPC's own wrapper, which lets no error out
+            inbox.get()()  # it cannot raise: gRPC wraps each call, and catches its errors
             with self._lock:
                 self.open_count -= 1
-                self._end_count += 1
-                if self._queue and inbox in self._runners:
+                self._ended_count += 1
+                if self._queue and inbox in self._queue_threads:
                     inbox.put(self._queue.popleft())
                 else:
-                    self._runners.discard(inbox)
-                    self._resting.append(inbox)
+                    self._queue_threads.discard(inbox)
+                    self._idle_threads.append(inbox)
 
-    def _release_when_slow(self) -> None:
+    def _watch_for_stalls(self) -> None:
         while self._has_queue.wait():
-            before = self._end_count
-            time.sleep(_TICK_SECONDS)
+            ended_before = self._ended_count
+            time.sleep(_CHECK_SECONDS)
             with self._lock:
-                if self._queue and self._end_count - before < _FEWEST_ENDS_A_TICK:
-                    self._runners.clear()
+                if self._queue and self._ended_count - ended_before < _FEWEST_CALLS_A_CHECK:
+                    self._queue_threads.clear()  # so that later calls do not wait behind the slow ones
                     while self._queue:
                         self._start(self._queue.popleft())
                 if not self._queue:
