@@ -32,7 +32,7 @@ class _SplitEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumType
     SPLIT_TRAIN: _Split.ValueType  # 1
     """Labelled, and trained on."""
     SPLIT_TEST: _Split.ValueType  # 2
-    """Labelled, and only ever scored: its label reaches no model."""
+    """Labelled, and used only to score a model. Its label never influences one."""
     SPLIT_UNLABELED: _Split.ValueType  # 3
     """Without a label, for a job's pool."""
 
@@ -44,7 +44,7 @@ SPLIT_UNSPECIFIED: Split.ValueType  # 0
 SPLIT_TRAIN: Split.ValueType  # 1
 """Labelled, and trained on."""
 SPLIT_TEST: Split.ValueType  # 2
-"""Labelled, and only ever scored: its label reaches no model."""
+"""Labelled, and used only to score a model. Its label never influences one."""
 SPLIT_UNLABELED: Split.ValueType  # 3
 """Without a label, for a job's pool."""
 global___Split = Split
@@ -139,7 +139,7 @@ class Class(google.protobuf.message.Message):
     name: builtins.str
     """Unique within the classifier, under the rules for a classifier's name."""
     seen: builtins.bool
-    """Output only: whether the version's model trained on samples of this class. While there is no version:
+    """Output only: whether the version's model trained on samples of this class. Before any training, it says
     whether the class has samples to train on.
     """
     @property
@@ -554,9 +554,9 @@ class ClassOutlook(google.protobuf.message.Message):
     name: builtins.str
     """The class's name."""
     score: builtins.float
-    """Its hardness by `ss`. Lower is harder."""
+    """Its hardness by semantic similarity (`ss`). Lower is harder."""
     hard: builtins.bool
-    """Whether it is in the harder half of the unseen classes. Among many, a sample of them sets the bar."""
+    """Whether it is in the harder half of the unseen classes. Among many classes, that is estimated."""
     duplicate_of: builtins.str
     """Another class whose prototype points the same way, so that no model can tell them apart without samples.
     Empty if there is none.
@@ -608,12 +608,12 @@ class ClassChange(google.protobuf.message.Message):
     """Optional, with `remove`: give its samples to this class, named as it is after the call."""
     @property
     def prototype(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """Optional: its new prototype. A seen class keeps its predictions until the next training."""
+        """Optional: its new prototype. A class that was trained on plenty of samples uses it from the next training."""
 
     @property
     def examples(self) -> zslapi.v1.common_pb2.Matrix:
-        """Optional: rows of this class. They are stored as training samples. An unseen class learns from them at
-        once, and stays unseen; a seen class, at the next training.
+        """Optional: rows of this class, which are stored as training samples. A class that was trained on plenty of
+        samples uses them from the next training. Any other learns from them at once.
         """
 
     @property
@@ -697,7 +697,7 @@ global___ChangeClassesResponse = ChangeClassesResponse
 
 @typing.final
 class Sample(google.protobuf.message.Message):
-    """A stored row, without its features."""
+    """A stored row."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -863,7 +863,7 @@ class ChangeSamplesResponse(google.protobuf.message.Message):
     """The version that was live when the call ended, or 0 if the classifier is not trained yet."""
     @property
     def updated_classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The unseen classes whose examples changed. If there are any, this call made `version`."""
+        """The unseen and scarce classes whose examples changed. If there are any, this call made `version`."""
 
     def __init__(
         self,

@@ -92,7 +92,7 @@ class ClassifierServiceServicer(object):
     """
 
     def CreateClassifier(self, request, context):
-        """Creates an empty classifier. ALREADY_EXISTS if the name is taken.
+        """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -113,7 +113,7 @@ class ClassifierServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def DeleteClassifier(self, request, context):
-        """Deletes a classifier with its samples, jobs and versions. Its name is free at once.
+        """Cancels a classifier's jobs, and deletes it with its samples and versions. Its name is free at once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -144,22 +144,22 @@ class ClassifierServiceServicer(object):
 
     def UploadSamples(self, request_iterator, context):
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-        Any other stream stores nothing.
+        Any other stream stores nothing. An upload makes no version.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListSamples(self, request, context):
-        """Lists samples in the order of upload, without their features.
+        """Lists samples in the order of upload.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ChangeSamples(self, request, context):
-        """Labels, relabels and deletes samples, all or none. The live model's unseen classes take their training
-        samples as examples, so if one of those gains or loses any, this makes the next version.
+        """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
+        makes the next version. The same holds for a scarce class, one that had too few samples to train on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

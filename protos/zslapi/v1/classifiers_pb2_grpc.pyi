@@ -25,7 +25,7 @@ class ClassifierServiceStub:
         zslapi.v1.classifiers_pb2.CreateClassifierRequest,
         zslapi.v1.classifiers_pb2.CreateClassifierResponse,
     ]
-    """Creates an empty classifier. ALREADY_EXISTS if the name is taken."""
+    """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken."""
 
     GetClassifier: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.GetClassifierRequest,
@@ -43,7 +43,7 @@ class ClassifierServiceStub:
         zslapi.v1.classifiers_pb2.DeleteClassifierRequest,
         zslapi.v1.classifiers_pb2.DeleteClassifierResponse,
     ]
-    """Deletes a classifier with its samples, jobs and versions. Its name is free at once."""
+    """Cancels a classifier's jobs, and deletes it with its samples and versions. Its name is free at once."""
 
     RegisterClasses: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.RegisterClassesRequest,
@@ -72,21 +72,21 @@ class ClassifierServiceStub:
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-    Any other stream stores nothing.
+    Any other stream stores nothing. An upload makes no version.
     """
 
     ListSamples: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ListSamplesRequest,
         zslapi.v1.classifiers_pb2.ListSamplesResponse,
     ]
-    """Lists samples in the order of upload, without their features."""
+    """Lists samples in the order of upload."""
 
     ChangeSamples: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ChangeSamplesRequest,
         zslapi.v1.classifiers_pb2.ChangeSamplesResponse,
     ]
-    """Labels, relabels and deletes samples, all or none. The live model's unseen classes take their training
-    samples as examples, so if one of those gains or loses any, this makes the next version.
+    """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
+    makes the next version. The same holds for a scarce class, one that had too few samples to train on.
     """
 
 class ClassifierServiceAsyncStub:
@@ -96,7 +96,7 @@ class ClassifierServiceAsyncStub:
         zslapi.v1.classifiers_pb2.CreateClassifierRequest,
         zslapi.v1.classifiers_pb2.CreateClassifierResponse,
     ]
-    """Creates an empty classifier. ALREADY_EXISTS if the name is taken."""
+    """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken."""
 
     GetClassifier: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.GetClassifierRequest,
@@ -114,7 +114,7 @@ class ClassifierServiceAsyncStub:
         zslapi.v1.classifiers_pb2.DeleteClassifierRequest,
         zslapi.v1.classifiers_pb2.DeleteClassifierResponse,
     ]
-    """Deletes a classifier with its samples, jobs and versions. Its name is free at once."""
+    """Cancels a classifier's jobs, and deletes it with its samples and versions. Its name is free at once."""
 
     RegisterClasses: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.RegisterClassesRequest,
@@ -143,21 +143,21 @@ class ClassifierServiceAsyncStub:
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-    Any other stream stores nothing.
+    Any other stream stores nothing. An upload makes no version.
     """
 
     ListSamples: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ListSamplesRequest,
         zslapi.v1.classifiers_pb2.ListSamplesResponse,
     ]
-    """Lists samples in the order of upload, without their features."""
+    """Lists samples in the order of upload."""
 
     ChangeSamples: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ChangeSamplesRequest,
         zslapi.v1.classifiers_pb2.ChangeSamplesResponse,
     ]
-    """Labels, relabels and deletes samples, all or none. The live model's unseen classes take their training
-    samples as examples, so if one of those gains or loses any, this makes the next version.
+    """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
+    makes the next version. The same holds for a scarce class, one that had too few samples to train on.
     """
 
 class ClassifierServiceServicer(metaclass=abc.ABCMeta):
@@ -169,7 +169,7 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.classifiers_pb2.CreateClassifierRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.CreateClassifierResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.CreateClassifierResponse]]:
-        """Creates an empty classifier. ALREADY_EXISTS if the name is taken."""
+        """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken."""
 
     @abc.abstractmethod
     def GetClassifier(
@@ -193,7 +193,7 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.classifiers_pb2.DeleteClassifierRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.DeleteClassifierResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.DeleteClassifierResponse]]:
-        """Deletes a classifier with its samples, jobs and versions. Its name is free at once."""
+        """Cancels a classifier's jobs, and deletes it with its samples and versions. Its name is free at once."""
 
     @abc.abstractmethod
     def RegisterClasses(
@@ -230,7 +230,7 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.UploadSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UploadSamplesResponse]]:
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-        Any other stream stores nothing.
+        Any other stream stores nothing. An upload makes no version.
         """
 
     @abc.abstractmethod
@@ -239,7 +239,7 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.classifiers_pb2.ListSamplesRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.ListSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.ListSamplesResponse]]:
-        """Lists samples in the order of upload, without their features."""
+        """Lists samples in the order of upload."""
 
     @abc.abstractmethod
     def ChangeSamples(
@@ -247,8 +247,8 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.classifiers_pb2.ChangeSamplesRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.ChangeSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.ChangeSamplesResponse]]:
-        """Labels, relabels and deletes samples, all or none. The live model's unseen classes take their training
-        samples as examples, so if one of those gains or loses any, this makes the next version.
+        """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
+        makes the next version. The same holds for a scarce class, one that had too few samples to train on.
         """
 
 def add_ClassifierServiceServicer_to_server(servicer: ClassifierServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

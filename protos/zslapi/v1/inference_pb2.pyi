@@ -36,8 +36,8 @@ class ClassifyRequest(google.protobuf.message.Message):
     unseen_bias: builtins.float
     """Optional: added to the log-odds of every unseen class. Above 0 favours them, and below 0 the seen ones."""
     false_reject_rate: builtins.float
-    """Optional: also say which rows belong to no class in scope, at the cost of wrongly saying so of about this
-    share of the rows that do: from 0.001 to 0.5. FAILED_PRECONDITION if the model was not calibrated for it.
+    """Optional, from 0.001 to 0.5: reject the rows that belong to no class in scope. About this share of the rows
+    that do belong are rejected too. FAILED_PRECONDITION if the model was not calibrated for it.
     """
     min_version: builtins.int
     """Optional: answer with this version or a later one. Give the number that a change returned, and any server
@@ -45,7 +45,7 @@ class ClassifyRequest(google.protobuf.message.Message):
     """
     @property
     def features(self) -> zslapi.v1.common_pb2.Matrix:
-        """Raw feature rows."""
+        """The rows to classify. The model does all scaling."""
 
     @property
     def scope(self) -> zslapi.v1.common_pb2.Scope:
@@ -70,7 +70,7 @@ global___ClassifyRequest = ClassifyRequest
 
 @typing.final
 class ClassifyResponse(google.protobuf.message.Message):
-    """The response of Classify. Row r's j-th best class is `class_names[class_indexes[r * top_k + j]]`."""
+    """The response of Classify."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -85,9 +85,11 @@ class ClassifyResponse(google.protobuf.message.Message):
     top_k: builtins.int
     """How many classes each row has, best first."""
     class_indexes: builtins.bytes
-    """rows * top_k little-endian int32 positions in `class_names`."""
+    """rows * top_k little-endian int32 positions. Row r's j-th best class is
+    `class_names[class_indexes[r * top_k + j]]`.
+    """
     probabilities: builtins.bytes
-    """rows * top_k little-endian float32 probabilities. Over the whole scope, a row's sum to one."""
+    """rows * top_k little-endian float32 probabilities. They sum to one over the whole scope."""
     rejected: builtins.bytes
     """With `false_reject_rate`, a byte for each row: 1 for "none of these", else 0. Such a row still has its
     best classes above.
@@ -119,8 +121,8 @@ class ClassifyStreamRequest(google.protobuf.message.Message):
     REQUEST_FIELD_NUMBER: builtins.int
     CONTINUES_BATCH_FIELD_NUMBER: builtins.int
     continues_batch: builtins.bool
-    """These rows carry on the previous message's batch: the same version answers them, even if a newer one
-    has gone live, and an error counts rows from the start of the batch.
+    """Whether these rows continue the previous message's batch. If so, the same version answers them, even if a
+    newer one has gone live, and an error counts rows from the start of the batch.
     """
     @property
     def request(self) -> global___ClassifyRequest:

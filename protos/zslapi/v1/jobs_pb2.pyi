@@ -42,15 +42,15 @@ class Recipe(google.protobuf.message.Message):
     seed: builtins.int
     """The same seed repeats a result on the same data, hardware and release."""
     pool: builtins.str
-    """Optional: rows to learn from without their labels: `unlabeled`; `unlabeled-unseen`, the same rows with the
-    promise that none is of a seen class; `test-unseen`; or `test`.
+    """Optional: the samples to learn from without their labels. It is `unlabeled`, `test`, `test-unseen`, or
+    `unlabeled-unseen`, which is `unlabeled` with the promise that no sample is of a seen class.
     """
     from_version: builtins.int
     """Optional: fine-tune this version's generator. It must be a GAN's; `auto` then means that version's method."""
     @property
     def settings(self) -> google.protobuf.struct_pb2.Struct:
-        """In a request, changes to the preset, such as {"epochs": 10, "hars.beta": 3}. In a job, every setting.
-        In a version, also the values that training chose.
+        """A request gives changes to the preset, such as {"epochs": 10, "hars.beta": 3}. A job lists every setting,
+        and a version adds the values that training chose.
         """
 
     def __init__(

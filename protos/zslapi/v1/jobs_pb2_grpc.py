@@ -72,8 +72,8 @@ class JobServiceServicer(object):
     """
 
     def SubmitJob(self, request, context):
-        """Queues a run on the classes and samples as they stand now. If it succeeds, its version takes in the
-        changes of classes made in the meantime, and goes live unless `unpromoted` is set.
+        """Queues training on the classes and samples as they stand now. If it succeeds, any changes made in the meantime
+        are applied to its version, which goes live unless `unpromoted` is set.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -95,7 +95,7 @@ class JobServiceServicer(object):
 
     def WatchJob(self, request, context):
         """Sends the job at once and whenever it changes, with its progress from the start. The stream ends with
-        OK when the job has ended, in whatever state.
+        OK when the job has ended, even if it failed, so read `state`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -25,8 +25,8 @@ class JobServiceStub:
         zslapi.v1.jobs_pb2.SubmitJobRequest,
         zslapi.v1.jobs_pb2.SubmitJobResponse,
     ]
-    """Queues a run on the classes and samples as they stand now. If it succeeds, its version takes in the
-    changes of classes made in the meantime, and goes live unless `unpromoted` is set.
+    """Queues training on the classes and samples as they stand now. If it succeeds, any changes made in the meantime
+    are applied to its version, which goes live unless `unpromoted` is set.
     """
 
     GetJob: grpc.UnaryUnaryMultiCallable[
@@ -46,7 +46,7 @@ class JobServiceStub:
         zslapi.v1.jobs_pb2.WatchJobResponse,
     ]
     """Sends the job at once and whenever it changes, with its progress from the start. The stream ends with
-    OK when the job has ended, in whatever state.
+    OK when the job has ended, even if it failed, so read `state`.
     """
 
     CancelJob: grpc.UnaryUnaryMultiCallable[
@@ -68,8 +68,8 @@ class JobServiceAsyncStub:
         zslapi.v1.jobs_pb2.SubmitJobRequest,
         zslapi.v1.jobs_pb2.SubmitJobResponse,
     ]
-    """Queues a run on the classes and samples as they stand now. If it succeeds, its version takes in the
-    changes of classes made in the meantime, and goes live unless `unpromoted` is set.
+    """Queues training on the classes and samples as they stand now. If it succeeds, any changes made in the meantime
+    are applied to its version, which goes live unless `unpromoted` is set.
     """
 
     GetJob: grpc.aio.UnaryUnaryMultiCallable[
@@ -89,7 +89,7 @@ class JobServiceAsyncStub:
         zslapi.v1.jobs_pb2.WatchJobResponse,
     ]
     """Sends the job at once and whenever it changes, with its progress from the start. The stream ends with
-    OK when the job has ended, in whatever state.
+    OK when the job has ended, even if it failed, so read `state`.
     """
 
     CancelJob: grpc.aio.UnaryUnaryMultiCallable[
@@ -113,8 +113,8 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.jobs_pb2.SubmitJobRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.jobs_pb2.SubmitJobResponse, collections.abc.Awaitable[zslapi.v1.jobs_pb2.SubmitJobResponse]]:
-        """Queues a run on the classes and samples as they stand now. If it succeeds, its version takes in the
-        changes of classes made in the meantime, and goes live unless `unpromoted` is set.
+        """Queues training on the classes and samples as they stand now. If it succeeds, any changes made in the meantime
+        are applied to its version, which goes live unless `unpromoted` is set.
         """
 
     @abc.abstractmethod
@@ -140,7 +140,7 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[zslapi.v1.jobs_pb2.WatchJobResponse], collections.abc.AsyncIterator[zslapi.v1.jobs_pb2.WatchJobResponse]]:
         """Sends the job at once and whenever it changes, with its progress from the start. The stream ends with
-        OK when the job has ended, in whatever state.
+        OK when the job has ended, even if it failed, so read `state`.
         """
 
     @abc.abstractmethod

@@ -48,7 +48,7 @@ class Version(google.protobuf.message.Message):
     """What made it, in words for people."""
     @property
     def recipe(self) -> zslapi.v1.jobs_pb2.Recipe:
-        """How its model was trained, with `auto` and every setting resolved."""
+        """How its model was trained, with the value of every setting."""
 
     @property
     def metrics(self) -> global___Metrics:
@@ -265,7 +265,7 @@ class Ranking(google.protobuf.message.Message):
     CLASSES_FIELD_NUMBER: builtins.int
     ROUND_FIELD_NUMBER: builtins.int
     metric: builtins.str
-    """The measure, such as `ss` (semantic similarity), `cf` (class frequency) or `pncf` (that over the prior)."""
+    """The measure, such as `ss` (semantic similarity), `cf` (class frequency) or `pncf` (frequency over prior)."""
     round: builtins.int
     """The round of self-training that used it, from 1; otherwise 0."""
     @property
@@ -536,9 +536,9 @@ class ExportVersionRequest(google.protobuf.message.Message):
     version: builtins.int
     """The version's number."""
     unseen_bias: builtins.float
-    """Optional: as in ClassifyRequest, fixed in the file."""
+    """Optional: as in ClassifyRequest. It is built into the file."""
     false_reject_rate: builtins.float
-    """Optional: as in ClassifyRequest, fixed in the file, which then has the output `rejected`."""
+    """Optional: as in ClassifyRequest. It is built into the file, which then has the output `rejected`."""
     @property
     def scope(self) -> zslapi.v1.common_pb2.Scope:
         """The classes that the file picks among."""
@@ -571,7 +571,7 @@ class ExportVersionResponse(google.protobuf.message.Message):
     size: builtins.int
     """The size of the whole file, in bytes."""
     data: builtins.bytes
-    """The next bytes."""
+    """The next bytes, at most 1 MiB."""
     def __init__(
         self,
         *,
@@ -755,7 +755,7 @@ class PruneVersionsResponse(google.protobuf.message.Message):
 
     DELETED_COUNT_FIELD_NUMBER: builtins.int
     deleted_count: builtins.int
-    """How many versions were deleted. What only they needed is then swept."""
+    """How many versions were deleted. Their storage is freed soon afterwards."""
     def __init__(
         self,
         *,

@@ -127,8 +127,8 @@ class VersionServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def PromoteVersion(self, request, context):
-        """Makes a version's model live, with the classes as they stand now. That is a new version, unless it is the
-        newest one and the classes have not changed since.
+        """Makes a version's model live, with the classes as they stand now. This makes a new version, unless the given
+        one is the newest and the classes have not changed since.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -156,7 +156,7 @@ class VersionServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SuggestSamples(self, request, context):
-        """Names the unlabelled samples that are most worth labelling, by the live version.
+        """Names the unlabelled samples whose labels would help the live version most.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -55,8 +55,8 @@ class VersionServiceStub:
         zslapi.v1.versions_pb2.PromoteVersionRequest,
         zslapi.v1.versions_pb2.PromoteVersionResponse,
     ]
-    """Makes a version's model live, with the classes as they stand now. That is a new version, unless it is the
-    newest one and the classes have not changed since.
+    """Makes a version's model live, with the classes as they stand now. This makes a new version, unless the given
+    one is the newest and the classes have not changed since.
     """
 
     RollBackVersion: grpc.UnaryUnaryMultiCallable[
@@ -81,7 +81,7 @@ class VersionServiceStub:
         zslapi.v1.versions_pb2.SuggestSamplesRequest,
         zslapi.v1.versions_pb2.SuggestSamplesResponse,
     ]
-    """Names the unlabelled samples that are most worth labelling, by the live version."""
+    """Names the unlabelled samples whose labels would help the live version most."""
 
 class VersionServiceAsyncStub:
     """Trained versions, and what is known about them. Wherever a request has `version`, 0 means the live one."""
@@ -120,8 +120,8 @@ class VersionServiceAsyncStub:
         zslapi.v1.versions_pb2.PromoteVersionRequest,
         zslapi.v1.versions_pb2.PromoteVersionResponse,
     ]
-    """Makes a version's model live, with the classes as they stand now. That is a new version, unless it is the
-    newest one and the classes have not changed since.
+    """Makes a version's model live, with the classes as they stand now. This makes a new version, unless the given
+    one is the newest and the classes have not changed since.
     """
 
     RollBackVersion: grpc.aio.UnaryUnaryMultiCallable[
@@ -146,7 +146,7 @@ class VersionServiceAsyncStub:
         zslapi.v1.versions_pb2.SuggestSamplesRequest,
         zslapi.v1.versions_pb2.SuggestSamplesResponse,
     ]
-    """Names the unlabelled samples that are most worth labelling, by the live version."""
+    """Names the unlabelled samples whose labels would help the live version most."""
 
 class VersionServiceServicer(metaclass=abc.ABCMeta):
     """Trained versions, and what is known about them. Wherever a request has `version`, 0 means the live one."""
@@ -197,8 +197,8 @@ class VersionServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.versions_pb2.PromoteVersionRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.versions_pb2.PromoteVersionResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.PromoteVersionResponse]]:
-        """Makes a version's model live, with the classes as they stand now. That is a new version, unless it is the
-        newest one and the classes have not changed since.
+        """Makes a version's model live, with the classes as they stand now. This makes a new version, unless the given
+        one is the newest and the classes have not changed since.
         """
 
     @abc.abstractmethod
@@ -231,6 +231,6 @@ class VersionServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.versions_pb2.SuggestSamplesRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.versions_pb2.SuggestSamplesResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.SuggestSamplesResponse]]:
-        """Names the unlabelled samples that are most worth labelling, by the live version."""
+        """Names the unlabelled samples whose labels would help the live version most."""
 
 def add_VersionServiceServicer_to_server(servicer: VersionServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
