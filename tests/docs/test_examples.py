@@ -1,0 +1,73 @@
+"""The manual's examples run, and print what the pages show."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.docs.pages import PAGES, code_blocks, follow
+from tests.programs import needs
+from zslclient import ZslError
+from zslclient.demo.local_server import local_server
+from zslclient.embedding.encoders import Encoders, models_named
+from zslclient.files.readers.labels import LabelRow, read_labels
+
+TEXT_PAGES = ["docs/getting-started.md", *(f"docs/guides/{name}.md" for name in ("text", "change-classes", "measure"))]
+SDK_PAGES = ["docs/guides/call-from-code.md", "docs/guides/export.md"]
+VECTORS, LIBRARY = "docs/guides/vectors.md", "docs/guides/library.md"
+API, FORMATS = "docs/reference/api.md", "docs/reference/formats.md"
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with local_server(tmp_path_factory.mktemp("server")) as server:
+        yield server.address
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
+
+
+def test_the_pages_on_text(address):
+    try:
+        assert Encoders(**models_named(["text"])).feature_width
+    except ZslError as error:
+        needs(False, f"the model hub: {error}")
+    assert follow(TEXT_PAGES, address).startswith("billing\n")
+
+
+def test_the_page_on_vectors(address):
+    follow([VECTORS], address)
+    assert Path("samples.csv").exists()
+
+
+def test_the_sdk_example_and_its_exported_file(address):
+    assert follow(SDK_PAGES, address).startswith("Snowy Owl 2\n")
+    assert b"Snowy Owl" in Path("birds.onnx").read_bytes()
+
+
+def test_the_example_with_plain_stubs(address):
+    assert follow([API], address) == "yellow 2\n"
+
+
+def test_the_examples_of_formats(address):
+    follow([FORMATS], address)
+    assert read_labels(Path("labels.csv")) == ([LabelRow(2, "pool.npy:5f1c09ab:17", "Snowy Owl")], 1)
+
+
+def test_the_library_examples():
+    t1, *_ = follow([LIBRARY], address="").splitlines()
+    assert float(t1) > 80
+    assert b"newcomer" in Path("example.onnx").read_bytes()
+
+
+def test_every_page_with_an_example_is_followed():
+    runnable = {page for page in PAGES for language, _, _ in code_blocks(page) if language in ("console", "python")}
+    followed_by_the_server_tests = "docs/reference/open-inference.md"
+    assert runnable == {*TEXT_PAGES, *SDK_PAGES, VECTORS, LIBRARY, API, FORMATS, followed_by_the_server_tests}
+
+
+def test_the_readme_shows_the_commands_of_getting_started():
+    *_, (_, _, commands) = code_blocks("README.md")
+    assert [line for line in commands.splitlines() if f"$ {line}\n" not in PAGES["docs/getting-started.md"]] == []
