@@ -1,4 +1,4 @@
-# PostgreSQL, a server and its workers. docs/operations.md says how to start them.
+# PostgreSQL, a server and its workers. docs/guides/deploy.md says how to start them.
 x-zsl: &zsl
   build:
     context: .

@@ -1,4 +1,4 @@
-"""Zero-shot classifiers: arrays in, a model out. Only the names in `__all__` are public (docs/engine.md)."""
+"""Zero-shot classifiers: arrays in, a model out. Only the names in `__all__` are public (docs/reference/library.md)."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-// Prints each row's three best classes, as a line of JSON. See docs/api.md.
+// Prints each row's three best classes, as a line of JSON. See docs/guides/call-from-code.md.
 //   npm ci && node classify.js CLASSIFIER < rows.json
 import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";

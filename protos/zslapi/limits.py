@@ -1,4 +1,4 @@
-"""The limits that docs/api.md states, shared by the server and the client."""
+"""The limits that docs/reference/limits.md states, shared by the server and the client."""
 
 MESSAGE_BYTES = 64 << 20
 WIDEST_ROW = 8192

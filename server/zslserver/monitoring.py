@@ -1,4 +1,4 @@
-"""Prometheus metrics (docs/operations.md). No label holds a user's text, so their number stays bounded."""
+"""Prometheus metrics (docs/guides/monitor.md). No label holds a user's text, so their number stays bounded."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -149,7 +149,7 @@ def test_a_full_disk(small_disk):
 
 
 def test_a_backup_of_a_running_server_restores_everything(new_url, request, tmp_path):
-    """These are the commands in docs/operations.md."""
+    """These are the commands in docs/guides/back-up-and-upgrade.md."""
     url, backup = new_url(), tmp_path / "backup"
     with Server(url, workers=0) as server:
         name = data.fill(server.client)

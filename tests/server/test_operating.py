@@ -39,7 +39,7 @@ def test_metrics(server, client, trained):
     assert found['zsl_jobs{state="queued"}'] == found['zsl_jobs{state="succeeded"}'] == found["zsl_database_up"] == 1
     assert found['zsl_workers{device="cpu"}'] == found["zsl_unreadable_models"] == 0
     names = {key.partition("{")[0] for key in found if key.startswith("zsl_") and "_call_seconds" not in key}
-    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/monitor.md").read_text("utf-8")
     assert [own for own in names if f"`{own}" not in manual] == ["zsl_calls_created"]
     assert not any("Vögel" in key for key in found)
 

@@ -1,4 +1,4 @@
-"""The Python client of a zslengine server. Only the names in `__all__` are public (docs/sdk.md)."""
+"""The Python client of a zslengine server. Only the names in `__all__` are public (docs/reference/sdk.md)."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

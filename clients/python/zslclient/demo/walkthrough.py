@@ -32,7 +32,7 @@ The server and its files are gone. To do the same by hand, run `./run serve`, an
    zsl register glyphs example/new-class.json
    zsl report glyphs report.html
    zsl classify glyphs example/new-rows.npy
-For your own data, see docs/tutorial.md."""
+For your own data, see docs/getting-started.md."""
 
 Say = Callable[[str], None]
 

@@ -1,1 +1,1 @@
-"""The Open Inference Protocol v2, which Triton's and KServe's clients speak (docs/open-inference.md)."""
+"""The Open Inference Protocol v2, which Triton's and KServe's clients speak (docs/reference/open-inference.md)."""

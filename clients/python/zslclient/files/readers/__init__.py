@@ -1,1 +1,1 @@
-"""Readers of users' files (docs/formats.md). Nothing is unpickled, and an error names the file."""
+"""Readers of users' files (docs/reference/formats.md). Nothing is unpickled, and an error names the file."""
