@@ -18,6 +18,7 @@ ONES = np.ones(data.PROTOTYPE_WIDTH, np.float32)
 UNSEEN_ROWS = WORLD.features[WORLD.labels == 1]
 NEW = {"name": "new", "create": True, "prototype": ONES}
 REMOVAL = {"name": SEEN, "remove": True}
+GATED = {"method": "gaussian+harst", "pool": "test-unseen", "settings": data.QUICK_GAUSSIAN | {"harst.rounds": 2}}
 
 
 def test_names_can_be_swapped_or_reused_in_one_call(live):
@@ -192,7 +193,7 @@ def test_examples_that_would_overflow_the_model_are_refused(server):
     assert calls.state() == before
 
 
-@pytest.mark.parametrize("recipe", [{}, {"method": "gaussian+harst", "pool": "test-unseen"}], ids=["plain", "gated"])
+@pytest.mark.parametrize("recipe", [{}, GATED], ids=["plain", "gated"])
 @pytest.mark.one_database
 def test_a_class_that_trained_with_few_rows_goes_on_taking_examples(live, recipe):
     def accuracy():

@@ -20,10 +20,10 @@ from zslserver.store.tables import JobEvent
 from zslserver.store.training import jobs
 
 
-def train_in_library(**options):
+def train_in_library(settings=None, **options):
     rows = WORLD.trainval
     given = TrainingData(WORLD.features[rows], WORLD.labels[rows], WORLD.class_names, WORLD.prototypes, **options)
-    return train(given, "gaussian")
+    return train(given, "gaussian", settings=settings)
 
 
 def test_a_generator_reports_its_losses(client, trained):
@@ -171,12 +171,11 @@ def test_the_papers_presets_are_accepted(client, preset):
 def test_a_pool_is_its_rows_without_their_labels(server, client, pool, rows):
     name = data.fill(client)
     client.upload_samples(name, WORLD.features[WORLD.test_unseen[::2]])
-    assert server.train(name, method="gaussian", pool=pool).recipe.pool == pool
-    expected = train_in_library(pool=WORLD.features[rows], pool_is_unseen=pool == "test-unseen").model.predict_proba(
-        ROWS
-    )
+    assert server.train(name, pool=pool).recipe.pool == pool
+    result = train_in_library(data.QUICK_GAUSSIAN, pool=WORLD.features[rows], pool_is_unseen=pool == "test-unseen")
+    expected = result.model.predict_proba(ROWS)
     np.testing.assert_allclose(data.probabilities(client, name, ROWS, WORLD.class_names), expected, atol=1e-4)
-    assert np.abs(expected - train_in_library().model.predict_proba(ROWS)).max() > 0.01
+    assert np.abs(expected - train_in_library(data.QUICK_GAUSSIAN).model.predict_proba(ROWS)).max() > 0.01
 
 
 def test_a_version_records_every_setting(client, trained):

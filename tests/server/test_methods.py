@@ -37,9 +37,10 @@ def test_a_stack_trains_serves_exports_and_takes_a_class(server, client, recipe,
 @pytest.mark.parametrize("pool", ["test", "test-unseen"])
 def test_test_labels_reach_no_model_through_a_pool(server, client, pool, tmp_path):
     labels, answers = WORLD.labels.copy(), []
+    settings = data.QUICK_GAUSSIAN | {"harst.rounds": 2, "harst.gate": False}
     for name in (f"true {pool}", f"shuffled {pool}"):
         import_dataset(client, name, WORLD.save(tmp_path / "pack.npz", labels=labels))
-        server.train(name, method="gaussian+harst", settings={"harst.rounds": 2, "harst.gate": False}, pool=pool)
+        server.train(name, method="gaussian+harst", settings=settings, pool=pool)
         answers.append(data.probabilities(client, name, ROWS, WORLD.class_names, "all"))
         for rows in (WORLD.test_seen, WORLD.test_unseen):
             labels[rows] = np.random.default_rng(0).permutation(labels[rows])
@@ -50,7 +51,9 @@ def test_every_rounds_ranking_is_stored(server, client):
     name, priors = data.fill(client), dict.fromkeys(UNSEEN, np.float32(2))
     client.upload_samples(name, WORLD.features[WORLD.test_unseen])
     settings = {"harst.rounds": 3, "harst.k": 2, "harst.selection": "pncf", "harst.priors": priors, "harst.gate": False}
-    version = server.train(name, method="gaussian+harst", settings=settings, pool="unlabeled-unseen")
+    version = server.train(
+        name, method="gaussian+harst", settings=data.QUICK_GAUSSIAN | settings, pool="unlabeled-unseen"
+    )
     assert version.recipe.settings["harst.priors"] == priors
     rankings = client.get_hardness(name).training_rankings
     assert [(ranking.metric, ranking.round) for ranking in rankings] == [
