@@ -1,20 +1,16 @@
-"""Checks made once, at the door. Rows and columns in messages count from 0."""
+"""Checks of what callers pass to the engine. Messages count rows and columns from 0."""
 
-import difflib
-import re
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from zslapi.limits import LARGEST_VALUE as LARGEST_VALUE
+from zslapi.names import LONGEST_NAME, name_fault, nearest_name
 from zslengine.arrays import Floats, Indexes
 from zslengine.errors import InvalidInputError, UnknownClassError
 
-# Beyond this, the squared length of a wide row overflows float32.
-LARGEST_VALUE = 1e15
 _SMALLEST_PROTOTYPE = 1e-15
-LONGEST_NAME = 256
-_CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def checked_matrix(values: ArrayLike, field: str, width: int | None = None, first_row: int = 0) -> Floats:
@@ -79,10 +75,8 @@ def check_name(name: str, field: str) -> None:
         raise InvalidInputError(f"{field} is {name!r}; give it as text")
     if not name.strip():
         raise InvalidInputError(f"{field} is empty; give a name")
-    if len(name) > LONGEST_NAME:
-        raise InvalidInputError(f"{field} has {len(name)} characters; shorten it to {LONGEST_NAME}")
-    if _CONTROL_CHARACTER.search(name):
-        raise InvalidInputError(f"{field} is {name!r}; remove its line breaks and control characters")
+    if fault := name_fault(name):
+        raise InvalidInputError(f"{field} {fault}")
     if name != name.strip():
         raise InvalidInputError(f"{field} is {name!r}; remove the spaces around it")
 
@@ -101,15 +95,14 @@ def quoted(text: str) -> str:
 
 
 def suggestion(name: str, known: Collection[str], otherwise: str) -> str:
-    """The cure for an unknown name: the nearest known one, if any is near."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
-    near = difflib.get_close_matches(name[:LONGEST_NAME].casefold(), by_folded, n=1, cutoff=0.7)
-    return f"did you mean {by_folded[near[0]]!r}?" if near else otherwise
+    """Return the advice for an unknown name: the nearest known one, or `otherwise` if none is near."""
+    near = nearest_name(name, known, cutoff=0.7)
+    return otherwise if near is None else f"did you mean {near!r}?"
 
 
 def unknown_class(name: str, known: Collection[str], field: str) -> UnknownClassError:
-    cure = suggestion(name, known, "check the name, or register it")
-    return UnknownClassError(f"{field} is {quoted(name)}, which is not a class; {cure}")
+    advice = suggestion(name, known, "check the name, or register it")
+    return UnknownClassError(f"{field} is {quoted(name)}, which is not a class; {advice}")
 
 
 def _float32(values: ArrayLike, field: str) -> Floats:

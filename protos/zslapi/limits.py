@@ -2,7 +2,7 @@
 
 MESSAGE_BYTES = 64 << 20
 WIDEST_ROW = 8192
-LARGEST_VALUE = 1e15
+LARGEST_VALUE = 1e15  # beyond this, the squared length of a wide row overflows float32
 MOST_CLASSES = 50_000
 MOST_CLASSES_A_CALL = 10_000
 MOST_SAMPLES_A_CALL = 10_000  # changes of samples, or examples

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.client.command import Zsl
+from tests.client.command import SpawnedZsl, Zsl
 from tests.programs import needs
 from tests.worlds import make_world
 from zslclient import Client, ZslError, import_dataset
@@ -31,6 +31,11 @@ def client(address):
 @pytest.fixture
 def zsl(address, tmp_path):
     return Zsl(address, tmp_path)
+
+
+@pytest.fixture
+def spawned_zsl(address, tmp_path):
+    return SpawnedZsl(address, tmp_path)
 
 
 @pytest.fixture(scope="package")

@@ -17,7 +17,7 @@ def write_table(path, rows, **dialect):
     """The first row holds the headings."""
     objects = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
     if path.suffix == ".jsonl":
-        path.write_text("".join(json.dumps(own, ensure_ascii=False) + "\n" for own in objects), "utf-8")
+        path.write_text("".join(json.dumps(values, ensure_ascii=False) + "\n" for values in objects), "utf-8")
     elif path.suffix == ".parquet":
         pyarrow.parquet.write_table(pyarrow.Table.from_pylist(objects), path)
     elif path.suffix == ".xlsx":

@@ -27,8 +27,10 @@ def test_it_has_every_method_of_the_plain_client():
 def test_many_calls_at_once(address, client, trained, world):
     rows = world.features[:50]
 
-    async def program(own):
-        return await asyncio.gather(own.get_classifier(trained), *(own.classify(trained, row, 2) for row in rows))
+    async def program(async_client):
+        return await asyncio.gather(
+            async_client.get_classifier(trained), *(async_client.classify(trained, row, 2) for row in rows)
+        )
 
     classifier, *results = run(address, program)
     assert classifier == client.get_classifier(trained)
@@ -38,8 +40,10 @@ def test_many_calls_at_once(address, client, trained, world):
 def test_no_call_waits_for_another_calls_thread(address, trained, world):
     everyone = threading.Barrier(40, timeout=60)  # asyncio's own pool has 32 threads at most
 
-    async def program(own):
-        calls = (own.classify(trained, world.features[0], on_progress=lambda *_: everyone.wait()) for _ in range(40))
+    async def program(async_client):
+        calls = (
+            async_client.classify(trained, world.features[0], on_progress=lambda *_: everyone.wait()) for _ in range(40)
+        )
         return await asyncio.gather(*calls)
 
     assert [result.version for result in run(address, program)] == [1] * 40
@@ -48,7 +52,7 @@ def test_no_call_waits_for_another_calls_thread(address, trained, world):
 def test_a_stream_answers_each_batch_before_the_next_is_made(address, client, trained, world):
     batches = [world.features[:3], np.resize(world.features, (20_000, world.features.shape[1])), world.features[:0]]
 
-    async def program(own):
+    async def program(async_client):
         answered = asyncio.Queue()
 
         async def in_turn():
@@ -57,7 +61,7 @@ def test_a_stream_answers_each_batch_before_the_next_is_made(address, client, tr
                 await answered.get()
 
         found = []
-        async for result in own.classify_stream(trained, in_turn()):
+        async for result in async_client.classify_stream(trained, in_turn()):
             found.append(result.labels.tolist())
             answered.put_nowait(None)
         return found
@@ -71,8 +75,8 @@ def test_errors_of_a_stream(address, trained, world):
         raise KeyError("the caller's own")
 
     def drain(batches):
-        async def program(own):
-            return [result async for result in own.classify_stream(trained, batches)]
+        async def program(async_client):
+            return [result async for result in async_client.classify_stream(trained, batches)]
 
         return run(address, program)
 

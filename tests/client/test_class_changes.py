@@ -23,8 +23,8 @@ def test_several_changes_make_one_version_which_compare_tells_apart(client, live
     assert (done.version, [outlook.name for outlook in done.outlooks]) == (before + 1, ["owl", "wren"])
     assert answers(client, live, world, 1, scope="unseen").count("owl") > 20
     assert answers(client, live, world, 1, scope="unseen", version=before).count("class 01") > 20
-    assert [(one.id, one.split) for one in client.list_samples(live, label="owl")] == [("007", "train")]
-    assert [one.class_removed for one in client.list_samples(live, label="class 01")] == [True] * 25
+    assert [(sample.id, sample.split) for sample in client.list_samples(live, label="owl")] == [("007", "train")]
+    assert [sample.class_removed for sample in client.list_samples(live, label="class 01")] == [True] * 25
 
     found = compare_versions(client, live, before)
     assert (found.old.number, found.new.number, found.changed_settings) == (before, done.version, {})
@@ -94,7 +94,7 @@ def test_register_gives_an_outlook_warns_of_a_twin_and_replaces_on_request(zsl, 
     assert "--replace" in zsl.failure("register", live, "new.json")
     done = zsl.json("register", live, "new.json", "--replace")
     assert (done["registered"], done["replaced"], done["skipped"]) == (["wren"], ["owl"], ["class 00"])
-    assert {one["name"]: one["duplicate_of"] for one in done["outlooks"]} == {"owl": "", "wren": ""}
+    assert {outlook["name"]: outlook["duplicate_of"] for outlook in done["outlooks"]} == {"owl": "", "wren": ""}
     assert client.list_classes(live, with_prototypes=True)[32].prototype == prototypes["owl"]
 
 

@@ -42,14 +42,14 @@ def test_register_skips_what_is_there(zsl, client, imported, tmp_path):
     done = zsl.json("register", imported, "two.json")
     assert (done["registered"], done["skipped"], done["version"]) == (["wren"], ["owl"], 0)
     assert "'owl', with another prototype" in zsl.failure("register", imported, "clash.json")
-    assert [one.name for one in client.list_classes(imported)[32:]] == ["owl", "wren"]
+    assert [entry.name for entry in client.list_classes(imported)[32:]] == ["owl", "wren"]
 
 
 def test_delete_in_a_script_needs_yes(zsl, client, name):
     client.create_classifier(name, 1, 1)
     assert "--yes" in zsl.failure("delete", name)
     assert zsl.json("delete", name, "--yes") == {"deleted": name}
-    assert name not in [one.name for one in client.list_classifiers()]
+    assert name not in [entry.name for entry in client.list_classifiers()]
 
 
 def test_delete_on_a_terminal_asks(zsl, client, name):

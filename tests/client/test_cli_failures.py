@@ -30,8 +30,8 @@ def test_a_line_break_in_a_path_does_not_break_the_line(zsl, name):
     assert "No such file" in zsl.failure("import", name, "two\nlines.npz")
 
 
-def test_a_name_that_is_not_text(zsl):
-    assert "UTF-8" in zsl.failure("classes", os.fsdecode(b"caf\xe9"))
+def test_a_name_that_is_not_text(spawned_zsl):
+    assert "UTF-8" in spawned_zsl.failure("classes", os.fsdecode(b"caf\xe9"))
 
 
 def test_the_flag_beats_the_environment_before_or_after_the_command(zsl, address, trained):

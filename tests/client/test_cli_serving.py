@@ -20,10 +20,12 @@ def test_classify(zsl, client, trained, world, tmp_path):
     assert lines[2] == ["1", f"{expected.probabilities[1, 0]:.4f}", "class", "01"]
 
 
-@pytest.mark.parametrize(("shape", "cure"), [((24, 5), "transpose it"), ((24, 1), "transpose it"), ((5, 7), "encoder")])
-def test_rows_of_the_wrong_shape(zsl, trained, tmp_path, shape, cure):
+@pytest.mark.parametrize(
+    ("shape", "advice"), [((24, 5), "transpose it"), ((24, 1), "transpose it"), ((5, 7), "encoder")]
+)
+def test_rows_of_the_wrong_shape(zsl, trained, tmp_path, shape, advice):
     np.save(tmp_path / "rows.npy", np.ones(shape))
-    assert cure in zsl.failure("classify", trained, "rows.npy")
+    assert advice in zsl.failure("classify", trained, "rows.npy")
 
 
 def test_export(zsl, client, trained, tmp_path):
@@ -33,16 +35,16 @@ def test_export(zsl, client, trained, tmp_path):
     assert (tmp_path / "m.onnx").read_bytes() == (tmp_path / "expected.onnx").read_bytes()
 
 
-def test_bars_appear_on_a_terminal_only(zsl, trained, pack):
-    zsl.environment["FORCE_COLOR"] = "1"  # as build services set it
+def test_bars_appear_on_a_terminal_only(spawned_zsl, trained, pack):
+    spawned_zsl.environment["FORCE_COLOR"] = "1"  # as build services set it
     commands = {
         "uploading": ("import", trained, pack),
         "classifying": ("classify", trained, pack),
         "downloading": ("export", trained, "m.onnx"),
     }
     for title, command in commands.items():
-        status, output, screen = zsl.on_terminal(*command, "--json")
-        assert (status, json.loads(output)) == (0, zsl.json(*command))
+        status, output, screen = spawned_zsl.on_terminal(*command, "--json")
+        assert (status, json.loads(output)) == (0, spawned_zsl.json(*command))
         assert title in screen
         assert "100%" in screen
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.client.command import ENDLESS_GAN, failure_of, set_flags
+from tests.client.command import ENDLESS_GAN, error_line, outcome, set_flags
 from tests.worlds import SMALL_GAN
 
 
@@ -54,7 +54,7 @@ def test_an_interrupted_train_leaves_its_job_running(zsl, client, imported):
         time.sleep(0.1)
     process.send_signal(signal.SIGTERM)
     (job,) = client.list_jobs(imported)
-    assert f"zsl cancel {imported} {job.id}" in failure_of(process)
+    assert f"zsl cancel {imported} {job.id}" in error_line(*outcome(process))
     assert process.returncode == 130
     assert client.get_job(imported, job.id).state == "running"
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.client.command import Zsl
+from tests.client.command import SpawnedZsl
 from tests.client.files import refused
 from zslclient.demo.local_server import local_server
 
@@ -35,9 +35,9 @@ def installed(tmp_path_factory):
 
 @pytest.fixture
 def zsl(address, tmp_path, installed):
-    own = Zsl(address, tmp_path, installed / "bin" / "zsl")
-    own.environment.pop("PYTHONPATH", None)
-    return own
+    runner = SpawnedZsl(address, tmp_path, installed / "bin" / "zsl")
+    runner.environment.pop("PYTHONPATH", None)
+    return runner
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def processes_of(scratch):
 def test_nothing_comes_from_the_checkout(zsl, installed):
     program = "import zslapi, zslclient, zslengine, zslmigrations, zslserver, sys; print(*sys.modules.values())"
     loaded = subprocess.check_output([installed / "bin" / "python", "-I", "-c", program], text=True)
-    assert {str(installed) in own for own in loaded.split("<module") if own.startswith(" 'zsl")} == {True}
+    assert {str(installed) in module for module in loaded.split("<module") if module.startswith(" 'zsl")} == {True}
 
 
 def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl, scratch):

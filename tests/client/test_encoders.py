@@ -17,18 +17,18 @@ COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "yellow": (1
 def test_a_text_means_the_same_alone_and_among_others(text_model):
     texts = ["my dog ran off", "a", "I have lost my pet", "interest rates " * 400, "Сова"]
     together = Encoders(text_model).features(texts)
-    np.testing.assert_allclose(together, [Encoders(text_model).features([own])[0] for own in texts], atol=1e-5)
+    np.testing.assert_allclose(together, [Encoders(text_model).features([text])[0] for text in texts], atol=1e-5)
     np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, atol=1e-5)
     assert np.argsort(together @ together[0])[-2] == 2
 
 
-def test_descriptions_serve_beside_features_of_another_kind(zsl, client, name, text_model, tmp_path):
+def test_descriptions_serve_beside_features_of_another_kind(zsl, spawned_zsl, client, name, text_model, tmp_path):
     write_table(tmp_path / "c.csv", [["name", "description"], ["owl", "a night bird"], ["sea_gull", ""]])
     write_table(tmp_path / "s.csv", [["label", "x", "y"], ["owl", 1, 2]])
-    zsl.text("import", name, "--classes", "c.csv", "--samples", "s.csv", "--encoder", "text")
+    spawned_zsl.text("import", name, "--classes", "c.csv", "--samples", "s.csv", "--encoder", "text")
     classifier = client.get_classifier(name)
     assert (classifier.encoder, classifier.shared_space) == (f"descriptions:{text_model}", False)
-    stored = [own.prototype for own in client.list_classes(name, with_prototypes=True)]
+    stored = [entry.prototype for entry in client.list_classes(name, with_prototypes=True)]
     np.testing.assert_allclose(stored, encode_descriptions(classifier, ["a night bird", "sea gull"]), atol=1e-5)
     with refused("no encoder for samples"):
         encode_samples(classifier, ["a text"])
@@ -49,10 +49,10 @@ def test_images_in_a_folder_for_each_class(zsl, client, name, image_model, tmp_p
     for colour, mix in COLOURS.items():
         (tmp_path / "images" / colour).mkdir(parents=True)
         for shade, suffix in enumerate(["png", "JPG", "webp", "png"]):
-            picture = Image.new("RGB", (40, 30), tuple(own * (250 - 10 * shade) for own in mix))
+            picture = Image.new("RGB", (40, 30), tuple(channel * (250 - 10 * shade) for channel in mix))
             picture.save(tmp_path / "images" / colour / f"{shade}.{suffix}")
     (tmp_path / "images" / "red" / "Thumbs.db").write_text("not an image")
-    write_table(tmp_path / "c.csv", [["name", "r", "g", "b"], *([own, *mix] for own, mix in COLOURS.items())])
+    write_table(tmp_path / "c.csv", [["name", "r", "g", "b"], *([colour, *mix] for colour, mix in COLOURS.items())])
     summary = zsl.json("import", name, "--classes", "c.csv", "--samples", "images", "--encoder", "image")
     assert (summary["feature_width"], summary["train_rows"]) == (2048, 16)
     classifier = client.get_classifier(name)
@@ -81,7 +81,7 @@ def test_the_raw_banking_files_give_their_pack(real_data, text_model, file, rows
     sources = Sources(samples=real_data / "banking77" / file, models={"text": text_model}, layout=layout)
     dataset, texts = assemble(sources, None, [])
     with np.load(real_data / "banking77.npz") as pack:
-        order = [pack["class_names"].tolist().index(own) for own in dataset.class_names]
+        order = [pack["class_names"].tolist().index(label) for label in dataset.class_names]
         assert np.array(order)[dataset.labels].tolist() == pack["labels"][rows].tolist()
         np.testing.assert_allclose(dataset.prototypes, pack["prototypes"][order], atol=2e-3)
         np.testing.assert_allclose(

@@ -39,9 +39,9 @@ def test_a_link_is_written_through(client, trained, tmp_path):
     assert b"class_names" in (tmp_path / "m.onnx").read_bytes()
 
 
-@pytest.mark.parametrize(("target", "cure"), [(".", "file's name"), ("pipe", "file's name"), ("no/m.onnx", "exists")])
-def test_places_that_cannot_take_a_file(client, trained, tmp_path, target, cure):
+@pytest.mark.parametrize(("target", "advice"), [(".", "file's name"), ("pipe", "file's name"), ("no/m.onnx", "exists")])
+def test_places_that_cannot_take_a_file(client, trained, tmp_path, target, advice):
     os.mkfifo(tmp_path / "pipe")
-    with refused(f"cannot write {tmp_path / target}", cure):
+    with refused(f"cannot write {tmp_path / target}", advice):
         client.export_onnx(trained, tmp_path / target)
     assert (tmp_path / "pipe").is_fifo()

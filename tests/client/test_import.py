@@ -19,9 +19,9 @@ def names(client):
 def test_a_pack_arrives_whole(client, imported, world):
     classifier, classes = state(client, imported)
     assert (classifier.train_count, classifier.test_count) == (480, 320)
-    assert [one.name for one in classes] == world.class_names
-    assert [one.seen for one in classes] == world.seen.tolist()
-    assert [one.prototype for one in classes] == world.prototypes.tolist()
+    assert [entry.name for entry in classes] == world.class_names
+    assert [entry.seen for entry in classes] == world.seen.tolist()
+    assert [entry.prototype for entry in classes] == world.prototypes.tolist()
 
 
 def test_importing_again_changes_nothing_in_either_format(client, trained, world, pack, tmp_path):
@@ -56,7 +56,7 @@ def test_classes_without_rows_and_beyond_one_call(client, name, world, tmp_path,
     monkeypatch.setattr(sending, "MOST_CLASSES_A_CALL", 10)
     pack = write_pack(tmp_path / "p.npz", world, trainval=[], test_seen=None, test_unseen=None)
     assert import_dataset(client, name, pack).unseen_classes == 32
-    assert [one.name for one in client.list_classes(name)] == world.class_names
+    assert [entry.name for entry in client.list_classes(name)] == world.class_names
 
 
 def test_a_bad_file_creates_nothing(client, name, world, tmp_path):

@@ -5,7 +5,7 @@ from tests.client.files import assert_holds, refused
 from tests.client.tables import assembled, class_rows, sample_rows, write_table
 from zslclient.files.readers.packs import read_pack
 from zslclient.workflows.importing.holding_out import hold_out
-from zslclient.workflows.importing.matching import Spellings, distinct
+from zslclient.workflows.importing.matching import NameMatcher, distinct
 
 BOTH = ("--classes", "c.csv", "--samples", "s.csv")
 
@@ -16,12 +16,12 @@ def tables(tmp_path, world):
 
 
 def reversed_columns(rows):
-    return [[own.upper() for own in reversed(rows[0])], *(row[::-1] for row in rows[1:])]
+    return [[heading.upper() for heading in reversed(rows[0])], *(row[::-1] for row in rows[1:])]
 
 
 def test_tables_go_in_and_a_pack_comes_out(zsl, client, name, world, tmp_path):
     planned = zsl.text("import", name, *BOTH, "--dry-run")
-    assert name not in [own.name for own in client.list_classifiers()]
+    assert name not in [entry.name for entry in client.list_classifiers()]
     done = zsl.text("import", name, *BOTH)
     assert done.splitlines() == [
         f"Imported into {name}: 24 features a row, 6 values a prototype.",
@@ -46,7 +46,7 @@ def test_later_files_are_matched_by_heading_and_id(zsl, client, name, world, tmp
     more = [headings, ["r0", "CLASS 02", *first[2:]], ["new", "", *first[2:]]]
     summary = zsl.json("import", name, "--samples", write_table(tmp_path / "more.xlsx", reversed_columns(more)))
     assert "Samples replaced, having the same ids: 1." in summary["notes"]
-    samples = {own.id: (own.split, own.label) for own in client.list_samples(name)}
+    samples = {sample.id: (sample.split, sample.label) for sample in client.list_samples(name)}
     assert (len(samples), samples["r0"], samples["new"]) == (801, ("train", "class 02"), ("unlabeled", ""))
 
     assert client.train(name, "gaussian", pool="test-unseen").metrics.t1 > 80
@@ -69,7 +69,9 @@ def test_a_file_without_ids_adds_nothing_the_second_time(zsl, client, name):
 def test_ids_that_meet_again_lose_no_sample_and_no_label(zsl, client, name, world, tmp_path):
     zsl.text("import", name, *BOTH)
     before, (headings, first, second, *_) = client.list_samples(name), sample_rows(world)
-    write_table(tmp_path / "other.csv", [headings, *([own, first[1], "test", *first[3:]] for own in ("r0", "r2"))])
+    write_table(
+        tmp_path / "other.csv", [headings, *([sample_id, first[1], "test", *first[3:]] for sample_id in ("r0", "r2"))]
+    )
     assert "'r2' would be in both train and test" in zsl.failure("import", name, "--samples", "other.csv")
     write_table(tmp_path / "bare.csv", [["id", *headings[3:]], ["r0", *second[3:]]])
     assert "both train and unlabeled" in zsl.failure("import", name, "--samples", "bare.csv", "--split", "unlabeled")
@@ -84,7 +86,7 @@ def test_ids_that_meet_again_lose_no_sample_and_no_label(zsl, client, name, worl
 def test_a_fault_in_the_last_row_stores_nothing(zsl, client, name, world, tmp_path):
     write_table(tmp_path / "s.csv", [*sample_rows(world), ["last", "class 3", "train", *[0] * 24]])
     assert "s.csv: row 802, column 'label', has the label 'class 3'" in zsl.failure("import", name, *BOTH)
-    assert name not in [own.name for own in client.list_classifiers()]
+    assert name not in [entry.name for entry in client.list_classifiers()]
 
 
 @pytest.mark.parametrize(("choice", "count"), [("0.25", 6), ("50%", 12), ("0.001", 1), ('Class 00,"class 04"', 2)])
@@ -118,5 +120,5 @@ def test_wrong_choices_to_hold_out(tables, choice, words):
 
 def test_an_accent_matches_however_it_is_stored():
     composed, decomposed = "caf\u00e9", "cafe\u0301"
-    assert Spellings(["cafe", composed]).position(decomposed) == 1
+    assert NameMatcher(["cafe", composed]).position(decomposed) == 1
     assert distinct([decomposed, composed, composed]) == [composed]

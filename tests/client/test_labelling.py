@@ -4,33 +4,34 @@ import numpy as np
 import pytest
 
 from tests.client.files import refused
-from zslclient.files.readers.labels import read_labels
 from zslclient.files.readers.rows import read_rows_with_ids
-from zslclient.workflows.labelling import send_labels
+from zslclient.workflows.labelling import apply_labels
 
 
 def test_from_a_file_of_rows_to_their_labels(zsl, client, live, world, tmp_path):
     pool, truth = world.features[world.test_unseen[:40]], world.names(world.test_unseen[:40])
     np.save(tmp_path / "pool.npy", pool)
     ids = zsl.json("upload", live, "pool.npy")["ids"]
-    assert [(own.split(":")[0], int(own.split(":")[2])) for own in ids] == [("pool.npy", row) for row in range(40)]
+    assert [(sample_id.split(":")[0], int(sample_id.split(":")[2])) for sample_id in ids] == [
+        ("pool.npy", row) for row in range(40)
+    ]
 
     assert zsl.text("suggest", live, "--count=6", "--out=sheet.csv").endswith(f"zsl label {live} sheet.csv\n")
     assert "may hold answers" in zsl.failure("suggest", live, "--out=sheet.csv")
     sheet = list(csv.DictReader((tmp_path / "sheet.csv").read_text("utf-8-sig").splitlines()))
-    assert [row["id"] for row in sheet] == [one.id for one in client.suggest_samples(live, 6).suggestions]
+    assert [row["id"] for row in sheet] == [suggestion.id for suggestion in client.suggest_samples(live, 6).suggestions]
     rows = [ids.index(row["id"]) for row in sheet]
     assert [row["guess"] for row in sheet] == client.classify(live, pool[rows]).labels[:, 0].tolist()
 
     labels = {ids[row]: truth[row] for row in rows[:5]}
-    lines = ["ID;Label", *(f"{own}; {label} " for own, label in labels.items()), f"{ids[rows[5]]};"]
+    lines = ["ID;Label", *(f"{sample_id}; {label} " for sample_id, label in labels.items()), f"{ids[rows[5]]};"]
     (tmp_path / "sheet.csv").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
     before, done = client.get_version(live).number, zsl.json("label", live, "sheet.csv")
     assert (done["labels"], done["blank"], done["version"]) == (labels, 1, before + 1)
     assert set(done["updated_classes"]) == set(labels.values())
 
     assert set(zsl.json("upload", live, "pool.npy")["skipped"]) == set(labels)
-    assert {one.id: one.label for one in client.list_samples(live, split="train")}.items() >= labels.items()
+    assert {sample.id: sample.label for sample in client.list_samples(live, split="train")}.items() >= labels.items()
     assert client.get_classifier(live).unlabeled_count == 35
 
 
@@ -42,7 +43,7 @@ def test_examples_under_their_own_ids_are_listed_unlabelled_and_deleted(zsl, cli
     assert zsl.text("unlabel", live, "007").endswith("and has updated class 01.\n")
     assert zsl.json("delete-samples", live, "7", "--yes")["updated_classes"] == ["class 01"]
     assert zsl.table("samples", live, "--split=train", "--label=class 01")[1:] == [["=1+1", "train", "class", "01"]]
-    assert [(one.id, one.label) for one in client.list_samples(live, split="unlabeled")] == [("007", "")]
+    assert [(sample.id, sample.label) for sample in client.list_samples(live, split="unlabeled")] == [("007", "")]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_a_wrong_row_is_named_and_nothing_is_labelled(client, live, world, tmp_p
     path = tmp_path / "labels.csv"
     path.write_text(f"id,label\n007,class 00\n\n{last_row}\n")
     with refused(path, *message):
-        send_labels(client, live, path, read_labels(path)[0])
+        apply_labels(client, live, path, None)
     assert client.get_classifier(live).unlabeled_count == 2
 
 

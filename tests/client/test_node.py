@@ -21,8 +21,8 @@ def test_the_node_example(zsl, client, trained, world):
         [json.loads(line) for line in run(rows.tolist()).stdout.splitlines()],
         client.classify(trained, rows, 3),
     )
-    assert [[own["label"] for own in row] for row in found] == expected.labels.tolist()
-    assert [own["probability"] for row in found for own in row] == pytest.approx(expected.probabilities.ravel())
+    assert [[answer["label"] for answer in row] for row in found] == expected.labels.tolist()
+    assert [answer["probability"] for row in found for answer in row] == pytest.approx(expected.probabilities.ravel())
     refusal = run([[1, 2]])
     assert refusal.returncode == 1
     assert "has rows of 2 values" in refusal.stderr

@@ -36,10 +36,10 @@ def test_in_a_scope(zsl, odd_pack, scope, names):
     assert set(zsl.json("classify", CLASSIFIER, odd_pack, "--scope", scope, "--top-k=99")["labels"][0]) == names
 
 
-def test_where_the_locale_cannot_spell_them(zsl, odd_pack):
-    zsl.environment["PYTHONIOENCODING"] = "cp1252"
-    assert zsl.json("classes", CLASSIFIER)[-1]["name"] == NAMES[-1]
-    assert r"\u0416 \u9ce5" in zsl.text("classes", CLASSIFIER)
+def test_where_the_locale_cannot_spell_them(spawned_zsl, odd_pack):
+    spawned_zsl.environment["PYTHONIOENCODING"] = "cp1252"
+    assert spawned_zsl.json("classes", CLASSIFIER)[-1]["name"] == NAMES[-1]
+    assert r"\u0416 \u9ce5" in spawned_zsl.text("classes", CLASSIFIER)
 
 
 def test_in_a_file_of_classes(zsl, tmp_path, client, name):

@@ -26,7 +26,7 @@ def test_json_booleans_are_attributes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause", "cure"),
+    ("content", "cause", "advice"),
     [
         (b"\r\n", "the file is empty", "write it as"),
         (b'{"a": [1, 2],\n "b": [1, 2', "ends too soon, at line 2", "close its brackets"),
@@ -52,9 +52,9 @@ def test_json_booleans_are_attributes(tmp_path):
         (b'{"\\ud800": [1]}', r"'\ud800'", "remove"),
     ],
 )
-def test_json_faults(tmp_path, content, cause, cure):
+def test_json_faults(tmp_path, content, cause, advice):
     (tmp_path / "c.json").write_bytes(content)
-    with refused("c.json: ", cause, cure):
+    with refused("c.json: ", cause, advice):
         read_classes(tmp_path / "c.json")
 
 

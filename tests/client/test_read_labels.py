@@ -8,8 +8,8 @@ from tests.client.files import refused
 from tests.client.tables import SUFFIXES, write_table, write_workbook
 from zslclient import Suggestion
 from zslclient.files.readers.labels import read_labels
-from zslclient.files.tables.escaping import guarded, unguarded
-from zslclient.workflows.labelling import write_sheet
+from zslclient.files.tables.escaping import escaped, unescaped
+from zslclient.files.writers.label_sheet import write_sheet
 
 
 def read(folder, content):
@@ -84,4 +84,4 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back(tmp_path):
 
 @given(st.text("'=a0 ", max_size=5) | st.text())
 def test_any_text_survives_its_guard(text):
-    assert unguarded(guarded(text)) == text
+    assert unescaped(escaped(text)) == text

@@ -37,7 +37,7 @@ def test_one_row_or_none(tmp_path, array, shape):
 
 
 @pytest.mark.parametrize(
-    ("array", "cause", "cure"),
+    ("array", "cause", "advice"),
     [
         (ROWS.reshape(3, 2, 2), "shape (3, 2, 2)", "give a matrix"),
         (np.float32(1), "shape ()", "give a matrix"),
@@ -46,9 +46,9 @@ def test_one_row_or_none(tmp_path, array, shape):
         (ROWS.astype(object), "Python objects", "astype(float)"),
     ],
 )
-def test_arrays_that_are_not_rows(tmp_path, array, cause, cure):
+def test_arrays_that_are_not_rows(tmp_path, array, cause, advice):
     np.save(tmp_path / "r.npy", array)
-    with refused("r.npy: ", cause, cure):
+    with refused("r.npy: ", cause, advice):
         read_rows_and_ids(tmp_path / "r.npy")
 
 

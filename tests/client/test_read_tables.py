@@ -11,7 +11,7 @@ from tests.client.files import assert_holds, refused
 from tests.client.tables import SUFFIXES, assembled, class_rows, sample_rows, write_table, write_workbook
 from tests.worlds import make_world
 from zslclient import ZslError
-from zslclient.files.readers.class_tables import read_class_file
+from zslclient.files.readers.classes import read_class_file
 from zslclient.files.readers.samples import read_samples
 from zslclient.files.tables.layout import Layout, folded
 
@@ -93,7 +93,7 @@ def test_habits_of_saving_change_nothing(read, habits):
         lambda text: re.sub(r"(\d)\.(\d+)", r'"\1,\2"', text),
         lambda text: text.replace("\n", "\r"),
         lambda text: "".join(
-            f"{at}\t" * bool(at) + own.replace(",", "\t") for at, own in enumerate(text.splitlines(True))
+            f"{at}\t" * bool(at) + line.replace(",", "\t") for at, line in enumerate(text.splitlines(True))
         ),
         lambda text: text.replace("\nNA,", f"\n{text.splitlines()[0]}\nNA,"),
     ],
@@ -175,7 +175,7 @@ def test_faults_of_classes(read, classes, parts):
 def test_a_row_of_totals_gets_a_warning(read):
     assert "Warning" not in str(read().notes)
     notes = read(f"{CLASSES}Total,2.5,4.25", f"{SAMPLES}Total,,12.5,9").notes
-    assert [own[:14] for own in notes if "total" in own] == ["Warning: row 6", "Warning: row 7"]
+    assert [note[:14] for note in notes if "total" in note] == ["Warning: row 6", "Warning: row 7"]
 
 
 @pytest.mark.parametrize(
@@ -282,7 +282,7 @@ NAMES = st.text(st.characters(categories="LNPS") | st.sampled_from(',;"|'), min_
 def test_any_names_and_numbers_survive(folder, suffix, names, seed):
     random = np.random.default_rng(seed)
     values = random.normal(size=(len(names), 2)) * 10.0 ** random.integers(-6, 6, (len(names), 2))
-    rows = [["name", "a", "b"], *([name, *own] for name, own in zip(names, values.tolist(), strict=True))]
+    rows = [["name", "a", "b"], *([name, *vector] for name, vector in zip(names, values.tolist(), strict=True))]
     found = read_class_file(write_table(folder / f"c{suffix}", rows), Layout(), (), False)
     assert found.names == names
     np.testing.assert_allclose(found.content, values, rtol=1e-12)
@@ -291,7 +291,7 @@ def test_any_names_and_numbers_survive(folder, suffix, names, seed):
 @given(st.sampled_from(",;\t|"), st.lists(st.text('ab ,;|"\n', max_size=8), min_size=1, max_size=5))
 def test_any_texts_survive(folder, delimiter, middles):
     texts = [f"a{middle}b" for middle in middles]
-    path = write_table(folder / "t.csv", [["text", "label"], *([own, "x"] for own in texts)], delimiter=delimiter)
+    path = write_table(folder / "t.csv", [["text", "label"], *([text, "x"] for text in texts)], delimiter=delimiter)
     assert read_samples(path, Layout(), ["text"]).content == texts
 
 
@@ -313,7 +313,7 @@ def test_a_damaged_table_is_read_or_gets_one_line(folder, suffix, seed, inserted
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
 def test_features_are_not_held_in_memory(tmp_path, suffix):
     def peak(rows):
-        path = write_table(tmp_path / f"s{suffix}", [[f"f{own}" for own in range(200)], *[[1] * 200] * rows])
+        path = write_table(tmp_path / f"s{suffix}", [[f"f{column}" for column in range(200)], *[[1] * 200] * rows])
         tracemalloc.start()
         assert read_samples(path, Layout(), ["features"]).content.shape == (rows, 200)
         most = tracemalloc.get_traced_memory()[1]

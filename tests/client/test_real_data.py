@@ -70,7 +70,7 @@ def test_the_text_packs_share_their_space(real_data, source, shape):
 def test_the_hardness_of_awa2(real_data, zsl, name, tmp_path):
     splits_file = real_data / "xlsa17" / "AWA2" / "att_splits.mat"
     names = scipy.io.loadmat(splits_file, squeeze_me=True)["allclasses_names"].tolist()
-    zsl.text("import", name, with_made_up_rows(splits_file, tmp_path, [names.index(one) for one in AWA2_RANKING]))
+    zsl.text("import", name, with_made_up_rows(splits_file, tmp_path, [names.index(label) for label in AWA2_RANKING]))
     ranking = {entry["class"]: entry["score"] for entry in zsl.json("hardness", name)}
     assert list(ranking) == list(AWA2_RANKING)
     assert ranking == pytest.approx(AWA2_RANKING, abs=1e-4)

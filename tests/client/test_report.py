@@ -71,21 +71,26 @@ def test_the_page_holds_the_servers_figures(zsl, client, trained, world, tmp_pat
     page, metrics = Page(tmp_path / "r.html"), client.evaluate(trained).metrics
     assert f"T1{metrics.t1:.1f}" in page.text["summary"]
     assert [(row[0], row[1], row[4]) for row in page.rows["hardness"][1:]] == [
-        (one.name, f"{one.score:.4f}", ", ".join(one.confusers)) for one in client.get_hardness(trained).ranking.classes
+        (entry.name, f"{entry.score:.4f}", ", ".join(entry.confusers))
+        for entry in client.get_hardness(trained).ranking.classes
     ]
     assert {row[0]: row[3] for row in page.rows["accuracy"][1:]} == {
-        one.name: f"{one.accuracy:.1f}" for one in metrics.classes
+        entry.name: f"{entry.accuracy:.1f}" for entry in metrics.classes
     }
     for scope, drawing in zip(("unseen", "all"), page.drawings, strict=True):
         names, similarity = drawing["names"], drawing["similarity"]
         counts = confusion_of(client, trained, world, names, scope)
         assert sorted(drawing["confusion"]) == [[*cell, counts[*cell]] for cell in np.argwhere(counts).tolist()]
-        directions = np.array([own / np.linalg.norm(own) for own in map(world.classes().get, names)])
+        directions = np.array([vector / np.linalg.norm(vector) for vector in map(world.classes().get, names)])
         levels = np.frombuffer(base64.b64decode(similarity["levels"]), np.uint8) / 255
         cosines = similarity["low"] + levels * (similarity["high"] - similarity["low"])
         np.testing.assert_allclose(cosines, (directions @ directions.T)[np.tril_indices(len(names), -1)], atol=0.005)
     assert np.diagonal(directions @ directions.T, 1).mean() > 0.5  # in the order of registration, about 0
-    figures = [f"{value:.2f}" for own in prototype_agreement(counts, directions) for value in (own.apr, own.amr)]
+    figures = [
+        f"{value:.2f}"
+        for agreement in prototype_agreement(counts, directions)
+        for value in (agreement.apr, agreement.amr)
+    ]
     assert page.rows["agreement"][-1][:5] == ["all", *figures]
     assert "no losses" in page.text["losses"]
     assert "not trained with HarST" in page.text["rounds"]
@@ -99,7 +104,7 @@ def test_losses_and_rounds(client, imported, report):
     assert page.rows["rounds"][0][1:3] == ["Round 1", "Round 2"]
     for ranking in rounds:
         shown = {row[0]: float(row[ranking.round]) for row in page.rows["rounds"][1:]}
-        assert shown == pytest.approx({one.name: one.score for one in ranking.classes}, rel=1e-4)
+        assert shown == pytest.approx({entry.name: entry.score for entry in ranking.classes}, rel=1e-4)
     steps = [step for _, new in client.watch_job(imported, client.get_version(imported).job_id) for step in new]
     (last,) = [step for step in steps if step.losses][-1].losses.values()
     assert f"{last:.3g} at step" in page.text["losses"]

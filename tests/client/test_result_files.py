@@ -66,7 +66,7 @@ def test_only_a_spreadsheet_needs_names_guarded(form):
     file = io.BytesIO()
     result = Classification(labels=np.array([names]).T, probabilities=np.ones((8, 1)), version=1, rejected=np.zeros(8))
     write_results(file, form, result, names, rejecting=False)
-    expected = [f"'{own}" for own in names[:4]] + names[4:] if form == "csv" else names
+    expected = [f"'{label}" for label in names[:4]] + names[4:] if form == "csv" else names
     assert [(row["id"], row["label"]) for row in READERS[form](file.getvalue())] == list(
         zip(expected, expected, strict=True)
     )

@@ -88,9 +88,11 @@ def test_a_write_whose_reply_is_lost_takes_effect_once(relay, client, live, worl
 def test_reads_start_over(relay, client, trained, world, tmp_path, connect):
     rows = np.resize(world.features, (20_000, world.features.shape[1]))
     with connect(relay.address) as relayed:
-        for own in (rows[:1], rows):
+        for batch in (rows[:1], rows):
             relay.cuts = lambda data: b"class " in data
-            np.testing.assert_array_equal(relayed.classify(trained, own).labels, client.classify(trained, own).labels)
+            np.testing.assert_array_equal(
+                relayed.classify(trained, batch).labels, client.classify(trained, batch).labels
+            )
         relay.cuts = lambda data: b"class_names" in data
         relayed.export_onnx(trained, tmp_path / "relayed.onnx")
     client.export_onnx(trained, tmp_path / "direct.onnx")
@@ -109,7 +111,7 @@ def test_a_watch_resumes_and_repeats_no_step(relay, client, imported, connect):
     with connect(relay.address) as relayed:
         version = relayed.train(imported, "f-clswgan", settings=SMALL_GAN, on_update=note)
     assert relay.cut_count == 1
-    assert [steps] == [own for _, own in client.watch_job(imported, version.job_id)]
+    assert [steps] == [update for _, update in client.watch_job(imported, version.job_id)]
 
 
 def test_retries_can_be_turned_off(relay, trained, world, connect):

@@ -25,9 +25,9 @@ def test_from_arrays_to_a_class_that_training_never_met(client, name, world):
     result = client.classify(name, world.features[world.test_unseen], scope="unseen")
     assert result.version == registration.version == 2
     assert np.mean(result.labels[:, 0] == world.names(world.test_unseen)) > 0.5
-    assert {one.name: one.id for one in client.list_classes(name) if not one.seen} == registration.ids
+    assert {entry.name: entry.id for entry in client.list_classes(name) if not entry.seen} == registration.ids
     assert len(client.list_classes(name, version=1)) == 24
-    assert [(one.number, one.live) for one in client.list_versions(name)] == [(2, True), (1, False)]
+    assert [(version.number, version.live) for version in client.list_versions(name)] == [(2, True), (1, False)]
 
     stored, job = client.get_classifier(name), client.get_job(name, version.job_id)
     assert (stored.train_count, stored.test_count, stored.unlabeled_count) == (480, 120, 7)
@@ -49,7 +49,7 @@ def test_a_list_runs_over_every_page(client, name):
     prototypes = {f"c{number}": [number + 1.0] for number in range(2500)}
     client.create_classifier(name, 1, 1)
     client.register_classes(name, prototypes)
-    assert {one.name: one.prototype for one in client.list_classes(name, with_prototypes=True)} == prototypes
+    assert {entry.name: entry.prototype for entry in client.list_classes(name, with_prototypes=True)} == prototypes
 
 
 def test_a_request_id_makes_a_retry_safe(client, imported, world):

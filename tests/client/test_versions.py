@@ -43,7 +43,7 @@ def test_an_unpromoted_version_from_trial_to_pruning(zsl, client, name, world):
 
 def test_mistakes_are_those_of_classify(zsl, client, trained, world):
     found = client.evaluate(trained, with_mistakes=True).metrics.classes
-    worst = min(found, key=lambda one: one.accuracy)
+    worst = min(found, key=lambda entry: entry.accuracy)
     rows = [row for row in world.test if world.class_names[world.labels[row]] == worst.name]
     guesses = client.classify(trained, world.features[rows]).labels[:, 0].tolist()
     assert worst.mistakes == {guess: guesses.count(guess) for guess in guesses if guess != worst.name} != {}

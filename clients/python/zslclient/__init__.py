@@ -1,9 +1,8 @@
-"""The Python client of a zslengine server. Only the names in `__all__` are public (docs/reference/sdk.md)."""
+"""The Python client of a zslengine server. Only the names in `__all__` are public."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from zslclient.arguments import ClassChange
 from zslclient.results import (
     Candidate,
     Class,
@@ -33,13 +32,14 @@ from zslclient.results import (
 )
 
 if TYPE_CHECKING:
+    from zslclient.arguments import ClassChange
     from zslclient.async_client import AsyncClient
     from zslclient.client import Client
     from zslclient.embedding.encoders import encode_descriptions, encode_samples
     from zslclient.errors import ZslError
     from zslclient.report.page import write_report
     from zslclient.workflows.comparing import compare_versions
-    from zslclient.workflows.importing.sending import import_dataset
+    from zslclient.workflows.importing.pipeline import import_dataset, import_files
 
 __all__ = [
     "AsyncClient",
@@ -75,18 +75,21 @@ __all__ = [
     "encode_descriptions",
     "encode_samples",
     "import_dataset",
+    "import_files",
     "write_report",
 ]
 
 # gRPC and NumPy load on first use, so that `zsl --help` is quick.
 _LAZY = {
     "AsyncClient": "async_client",
+    "ClassChange": "arguments",
     "Client": "client",
     "ZslError": "errors",
     "compare_versions": "workflows.comparing",
     "encode_samples": "embedding.encoders",
     "encode_descriptions": "embedding.encoders",
-    "import_dataset": "workflows.importing.sending",
+    "import_dataset": "workflows.importing.pipeline",
+    "import_files": "workflows.importing.pipeline",
     "write_report": "report.page",
 }
 

@@ -1,25 +1,73 @@
-"""What `Client.change_classes` takes."""
+"""The types of the SDK's arguments, and the checks that turn a caller's values into them."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+import math
+import os
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from zslclient.errors import ZslError
+
+FilePath = str | os.PathLike[str]
+Scope = str | Iterable[str]
+OnProgress = Callable[[int, int], None]  # it takes how much is done, and how much there is
+OnStage = Callable[[str], AbstractContextManager[OnProgress | None]]  # it takes a stage's name, such as "encoding"
 
 
 @dataclass(frozen=True, eq=False)
 class ClassChange:
-    """What to do to one class. `name` is its name before the call, and `merge_into` a class's name after it."""
+    """What `Client.change_classes` does to one class. All fields but `name` are optional keywords."""
 
-    name: str
+    name: str  # the class's name before the call
     _: KW_ONLY
-    create: bool = False
+    create: bool = False  # whether to add the class, which then needs a prototype
     new_name: str | None = None
     prototype: ArrayLike | None = None
-    examples: ArrayLike | None = None
+    examples: ArrayLike | None = None  # rows of the class to store
     example_ids: Iterable[str] | None = None
     remove: bool = False
-    merge_into: str | None = None
+    merge_into: str | None = None  # the class that gets a removed class's samples, by its name after the call
+
+
+def numbers(values: ArrayLike, field: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError):
+        raise ZslError(f"{field} is not an array; give rows of numbers, all of one length") from None
+    if array.dtype.kind not in "biuf":
+        raise ZslError(f"{field} holds values of type {array.dtype!s:.80}; give real numbers")
+    return array
+
+
+def rows_of(features: ArrayLike) -> np.ndarray:
+    """Return the features as a matrix. A lone vector counts as one row."""
+    array = numbers(features, "features")
+    if array.ndim not in (1, 2) or array.shape[-1] == 0:
+        raise ZslError(f"features has shape {array.shape}; give a matrix with one row for each item")
+    return np.atleast_2d(array)
+
+
+def float32(values: np.ndarray) -> NDArray[np.float32]:
+    with np.errstate(all="ignore"):  # an infinity or NaN is reported later, with its position
+        return values.astype("<f4", copy=False)
+
+
+def texts(values: Iterable[object], field: str) -> list[str]:
+    if isinstance(values, str):
+        raise ZslError(f"{field} is one string; give a list of them")
+    result = []
+    for row, value in enumerate(values):
+        if not isinstance(value, str):
+            raise ZslError(f"{field} row {row} is {value!r}; give it as text")
+        result.append(value)
+    return result
+
+
+def whole_number(value: object, field: str, lowest: int, highest: float = math.inf) -> int:
+    if not isinstance(value, int | np.integer) or not lowest <= int(value) <= highest:
+        bounds = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
+        raise ZslError(f"{field} is {value!r}; give an integer {bounds}")
+    return int(value)

@@ -1,4 +1,4 @@
-"""The client for asyncio. What is frequent or long runs on the event loop, and the rest on threads."""
+"""The client for asyncio. Frequent or long calls run on the event loop, and the rest on threads."""
 
 import asyncio
 import functools
@@ -8,21 +8,27 @@ from copy import copy
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
+import numpy as np
 from numpy.typing import ArrayLike
 
 from zslapi.limits import MOST_OPEN_CALLS
 from zslapi.v1 import jobs_pb2
-from zslclient.calls.base import OnProgress
-from zslclient.calls.jobs import OnUpdate, Updates
+from zslclient.arguments import FilePath, OnProgress, Scope, rows_of
+from zslclient.calls.jobs import JobUpdates, OnUpdate
 from zslclient.client import Client
 from zslclient.results import Classification, Job, Progress, Version
 from zslclient.transport import from_wire, to_wire
-from zslclient.transport.endpoint import FilePath, Stubs
-from zslclient.transport.retrying import Attempts
-from zslclient.transport.to_wire import Scope
+from zslclient.transport.endpoint import Stubs
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+
+
+def _signature_of(
+    method: Callable[Concatenate[Client, Parameters], Result],
+) -> Callable[[Any], Callable[Concatenate["AsyncClient", Parameters], Coroutine[Any, Any, Result]]]:
+    """Give a coroutine the parameters, types and docstring of one of `Client`'s methods."""
+    return functools.wraps(method)
 
 
 def _on_a_thread(
@@ -31,12 +37,11 @@ def _on_a_thread(
     async def call(self: "AsyncClient", /, *arguments: Parameters.args, **named: Parameters.kwargs) -> Result:
         return await self._in_thread(lambda: method(self._client, *arguments, **named))
 
-    functools.update_wrapper(call, method)
-    return call
+    return _signature_of(method)(call)
 
 
 class AsyncClient:
-    """`Client`'s methods, to be awaited. It belongs to the event loop that first uses it."""
+    """A client with `Client`'s arguments and methods, to be awaited. It belongs to the first loop that uses it."""
 
     def __init__(
         self,
@@ -49,10 +54,10 @@ class AsyncClient:
         retries: int = 3,
     ) -> None:
         self._client = Client(address, api_key=api_key, tls=tls, ca_file=ca_file, timeout=timeout, retries=retries)
-        # The loop's own pool has few threads, and a call that waited for one would overrun its timeout.
+        # The event loop's default pool has few threads, and a call that waited for one would overrun its timeout.
         self._threads = ThreadPoolExecutor(MOST_OPEN_CALLS)
-        endpoint = self._endpoint = self._client._link.endpoint
-        # Opened on first use, since a channel binds itself to the loop that is running.
+        endpoint = self._client._server.endpoint
+        # It is opened on first use, since a channel binds itself to the loop that is running.
         self._stubs: Callable[[], Any] = functools.cache(lambda: Stubs(endpoint.open(grpc.aio)))
 
     async def __aenter__(self) -> Self:
@@ -62,7 +67,7 @@ class AsyncClient:
         await self.close()
 
     def with_timeout(self, timeout: float | None) -> Self:
-        """The same connection, with another limit on each call."""
+        """Return a client that shares this connection, with another limit on each call."""
         other = copy(self)
         other._client = self._client.with_timeout(timeout)
         return other
@@ -72,32 +77,12 @@ class AsyncClient:
         self._threads.shutdown(wait=False)
         await self._stubs().channel.close()
 
+    @_signature_of(Client.classify)
     async def classify(
-        self,
-        name: str,
-        features: ArrayLike,
-        top_k: int = 1,
-        scope: Scope = "all",
-        *,
-        version: int = 0,
-        min_version: int = 0,
-        unseen_bias: float = 0.0,
-        false_reject_rate: float = 0.0,
-        on_progress: OnProgress | None = None,
+        self, name: str, features: ArrayLike, top_k: int = 1, scope: Scope = "all", **options: Any
     ) -> Classification:
-        rows = to_wire.rows_of(features)
-        options = to_wire.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
-        count, requests = to_wire.classify_pieces(name, rows, top_k, options)
-        if count > 1 or on_progress is not None:  # encoding it would hold the loop up
-            return await self._in_thread(
-                lambda: self._client._classify_as_stream(name, rows, top_k, options, on_progress)
-            )
-        request, attempts = next(requests), Attempts(self._endpoint, self._client._link.patience)
-        while True:
-            try:
-                return from_wire.classification(await self._stubs().inference.Classify(request, **attempts.options()))
-            except grpc.RpcError as error:
-                await asyncio.sleep(attempts.pause_after(error))
+        rows, on_progress = rows_of(features), options.pop("on_progress", None)
+        return await self._classify(name, rows, top_k, to_wire.classify_fields(scope, **options), on_progress)
 
     async def classify_stream(
         self,
@@ -111,23 +96,15 @@ class AsyncClient:
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
     ) -> AsyncIterator[Classification]:
-        """A call for each batch: in `grpc.aio`, a stream that is refused in mid-write loses the reason."""
-        scope = scope if isinstance(scope, str) else list(scope)
-        async for batch in batches if isinstance(batches, AsyncIterable) else _in_turn(batches):
-            yield await self.classify(
-                name,
-                batch,
-                top_k,
-                scope,
-                version=version,
-                min_version=min_version,
-                unseen_bias=unseen_bias,
-                false_reject_rate=false_reject_rate,
-            )
+        """Yield a result for each batch. Each batch is a separate call, with a timeout and retries."""
+        fields = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate)
+        # In `grpc.aio`, a stream that is refused during a write loses the reason for the refusal.
+        async for batch in batches if isinstance(batches, AsyncIterable) else _as_async(batches):
+            yield await self._classify(name, rows_of(batch), top_k, fields, None)
 
     async def watch_job(self, name: str, job_id: int) -> AsyncIterator[tuple[Job, list[Progress]]]:
-        request, updates = jobs_pb2.WatchJobRequest(classifier=name, job_id=job_id), Updates()
-        attempts = Attempts(self._endpoint, self._client._link.patience, timed=False)
+        request, updates = jobs_pb2.WatchJobRequest(classifier=name, job_id=job_id), JobUpdates()
+        attempts = self._client._server.attempts(timed=False)
         while True:
             call = self._stubs().jobs.WatchJob(request, **attempts.options())
             try:
@@ -147,12 +124,24 @@ class AsyncClient:
                 on_update(job, steps)
         return await self._in_thread(lambda: self._client._version_of(job))
 
-    async def train(
-        self, name: str, method: str = "auto", *, on_update: OnUpdate | None = None, **recipe: Any
-    ) -> Version:
-        """`submit_job`, then `wait_for_job`."""
+    @_signature_of(Client.train)
+    async def train(self, name: str, method: str = "auto", **recipe: Any) -> Version:
+        on_update = recipe.pop("on_update", None)
         job = await self.submit_job(name, method, **recipe)
         return await self.wait_for_job(name, job.id, on_update=on_update)
+
+    async def _classify(
+        self, name: str, rows: np.ndarray, top_k: int, fields: dict[str, Any], on_progress: OnProgress | None
+    ) -> Classification:
+        count, requests = to_wire.classify_pieces(name, rows, top_k, fields)
+        if count > 1 or on_progress is not None:  # converting a large batch would block the event loop
+            return await self._in_thread(lambda: self._client._classify_large(name, rows, top_k, fields, on_progress))
+        request, attempts = next(requests), self._client._server.attempts()
+        while True:
+            try:
+                return from_wire.classification(await self._stubs().inference.Classify(request, **attempts.options()))
+            except grpc.RpcError as error:
+                await asyncio.sleep(attempts.pause_after(error))
 
     async def _in_thread(self, work: Callable[[], Result]) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
@@ -190,6 +179,6 @@ class AsyncClient:
     export_onnx = _on_a_thread(Client.export_onnx)
 
 
-async def _in_turn(batches: Iterable[ArrayLike]) -> AsyncIterator[ArrayLike]:
+async def _as_async(batches: Iterable[ArrayLike]) -> AsyncIterator[ArrayLike]:
     for batch in batches:
         yield batch

@@ -1,8 +1,9 @@
-"""The SDK's one object. Its methods are in `calls`."""
+"""The SDK's client. Its methods are in `calls`."""
 
 from copy import copy
 from typing import Self
 
+from zslclient.arguments import FilePath
 from zslclient.calls.classes import ClassCalls
 from zslclient.calls.classifiers import ClassifierCalls
 from zslclient.calls.inference import InferenceCalls
@@ -10,12 +11,18 @@ from zslclient.calls.jobs import JobCalls
 from zslclient.calls.samples import SampleCalls
 from zslclient.calls.versions import VersionCalls
 from zslclient.transport.connection import Connection
-from zslclient.transport.endpoint import Endpoint, FilePath
-from zslclient.transport.retrying import Patience
+from zslclient.transport.endpoint import Endpoint
+from zslclient.transport.retrying import RetryPolicy
 
 
 class Client(ClassifierCalls, ClassCalls, SampleCalls, JobCalls, VersionCalls, InferenceCalls):
-    """A connection to a server, safe to share between threads. The address defaults to `ZSL_SERVER`, then loopback."""
+    """A connection to a server, which threads may share. Close it with `close` or a `with` block.
+
+    `address` is HOST:PORT, and defaults to `ZSL_SERVER`, then to 127.0.0.1:50051. `api_key`, `tls` and `ca_file`
+    default to `ZSL_API_KEY`, `ZSL_TLS` and `ZSL_CA_FILE`. `timeout` limits each call, in seconds, and `retries` is the
+    number of further tries when the server is away or overloaded. In the methods, `name` is a classifier's name, and
+    version 0 is the live one. A write that is repeated with the same `request_id` takes effect once.
+    """
 
     def __init__(
         self,
@@ -27,7 +34,7 @@ class Client(ClassifierCalls, ClassCalls, SampleCalls, JobCalls, VersionCalls, I
         timeout: float | None = None,
         retries: int = 3,
     ) -> None:
-        self._link = Connection(Endpoint.of(address, api_key, tls, ca_file), Patience(timeout, retries))
+        self._server = Connection(Endpoint.of(address, api_key, tls, ca_file), RetryPolicy(timeout, retries))
 
     def __enter__(self) -> Self:
         return self
@@ -36,11 +43,12 @@ class Client(ClassifierCalls, ClassCalls, SampleCalls, JobCalls, VersionCalls, I
         self.close()
 
     def with_timeout(self, timeout: float | None) -> Self:
-        """The same connection, with another limit on each call."""
+        """Return a client that shares this connection, with another limit on each call."""
         other = copy(self)
-        other._link = copy(self._link)
-        other._link.patience = Patience(timeout, self._link.patience.retries)
+        other._server = copy(self._server)
+        other._server.policy = RetryPolicy(timeout, self._server.policy.retries)
         return other
 
     def close(self) -> None:
-        self._link.channel.close()
+        """Close the connection, also for the clients that `with_timeout` made from it."""
+        self._server.channel.close()

@@ -4,7 +4,10 @@ import grpc
 
 
 class ZslError(Exception):
-    """`code` is the gRPC status code. Input that the client itself refuses gets the code that the server would give."""
+    """A refusal or a failed call. Its message names the field or the row at fault, and says what to do.
+
+    `code` is a `grpc.StatusCode`. Input that the client itself refuses gets the code that the server would give.
+    """
 
     def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.INVALID_ARGUMENT) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""What the client returns. Fields mean what their namesakes in the protos do."""
+"""What the client returns. The manual's reference is made from these docstrings and comments."""
 
 from __future__ import annotations
 
@@ -13,14 +13,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Classifier:
+    """A classifier, with the numbers of its classes and samples."""
+
     name: str
     feature_width: int
     prototype_width: int
-    shared_space: bool
+    shared_space: bool  # whether prototypes lie in the features' space
     feature_names: list[str]
     attribute_names: list[str]
-    encoder: str
-    live_version: int
+    encoder: str  # the models that encode its texts or images, or a user's note
+    live_version: int  # 0 if nothing is trained yet
     class_count: int
     train_count: int
     test_count: int
@@ -30,6 +32,8 @@ class Classifier:
 
 @dataclass(frozen=True, kw_only=True)
 class Class:
+    """One class. It is seen if it has training samples, and otherwise unseen."""
+
     id: int
     name: str
     seen: bool
@@ -38,56 +42,72 @@ class Class:
 
 @dataclass(frozen=True, kw_only=True)
 class ClassOutlook:
+    """How hard an unseen class is likely to be, judged from the prototypes alone."""
+
     name: str
-    score: float
+    score: float  # lower is harder
     hard: bool
-    confusers: list[str]
-    duplicate_of: str
+    confusers: list[str]  # the classes that it is likeliest to be mistaken for
+    duplicate_of: str  # a class whose prototype points the same way, or empty
 
 
 @dataclass(frozen=True, kw_only=True)
 class Registration:
-    ids: dict[str, int]
+    """The result of registering classes."""
+
+    ids: dict[str, int]  # by class name
     version: int  # 0 if nothing is trained yet
     outlooks: list[ClassOutlook]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClassUpdate:
-    version: int
-    outlooks: list[ClassOutlook]
-    notes: list[str]
+    """The result of changing classes."""
+
+    version: int  # 0 if nothing is trained yet
+    outlooks: list[ClassOutlook]  # of the unseen classes that got a prototype
+    notes: list[str]  # what waits for the next training
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
+    """A stored sample, without its features."""
+
     id: str
     split: str  # train, test or unlabeled
-    label: str
+    label: str  # empty if it has none
     class_removed: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class SampleUpdate:
+    """The result of labelling, unlabelling or deleting samples."""
+
     version: int
-    updated_classes: list[str]
+    updated_classes: list[str]  # the unseen classes whose examples changed
 
 
 @dataclass(frozen=True, kw_only=True)
 class Suggestion:
+    """A sample that is worth labelling."""
+
     id: str
-    guess: str
+    guess: str  # its likeliest class
     probability: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shortlist:
+    """The samples that a version finds most worth labelling."""
+
     version: int
-    suggestions: list[Suggestion]
+    suggestions: list[Suggestion]  # most valuable first
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """How a model is trained."""
+
     method: str
     preset: str
     settings: dict[str, Any]
@@ -98,25 +118,29 @@ class Recipe:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
+    """One training run."""
+
     id: int
     classifier: str
     recipe: Recipe
     state: str  # queued, running, succeeded, failed or cancelled
-    fraction: float
+    fraction: float  # how much is done, from 0 to 1
     attempts: int
     error: str
-    version: int
+    version: int  # 0 until it succeeds
     create_time: datetime
     start_time: datetime | None
     end_time: datetime | None
     unpromoted: bool
-    # With defaults, so that a program which builds a Job without them keeps working.
+    # These have defaults, so that a program which builds a Job without them keeps working.
     needs_gpu: bool = False
-    waiting_reason: str = ""
+    waiting_reason: str = ""  # why it waits for a worker, in words that may change
 
 
 @dataclass(frozen=True, kw_only=True)
 class Worker:
+    """A process that runs training jobs."""
+
     id: str
     host: str
     device: str
@@ -127,6 +151,8 @@ class Worker:
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
+    """One step of a training job."""
+
     stage: str
     step: int
     steps: int
@@ -136,100 +162,120 @@ class Progress:
 
 @dataclass(frozen=True, kw_only=True)
 class ClassAccuracy:
+    """One class's accuracy on its test samples, in percent."""
+
     name: str
     seen: bool
     rows: int
-    accuracy: float
-    unseen_accuracy: float | None
-    mistakes: dict[str, int]  # empty unless asked for
-    unseen_mistakes: dict[str, int]
+    accuracy: float  # picking among all classes
+    unseen_accuracy: float | None  # picking among the unseen classes
+    mistakes: dict[str, int]  # how many rows each other class took; empty unless asked for
+    unseen_mistakes: dict[str, int]  # the same, picking among the unseen classes
 
 
 @dataclass(frozen=True, kw_only=True)
 class Metrics:
-    t1: float | None
-    u: float | None
-    s: float | None
-    h: float | None
-    classes: list[ClassAccuracy]
+    """Accuracy as means over classes, in percent. A figure is None without the test samples that it needs."""
+
+    t1: float | None  # unseen classes, picking among the unseen
+    u: float | None  # unseen classes, picking among all
+    s: float | None  # seen classes, picking among all
+    h: float | None  # the harmonic mean of U and S
+    classes: list[ClassAccuracy]  # empty in a list of versions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
+    """A version's accuracy on the current test samples."""
+
     version: int
     metrics: Metrics
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
+    """One model that the method `auto` tried."""
+
     name: str
     settings: dict[str, Any]
-    t1: float
-    weight: float
+    t1: float  # on held-out seen classes
+    weight: float  # its share of the final model, from 0 to 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Version:
+    """A trained model with one revision of the classes."""
+
     number: int
     live: bool
     job_id: int
     recipe: Recipe
     class_count: int
     unseen_count: int
-    metrics: Metrics | None
+    metrics: Metrics | None  # None without test samples, or after a change of classes; use `evaluate`
     notes: list[str]
     create_time: datetime
-    expected_metrics: Metrics | None
-    candidates: list[Candidate]
-    cause: str
+    expected_metrics: Metrics | None  # on held-out seen classes
+    candidates: list[Candidate]  # empty in a list of versions
+    cause: str  # what made it, in words for people
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rollback:
-    version: int
+    """The result of going back to an earlier version."""
+
+    version: int  # the number of the new version
     dropped_classes: list[str]
     restored_classes: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """How `new` differs from `old`. A class is named as in `new`, if it is there."""
+    """How the version `new` differs from `old`. A class that is in both has its name in `new`."""
 
     old: Version
     new: Version
-    old_metrics: Metrics | None  # on the test samples as they stand now
+    old_metrics: Metrics | None  # on the current test samples
     new_metrics: Metrics | None
     added_classes: list[str]
     removed_classes: list[str]
-    renamed_classes: dict[str, str]  # from the old name
+    renamed_classes: dict[str, str]  # from the old name to the new
     changed_prototypes: list[str]
-    changed_settings: dict[str, tuple[Any, Any]]
+    changed_settings: dict[str, tuple[Any, Any]]  # the old and the new value, by name
 
 
 @dataclass(frozen=True, kw_only=True)
 class RankedClass:
+    """One class's place in a ranking by hardness."""
+
     name: str
-    score: float
+    score: float  # lower is harder
     hard: bool
-    confusers: list[str]
+    confusers: list[str]  # empty in a ranking from training
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ranking:
+    """Unseen classes in order of hardness."""
+
     metric: str
-    classes: list[RankedClass]
-    round: int
+    classes: list[RankedClass]  # hardest first
+    round: int  # the round of HarST that used it, or 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hardness:
+    """A version's rankings of its unseen classes."""
+
     version: int
     ranking: Ranking
-    training_rankings: list[Ranking]
+    training_rankings: list[Ranking]  # those that training used
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Classification:
+    """The likeliest classes of each row. A rejected row keeps its labels, so read `rejected` first."""
+
     labels: NDArray[np.object_]  # rows x k class names, best first
     probabilities: NDArray[np.float32]  # rows x k
     version: int
@@ -238,7 +284,7 @@ class Classification:
 
 @dataclass(frozen=True, kw_only=True)
 class ImportSummary:
-    """What was read from the file, and stored."""
+    """What an import read from the files, and stored."""
 
     classifier: str
     feature_width: int
@@ -248,5 +294,5 @@ class ImportSummary:
     train_rows: int
     test_seen_rows: int
     test_unseen_rows: int
-    notes: list[str]
+    notes: list[str]  # remarks and warnings, in words for people
     unlabeled_rows: int = 0

@@ -1,1 +1,1 @@
-"""The methods of `Client`, by subject. Wherever `version` is optional, 0 means the live one."""
+"""The methods of `Client`, by subject. A new RPC gets a method here, and a line in `AsyncClient`."""

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from zslapi.v1 import classifiers_pb2
+from zslclient.arguments import texts
 from zslclient.calls.base import Calls
 from zslclient.results import Classifier
-from zslclient.transport import to_wire
 from zslclient.transport.from_wire import decode
 
 
@@ -22,26 +22,33 @@ class ClassifierCalls(Calls):
         encoder: str = "",
         request_id: str = "",
     ) -> Classifier:
+        """Create an empty classifier, whose samples and prototypes have these numbers of values.
+
+        Set `shared_space` if prototypes lie in the features' space, as when one model encodes both.
+        """
         classifier = classifiers_pb2.Classifier(
             name=name,
             feature_width=feature_width,
             prototype_width=prototype_width,
             shared_space=bool(shared_space),
-            feature_names=to_wire.texts(feature_names, "feature_names"),
-            attribute_names=to_wire.texts(attribute_names, "attribute_names"),
+            feature_names=texts(feature_names, "feature_names"),
+            attribute_names=texts(attribute_names, "attribute_names"),
             encoder=encoder,
         )
         request = classifiers_pb2.CreateClassifierRequest(classifier=classifier, request_id=request_id)
-        return decode(Classifier, self._link.call(self._link.classifiers.CreateClassifier, request).classifier)
+        return decode(Classifier, self._server.call(self._server.classifiers.CreateClassifier, request).classifier)
 
     def get_classifier(self, name: str) -> Classifier:
+        """Return a classifier's widths, counts and live version."""
         request = classifiers_pb2.GetClassifierRequest(classifier=name)
-        return decode(Classifier, self._link.call(self._link.classifiers.GetClassifier, request).classifier)
+        return decode(Classifier, self._server.call(self._server.classifiers.GetClassifier, request).classifier)
 
     def list_classifiers(self) -> list[Classifier]:
-        pages = self._link.pages(self._link.classifiers.ListClassifiers, classifiers_pb2.ListClassifiersRequest())
+        """Return every classifier."""
+        pages = self._server.pages(self._server.classifiers.ListClassifiers, classifiers_pb2.ListClassifiersRequest())
         return [decode(Classifier, item) for page in pages for item in page.classifiers]
 
     def delete_classifier(self, name: str, *, request_id: str = "") -> None:
+        """Delete a classifier, with its classes, samples, jobs and versions."""
         request = classifiers_pb2.DeleteClassifierRequest(classifier=name, request_id=request_id)
-        self._link.call(self._link.classifiers.DeleteClassifier, request)
+        self._server.call(self._server.classifiers.DeleteClassifier, request)

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import grpc
-from numpy.typing import ArrayLike, NDArray
+import numpy as np
+from numpy.typing import ArrayLike
 
 from zslapi.v1 import inference_pb2
-from zslclient.calls.base import Calls, OnProgress
+from zslclient.arguments import OnProgress, Scope, rows_of
+from zslclient.calls.base import Calls
 from zslclient.results import Classification
 from zslclient.transport import from_wire, to_wire
-from zslclient.transport.connection import Feed, replies
-from zslclient.transport.to_wire import Scope
+from zslclient.transport.connection import RequestStream, replies
 
 
 class InferenceCalls(Calls):
@@ -29,13 +30,18 @@ class InferenceCalls(Calls):
         false_reject_rate: float = 0.0,
         on_progress: OnProgress | None = None,
     ) -> Classification:
-        """Classify one row or any number. A large batch goes as a stream, and one version answers all of it."""
-        rows = to_wire.rows_of(features)
-        options = to_wire.classifying(scope, version, min_version, unseen_bias, false_reject_rate)
+        """Return the `top_k` likeliest classes of one row or of any number. One version answers all the rows.
+
+        `scope` is "all", "unseen" or a list of the classes to pick among. `min_version` asks for that version or a
+        later one. `unseen_bias` is added to each unseen class's log-odds. `false_reject_rate`, from 0.001 to 0.5,
+        allows the answer "none of these", wrongly for about that share of rows.
+        """
+        rows = rows_of(features)
+        options = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate)
         count, requests = to_wire.classify_pieces(name, rows, top_k, options)
         if count == 1 and on_progress is None:
-            return from_wire.classification(self._link.call(self._link.inference.Classify, next(requests)))
-        return self._classify_as_stream(name, rows, top_k, options, on_progress)
+            return from_wire.classification(self._server.call(self._server.inference.Classify, next(requests)))
+        return self._classify_large(name, rows, top_k, options, on_progress)
 
     def classify_stream(
         self,
@@ -49,20 +55,20 @@ class InferenceCalls(Calls):
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
     ) -> Iterator[Classification]:
-        """Yield a result for each batch as it is answered: by default, by the version that is live when it arrives."""
-        options, pieces = to_wire.classifying(scope, version, min_version, unseen_bias, false_reject_rate), []
-        cut = (to_wire.classify_pieces(name, batch, top_k, options) for batch in batches)
+        """Yield a result for each batch, as `classify` would give when it arrives. It has no timeout or retries."""
+        options, pieces = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate), []
+        in_pieces = (to_wire.classify_pieces(name, batch, top_k, options) for batch in batches)
         try:
-            for piece, ends_batch in self._classify_batches(cut, {"metadata": self._link.endpoint.metadata}):
+            for piece, ends_batch in self._classify_batches(in_pieces, {"metadata": self._server.endpoint.metadata}):
                 pieces.append(piece)
                 if ends_batch:
                     yield from_wire.joined(pieces)
                     pieces = []
-        except grpc.RpcError as error:  # no retry, since the batches in flight cannot be had again
-            raise self._link.endpoint.translated(error) from None
+        except grpc.RpcError as error:  # no retry, since the batches that were sent cannot be read again
+            raise self._server.endpoint.translated(error) from None
 
-    def _classify_as_stream(
-        self, name: str, rows: NDArray[Any], top_k: int, options: dict[str, Any], on_progress: OnProgress | None
+    def _classify_large(
+        self, name: str, rows: np.ndarray, top_k: int, options: dict[str, Any], on_progress: OnProgress | None
     ) -> Classification:
         def attempt(call_options: dict[str, Any]) -> Classification:
             pieces, done = [], 0
@@ -73,7 +79,7 @@ class InferenceCalls(Calls):
                     on_progress(done, len(rows))
             return from_wire.joined(pieces)
 
-        return self._link.retried(attempt)
+        return self._server.retried(attempt)
 
     def _classify_batches(
         self, batches: Iterable[tuple[int, Iterator[inference_pb2.ClassifyRequest]]], call_options: dict[str, Any]
@@ -87,7 +93,7 @@ class InferenceCalls(Calls):
                     ends.append(index == count - 1)
                     yield inference_pb2.ClassifyStreamRequest(request=request, continues_batch=index > 0)
 
-        feed = Feed(messages())
-        for reply in replies(self._link.inference.ClassifyStream(feed, **call_options)):
+        stream = RequestStream(messages())
+        for reply in replies(self._server.inference.ClassifyStream(stream, **call_options)):
             yield from_wire.classification(reply.response), ends.popleft()
-        feed.raise_if_broken()
+        stream.raise_if_failed()

@@ -1,4 +1,4 @@
-"""Calls on training runs."""
+"""Calls on training jobs."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,13 +13,12 @@ from zslclient.results import Job, Progress, Version, Worker
 from zslclient.transport import to_wire
 from zslclient.transport.connection import replies
 from zslclient.transport.from_wire import decode
-from zslclient.transport.retrying import Attempts
 
 OnUpdate = Callable[[Job, list[Progress]], None]
 
 
-class Updates:
-    """A job's updates, across reconnections. A new stream starts over, so the steps already given are left out."""
+class JobUpdates:
+    """A job's updates across reconnections. A new stream repeats the steps already seen, so they are left out."""
 
     def __init__(self) -> None:
         self._given = self._received = 0
@@ -49,6 +48,11 @@ class JobCalls(VersionCalls):
         needs_gpu: bool = False,
         request_id: str = "",
     ) -> Job:
+        """Queue a training job, and return at once. Its version goes live unless `unpromoted` is set.
+
+        `settings` change those of the `preset`. `pool` names rows to learn from without their labels. `from_version`
+        fine-tunes that version's generator, and `needs_gpu` waits for a worker with a GPU.
+        """
         recipe = to_wire.recipe(method, preset, settings, seed, pool or "", from_version)
         request = jobs_pb2.SubmitJobRequest(
             classifier=name,
@@ -57,23 +61,25 @@ class JobCalls(VersionCalls):
             needs_gpu=bool(needs_gpu),
             request_id=request_id,
         )
-        return decode(Job, self._link.call(self._link.jobs.SubmitJob, request).job)
+        return decode(Job, self._server.call(self._server.jobs.SubmitJob, request).job)
 
     def get_job(self, name: str, job_id: int) -> Job:
+        """Return a job as it stands now."""
         request = jobs_pb2.GetJobRequest(classifier=name, job_id=job_id)
-        return decode(Job, self._link.call(self._link.jobs.GetJob, request).job)
+        return decode(Job, self._server.call(self._server.jobs.GetJob, request).job)
 
     def list_jobs(self, name: str) -> list[Job]:
-        pages = self._link.pages(self._link.jobs.ListJobs, jobs_pb2.ListJobsRequest(classifier=name))
+        """Return a classifier's jobs, newest first."""
+        pages = self._server.pages(self._server.jobs.ListJobs, jobs_pb2.ListJobsRequest(classifier=name))
         return [decode(Job, item) for page in pages for item in page.jobs]
 
     def watch_job(self, name: str, job_id: int) -> Iterator[tuple[Job, list[Progress]]]:
         """Yield the job and its new steps whenever it changes, until it has ended."""
-        request, updates = jobs_pb2.WatchJobRequest(classifier=name, job_id=job_id), Updates()
-        attempts = Attempts(self._link.endpoint, self._link.patience, timed=False)
+        request, updates = jobs_pb2.WatchJobRequest(classifier=name, job_id=job_id), JobUpdates()
+        attempts = self._server.attempts(timed=False)
         while True:
             try:
-                for reply in replies(self._link.jobs.WatchJob(request, **attempts.options())):
+                for reply in replies(self._server.jobs.WatchJob(request, **attempts.options())):
                     attempts.made_progress()
                     yield updates.take(reply)
                 return
@@ -82,15 +88,17 @@ class JobCalls(VersionCalls):
                 updates.start_over()
 
     def list_workers(self) -> list[Worker]:
-        pages = self._link.pages(self._link.jobs.ListWorkers, jobs_pb2.ListWorkersRequest())
+        """Return the training workers, oldest first."""
+        pages = self._server.pages(self._server.jobs.ListWorkers, jobs_pb2.ListWorkersRequest())
         return [decode(Worker, item) for page in pages for item in page.workers]
 
     def cancel_job(self, name: str, job_id: int) -> Job:
+        """Stop a job that is queued or running. It then makes no version."""
         request = jobs_pb2.CancelJobRequest(classifier=name, job_id=job_id)
-        return decode(Job, self._link.call(self._link.jobs.CancelJob, request).job)
+        return decode(Job, self._server.call(self._server.jobs.CancelJob, request).job)
 
     def wait_for_job(self, name: str, job_id: int, *, on_update: OnUpdate | None = None) -> Version:
-        """Return the job's version. Raise with the code ABORTED if it fails, and CANCELLED if it is cancelled."""
+        """Wait for a job, and return its version. If the job fails or is cancelled, raise `ZslError`."""
         for job, steps in self.watch_job(name, job_id):
             if on_update is not None:
                 on_update(job, steps)
@@ -110,7 +118,7 @@ class JobCalls(VersionCalls):
         needs_gpu: bool = False,
         on_update: OnUpdate | None = None,
     ) -> Version:
-        """`submit_job`, then `wait_for_job`."""
+        """Submit a job as `submit_job` does, wait for it as `wait_for_job` does, and return its version."""
         job = self.submit_job(
             name,
             method,

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from zslapi.v1 import classifiers_pb2, versions_pb2
 from zslapi.v1.classifiers_pb2 import SampleChange
-from zslclient.calls.base import Calls, OnProgress
+from zslclient.arguments import OnProgress, rows_of, texts
+from zslclient.calls.base import Calls
 from zslclient.results import Sample, SampleUpdate, Shortlist
 from zslclient.transport import to_wire
 from zslclient.transport.from_wire import decode
@@ -28,53 +29,63 @@ class SampleCalls(Calls):
         request_id: str = "",
         on_progress: OnProgress | None = None,
     ) -> int:
-        """Store rows, all or none, and return their number. The split defaults to `train`, or to `unlabeled`."""
-        rows = to_wire.rows_of(features)
+        """Store rows, all or none, and return their number. The live version stays as it is.
+
+        `labels` are names of classes. `split` defaults to "train", or to "unlabeled" without labels. `test_unseen` puts
+        test rows in the pool `test-unseen`. A row replaces the sample with the same id.
+        """
+        rows = rows_of(features)
         samples = Samples(
             split or ("unlabeled" if labels is None else "train"),
             rows,
             np.arange(len(rows)),
-            [] if labels is None else to_wire.texts(labels, "labels"),
-            [] if ids is None else to_wire.texts(ids, "ids"),
+            [] if labels is None else texts(labels, "labels"),
+            [] if ids is None else texts(ids, "ids"),
             test_unseen,
         )
         return self._upload(name, [samples], request_id, on_progress)
 
     def list_samples(self, name: str, *, split: str | None = None, label: str | None = None) -> list[Sample]:
-        """List samples in the order of upload, without their features."""
+        """Return the samples in the order of upload, without their features, perhaps of one split or class only."""
         request = classifiers_pb2.ListSamplesRequest(
             classifier=name,
             split=classifiers_pb2.SPLIT_UNSPECIFIED if split is None else to_wire.split(split),
             label=label or "",
         )
-        pages = self._link.pages(self._link.classifiers.ListSamples, request)
+        pages = self._server.pages(self._server.classifiers.ListSamples, request)
         return [decode(Sample, item) for page in pages for item in page.samples]
 
     def suggest_samples(self, name: str, count: int = 20, *, pool: str | None = None) -> Shortlist:
-        """Name the unlabelled samples that are most worth labelling, best first."""
+        """Return the unlabelled samples that are most worth labelling, best first."""
         request = versions_pb2.SuggestSamplesRequest(
             classifier=name, count=to_wire.count(count, "count"), pool=pool or ""
         )
-        return decode(Shortlist, self._link.call(self._link.versions.SuggestSamples, request))
+        return decode(Shortlist, self._server.call(self._server.versions.SuggestSamples, request))
 
     def label_samples(self, name: str, labels: Mapping[str, str], *, request_id: str = "") -> SampleUpdate:
-        """Give each id its class, all or none. An unlabelled sample moves to the split `train`."""
+        """Label samples from a mapping of ids to class names, all or none. An unlabelled one moves to `train`."""
         return self._change_samples(name, to_wire.labellings(labels), request_id)
 
     def unlabel_samples(self, name: str, ids: Iterable[str], *, request_id: str = "") -> SampleUpdate:
-        changes = [SampleChange(id=own, unlabel=True) for own in to_wire.texts(ids, "ids")]
+        """Take the labels off samples, all or none. They move to the split `unlabeled`."""
+        changes = [SampleChange(id=sample_id, unlabel=True) for sample_id in texts(ids, "ids")]
         return self._change_samples(name, changes, request_id)
 
     def delete_samples(self, name: str, ids: Iterable[str], *, request_id: str = "") -> SampleUpdate:
-        changes = [SampleChange(id=own, delete=True) for own in to_wire.texts(ids, "ids")]
+        """Delete samples, all or none."""
+        changes = [SampleChange(id=sample_id, delete=True) for sample_id in texts(ids, "ids")]
         return self._change_samples(name, changes, request_id)
+
+    def _pages_with_features(self, name: str) -> Iterator[classifiers_pb2.ListSamplesResponse]:
+        request = classifiers_pb2.ListSamplesRequest(classifier=name, with_features=True)
+        return self._server.pages(self._server.classifiers.ListSamples, request)
 
     def _change_samples(self, name: str, changes: Sequence[SampleChange], request_id: str) -> SampleUpdate:
         request = classifiers_pb2.ChangeSamplesRequest(classifier=name, changes=changes, request_id=request_id)
-        return decode(SampleUpdate, self._link.call(self._link.classifiers.ChangeSamples, request))
+        return decode(SampleUpdate, self._server.call(self._server.classifiers.ChangeSamples, request))
 
     def _upload(self, name: str, parts: Sequence[Samples], request_id: str, on_progress: OnProgress | None) -> int:
-        request_id = request_id or (new_request_id() if self._link.patience.retries else "")
+        request_id = request_id or (new_request_id() if self._server.policy.retries else "")
 
         def messages() -> Iterator[classifiers_pb2.UploadSamplesRequest]:
             yield classifiers_pb2.UploadSamplesRequest(classifier=name, request_id=request_id)
@@ -86,4 +97,4 @@ class SampleCalls(Calls):
                     on_progress(sent, total)
             yield classifiers_pb2.UploadSamplesRequest(finish=True)
 
-        return self._link.send(self._link.classifiers.UploadSamples, messages).sample_count
+        return self._server.send(self._server.classifiers.UploadSamples, messages).sample_count

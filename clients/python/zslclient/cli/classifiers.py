@@ -1,30 +1,98 @@
 """Commands on whole classifiers."""
 
-from __future__ import annotations
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import click
 
 import zslclient
-from zslclient.cli.common import Answer, command, confirm_deleting, yes_option
+from zslclient.cli.common import Client, Output, command, confirm_deleting, yes_option
+from zslclient.cli.table_options import CLASS_ROLES, SAMPLE_ROLES, table_options
 from zslclient.terminal import display
+from zslclient.terminal.progress import bar
 
 
-@command("list")
-def list_(client: zslclient.Client) -> Answer:
-    """List the classifiers."""
+@command("import")
+@click.argument("path", type=Path, required=False)
+@click.option("--classes", type=Path, metavar="FILE", help="Read classes, with attributes or descriptions, from here.")
+@click.option("--samples", "--labels", type=Path, metavar="FILE", help="Read samples from this table or image folder.")
+@click.option("--features", type=Path, metavar="FILE", help="Read features from this array, and labels from --labels.")
+@click.option(
+    "--encoder", "encoders", multiple=True, metavar="KIND[:MODEL]", help="Use a text or image encoder, or one of each."
+)
+@click.option(
+    "--split", type=click.Choice(["train", "test", "unlabeled"]), help="Put every row in this split.  [default: train]"
+)
+@click.option("--hold-out", metavar="NAMES|FRACTION", help="Make these classes unseen, and their rows test rows.")
+@click.option("--dry-run", is_flag=True, help="Say what the files hold, and store nothing. This needs no server.")
+@table_options(*SAMPLE_ROLES, *CLASS_ROLES)
+def import_(client: Client, name: str, path: Path | None, hold_out: str | None, dry_run: bool, **files: Any) -> Output:
+    """Import tables, text or images into a classifier.
+
+    Give them as --samples and --classes, or give PATH, which is a pack (.npz) or an xlsa17 folder. The classifier is
+    created if need be. Importing again adds samples, and replaces those with the same id.
+    """
+    from zslclient.embedding.encoders import models_named
+    from zslclient.workflows.importing.assembling import Sources
+    from zslclient.workflows.importing.pipeline import run_import
+
+    sources = Sources(models=models_named(files.pop("encoders")), **files)
+    if path is not None and sources != Sources():
+        raise click.UsageError(
+            "PATH is a pack or an xlsa17 folder, which needs no other file or flag; for a table, use --samples"
+        )
+    if not (path or sources.classes or sources.samples or sources.features):
+        raise click.UsageError("there is nothing to import; give --samples and --classes, or a pack")
+    done, encoder = run_import(client, name, path or sources, bar, hold_out, dry_run)
+    if dry_run:
+        return Output(done, [*_import_lines("Would import", done, encoder), "Nothing was stored."])
+    return Output(done, _import_lines("Imported", done, encoder))
+
+
+@command("list", on_classifier=False)
+def list_(client: Client) -> Output:
+    """List the classifiers, with their sizes and live versions."""
     found = client.list_classifiers()
     rows = [
-        (one.name, one.class_count, one.train_count, one.test_count, one.unlabeled_count, one.live_version or None)
-        for one in found
+        (
+            entry.name,
+            entry.class_count,
+            entry.train_count,
+            entry.test_count,
+            entry.unlabeled_count,
+            entry.live_version or None,
+        )
+        for entry in found
     ]
-    return Answer(found, display.table(("name", "classes", "train", "test", "unlabeled", "live version"), rows))
+    return Output(found, display.table(("name", "classes", "train", "test", "unlabeled", "live version"), rows))
 
 
 @command("delete")
-@click.argument("name")
 @yes_option
-def delete(client: zslclient.Client, name: str, yes: bool) -> Answer:
-    """Delete a classifier, with all that it holds."""
+def delete(client: Client, name: str, yes: bool) -> Output:
+    """Delete a classifier, with its samples and versions."""
     confirm_deleting(client, name, f"Delete {name} with its samples and versions?", yes)
     client.delete_classifier(name)
-    return Answer({"deleted": name}, [f"Deleted {name}."])
+    return Output({"deleted": name}, [f"Deleted {name}."])
+
+
+@command("pack")
+@click.argument("out", metavar="OUT.npz", type=Path)
+def pack(client: Client, name: str, out: Path) -> Output:
+    """Write the classes and labelled samples as a pack."""
+    from zslclient.workflows.packing import write_pack
+
+    rows = write_pack(client, name, out)
+    return Output({"path": str(out), "rows": rows}, [f"Wrote {rows} labelled rows to {out}."])
+
+
+def _import_lines(verb: str, done: zslclient.ImportSummary, encoder: str) -> Iterator[str]:
+    widths = f"{done.feature_width} features a row, {done.prototype_width} values a prototype"
+    yield f"{verb} into {done.classifier}: {widths}."
+    yield f"Classes: {done.seen_classes} seen, {done.unseen_classes} unseen."
+    pool = f", {done.unlabeled_rows} unlabelled" if done.unlabeled_rows else ""
+    yield f"Rows: {done.train_rows} train, {done.test_seen_rows} seen test, {done.test_unseen_rows} unseen test{pool}."
+    if encoder:
+        yield f"Encoder: {encoder}"
+    yield from done.notes

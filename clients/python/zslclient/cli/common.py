@@ -1,4 +1,4 @@
-"""Options that commands share, and the way a command answers."""
+"""The options that commands share, and the printing of a command's output."""
 
 import functools
 import json
@@ -7,20 +7,23 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 import click
 
 import zslclient
 
-server_option = click.option("--server", metavar="HOST:PORT", help="[default: ZSL_SERVER, or 127.0.0.1:50051]")
+Client: TypeAlias = "zslclient.Client"  # it is quoted, since importing the class would load gRPC
+server_option = click.option(
+    "--server", metavar="HOST:PORT", help="Call this server.  [default: ZSL_SERVER, or 127.0.0.1:50051]"
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask first. A script must pass this.")
 _LARGEST_NUMBER = 2**63 - 1
 
 
 def parse_number(text: str) -> int:
-    """Not `click.IntRange`, which would print its bounds in the help."""
+    """Parse a positive number. `click.IntRange` would print its bounds in the help."""
     if not (text.isdecimal() and 1 <= int(text) <= _LARGEST_NUMBER):
         raise click.BadParameter(f"{text!r} is not a whole number from 1 to 2^63 - 1")
     return int(text)
@@ -33,11 +36,7 @@ def or_zero(_context: click.Context, _option: click.Parameter, number: int | Non
 job_argument = click.argument("job", type=parse_number)
 version_argument = click.argument("version", type=parse_number)
 version_option = click.option(
-    "--version",
-    type=parse_number,
-    callback=or_zero,
-    metavar="N",
-    help="The version to use.  [default: the live one]",
+    "--version", type=parse_number, callback=or_zero, metavar="N", help="Use this version.  [default: the live one]"
 )
 
 
@@ -46,38 +45,36 @@ class Interrupted(click.ClickException):
 
 
 @dataclass(frozen=True)
-class Answer:
-    value: object  # for --json
+class Output:
+    value: object  # what --json prints
     lines: Iterable[str]
 
     def print(self) -> None:
         if wants_json():
-            # As bytes: JSON is UTF-8 whatever the locale.
+            # It is printed as bytes, since JSON is UTF-8 whatever the locale.
             click.echo(json.dumps(self.value, default=_jsonable, ensure_ascii=False).encode(errors="backslashreplace"))
         else:
             for line in self.lines:
                 click.echo(line)
 
 
-def command(name: str) -> Callable[[Callable[..., Answer]], click.Command]:
-    """A command that is given a client, and has --server and --json."""
+def command(name: str, on_classifier: bool = True) -> Callable[[Callable[..., Output]], click.Command]:
+    """Make a command with --server and --json, whose function gets a client and, by default, the argument NAME."""
 
-    def decorate(function: Callable[..., Answer]) -> click.Command:
-        @click.command(name)
-        @server_option
-        @json_option
+    def decorate(function: Callable[..., Output]) -> click.Command:
         @functools.wraps(function)
         def run(server: str | None, as_json: bool, **arguments: Any) -> None:
             with zslclient.Client(_server_flag()) as client:
                 function(client, **arguments).print()
 
-        return run
+        with_name = click.argument("name")(run) if on_classifier else run
+        return click.command(name)(server_option(json_option(with_name)))
 
     return decorate
 
 
 def command_line(name: str, *arguments: object) -> str:
-    """A command to paste into a shell. It reaches the same server, and no argument passes for an option."""
+    """Return a command to paste into a shell. It reaches the same server, even with a name that starts with a dash."""
     server, words = _server_flag(), list(map(str, arguments))
     options = [f"--server={server}"] if server else []
     if any(word.startswith("-") for word in words):
@@ -85,7 +82,7 @@ def command_line(name: str, *arguments: object) -> str:
     return shlex.join(["zsl", name, *options, *words])
 
 
-def confirm_deleting(client: "zslclient.Client", name: str, question: str, yes: bool) -> None:
+def confirm_deleting(client: Client, name: str, question: str, yes: bool) -> None:
     if yes:
         return
     client.get_classifier(name)

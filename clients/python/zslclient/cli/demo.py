@@ -5,24 +5,24 @@ from pathlib import Path
 
 import click
 
-from zslclient.cli.common import Answer, json_option, wants_json
+from zslclient.cli.common import Output, json_option, wants_json
 
 
 @click.command("demo")
 @json_option
 def demo(as_json: bool) -> None:
-    """Run the whole path on a temporary server."""
+    """Import, train, register and export an example on a temporary server."""
     _require("matplotlib", "PIL", "dbos", "onnxruntime", "torch")
     from zslclient.demo.walkthrough import walk_through
 
-    Answer(walk_through(say=lambda line: click.echo(line, err=wants_json())), []).print()
+    Output(walk_through(say=lambda line: click.echo(line, err=wants_json())), []).print()
 
 
 @click.command("example")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @json_option
 def example(folder: Path, as_json: bool) -> None:
-    """Write the demo's data to a folder."""
+    """Write the demo's three data files to FOLDER."""
     _require("matplotlib", "PIL")
     from zslclient.demo.glyphs import write_example
 
@@ -32,7 +32,7 @@ def example(folder: Path, as_json: bool) -> None:
         f"{files.new_class}: a class that the pack lacks, for zsl register",
         f"{files.new_rows}: rows of that class, for zsl classify",
     ]
-    Answer({key: str(path) for key, path in vars(files).items()}, lines).print()
+    Output({key: str(path) for key, path in vars(files).items()}, lines).print()
 
 
 def _require(*modules: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 import zslclient
-from zslclient.cli import classes, classifiers, demo, diagnosis, importing, samples, serving, training, versions
+from zslclient.cli import classes, classifiers, demo, diagnosis, samples, serving, training, versions
 from zslclient.cli.common import Interrupted, json_option, server_option
 
 
@@ -16,7 +16,7 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except (KeyboardInterrupt, click.Abort):  # left to click, it costs an empty line on standard error
+        except (KeyboardInterrupt, click.Abort):  # click would first print an empty line on standard error
             raise Interrupted("interrupted") from None
 
 
@@ -25,21 +25,24 @@ class _Commands(click.Group):
 @server_option
 @json_option
 def zsl(server: str | None, as_json: bool) -> None:
-    """Recognise classes that have no training data. Start a server with `zsl-server serve`, or try `zsl demo`."""
+    """Recognise classes that have no training data. In a command, NAME is the name of a classifier.
+
+    Start a server with `zsl-server serve`, or try `zsl demo`.
+    """
 
 
-for module in (importing, classifiers, classes, samples, training, versions, diagnosis, serving, demo):
+for module in (classifiers, classes, samples, training, versions, diagnosis, serving, demo):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             zsl.add_command(command)
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a command cleans up, as after Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        zsl.main(standalone_mode=False, windows_expand_args=False)
+        zsl.main(arguments, "zsl", standalone_mode=False, windows_expand_args=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.UsageError as error:

@@ -1,7 +1,5 @@
 """Commands on jobs."""
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 from typing import Any
@@ -9,8 +7,9 @@ from typing import Any
 import click
 
 import zslclient
-from zslclient.cli.common import Answer, Interrupted, command, command_line, job_argument
+from zslclient.cli.common import Client, Interrupted, Output, command, command_line, job_argument
 from zslclient.terminal import display
+from zslclient.terminal.progress import follow
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
@@ -33,60 +32,56 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
 
 
 @command("train")
-@click.argument("name")
 @click.option(
     "--method",
     default="auto",
-    help="auto; or gaussian, dem, f-clswgan, f-vaegan-d2, tf-vaegan or cada-vae, with any of +hars, +lsa and +harst.",
+    help="Use auto, or gaussian, dem, f-clswgan, f-vaegan-d2, tf-vaegan or cada-vae with +hars, +lsa or +harst.",
 )
-@click.option("--preset", default="quick", help="quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
+@click.option("--preset", default="quick", help="Start from quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
 @click.option(
     "--pool",
     metavar="POOL",
-    help="Rows to learn from without labels: unlabeled, unlabeled-unseen, test-unseen or test.",
+    help="Also learn from these rows without labels: unlabeled, unlabeled-unseen, test-unseen or test.",
 )
 @click.option(
-    "--from-version", type=int, default=0, show_default=False, metavar="N", help="Fine-tune that version's generator."
+    "--from-version", type=int, default=0, show_default=False, metavar="N", help="Fine-tune this version's generator."
 )
-@click.option("--seed", type=int, default=0, help="The same seed repeats a result.")
+@click.option("--seed", type=int, default=0, help="Use this seed. The same seed and data give the same result.")
 @click.option(
     "--set",
     "settings",
     multiple=True,
     metavar="KEY=VALUE",
     callback=_parse_settings,
-    help="Change one of the preset's settings. Repeatable.",
+    help="Change a setting. It may be repeated.",
 )
 @click.option("--unpromoted", is_flag=True, help="Leave the live version as it is.")
 @click.option("--gpu", "needs_gpu", is_flag=True, help="Wait for a worker with a GPU.")
 @click.option("--detach", is_flag=True, help="Queue the job and return at once.")
-def train(client: zslclient.Client, name: str, method: str, detach: bool, **recipe: Any) -> Answer:
-    """Train a new version, and make it live."""
+def train(client: Client, name: str, method: str, detach: bool, **recipe: Any) -> Output:
+    """Train a new version, wait for it, and make it live."""
     job = client.submit_job(name, method, **recipe)
     if detach:
-        return Answer(job, [f"Job {job.id} is queued. Follow it with: {command_line('watch', name, job.id)}"])
+        return Output(job, [f"Job {job.id} is queued. Follow it with: {command_line('watch', name, job.id)}"])
     return _follow(client, name, job.id)
 
 
 @command("watch")
-@click.argument("name")
 @job_argument
-def watch(client: zslclient.Client, name: str, job: int) -> Answer:
-    """Wait for a job, with a progress bar."""
+def watch(client: Client, name: str, job: int) -> Output:
+    """Wait for a job, and show its version."""
     return _follow(client, name, job)
 
 
 @command("cancel")
-@click.argument("name")
 @job_argument
-def cancel(client: zslclient.Client, name: str, job: int) -> Answer:
-    """Stop a job."""
-    return Answer(client.cancel_job(name, job), [f"Job {job} is cancelled."])
+def cancel(client: Client, name: str, job: int) -> Output:
+    """Stop a job that is queued or running."""
+    return Output(client.cancel_job(name, job), [f"Job {job} is cancelled."])
 
 
 @command("jobs")
-@click.argument("name")
-def jobs(client: zslclient.Client, name: str) -> Answer:
+def jobs(client: Client, name: str) -> Output:
     """List a classifier's jobs, newest first."""
     found = client.list_jobs(name)
     rows = [
@@ -95,21 +90,22 @@ def jobs(client: zslclient.Client, name: str) -> Answer:
     ]
     table = display.table(("job", "method", "state", "done", "version", "submitted", "error"), rows)
     reasons = [f"Job {job.id} waits: {job.waiting_reason}." for job in found if job.waiting_reason]
-    return Answer(found, [*table, *reasons])
+    return Output(found, [*table, *reasons])
 
 
-@command("workers")
-def workers(client: zslclient.Client) -> Answer:
+@command("workers", on_classifier=False)
+def workers(client: Client) -> Output:
     """List the training workers, and what each is doing."""
     found = client.list_workers()
-    rows = [(one.id, one.host, one.device, one.alive, one.job_id or None, one.classifier) for one in found]
+    rows = [
+        (worker.id, worker.host, worker.device, worker.alive, worker.job_id or None, worker.classifier)
+        for worker in found
+    ]
     table = display.table(("worker", "host", "device", "alive", "job", "classifier"), rows)
-    return Answer(found, table if found else ["No worker is running. Start one with: zsl-server worker"])
+    return Output(found, table if found else ["No worker is running. Start one with: zsl-server worker"])
 
 
-def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:
-    from zslclient.terminal.progress import follow
-
+def _follow(client: Client, name: str, job_id: int) -> Output:
     try:
         version = follow(client, name, job_id)
     except KeyboardInterrupt:
@@ -120,4 +116,4 @@ def _follow(client: zslclient.Client, name: str, job_id: int) -> Answer:
         # A job outlives its server, so training again would only queue a second one.
         raise click.ClickException(f"{error}; then go on with: {command_line('watch', name, job_id)}") from None
     advice = [] if version.live else [f"To make it live: {command_line('promote', name, version.number)}"]
-    return Answer(version, [*display.version(version), *advice])
+    return Output(version, [*display.version(version), *advice])

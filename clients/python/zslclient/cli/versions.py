@@ -1,7 +1,5 @@
 """Commands on versions."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 
@@ -9,7 +7,8 @@ import click
 
 import zslclient
 from zslclient.cli.common import (
-    Answer,
+    Client,
+    Output,
     command,
     confirm_deleting,
     parse_number,
@@ -21,90 +20,83 @@ from zslclient.terminal import display
 
 
 @command("versions")
-@click.argument("name")
-def versions(client: zslclient.Client, name: str) -> Answer:
-    """List a classifier's versions, newest first."""
+def versions(client: Client, name: str) -> Output:
+    """List a classifier's versions, newest first, with the cause of each."""
     found = client.list_versions(name)
     rows = [
         (
-            one.number,
-            one.live,
-            one.recipe.method,
-            one.class_count,
-            *display.figures(one.metrics),
-            one.create_time,
-            one.cause,
+            entry.number,
+            entry.live,
+            entry.recipe.method,
+            entry.class_count,
+            *display.figures(entry.metrics),
+            entry.create_time,
+            entry.cause,
         )
-        for one in found
+        for entry in found
     ]
     header = "version", "live", "method", "classes", *display.FIGURES, "made", "cause"
-    return Answer(found, display.table(header, rows))
+    return Output(found, display.table(header, rows))
 
 
 @command("show")
-@click.argument("name")
 @version_option
-def show(client: zslclient.Client, name: str, version: int) -> Answer:
-    """Show a version, with every setting."""
+def show(client: Client, name: str, version: int) -> Output:
+    """Show a version, with its settings and what `auto` tried."""
     found = client.get_version(name, version)
     lines = [*display.version(found), f"Cause: {found.cause}"]
     if found.candidates:
-        tried = [(one.name, one.t1, f"{one.weight:.0%}") for one in found.candidates]
+        tried = [(candidate.name, candidate.t1, f"{candidate.weight:.0%}") for candidate in found.candidates]
         lines += ["", *display.table(("auto tried", "held-out T1", "weight"), tried)]
     settings = [(key, json.dumps(value)) for key, value in found.recipe.settings.items()]
-    return Answer(found, [*lines, "", *display.table(("setting", "value"), settings)])
+    return Output(found, [*lines, "", *display.table(("setting", "value"), settings)])
 
 
 @command("compare")
-@click.argument("name")
 @click.argument("old", type=parse_number)
 @click.argument("new", type=parse_number, required=False)
-def compare(client: zslclient.Client, name: str, old: int, new: int | None) -> Answer:
-    """Show how two versions differ. NEW defaults to the live one."""
+def compare(client: Client, name: str, old: int, new: int | None) -> Output:
+    """Show how two versions differ in accuracy, classes and settings. NEW defaults to the live one."""
     found = zslclient.compare_versions(client, name, old, new or 0)
-    return Answer(found, [*_accuracy_table(found), "", *_differences(found)])
+    return Output(found, [*_accuracy_table(found), "", *_differences(found)])
 
 
 @command("promote")
-@click.argument("name")
 @version_argument
-def promote(client: zslclient.Client, name: str, version: int) -> Answer:
-    """Make a version's model live, with today's classes."""
+def promote(client: Client, name: str, version: int) -> Output:
+    """Make a version's model live, with the current classes."""
     live = client.promote_version(name, version)
     remark = "" if live == version else f" It has the model of version {version}, and today's classes."
-    return Answer({"version": live}, [display.standing(live) + remark])
+    return Output({"version": live}, [display.live_status(live) + remark])
 
 
 @command("rollback")
-@click.argument("name")
 @version_argument
-def rollback(client: zslclient.Client, name: str, version: int) -> Answer:
-    """Go back to a version's model and classes."""
+def rollback(client: Client, name: str, version: int) -> Output:
+    """Make a version's model and classes live again, under a new number. Samples stay as they are."""
     done = client.roll_back_version(name, version)
     changes = display.named_lists({"Classes dropped": done.dropped_classes, "Classes restored": done.restored_classes})
-    return Answer(done, [f"Version {done.version} is live, with the model and classes of version {version}.", *changes])
+    return Output(done, [f"Version {done.version} is live, with the model and classes of version {version}.", *changes])
 
 
 @command("delete-version")
-@click.argument("name")
 @version_argument
 @yes_option
-def delete_version(client: zslclient.Client, name: str, version: int, yes: bool) -> Answer:
+def delete_version(client: Client, name: str, version: int, yes: bool) -> Output:
     """Delete a version that is not live."""
     confirm_deleting(client, name, f"Delete version {version} of {name}?", yes)
     client.delete_version(name, version)
-    return Answer({"deleted": version}, [f"Deleted version {version}."])
+    return Output({"deleted": version}, [f"Deleted version {version}."])
 
 
 @command("prune")
-@click.argument("name")
-@click.option("--keep", type=parse_number, required=True, metavar="N", help="How many of the newest versions to keep.")
+@click.option("--keep", type=parse_number, required=True, metavar="N", help="Keep the newest N versions.")
 @yes_option
-def prune(client: zslclient.Client, name: str, keep: int, yes: bool) -> Answer:
-    """Delete old versions. The live one stays."""
+def prune(client: Client, name: str, keep: int, yes: bool) -> Output:
+    """Delete old versions. The live one stays, and so do those that open jobs start from."""
     confirm_deleting(client, name, f"Delete all versions of {name} but the newest {keep} and the live one?", yes)
     count = client.prune_versions(name, keep)
-    return Answer({"deleted_count": count}, [f"Versions deleted: {count}."])
+    return Output({"deleted_count": count}, [f"Versions deleted: {count}."])
 
 
 def _accuracy_table(found: zslclient.Comparison) -> Iterator[str]:

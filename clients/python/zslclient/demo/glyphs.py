@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import matplotlib
 import numpy as np
@@ -11,11 +10,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from zslclient.errors import ZslError
-from zslclient.files.atomic import whole_file
+from zslclient.files.atomic import atomic_write
 
 # No two look the same at a common size, as Latin A and Greek Alpha would, or Cyrillic Sha in its two cases.
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabdefghijkmnqrtuyÆØÞßðæœŒŁΓΔΘΛΞΠΣΦΨΩαβγδεζηθλμξπστχψωБДЗИЙЛЦЧШЩЪЫЬЭЮЯЂЄЉЊб"
-NEWCOMER = "Ж"
+NEW_LETTER = "Ж"
 
 _PROTOTYPE_FONT = "DejaVuSans"
 _SAMPLE_FONTS = (
@@ -25,7 +24,7 @@ _SAMPLE_FONTS = (
     *(f"STIXGeneral{style}" for style in ("", "Bol", "Italic", "BolIta")),
 )
 _ROWS_A_FONT = 4
-_CANVAS, _INK = 48, 38
+_CANVAS, _LETTER_SIZE = 48, 38
 _MOST_DEGREES, _MOST_SHIFT = 8, 2
 _UNSEEN_ONE_IN, _TEST_ONE_IN = 5, 5
 
@@ -43,16 +42,16 @@ def write_example(folder: Path) -> ExampleFiles:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ZslError(f"cannot make {folder}: {error.strerror}; choose another folder") from None
-    with whole_file(files.pack) as file:
+    with atomic_write(files.pack) as file:
         np.savez_compressed(file, allow_pickle=False, **glyph_pack())
-    with whole_file(files.new_class) as file:
-        file.write(json.dumps({NEWCOMER: prototype(NEWCOMER).tolist()}, ensure_ascii=False).encode())
-    with whole_file(files.new_rows) as file:
-        np.save(file, samples(NEWCOMER))
+    with atomic_write(files.new_class) as file:
+        file.write(json.dumps({NEW_LETTER: prototype(NEW_LETTER).tolist()}, ensure_ascii=False).encode())
+    with atomic_write(files.new_rows) as file:
+        np.save(file, samples(NEW_LETTER))
     return files
 
 
-def glyph_pack() -> dict[str, NDArray[Any]]:
+def glyph_pack() -> dict[str, np.ndarray]:
     random = np.random.default_rng(0)
     labels = np.arange(len(LETTERS)).repeat(len(_SAMPLE_FONTS) * _ROWS_A_FONT)
     unseen = np.isin(labels, random.permutation(len(LETTERS))[::_UNSEEN_ONE_IN])
@@ -83,12 +82,12 @@ def samples(letter: str) -> NDArray[np.float32]:
 
 
 def _picture(letter: str, font_name: str) -> Image.Image:
-    """The letter, centred and scaled to a common size."""
+    """Draw the letter, centred and scaled to a common size."""
     font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", f"{font_name}.ttf"), _CANVAS)
     page = Image.new("L", (2 * _CANVAS, 2 * _CANVAS))
     ImageDraw.Draw(page).text((_CANVAS, _CANVAS), letter, fill=255, font=font, anchor="mm")
     ink = page.crop(page.getbbox())
-    width, height = (max(round(side * _INK / max(ink.size)), 1) for side in ink.size)
+    width, height = (max(round(side * _LETTER_SIZE / max(ink.size)), 1) for side in ink.size)
     picture = Image.new("L", (_CANVAS, _CANVAS))
     picture.paste(ink.resize((width, height)), ((_CANVAS - width) // 2, (_CANVAS - height) // 2))
     return picture

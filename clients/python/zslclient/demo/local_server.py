@@ -1,4 +1,4 @@
-"""A server of one's own, for as long as a `with` block lasts."""
+"""Runs a temporary server for as long as a `with` block lasts."""
 
 import os
 import subprocess
@@ -34,8 +34,8 @@ def local_server(data_dir: Path) -> Iterator[LocalServer]:
             assert process.stdout is not None
             announcement = process.stdout.readline().split()
             if not announcement:
-                last_words = "".join(log_path.read_text(errors="replace").splitlines()[-1:])
-                raise ZslError(f"the server did not start: {last_words}", grpc.StatusCode.UNAVAILABLE)
+                last_line = "".join(log_path.read_text(errors="replace").splitlines()[-1:])
+                raise ZslError(f"the server did not start: {last_line}", grpc.StatusCode.UNAVAILABLE)
             yield LocalServer(announcement[-1], process.pid)
         finally:
             process.terminate()

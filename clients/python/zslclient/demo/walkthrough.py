@@ -1,4 +1,4 @@
-"""The demo: every step of the main job, through a real server."""
+"""The demo, which goes from an import to an export through a real server."""
 
 import json
 import os
@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslclient.client import Client
-from zslclient.demo.glyphs import NEWCOMER, ExampleFiles, write_example
+from zslclient.demo.glyphs import NEW_LETTER, ExampleFiles, write_example
 from zslclient.demo.local_server import local_server
 from zslclient.files.readers.classes import read_classes
 from zslclient.results import Version
 from zslclient.terminal import display
 from zslclient.terminal.progress import follow
-from zslclient.workflows.importing.sending import import_dataset
+from zslclient.workflows.importing.pipeline import import_dataset
 
 _NAME = "glyphs"
 _RECIPES: dict[str, dict[str, Any]] = {"gaussian": {}, "f-clswgan+hars": {"epochs": 10}}
@@ -38,7 +38,7 @@ Say = Callable[[str], None]
 
 
 def walk_through(say: Say) -> dict[str, Any]:
-    """Tell each step as it happens, and return the figures."""
+    """Describe each step as it happens, and return the figures."""
     # The example is too small to gain from threads, and on a busy machine they wait on each other for minutes.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     say("1. Start a server and its worker on a temporary SQLite database.")
@@ -50,10 +50,10 @@ def walk_through(say: Say) -> dict[str, Any]:
         files = _import(client, Path(folder), say)
         versions = _train(client, say)
         _show_hardness(client, versions[-1], say)
-        newcomer_accuracy = _register(client, files, say)
+        new_class_accuracy = _register(client, files, say)
         difference = _export(client, np.load(files.new_rows), Path(folder, "glyphs.onnx"), say)
     say(_NEXT_STEPS)
-    return {"versions": versions, "new_class_accuracy": newcomer_accuracy, "export_difference": difference}
+    return {"versions": versions, "new_class_accuracy": new_class_accuracy, "export_difference": difference}
 
 
 def _import(client: Client, folder: Path, say: Say) -> ExampleFiles:
@@ -87,7 +87,7 @@ def _show_hardness(client: Client, version: Version, say: Say) -> None:
 
 
 def _register(client: Client, files: ExampleFiles, say: Say) -> float:
-    say(f"\n5. Register {NEWCOMER}, which training never met, from its one picture.")
+    say(f"\n5. Register {NEW_LETTER}, which training never met, from its one picture.")
     prototypes, rows = read_classes(files.new_class), np.load(files.new_rows)
     started = time.monotonic()
     done = client.register_classes(_NAME, prototypes)
@@ -96,7 +96,7 @@ def _register(client: Client, files: ExampleFiles, say: Say) -> float:
     verdict = "hard" if outlook.hard else "easy"
     say(f"   It ranks as {verdict}, and is likeliest to be confused with {', '.join(outlook.confusers)}.")
     among_unseen, among_all = (
-        int((client.classify(_NAME, rows, scope=scope).labels == NEWCOMER).sum()) for scope in ("unseen", "all")
+        int((client.classify(_NAME, rows, scope=scope).labels == NEW_LETTER).sum()) for scope in ("unseen", "all")
     )
     say(
         f"   Of its {len(rows)} samples, {among_unseen} are recognised among unseen classes, and {among_all} among all."

@@ -11,12 +11,11 @@ import grpc
 import numpy as np
 from numpy.typing import NDArray
 
-from zslclient.calls.base import OnProgress
+from zslclient.arguments import FilePath, OnProgress, texts
 from zslclient.embedding import image, text
 from zslclient.errors import ZslError
 from zslclient.files.spooling import spooled
 from zslclient.results import Classifier
-from zslclient.transport.to_wire import texts
 
 _DEFAULTS = {"text": text.DEFAULT_MODEL, "image": image.DEFAULT_MODEL}
 _PROTOTYPES = "descriptions"
@@ -24,9 +23,9 @@ _PROTOTYPES = "descriptions"
 
 @dataclass(frozen=True)
 class Encoders:
-    """The models' names, each empty if it is not used."""
+    """The names of the models for text samples, image samples and descriptions. An unused one is empty."""
 
-    text: str = ""  # of samples
+    text: str = ""
     image: str = ""
     descriptions: str = ""
 
@@ -36,7 +35,7 @@ class Encoders:
 
     @classmethod
     def parse(cls, recorded: str, shared_space: bool = False) -> Self:
-        """Any other text is a note of the user's, and names nothing to run."""
+        """Read what a classifier records. Text in any other form is a user's note, and names no model."""
         parts = dict(part.partition(":")[::2] for part in recorded.split("; "))
         samples = parts.get("text", "")
         return cls(samples, parts.get("image", ""), parts.get(_PROTOTYPES, samples if shared_space else ""))
@@ -66,12 +65,12 @@ class Encoders:
         """A class with no description is described by its name."""
         if not self.descriptions:
             raise _no_encoder("descriptions", "attributes")
-        words = [own or name.replace("_", " ") for name, own in zip(names, descriptions, strict=True)]
+        words = [description or name.replace("_", " ") for name, description in zip(names, descriptions, strict=True)]
         return _encoded(_loaded("text", self.descriptions), words, None)
 
 
 def models_named(flags: Iterable[str]) -> dict[str, str]:
-    """By kind, from values such as `text` and `image:MODEL`."""
+    """Return the model for each kind of encoder, given values such as `text` and `image:MODEL`."""
     models: dict[str, str] = {}
     for flag in flags:
         kind, _, model = flag.partition(":")
@@ -82,16 +81,16 @@ def models_named(flags: Iterable[str]) -> dict[str, str]:
 
 
 def encode_samples(
-    classifier: Classifier, items: Iterable[str | os.PathLike[str]], *, on_progress: OnProgress | None = None
+    classifier: Classifier, items: Iterable[FilePath], *, on_progress: OnProgress | None = None
 ) -> NDArray[np.float32]:
-    """The features of texts, or of image files, by the classifier's own encoder."""
+    """Return the features of texts, or of image files, from the encoder that a `Classifier` records."""
     if not isinstance(items, str):
-        items = [os.fspath(own) if isinstance(own, os.PathLike) else own for own in items]
+        items = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
     return Encoders.of(classifier).features(texts(items, "items"), on_progress)
 
 
 def encode_descriptions(classifier: Classifier, descriptions: Iterable[str]) -> NDArray[np.float32]:
-    """A prototype for each description, by the classifier's own encoder."""
+    """Return a prototype for each description, from the encoder that a `Classifier` records."""
     words = texts(descriptions, "descriptions")
     return Encoders.of(classifier).prototypes(words, words)
 

@@ -1,4 +1,4 @@
-"""What both encoders share: their libraries, and their models' files."""
+"""Loads the libraries and the models that both encoders need."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ def check_extra(extra: str, *modules: str) -> None:
 
 @contextmanager
 def loading(model: str, needs: str) -> Iterator[None]:
-    """The libraries raise many kinds of error at a missing or damaged model, so all of them count."""
+    """Report any error as a failure to load the model, since the libraries raise many kinds for that."""
     for variable in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
         os.environ.setdefault(variable, "1")
     if not os.isatty(2):

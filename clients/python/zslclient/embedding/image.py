@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from zslclient.embedding.hub import check_extra, loading
 from zslclient.errors import ZslError
-from zslclient.files.formats.npy import parsing
+from zslclient.files.errors import parsing
 
 DEFAULT_MODEL = "microsoft/resnet-50"
 
 
 class ImageEncoder:
-    """The model's last pooled layer."""
+    """Encodes an image as the output of the model's last pooled layer."""
 
     block_size = 8
 

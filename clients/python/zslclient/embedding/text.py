@@ -16,7 +16,7 @@ _TOKENS_A_RUN = 1024
 
 
 class TextEncoder:
-    """The mean of the tokens' vectors, at unit length."""
+    """Encodes a text as the mean of its tokens' vectors, at unit length."""
 
     block_size = 1024
 
@@ -37,17 +37,19 @@ class TextEncoder:
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Texts of one length run together, so that none is padded."""
-        tokens = [own.ids for own in self._tokenizer.encode_batch(list(texts))]
+        tokens = [encoded.ids for encoded in self._tokenizer.encode_batch(list(texts))]
         lengths, vectors = np.array(list(map(len, tokens))), dict[int, NDArray[np.float32]]()
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
             for group in np.array_split(alike, -(-len(alike) * length // _TOKENS_A_RUN)):
-                vectors.update(zip(group, self._run(np.array([tokens[own] for own in group], np.int64)), strict=True))
-        return np.stack([vectors[own] for own in range(len(tokens))])
+                vectors.update(zip(group, self._run(np.array([tokens[row] for row in group], np.int64)), strict=True))
+        return np.stack([vectors[row] for row in range(len(tokens))])
 
     def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        means = self._session.run(None, {own.name: inputs[own.name] for own in self._session.get_inputs()})[0].mean(1)
+        means = self._session.run(None, {field.name: inputs[field.name] for field in self._session.get_inputs()})[
+            0
+        ].mean(1)
         return means / np.linalg.norm(means, axis=1, keepdims=True)
 
 
@@ -56,5 +58,5 @@ def _file(model: str, name: str) -> str:
 
     if Path(model).is_absolute():
         return str(Path(model, name))
-    # A copy at hand spares each command a trip to the hub, and cannot change between two of them.
+    # A cached copy saves a request to the hub, and cannot change from one command to the next.
     return cached if isinstance(cached := try_to_load_from_cache(model, name), str) else hf_hub_download(model, name)

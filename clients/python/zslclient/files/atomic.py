@@ -11,7 +11,7 @@ from zslclient.errors import ZslError
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     try:
         # The rename would replace a device or a pipe, and a link rather than its target.
         if path.exists() and not path.is_file():

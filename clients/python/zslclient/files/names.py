@@ -1,32 +1,14 @@
-"""Class names in a file. The server's rules are checked here too, so that a refusal comes before any write."""
+"""Checks and matches the names in a file. The server's rules apply here too, so a refusal comes before any write."""
 
 import csv
-import re
 from collections.abc import Iterable
-from difflib import get_close_matches
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from zslapi.names import name_fault, nearest_name
 from zslclient.errors import ZslError
-from zslclient.files.readers.dataset import flat
-
-LONGEST_NAME = 256
-_CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-
-
-def texts_of(values: NDArray[Any], key: str) -> list[str]:
-    values = flat(values, key)
-    try:
-        text = np.strings.decode(values, "utf-8-sig") if values.dtype.kind == "S" else values
-    except UnicodeDecodeError:
-        raise ZslError(f"{key} holds bytes that are not UTF-8; save it as text") from None
-    return [str(value).strip() for value in text.tolist()]
 
 
 def checked_names(names: list[str], key: str, first: int = 0, item: str = "class") -> list[str]:
-    """The names without stray spaces. `first` is the number that the format gives the first one."""
+    """Return the names without stray spaces. `first` is the number that the format gives the first one."""
     if not names:
         raise ZslError(f"{key} is empty; give at least one {item}")
     positions: dict[str, int] = {}
@@ -41,20 +23,17 @@ def checked_names(names: list[str], key: str, first: int = 0, item: str = "class
 
 
 def check_name(name: str, place: str) -> None:
-    if len(name) > LONGEST_NAME:
-        raise ZslError(f"{place} has a name of {len(name)} characters; shorten it to {LONGEST_NAME}")
-    if _CONTROL_CHARACTER.search(name):
-        raise ZslError(f"{place} is {name!r}; remove its line breaks and control characters")
+    if fault := name_fault(name):
+        raise ZslError(f"{place} {fault}")
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
-    """The start of a cure for an unknown name, if a known one is near it."""
-    by_lower_case = {own.casefold(): own for own in known}
-    close = get_close_matches(name[:LONGEST_NAME].casefold(), by_lower_case, 1)
-    return f"did you mean {by_lower_case[close[0]]!r}? If not, " if close else ""
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Return words that go before the advice for an unknown name, or nothing if no known name is near it."""
+    near = nearest_name(name, known, cutoff=0.6)
+    return "" if near is None else f"did you mean {near!r}? If not, "
 
 
 def listed_names(text: str) -> list[str]:
-    """From a flag's value, which is a line of CSV."""
+    """Split a flag's value, which is a line of CSV, into names."""
     rows = csv.reader(text.splitlines(), skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]

@@ -2,17 +2,16 @@
 
 import tempfile
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zslclient.arguments import float32
 from zslclient.errors import ZslError
-from zslclient.transport.to_wire import float32
 
 
-def spooled(blocks: Iterable[NDArray[Any]], width: int = 0) -> NDArray[np.float32]:
-    """A matrix of the blocks' rows, mapped into memory. `width` matters only if there are none."""
+def spooled(blocks: Iterable[np.ndarray], width: int = 0) -> NDArray[np.float32]:
+    """Return the blocks' rows as one matrix, mapped into memory. `width` matters only if there are none."""
     with tempfile.TemporaryFile(buffering=0) as file:
         for block in blocks:
             width, data = block.shape[-1], float32(block).tobytes()

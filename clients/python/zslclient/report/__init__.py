@@ -1,1 +1,1 @@
-"""The HTML report: `facts` asks the server, `page` writes, and the other modules shape one section each."""
+"""The HTML report. `facts` asks the server, `page` writes, and the other modules prepare one section each."""

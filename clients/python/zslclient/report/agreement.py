@@ -1,7 +1,6 @@
 """APR and AMR, from HardBoost: how far a model's mistakes follow the prototypes' similarity."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,8 @@ class Agreement:
     amr: float  # the share of a class's errors that land on its k nearest classes
 
 
-def prototype_agreement(confusion: NDArray[Any] | csr_array, prototypes: NDArray[Any]) -> list[Agreement]:
-    """For k = 1 and 2, averaged over the classes that have errors. `confusion` has a row for each true class."""
+def prototype_agreement(confusion: np.ndarray | csr_array, prototypes: np.ndarray) -> list[Agreement]:
+    """Average APR and AMR, for k = 1 and 2, over the classes that have errors. A row of `confusion` is a true class."""
     errors = csr_array(confusion).tolil()
     errors.setdiag(0)
     erring = np.flatnonzero([len(row) for row in errors.rows])
@@ -36,7 +35,7 @@ def prototype_agreement(confusion: NDArray[Any] | csr_array, prototypes: NDArray
     return found
 
 
-def directions_of(prototypes: NDArray[Any]) -> NDArray[np.float32]:
+def directions_of(prototypes: np.ndarray) -> NDArray[np.float32]:
     lengths = np.linalg.norm(prototypes.astype(np.float64), axis=1, keepdims=True)
     return (prototypes / lengths).astype(np.float32)
 

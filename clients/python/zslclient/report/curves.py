@@ -16,7 +16,7 @@ _REPEAT = re.compile(r",? ?\b(round|fold) \d+")
 
 @dataclass(frozen=True)
 class Curve:
-    """Coordinates run from 0 to 100, rightwards and downwards."""
+    """One loss in one stage. Coordinates run from 0 to 100, rightwards and downwards."""
 
     stage: str
     loss: str
@@ -29,13 +29,13 @@ class Curve:
 
 
 def curves_of(steps: Iterable[Progress]) -> list[Curve]:
-    """One for each stage and loss, with its repeats (HarST's rounds, auto's folds) end to end."""
+    """Return a curve for each stage and loss, with its repeats (HarST's rounds, auto's folds) end to end."""
     series: dict[tuple[str, str], dict[str, dict[int, float]]] = {}
     for step in steps:
         for loss, value in step.losses.items():
             repeats = series.setdefault((_REPEAT.sub("", step.stage).strip(), loss), {})
             repeats.setdefault(step.stage, {})[step.step] = value  # a step comes again after an interruption
-    return [_curve(*key, [list(own.values()) for own in repeats.values()]) for key, repeats in series.items()]
+    return [_curve(*key, [list(repeat.values()) for repeat in repeats.values()]) for key, repeats in series.items()]
 
 
 def _curve(stage: str, loss: str, repeats: list[list[float]]) -> Curve:

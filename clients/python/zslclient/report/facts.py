@@ -1,7 +1,6 @@
 """What the server knows about one version."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,7 @@ class Facts:
     hardness: Hardness
     names: list[str]
     seen: NDArray[np.bool_]
-    prototypes: NDArray[Any]
+    prototypes: np.ndarray
     metrics: Metrics | None
     steps: list[Progress]
 
@@ -29,7 +28,7 @@ class Facts:
 
 def gather(client: Client, name: str, number: int) -> Facts:
     hardness = client.get_hardness(name, number)
-    number = hardness.version  # from here on, even if another goes live
+    number = hardness.version  # the report stays on this version, even if another goes live
     classes = client.list_classes(name, version=number, with_prototypes=True)
     version = client.get_version(name, number) if number else None
     return Facts(

@@ -17,7 +17,7 @@ MOST_DRAWN = 1000
 
 @dataclass(frozen=True)
 class Matrices:
-    """One scope's pair. `drawing` is what matrices.js reads."""
+    """The two matrices for one scope. `drawing` is what matrices.js reads."""
 
     scope: str
     class_count: int
@@ -35,7 +35,7 @@ def _matrices(facts: Facts, scope: str, members: NDArray[np.int64]) -> Matrices:
     names, prototypes = [facts.names[member] for member in members], facts.prototypes[members]
     positions = {name: position for position, name in enumerate(names)}
     confusion = _confusion(facts, scope, positions)
-    drawn = np.arange(len(names)) if len(names) <= MOST_DRAWN else _most_troubled(facts, confusion, positions)
+    drawn = np.arange(len(names)) if len(names) <= MOST_DRAWN else _least_accurate(facts, confusion, positions)
     drawn = drawn[_similar_adjacent(directions_of(prototypes[drawn]))]
     directions, cells = directions_of(prototypes[drawn]), confusion[drawn][:, drawn].tocoo()
     drawing = {
@@ -58,8 +58,8 @@ def _confusion(facts: Facts, scope: str, positions: dict[str, int]) -> csr_array
     return counts.tocsr()
 
 
-def _most_troubled(facts: Facts, confusion: csr_array, positions: dict[str, int]) -> NDArray[np.int64]:
-    """The least accurate classes, then the hardest, each with the class that it is most confused with."""
+def _least_accurate(facts: Facts, confusion: csr_array, positions: dict[str, int]) -> NDArray[np.int64]:
+    """Pick the least accurate classes, then the hardest, each with the class that it is most confused with."""
     errors, totals = confusion.tolil(), confusion.sum(axis=1)
     errors.setdiag(0)
     error_rates = 1 - confusion.diagonal() / np.maximum(totals, 1)
@@ -78,7 +78,7 @@ def _similar_adjacent(directions: NDArray[np.float32]) -> NDArray[np.int64]:
 
 
 def _packed(triangle: NDArray[np.float32]) -> dict[str, Any]:
-    """A byte for each pair. The colours start at the median, so that near pairs stand out."""
+    """Store each similarity in a byte. The colours start at the median, so that near pairs stand out."""
     low, middle, high = np.quantile(triangle, (0, 0.5, 1)).tolist()
     levels = np.rint(255 * (triangle - low) / ((high - low) or 1)).astype(np.uint8)
     return {"low": low, "middle": middle, "high": high, "levels": base64.b64encode(levels.tobytes()).decode()}

@@ -1,25 +1,26 @@
 """Writes the report."""
 
-import os
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
 import jinja2
 
+from zslclient.arguments import FilePath
 from zslclient.client import Client
-from zslclient.files.atomic import whole_file
-from zslclient.mistakes import commonest
+from zslclient.files.atomic import atomic_write
 from zslclient.report.curves import curves_of
 from zslclient.report.facts import Facts, gather
 from zslclient.report.matrices import matrices_of
-from zslclient.report.rounds import rounds_by_class
+from zslclient.results import RankedClass, Ranking
+from zslclient.terminal.display import commonest
 
-_MOST_SHOWN_ROWS = 1000  # of a table at one time, since a browser lays out more only slowly
+_MOST_SHOWN_ROWS = 1000  # a browser is slow to lay out a longer table
 
 
-def write_report(client: Client, name: str, path: str | os.PathLike[str], *, version: int = 0) -> int:
-    """Write one self-contained HTML page, whole or not at all. Return its version, or 0 if nothing is trained."""
-    with whole_file(Path(path)) as file:
+def write_report(client: Client, name: str, path: FilePath, *, version: int = 0) -> int:
+    """Write a version's report as one HTML page. Return the version's number, or 0 if nothing is trained."""
+    with atomic_write(Path(path)) as file:
         facts = gather(client, name, version)
         file.write(_rendered(facts).encode())
     return facts.hardness.version
@@ -43,6 +44,15 @@ def _rendered(facts: Facts) -> str:
         matrices=matrices_of(facts),
         curves=curves_of(facts.steps),
         rounds=rounds,
-        rounds_by_class=rounds_by_class(rounds),
+        rounds_by_class=_rounds_by_class(rounds),
         now=datetime.now(UTC),
     )
+
+
+def _rounds_by_class(rounds: Iterable[Ranking]) -> dict[str, dict[int, RankedClass]]:
+    """Return each class's entry in each round of HarST. The classes that were hard most often come first."""
+    places: dict[str, dict[int, RankedClass]] = {}
+    for ranking in rounds:
+        for entry in ranking.classes:
+            places.setdefault(entry.name, {})[ranking.round] = entry
+    return dict(sorted(places.items(), key=lambda item: -sum(entry.hard for entry in item[1].values())))

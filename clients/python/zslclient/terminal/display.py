@@ -1,5 +1,6 @@
-"""Results as lines of text. Nothing is markup, so a name is shown as it is."""
+"""Results as lines of text. No markup is applied, so a name is shown as it is."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
@@ -7,6 +8,7 @@ from zslclient.results import ClassOutlook, Metrics, RankedClass, Version
 
 FIGURES = ("T1", "U", "S", "H")
 _SHOWN_NAMES = 10
+_SHOWN_MISTAKES = 3
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
@@ -40,22 +42,22 @@ def version(value: Version) -> Iterator[str]:
     yield from value.notes
 
 
-def standing(live_version: int) -> str:
+def live_status(live_version: int) -> str:
     return f"Version {live_version} is live." if live_version else "Nothing is trained yet."
 
 
 def hardness(classes: Iterable[RankedClass | ClassOutlook]) -> Iterator[str]:
-    rows = [(one.name, f"{one.score: .4f}", one.hard, ", ".join(one.confusers)) for one in classes]
+    rows = [(entry.name, f"{entry.score: .4f}", entry.hard, ", ".join(entry.confusers)) for entry in classes]
     return table(("class", "score", "hard", "confusers" if any(row[-1] for row in rows) else ""), rows)
 
 
-def some(names: Sequence[str]) -> str:
+def abridged(names: Sequence[str]) -> str:
     rest = len(names) - _SHOWN_NAMES
     return ", ".join(names[:_SHOWN_NAMES]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def named_lists(lists: Mapping[str, Sequence[str]]) -> list[str]:
-    return [f"{title}: {some(names)}" for title, names in lists.items() if names]
+    return [f"{title}: {abridged(names)}" for title, names in lists.items() if names]
 
 
 def _cell(value: object) -> str:
@@ -69,3 +71,7 @@ def _cell(value: object) -> str:
         case datetime():
             return value.astimezone().strftime("%Y-%m-%d %H:%M:%S")
     return str(value)
+
+
+def commonest(mistakes: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count})" for name, count in Counter(mistakes).most_common(_SHOWN_MISTAKES))

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from typing import TYPE_CHECKING
 
 from zslclient import results
-from zslclient.client import Client
+
+if TYPE_CHECKING:
+    from zslclient.client import Client
 
 _SHOWN_LOSSES = 2
 
@@ -16,9 +16,12 @@ _SHOWN_LOSSES = 2
 @contextmanager
 def bar(title: str) -> Iterator[Callable[..., None]]:
     """Yield a function that takes how much is done, how much there is, and optionally a remark."""
-    if not sys.stderr.isatty():  # Rich's own test takes a pipe for a terminal under FORCE_COLOR
+    if not sys.stderr.isatty():  # Rich's test mistakes a pipe for a terminal under FORCE_COLOR
         yield lambda *_: None
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     remark_column = TextColumn("{task.fields[remark]}", markup=False)
     columns = TextColumn(title, markup=False), BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), remark_column
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
@@ -26,7 +29,7 @@ def bar(title: str) -> Iterator[Callable[..., None]]:
         yield lambda done, total, remark="": progress.update(task, completed=done, total=total, remark=remark)
 
 
-def follow(client: Client, name: str, job_id: int) -> results.Version:
+def follow(client: "Client", name: str, job_id: int) -> results.Version:
     with bar(f"job {job_id}") as update:
 
         def show(job: results.Job, steps: list[results.Progress]) -> None:

@@ -7,25 +7,28 @@ from typing import Any, TypeVar
 import grpc
 
 from zslclient.transport.endpoint import Endpoint, Stubs
-from zslclient.transport.retrying import Attempts, Patience, new_request_id
+from zslclient.transport.retrying import Attempts, RetryPolicy, new_request_id
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
 
 class Connection(Stubs):
-    def __init__(self, endpoint: Endpoint, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, policy: RetryPolicy) -> None:
         super().__init__(endpoint.open())
-        self.endpoint, self.patience = endpoint, patience
+        self.endpoint, self.policy = endpoint, policy
+
+    def attempts(self, timed: bool = True) -> Attempts:
+        return Attempts(self.endpoint, self.policy, timed)
 
     def call(self, rpc: "grpc.UnaryUnaryMultiCallable[Request, Reply]", request: Request) -> Reply:
-        if getattr(request, "request_id", None) == "" and self.patience.retries:
+        if getattr(request, "request_id", None) == "" and self.policy.retries:
             request.request_id = new_request_id()  # type: ignore[attr-defined]
         return self.retried(lambda options: rpc(request, **options))
 
     def retried(self, attempt: Callable[[dict[str, Any]], Reply]) -> Reply:
-        """Run something that makes one call with the options that it is given, and that can safely start over."""
-        attempts = Attempts(self.endpoint, self.patience)
+        """Run `attempt`, which makes one call with the given options and can safely start over, until it succeeds."""
+        attempts = self.attempts()
         while True:
             try:
                 return attempt(attempts.options())
@@ -43,15 +46,15 @@ class Connection(Stubs):
     def send(
         self, rpc: "grpc.StreamUnaryMultiCallable[Request, Reply]", requests: Callable[[], Iterable[Request]]
     ) -> Reply:
-        """Stream requests for one reply. An interrupt cancels the call, which would otherwise go on unseen."""
+        """Stream requests for one reply. An interrupt cancels the call, which would otherwise keep running."""
 
         def attempt(options: dict[str, Any]) -> Reply:
-            feed = Feed(requests())
-            call = rpc.future(feed, **options)
+            stream = RequestStream(requests())
+            call = rpc.future(stream, **options)
             try:
                 return call.result()
             except grpc.RpcError:
-                feed.raise_if_broken()
+                stream.raise_if_failed()
                 raise
             finally:
                 call.cancel()
@@ -67,8 +70,8 @@ def replies(call: Any) -> Iterator[Any]:
         call.cancel()
 
 
-class Feed(Iterator[Request]):
-    """A stream of requests. gRPC reads it on a thread of its own, where an exception would be lost."""
+class RequestStream(Iterator[Request]):
+    """A stream of requests that keeps its exception, which would be lost on the thread where gRPC reads it."""
 
     def __init__(self, requests: Iterable[Request]) -> None:
         self._requests = iter(requests)
@@ -83,6 +86,6 @@ class Feed(Iterator[Request]):
             self._error = error
             raise StopIteration from None
 
-    def raise_if_broken(self) -> None:
+    def raise_if_failed(self) -> None:
         if self._error is not None:
             raise self._error

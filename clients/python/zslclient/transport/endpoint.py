@@ -10,13 +10,12 @@ import grpc
 
 from zslapi.limits import CHANNEL_OPTIONS
 from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
+from zslclient.arguments import FilePath
 from zslclient.errors import ZslError
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+")
 _SWITCH = {"": False, "0": False, "false": False, "1": True, "true": True}
-
-FilePath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Endpoint:
         return cls(address, _credentials(tls, ca_file), (("authorization", f"Bearer {key}"),) if key else ())
 
     def open(self, library: Any = grpc) -> Any:
-        """A channel of `grpc`, or of `grpc.aio`."""
+        """Open a channel of `grpc`, or of `grpc.aio`."""
         options = [
             *CHANNEL_OPTIONS,
             # By default, a restarted server may go unnoticed for minutes.
@@ -50,7 +49,9 @@ class Endpoint:
 
     def translated(self, error: grpc.RpcError) -> ZslError:
         code, details = error.code(), error.details() or ""
-        if code == grpc.StatusCode.UNAVAILABLE and not details.startswith("the "):  # gRPC's own words, not the server's
+        if code == grpc.StatusCode.UNAVAILABLE and not details.startswith(
+            "the "
+        ):  # the message is gRPC's, not the server's
             details = self._unreachable(details)
         elif code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
             details += "; send less in each call"
@@ -66,8 +67,8 @@ class Endpoint:
                 f"TLS failed with {self.address}; check that the server has a certificate for that name, "
                 "and that ZSL_CA_FILE holds its issuer's"
             )
-        doubt = "the address" if self.credentials or "refused" in details else "the address and ZSL_TLS"
-        return f"no server answers at {self.address}; start one with `zsl-server serve`, or check {doubt}"
+        suspect = "the address" if self.credentials or "refused" in details else "the address and ZSL_TLS"
+        return f"no server answers at {self.address}; start one with `zsl-server serve`, or check {suspect}"
 
 
 class Stubs:

@@ -48,7 +48,7 @@ def _field(message: Message, name: str) -> Any:
     if field.message_type is None:
         return list(value)
     if field.message_type.GetOptions().map_entry:
-        return dict(sorted(value.items()))  # a map's own order changes from run to run
+        return dict(sorted(value.items()))  # a map's order changes from run to run
     return [_nested(item) for item in value]
 
 

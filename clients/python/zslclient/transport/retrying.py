@@ -10,17 +10,17 @@ from typing import Any
 import grpc
 
 from zslapi.limits import RETRY_HINT
+from zslclient.arguments import whole_number
 from zslclient.errors import ZslError
 from zslclient.transport.endpoint import Endpoint
-from zslclient.transport.to_wire import whole_number
 
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 5.0
-_LONGEST_TIMEOUT_SECONDS = 1e8  # gRPC takes a far later deadline for one that has passed
+_LONGEST_TIMEOUT_SECONDS = 1e8  # gRPC treats a much later deadline as one that has passed
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     timeout: float | None
     retries: int
 
@@ -31,11 +31,11 @@ class Patience:
 
 
 class Attempts:
-    """The tries at one call. They share one deadline."""
+    """The attempts at one call, which share one deadline."""
 
-    def __init__(self, endpoint: Endpoint, patience: Patience, timed: bool = True) -> None:
-        self._endpoint, self._retries = endpoint, patience.retries
-        seconds = patience.timeout if timed and patience.timeout else math.inf
+    def __init__(self, endpoint: Endpoint, policy: RetryPolicy, timed: bool = True) -> None:
+        self._endpoint, self._retries = endpoint, policy.retries
+        seconds = policy.timeout if timed and policy.timeout else math.inf
         self._deadline = monotonic() + seconds if seconds < _LONGEST_TIMEOUT_SECONDS else math.inf
         self._failures: list[ZslError] = []
 
@@ -47,7 +47,7 @@ class Attempts:
         self._failures.clear()
 
     def pause_after(self, error: grpc.RpcError) -> float:
-        """The seconds to wait before the next try. If there is to be none, it raises."""
+        """Return the seconds to wait before the next attempt, or raise if there is to be none."""
         failure = self._endpoint.translated(error)
         trailers: Any = error.trailing_metadata() or ()
         if failure.code != grpc.StatusCode.UNAVAILABLE and not any(key == RETRY_HINT for key, _ in trailers):
@@ -56,7 +56,7 @@ class Attempts:
         pause *= random.uniform(1, 1.5)  # so that callers who failed together do not return together
         self._failures.append(failure)
         if len(self._failures) > self._retries or monotonic() + pause >= self._deadline:
-            raise self._failures[0] from None  # it says what went wrong, and the rest only that it still is
+            raise self._failures[0] from None  # the first failure names the cause best
         return pause
 
 

@@ -1,7 +1,6 @@
 """From a caller's values to request messages. Only what cannot be sent is refused here; the server checks the rest."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from zslapi.limits import MOST_CLASSES, MOST_RESULTS_A_MESSAGE
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2
-from zslclient.arguments import ClassChange
+from zslclient.arguments import ClassChange, Scope, float32, numbers, rows_of, texts, whole_number
 from zslclient.errors import ZslError
-
-Scope = str | Iterable[str]
 
 _PIECE_BYTES = 1 << 20
 _MOST_UPLOAD_ROWS = 4096  # labels and ids take room too
@@ -26,49 +23,8 @@ _SPLITS = {
 }
 
 
-def numbers(values: ArrayLike, field: str) -> NDArray[Any]:
-    try:
-        array = np.asarray(values)
-    except (TypeError, ValueError):
-        raise ZslError(f"{field} is not an array; give rows of numbers, all of one length") from None
-    if array.dtype.kind not in "biuf":
-        raise ZslError(f"{field} holds values of type {array.dtype!s:.80}; give real numbers")
-    return array
-
-
-def rows_of(features: ArrayLike) -> NDArray[Any]:
-    """A lone vector counts as one row."""
-    array = numbers(features, "features")
-    if array.ndim not in (1, 2) or array.shape[-1] == 0:
-        raise ZslError(f"features has shape {array.shape}; give a matrix with one row for each item")
-    return np.atleast_2d(array)
-
-
-def float32(values: NDArray[Any]) -> NDArray[np.float32]:
-    with np.errstate(all="ignore"):  # an infinity or NaN is reported later, with its position
-        return values.astype("<f4", copy=False)
-
-
-def matrix(rows: NDArray[Any]) -> common_pb2.Matrix:
+def matrix(rows: np.ndarray) -> common_pb2.Matrix:
     return common_pb2.Matrix(rows=len(rows), columns=rows.shape[1], data=float32(rows).tobytes())
-
-
-def texts(values: Iterable[object], field: str) -> list[str]:
-    if isinstance(values, str):
-        raise ZslError(f"{field} is one string; give a list of them")
-    result = []
-    for row, value in enumerate(values):
-        if not isinstance(value, str):
-            raise ZslError(f"{field} row {row} is {value!r}; give it as text")
-        result.append(value)
-    return result
-
-
-def whole_number(value: object, field: str, lowest: int, highest: float = math.inf) -> int:
-    if not isinstance(value, int | np.integer) or not lowest <= int(value) <= highest:
-        bounds = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
-        raise ZslError(f"{field} is {value!r}; give an integer {bounds}")
-    return int(value)
 
 
 def count(value: object, field: str) -> int:
@@ -89,8 +45,8 @@ def scope(choice: Scope) -> common_pb2.Scope:
     return common_pb2.Scope(group=_GROUPS[choice])
 
 
-def answering(choice: Scope, version: int, unseen_bias: float, false_reject_rate: float) -> dict[str, Any]:
-    """The fields that a classification and an export share."""
+def scoring_fields(choice: Scope, version: int, unseen_bias: float, false_reject_rate: float) -> dict[str, Any]:
+    """Return the fields that a classification and an export share."""
     return {
         "scope": scope(choice),
         "version": whole_number(version, "version", 0),
@@ -99,10 +55,10 @@ def answering(choice: Scope, version: int, unseen_bias: float, false_reject_rate
     }
 
 
-def classifying(
-    choice: Scope, version: int, min_version: int, unseen_bias: float, false_reject_rate: float
+def classify_fields(
+    choice: Scope, version: int = 0, min_version: int = 0, unseen_bias: float = 0.0, false_reject_rate: float = 0.0
 ) -> dict[str, Any]:
-    fields = answering(choice, version, unseen_bias, false_reject_rate)
+    fields = scoring_fields(choice, version, unseen_bias, false_reject_rate)
     return fields | {"min_version": whole_number(min_version, "min_version", 0)}
 
 
@@ -156,8 +112,8 @@ def labellings(labels: Mapping[str, str]) -> list[classifiers_pb2.SampleChange]:
     if not hasattr(labels, "keys"):
         raise ZslError(f"labels is a {type(labels).__name__}; give a mapping from sample id to class name")
     ids = texts(labels.keys(), "ids")
-    names = texts((labels[own] for own in ids), "labels")
-    return [classifiers_pb2.SampleChange(id=own, label=name) for own, name in zip(ids, names, strict=True)]
+    names = texts((labels[sample_id] for sample_id in ids), "labels")
+    return [classifiers_pb2.SampleChange(id=sample_id, label=name) for sample_id, name in zip(ids, names, strict=True)]
 
 
 def recipe(
@@ -175,7 +131,7 @@ def recipe(
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _plain(own) for key, own in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -197,7 +153,7 @@ class Samples:
     """The `chosen` rows of `features`. There is a label and an id for each chosen row, or none at all."""
 
     split: str
-    features: NDArray[Any]
+    features: np.ndarray
     chosen: NDArray[np.int64]
     labels: Sequence[str]
     ids: Sequence[str]
@@ -212,11 +168,11 @@ class Samples:
     def blocks(self) -> Iterator[classifiers_pb2.SampleBlock]:
         step = min(max(_PIECE_BYTES // (4 * self.features.shape[1]), 1), _MOST_UPLOAD_ROWS)
         for start in range(0, len(self.chosen), step):
-            own = slice(start, start + step)
+            block = slice(start, start + step)
             yield classifiers_pb2.SampleBlock(
                 split=split(self.split),
-                features=matrix(self.features[self.chosen[own]]),
-                labels=self.labels[own],
-                ids=self.ids[own],
+                features=matrix(self.features[self.chosen[block]]),
+                labels=self.labels[block],
+                ids=self.ids[block],
                 test_unseen=self.test_unseen,
             )

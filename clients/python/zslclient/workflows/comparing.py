@@ -1,4 +1,4 @@
-"""How two versions differ."""
+"""Compares two versions."""
 
 from dataclasses import asdict
 from typing import Any
@@ -11,7 +11,7 @@ from zslclient.results import Comparison, Metrics, Recipe
 
 
 def compare_versions(client: Client, name: str, old: int, new: int = 0) -> Comparison:
-    """Compare two versions' classes and settings, and score both on the test samples as they stand now."""
+    """Compare two versions' classes and settings, and score both on the current test samples."""
     first, second = client.get_version(name, old), client.get_version(name, new)
     before, after = (
         {entry.id: entry for entry in client.list_classes(name, version=version.number, with_prototypes=True)}
@@ -34,7 +34,7 @@ def compare_versions(client: Client, name: str, old: int, new: int = 0) -> Compa
 
 
 def current_metrics(client: Client, name: str, version: int, with_mistakes: bool = False) -> Metrics | None:
-    """None if the version has no test samples."""
+    """Score a version, or return None if it has no test samples."""
     try:
         return client.evaluate(name, version, with_mistakes=with_mistakes).metrics
     except ZslError as error:

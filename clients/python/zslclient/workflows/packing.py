@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 from zslapi.v1 import classifiers_pb2 as pb
 from zslclient.client import Client
 from zslclient.errors import ZslError
-from zslclient.files.atomic import whole_file
+from zslclient.files.atomic import atomic_write
 from zslclient.files.spooling import spooled
 
 
 def write_pack(client: Client, name: str, path: Path) -> int:
-    """Return the number of rows. A test row is seen or unseen as its class has training rows or none."""
+    """Return the number of rows written. A test row counts as seen if its class has training rows."""
     classifier, classes = client.get_classifier(name), client.list_classes(name, with_prototypes=True)
-    positions, labels, is_test = {own.name: at for at, own in enumerate(classes)}, list[int](), list[bool]()
+    positions, labels, is_test = {entry.name: at for at, entry in enumerate(classes)}, list[int](), list[bool]()
 
     def rows() -> Iterator[NDArray[np.float32]]:
-        request = pb.ListSamplesRequest(classifier=name, with_features=True)
-        for page in client._link.pages(client._link.classifiers.ListSamples, request):
-            for sample in (own for own in page.samples if own.label and not own.class_removed):
+        for page in client._pages_with_features(name):
+            for sample in (sample for sample in page.samples if sample.label and not sample.class_removed):
                 if sample.label not in positions:
                     raise ZslError("the classes changed meanwhile; try again", grpc.StatusCode.ABORTED)
                 labels.append(positions[sample.label])
@@ -32,13 +31,13 @@ def write_pack(client: Client, name: str, path: Path) -> int:
     features = spooled(rows(), classifier.feature_width)
     label_array, tested = np.array(labels, np.int64), np.array(is_test, bool)
     seen = np.isin(label_array, label_array[~tested])
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         np.savez(
             file,
             features=features,
             labels=label_array,
             class_names=np.array(list(positions), str),
-            prototypes=np.array([own.prototype for own in classes], np.float32),
+            prototypes=np.array([entry.prototype for entry in classes], np.float32),
             trainval=np.flatnonzero(~tested),
             test_seen=np.flatnonzero(tested & seen),
             test_unseen=np.flatnonzero(tested & ~seen),

@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from zslclient.files.formats.npy import Arrays, parsing
+from zslclient.files.errors import parsing
+from zslclient.files.formats.npy import Arrays
 
 _HDF5_VERSION = 2
 
 
 def read_matlab(path: Path, *keys: str) -> Arrays:
-    """Those of the variables that the file has, or with no keys, all. Text comes as an array of strings."""
+    """Return the named variables that the file has, or all if none is named. Text comes as an array of strings."""
     import scipy.io
     import scipy.sparse
 
@@ -21,10 +21,10 @@ def read_matlab(path: Path, *keys: str) -> Arrays:
             return _read_hdf5(path, keys)
         content = scipy.io.loadmat(file, variable_names=keys or None)
         found = {key: value for key, value in content.items() if not key.startswith("__")}
-        return {key: own.toarray() if scipy.sparse.issparse(own) else _plain(own) for key, own in found.items()}
+        return {key: value.toarray() if scipy.sparse.issparse(value) else _plain(value) for key, value in found.items()}
 
 
-def _plain(value: NDArray[Any]) -> NDArray[Any]:
+def _plain(value: np.ndarray) -> np.ndarray:
     """A cell array's entries become strings."""
     if value.dtype != object:
         return value
@@ -36,7 +36,7 @@ def _read_hdf5(path: Path, keys: tuple[str, ...]) -> Arrays:
     import h5py
     import scipy.sparse
 
-    def value_of(node: Any) -> NDArray[Any]:
+    def value_of(node: Any) -> np.ndarray:
         if node.attrs.get("MATLAB_empty"):
             return np.empty((0, 0))
         if "MATLAB_sparse" in node.attrs:
@@ -46,7 +46,7 @@ def _read_hdf5(path: Path, keys: tuple[str, ...]) -> Arrays:
         if kind == b"char":
             return np.array([line.astype("<u2").tobytes().decode("utf-16-le") for line in values])
         if kind == b"cell":
-            return np.array(["".join(map(str, value_of(file[own]).ravel())) for own in values.ravel()])
+            return np.array(["".join(map(str, value_of(file[reference]).ravel())) for reference in values.ravel()])
         return values.astype(bool) if kind == b"logical" else values
 
     with h5py.File(path, "r") as file:

@@ -1,49 +1,22 @@
-"""Opens NumPy files, and puts the file's name on whatever goes wrong."""
+"""NumPy's .npy and .npz files, and the arrays in them."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zslclient.errors import ZslError
+from zslclient.files.errors import parsing, reading
 
-Arrays = Mapping[str, NDArray[Any]]
+Arrays = Mapping[str, np.ndarray]
 
-_PLAIN = "save plain numbers or text, as astype(float) and astype(str) make them"
 _MOST_KEYS_SHOWN = 10
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ZslError as error:
-        raise ZslError(f"{path}: {error}") from None
-    except OSError as error:
-        raise ZslError(f"{path}: {error.strerror or error}; check the path") from None
-
-
-@contextmanager
-def parsing(damage: str, subject: str = "the file") -> Iterator[None]:
-    """NumPy, zipfile and SciPy raise a dozen kinds of exception at a damaged file, so all of them count."""
-    try:
-        yield
-    except ZslError:
-        raise
-    except MemoryError:
-        raise ZslError(f"{subject} is damaged, or too large for memory; save it again, or in parts") from None
-    except Exception as error:
-        if "Python objects" in str(error) or "Object arrays" in str(error):
-            raise ZslError(f"{subject} holds Python objects, which are unsafe to load; {_PLAIN}") from None
-        raise ZslError(damage) from None
-
-
-@contextmanager
-def open_numpy(path: Path) -> Iterator[NDArray[Any] | Arrays]:
-    """A `.npy` file's array, mapped into memory; or an `.npz`, whose arrays `required` reads."""
+def open_numpy(path: Path) -> Iterator[np.ndarray | Arrays]:
+    """Yield a .npy file's array, mapped into memory, or an .npz file's arrays, which `required` reads."""
     with reading(path):
         if path.is_fifo():
             raise ZslError("this is a pipe, and NumPy needs to seek; save it to a file first")
@@ -57,9 +30,24 @@ def open_numpy(path: Path) -> Iterator[NDArray[Any] | Arrays]:
                 yield content
 
 
-def required(arrays: Arrays, key: str) -> NDArray[Any]:
+def required(arrays: Arrays, key: str) -> np.ndarray:
     if key not in arrays:
         found = f" among {list(arrays)[:_MOST_KEYS_SHOWN]}" if arrays else ""
         raise ZslError(f"there is no array named {key!r}{found}; add it, or rename one")
     with parsing(f"{key} is damaged; copy or save the file again", key):
         return np.asarray(arrays[key])
+
+
+def flat(values: np.ndarray, key: str) -> np.ndarray:
+    if sum(length > 1 for length in values.shape) > 1:
+        raise ZslError(f"{key} has shape {values.shape}; give a plain list")
+    return values.ravel()
+
+
+def texts_of(values: np.ndarray, key: str) -> list[str]:
+    values = flat(values, key)
+    try:
+        text = np.strings.decode(values, "utf-8-sig") if values.dtype.kind == "S" else values
+    except UnicodeDecodeError:
+        raise ZslError(f"{key} holds bytes that are not UTF-8; save it as text") from None
+    return [str(value).strip() for value in text.tolist()]

@@ -1,1 +1,1 @@
-"""Readers of users' files (docs/reference/formats.md). Nothing is unpickled, and an error names the file."""
+"""One module for each kind of content that users' files hold. Nothing is unpickled, and an error names the file."""

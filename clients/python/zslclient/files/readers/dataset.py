@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zslapi.limits import LARGEST_VALUE
+from zslclient.arguments import float32, numbers
 from zslclient.errors import ZslError
-from zslclient.transport.to_wire import float32, numbers
+from zslclient.files.formats.npy import flat
 
 LISTS = ("trainval", "test_seen", "test_unseen")
 _CHECKED_ROWS = 1024
@@ -17,11 +17,11 @@ _CHECKED_ROWS = 1024
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    features: NDArray[Any]
+    features: np.ndarray
     labels: NDArray[np.int64]
     class_names: list[str]
-    prototypes: NDArray[Any]
-    lists: Mapping[str, NDArray[np.int64]]  # the rows of each of LISTS, and perhaps of "unlabeled"
+    prototypes: np.ndarray
+    lists: Mapping[str, NDArray[np.int64]]  # the row numbers of each split in LISTS, and perhaps of "unlabeled"
     shared_space: bool
     ids: Sequence[str] = ()
     feature_names: Sequence[str] = ()
@@ -31,19 +31,19 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
 
     @property
-    def classes(self) -> dict[str, NDArray[Any]]:
-        """Any names beyond the prototypes are of classes that the classifier already has."""
+    def classes(self) -> dict[str, np.ndarray]:
+        """The prototypes by name. Classes that the classifier already has come last, and may have none here."""
         return dict(zip(self.class_names, self.prototypes, strict=False))
 
 
-def checked_matrix(values: NDArray[Any], key: str, count: int, item: str, matlab: bool = False) -> NDArray[Any]:
-    """A matrix with a row for each of `count` items. MATLAB files have a column for each, and count from 1."""
+def checked_matrix(values: np.ndarray, key: str, count: int, item: str, matlab: bool = False) -> np.ndarray:
+    """Return a matrix with a row for each of `count` items. MATLAB files have a column for each, and count from 1."""
     matrix = numbers(values.T if matlab else values, key)
     if matrix.ndim != 2 or len(matrix) != count or matrix.shape[1] == 0:
-        cure = f"give a matrix with one {'column' if matlab else 'row'} for each {item}"
+        advice = f"give a matrix with one {'column' if matlab else 'row'} for each {item}"
         if matrix.ndim == 2 and matrix.shape[1] == count:
-            cure = "transpose it"
-        raise ZslError(f"{key} has shape {values.shape}, but the {item} count is {count}; {cure}")
+            advice = "transpose it"
+        raise ZslError(f"{key} has shape {values.shape}, but the {item} count is {count}; {advice}")
     for start in range(0, count, _CHECKED_ROWS):
         usable = np.abs(float32(matrix[start : start + _CHECKED_ROWS])) <= LARGEST_VALUE
         if not usable.all():
@@ -57,19 +57,13 @@ def checked_matrix(values: NDArray[Any], key: str, count: int, item: str, matlab
     return matrix
 
 
-def check_prototypes(names: Sequence[str], prototypes: NDArray[Any]) -> None:
+def check_prototypes(names: Sequence[str], prototypes: np.ndarray) -> None:
     if len(zero := np.flatnonzero(~float32(prototypes).any(axis=1))):
         raise ZslError(f"the prototype of class {names[zero[0]]!r} is all zeros; give it a non-zero value")
 
 
-def flat(values: NDArray[Any], key: str) -> NDArray[Any]:
-    if sum(length > 1 for length in values.shape) > 1:
-        raise ZslError(f"{key} has shape {values.shape}; give a plain list")
-    return values.ravel()
-
-
-def checked_indexes(values: NDArray[Any], key: str, count: int, first: int = 0) -> NDArray[np.int64]:
-    """Positions among `count` things, counted from `first` in the file and from 0 in the result."""
+def checked_indexes(values: np.ndarray, key: str, count: int, first: int = 0) -> NDArray[np.int64]:
+    """Return positions among `count` things, which count from `first` in the file and from 0 in the result."""
     indexes = numbers(flat(values, key), key).astype(np.float64)
     wrong = (indexes != np.floor(indexes)) | (indexes < first) | (indexes >= count + first)
     if wrong.any():
@@ -81,8 +75,8 @@ def checked_indexes(values: NDArray[Any], key: str, count: int, first: int = 0) 
     return indexes.astype(np.int64) - first
 
 
-def checked_lists(lists: Mapping[str, NDArray[Any]], row_count: int, first: int = 0) -> dict[str, NDArray[np.int64]]:
-    """`lists` has the file's own key for each of LISTS, in that order. A list may also be a boolean mask."""
+def checked_lists(lists: Mapping[str, np.ndarray], row_count: int, first: int = 0) -> dict[str, NDArray[np.int64]]:
+    """Return each split's rows. `lists` holds row numbers or a mask for each of LISTS, under the file's keys."""
     keys, checked = list(lists), {}
     owners = np.full(row_count, -1)
     for index, (key, values) in enumerate(lists.items()):

@@ -7,16 +7,16 @@ from itertools import islice
 from pathlib import Path
 
 from zslclient.errors import ZslError
-from zslclient.files.formats.delimited import NOT_UTF_8, delimited_rows, has_typed_cells, open_grid
-from zslclient.files.formats.npy import reading
+from zslclient.files.errors import reading
+from zslclient.files.formats import has_typed_cells, open_grid
+from zslclient.files.formats.delimited import NOT_UTF_8, delimited_rows, find_delimiter
 from zslclient.files.tables.cells import Grid, text_of
-from zslclient.files.tables.escaping import unguarded
+from zslclient.files.tables.escaping import unescaped
 from zslclient.files.tables.layout import Layout
 
 HEADINGS = ("id", "label")
 _DELIMITERS = ",;\t|"
-_LATEST_HEADER_ROW = 20
-_NO_HEADINGS = "no row has the headings `id` and `label`; put them in row 1, and save the file as CSV or .xlsx"
+_LAST_HEADER_ROW = 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class LabelRow:
 
 
 def read_labels(path: Path, sheet: str | None = None) -> tuple[list[LabelRow], int]:
-    """The first answer for each id, and the number of rows left blank."""
+    """Return the first labelled row for each id, and the number of rows left blank."""
     with reading(path):
         answers: dict[str, LabelRow] = {}
         blank = 0
@@ -51,19 +51,19 @@ def _label_rows(path: Path, sheet: str | None) -> Iterator[LabelRow]:
         with open_grid(path, Layout(sheet=sheet), "labels") as grid:
             yield from _under_headings(grid)
     else:
-        yield from _under_headings(_loose_csv(path))
+        yield from _under_headings(_lenient_csv(path))
 
 
 def _under_headings(grid: Grid) -> Iterator[LabelRow]:
     header, delimiter = _headings(grid.headings), grid.delimiter
     if not set(HEADINGS) <= set(header):
-        raise ZslError(_NO_HEADINGS)
+        raise ZslError("no row has the headings `id` and `label`; put them in row 1, and save the file as CSV or .xlsx")
     if any(header.count(heading) > 1 for heading in HEADINGS):
         raise ZslError("the heading `id` or `label` is there twice; keep one of each")
     columns = [header.index(heading) for heading in HEADINGS]
     for row in grid.rows:
         number, cells = row.number, list(map(text_of, row.cells))
-        # Both faults would otherwise lose answers, or cut one short, without a word.
+        # Both faults would otherwise lose answers, or cut one short, in silence.
         if delimiter and any(delimiter in cell.partition("\n")[2] for cell in cells):
             raise ZslError(f"row {number} has a cell that runs into the next rows; close its double quote")
         if any(cells[len(header) :]):
@@ -72,21 +72,19 @@ def _under_headings(grid: Grid) -> Iterator[LabelRow]:
                 f"put double quotes round a name that holds {delimiter!r}, or add a heading"
             )
         if any(cells) and _headings(cells) != header:
-            yield LabelRow(number, *(unguarded(cells[column]) if column < len(cells) else "" for column in columns))
+            yield LabelRow(number, *(unescaped(cells[column]) if column < len(cells) else "" for column in columns))
 
 
-def _loose_csv(path: Path) -> Grid:
-    """Looser than a table of samples: any file name will do, and so will spaces after a closing quote."""
+def _lenient_csv(path: Path) -> Grid:
+    """Unlike a table of samples, this may have any suffix, and spaces after a closing quote."""
     try:
-        text = path.read_text("utf-8-sig")
+        lines = io.StringIO(path.read_text("utf-8-sig")).readlines()
     except UnicodeDecodeError:
         raise ZslError(NOT_UTF_8) from None
-    for delimiter in _DELIMITERS:
-        rows = delimited_rows(io.StringIO(text), delimiter, strict=False)
-        for row in islice(rows, _LATEST_HEADER_ROW):
-            if set(HEADINGS) <= set(header := _headings(row.cells)):
-                return Grid(header, rows, delimiter)
-    raise ZslError(_NO_HEADINGS)
+    delimiter = find_delimiter(lines, set(HEADINGS), _DELIMITERS, _LAST_HEADER_ROW)
+    rows = delimited_rows(lines, delimiter, strict=False)
+    headers = (_headings(row.cells) for row in islice(rows, _LAST_HEADER_ROW))
+    return Grid(next((header for header in headers if set(HEADINGS) <= set(header)), []), rows, delimiter)
 
 
 def _headings(cells: Sequence[str]) -> list[str]:

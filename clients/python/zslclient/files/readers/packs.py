@@ -1,15 +1,13 @@
 """A pack: one `.npz` with a whole data set."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zslclient.errors import ZslError
-from zslclient.files.formats.delimited import is_table
-from zslclient.files.formats.npy import open_numpy, required
-from zslclient.files.names import texts_of
+from zslclient.files.formats import is_table
+from zslclient.files.formats.npy import open_numpy, required, texts_of
 from zslclient.files.readers.classes import class_arrays
 from zslclient.files.readers.dataset import LISTS, Dataset, checked_indexes, checked_lists, checked_matrix
 
@@ -30,7 +28,7 @@ def read_pack(path: Path) -> Dataset:
         return Dataset(features, labels, names, prototypes, checked_lists(lists, len(labels)), shared_space)
 
 
-def _labels(values: NDArray[Any], names: list[str]) -> NDArray[np.int64]:
+def _labels(values: np.ndarray, names: list[str]) -> NDArray[np.int64]:
     if values.dtype.kind not in "SU":
         return checked_indexes(values, "labels", len(names))
     positions, texts = {name: position for position, name in enumerate(names)}, texts_of(values, "labels")
@@ -40,7 +38,7 @@ def _labels(values: NDArray[Any], names: list[str]) -> NDArray[np.int64]:
     return labels
 
 
-def _flag(value: NDArray[Any]) -> bool:
+def _flag(value: np.ndarray) -> bool:
     if value.size != 1 or value.item() not in (0, 1):
         raise ZslError("shared_space is not a boolean; save True or False")
     return bool(value.item())

@@ -5,26 +5,25 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from zslclient.arguments import float32, rows_of
 from zslclient.errors import ZslError
+from zslclient.files.errors import reading
 from zslclient.files.formats.matlab import read_matlab
-from zslclient.files.formats.npy import Arrays, open_numpy, reading, required
-from zslclient.files.names import checked_names, texts_of
-from zslclient.files.readers.dataset import checked_matrix, flat
+from zslclient.files.formats.npy import Arrays, flat, open_numpy, required, texts_of
+from zslclient.files.names import checked_names
+from zslclient.files.readers.dataset import checked_matrix
 from zslclient.files.tables.cells import text_of
-from zslclient.transport.to_wire import float32, rows_of
 
 _HASHED_ROWS = 1024
 _FILE_NAME_CHARACTERS = 100
 _DIGEST_CHARACTERS = 8
 
 
-def read_rows_and_ids(path: Path, to_store: bool = True) -> tuple[NDArray[Any], list[str]]:
-    """The ids are those that an `.npz` gives, or none. Only rows that are to be stored need sound ones."""
+def read_rows_and_ids(path: Path, to_store: bool = True) -> tuple[np.ndarray, list[str]]:
+    """Return the rows, and the ids that an `.npz` gives. Faulty ids are dropped, or refused if `to_store` is set."""
     with _opened(path) as content:
         rows = rows_of(_array(content, "features"))
         if isinstance(content, np.ndarray) or "ids" not in content:
@@ -41,11 +40,8 @@ def read_rows_and_ids(path: Path, to_store: bool = True) -> tuple[NDArray[Any], 
         return rows, checked_names(ids, "ids", item="row")
 
 
-def read_rows_with_ids(path: Path) -> tuple[NDArray[Any], list[str]]:
-    """The ids are the file's own, or else its name, a digest and the row's number.
-
-    The digest keeps two files of one name from replacing each other's rows.
-    """
+def read_rows_with_ids(path: Path) -> tuple[np.ndarray, list[str]]:
+    """Return the rows to store, and their ids. A made-up id holds a digest, so two files of one name share none."""
     rows, ids = read_rows_and_ids(path)
     with reading(path):
         if len(rows) == 0:
@@ -59,7 +55,7 @@ def read_rows_with_ids(path: Path) -> tuple[NDArray[Any], list[str]]:
 
 
 def read_label_array(path: Path) -> list[str]:
-    """A number is a class's name, and never its position."""
+    """Read labels from an array. A number is a class's name, and never its position."""
     with _opened(path) as content:
         labels = _array(content, "labels")
         if labels.dtype.kind in "SU":
@@ -67,7 +63,7 @@ def read_label_array(path: Path) -> list[str]:
         return list(map(text_of, flat(labels, "labels").tolist()))
 
 
-def digest(rows: NDArray[Any]) -> str:
+def digest(rows: np.ndarray) -> str:
     hashed = hashlib.sha256()
     for start in range(0, len(rows), _HASHED_ROWS):
         hashed.update(float32(rows[start : start + _HASHED_ROWS]).tobytes())
@@ -75,7 +71,7 @@ def digest(rows: NDArray[Any]) -> str:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[NDArray[Any] | Arrays]:
+def _opened(path: Path) -> Iterator[np.ndarray | Arrays]:
     if path.suffix.lower() == ".mat":
         with reading(path):
             yield read_matlab(path)
@@ -84,7 +80,7 @@ def _opened(path: Path) -> Iterator[NDArray[Any] | Arrays]:
             yield content
 
 
-def _array(content: NDArray[Any] | Arrays, key: str) -> NDArray[Any]:
+def _array(content: np.ndarray | Arrays, key: str) -> np.ndarray:
     if isinstance(content, np.ndarray):
         return content
     return required(content, next(iter(content)) if len(content) == 1 else key)

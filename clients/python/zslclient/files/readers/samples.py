@@ -1,23 +1,23 @@
 """Samples, from a table, from arrays, or from images in folders."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from zslclient.errors import ZslError
-from zslclient.files.formats.delimited import is_table
-from zslclient.files.formats.npy import reading
+from zslclient.files.errors import reading
+from zslclient.files.formats import is_table, open_table
 from zslclient.files.names import check_name
 from zslclient.files.readers.dataset import checked_matrix
-from zslclient.files.readers.rows import read_label_array, read_rows_and_ids
+from zslclient.files.readers.rows import digest, read_label_array, read_rows_and_ids
 from zslclient.files.spooling import spooled
 from zslclient.files.tables.cells import Row, text_of
 from zslclient.files.tables.layout import USUAL_HEADINGS, Layout
-from zslclient.files.tables.numbers import Numbers, total_warnings
-from zslclient.files.tables.table import Table, open_table
+from zslclient.files.tables.numbers import VectorReader, total_warnings
+from zslclient.files.tables.table import Table
 
 _IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 _ARRAYS = (".npy", ".npz", ".mat")
@@ -34,12 +34,12 @@ class SampleFile:
     """Each list has an entry for every sample, or is empty if the file has no such thing."""
 
     path: Path
-    content: NDArray[Any] | list[str]  # features; or texts or images' paths, which an encoder has yet to see
+    content: np.ndarray | list[str]  # features, or else texts or images' paths that are not encoded yet
     labels: list[str] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
     row_numbers: list[int] = field(default_factory=list)
-    roles: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)  # the heading of each role's column
     feature_names: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -63,19 +63,19 @@ def is_array_file(path: Path) -> bool:
 def read_samples(
     path: Path, layout: Layout, kinds: Sequence[str], feature_names: Sequence[str] = (), labelled: bool = False
 ) -> SampleFile:
-    """`kinds` are what a sample may be, best first: `text`, `image` or `features`. `roles` says what it was."""
+    """Read samples as the first of `kinds` (`text`, `image` or `features`) that the file holds."""
     if is_array_file(path):
         rows, ids = read_rows_and_ids(path)
         return SampleFile(path, rows, ids=ids)
     if path.is_dir() or path.suffix.lower() in _IMAGES:
         with reading(path):
             return _images(path, kinds)
-    with open_table(path, replace(layout, recorded=feature_names), "samples") as table:
+    with open_table(path, replace(layout, classifier_headings=feature_names), "samples") as table:
         return _from_table(path, table, kinds, feature_names, labelled)
 
 
 def read_labelled_features(features: Path, labels: Path | None, layout: Layout) -> SampleFile:
-    """An array of features, and a file with an entry for each of its rows, in the same order."""
+    """Read an array of features, and a file with a label for each of its rows, in the same order."""
     rows, ids = read_rows_and_ids(features)
     found = SampleFile(features, rows)
     if labels is not None and labels.suffix.lower() in _ARRAYS:
@@ -83,7 +83,7 @@ def read_labelled_features(features: Path, labels: Path | None, layout: Layout) 
     elif labels is not None and labels.suffix.lower() == ".txt":
         found = _label_lines(labels, rows)
     elif labels is not None:
-        for keep_blank in (0, len(rows)):  # where labels are too few without them, blank rows are unlabelled samples
+        for keep_blank in (0, len(rows)):  # if labels are too few, blank rows are read as unlabelled samples
             with open_table(labels, layout, "samples") as table:
                 found = _from_table(labels, table, [], [], True, keep_blank)
             if len(found.labels) >= len(rows) or found.ids:
@@ -93,7 +93,7 @@ def read_labelled_features(features: Path, labels: Path | None, layout: Layout) 
     return replace(found, content=rows, ids=found.ids or ids)
 
 
-def _label_lines(path: Path, rows: NDArray[Any]) -> SampleFile:
+def _label_lines(path: Path, rows: np.ndarray) -> SampleFile:
     with reading(path):
         try:
             labels = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
@@ -117,7 +117,7 @@ def _from_table(
         raise table.missing("text", "add columns of features")
     found, first_use, index = SampleFile(path, []), dict[str, int](), list[str]()
 
-    def noted(rows: Iterator[Row]) -> Iterator[Row]:
+    def recording(rows: Iterator[Row]) -> Iterator[Row]:
         for row in rows:
             found.row_numbers.append(row.number)
             if label_column is not None:
@@ -130,20 +130,20 @@ def _from_table(
                 index.append(table.name(row, table.index_column))
             yield row
 
-    numbers, content = Numbers(table, columns, "text" if "text" in kinds else ""), found.content
+    numbers, content = VectorReader(table, columns, "text" if "text" in kinds else ""), found.content
     if columns:
-        content = spooled(map(numbers.of, noted(table.rows())))
+        content = spooled(map(numbers.read, recording(table.rows())))
         numbers.finish()
     elif raw_column is not None:
-        content = [_raw(table, row, raw_column, path) for row in noted(table.rows())]
+        content = [_raw(table, row, raw_column, path) for row in recording(table.rows())]
     else:
-        list(noted(table.rows(keep_blank)))
+        list(recording(table.rows(keep_blank)))
     if not found.row_numbers:
         raise ZslError("there is no row under the headings; give one for each sample")
     if index and all(index) and len(set(index)) == len(index) and not all(map(str.isdecimal, index)):
-        found.ids.extend(index)  # pandas' index, where it holds more than the rows' numbers
+        found.ids.extend(index)  # pandas' index serves as ids, unless it only numbers the rows
         table.roles["id"] = "the index"
-    notes = [table.account(path, "features", columns)]
+    notes = [table.describe_columns(path, "features", columns)]
     if not isinstance(content, list):
         notes += total_warnings(content, found.row_numbers[-1])
     return replace(found, content=content, roles=table.roles, feature_names=numbers.names, notes=notes)
@@ -155,11 +155,11 @@ def _raw_column(table: Table, kinds: Sequence[str]) -> int | None:
         if (column := table.take(kind)) is not None:
             return column
     if raw_kinds and "features" not in kinds:
-        if len(table.headings) == 1:  # its first text would be lost, if that is not a heading
+        if len(table.headings) == 1:  # the first line may be a text rather than a heading
             raise table.missing(raw_kinds[0], f"put that word on a first line, name it with --{raw_kinds[0]}-column")
         if len(table.free_columns) != 1:
             raise table.missing(raw_kinds[0], f"name it with --{raw_kinds[0]}-column")
-        return table.give(raw_kinds[0], *table.free_columns)
+        return table.assign(raw_kinds[0], *table.free_columns)
     if not raw_kinds and kinds:
         for kind in ("text", "image"):
             if (column := table.take(kind)) is not None:
@@ -167,7 +167,7 @@ def _raw_column(table: Table, kinds: Sequence[str]) -> int | None:
                     raise ZslError(
                         f"the column {table.roles[kind]!r} holds no numbers; import it with --encoder {kind}"
                     )
-                table.give_back(kind, column)
+                table.unassign(kind, column)
     return None
 
 
@@ -188,15 +188,15 @@ def _split(table: Table, row: Row, column: int) -> str:
 
 
 def _new_id(table: Table, row: Row, column: int, found: SampleFile, first_use: dict[str, int]) -> str:
-    if not (own := table.name(row, column)):
+    if not (sample_id := table.name(row, column)):
         raise ZslError(f"{table.place(row, column)} is empty; give every row an id, or add --ignore-column")
-    if (first := first_use.setdefault(own, len(found.ids))) != len(found.ids):
+    if (first := first_use.setdefault(sample_id, len(found.ids))) != len(found.ids):
         splits = {found.splits[first] or "train", found.splits[-1] or "train"} if found.splits else set()
         fault = "is in both train and test" if splits == {"train", "test"} else "is there twice"
         raise ZslError(
-            f"{table.place(row, column)}: {own!r} {fault}, as row {found.row_numbers[first]} shows; keep one"
+            f"{table.place(row, column)}: {sample_id!r} {fault}, as row {found.row_numbers[first]} shows; keep one"
         )
-    return own
+    return sample_id
 
 
 def _images(path: Path, kinds: Sequence[str]) -> SampleFile:
@@ -206,19 +206,33 @@ def _images(path: Path, kinds: Sequence[str]) -> SampleFile:
     if not path.is_dir():
         path.stat()
         return SampleFile(path, [str(path)], ids=[path.name], roles={"image": ""})
-    entries = (own for top in path.iterdir() for own in (top, *top.rglob("*")))  # a class's folder may be a link
-    inside = sorted(own.relative_to(path) for own in entries if own.is_file())
-    files = [own for own in inside if not any(part.startswith((".", "__MACOSX")) for part in own.parts)]
-    if not (images := [own for own in files if own.suffix.lower() in _IMAGES]):
+    entries = (entry for top in path.iterdir() for entry in (top, *top.rglob("*")))  # a class's folder may be a link
+    inside = sorted(entry.relative_to(path) for entry in entries if entry.is_file())
+    files = [file for file in inside if not any(part.startswith((".", "__MACOSX")) for part in file.parts)]
+    if not (images := [file for file in files if file.suffix.lower() in _IMAGES]):
         raise ZslError(f"there is no image in it; give a folder for each class, of {', '.join(_IMAGES)} files")
-    ids = [Path(path.resolve().name, own).as_posix() for own in images]
-    for own_id in ids:
-        check_name(own_id, "a file's path")
+    ids = [Path(path.resolve().name, image).as_posix() for image in images]
+    for sample_id in ids:
+        check_name(sample_id, "a file's path")
     return SampleFile(
         path,
-        [str(path / own) for own in images],
-        labels=[own.parts[0].strip() if own.parent.parts else "" for own in images],
+        [str(path / image) for image in images],
+        labels=[image.parts[0].strip() if image.parent.parts else "" for image in images],
         ids=ids,
         roles={"image": ""},
         notes=[f"Files left out, not being images: {len(files) - len(images)}."] * (len(files) > len(images)),
     )
+
+
+def ids_of(samples: SampleFile) -> list[str]:
+    """Return the file's ids, or make them from a digest and the row numbers, so that a second import replaces them."""
+    if samples.ids:
+        return samples.ids
+    if not isinstance(samples.content, list):
+        prefix = digest(samples.content)
+    else:
+        items = (
+            [str(Path(image).resolve()) for image in samples.content] if "image" in samples.roles else samples.content
+        )
+        prefix = hashlib.sha256("\0".join(items).encode(errors="replace")).hexdigest()[:16]
+    return [f"{prefix}:{row}" for row in range(len(samples.content))]

@@ -1,14 +1,13 @@
 """The folder layout of Xian et al.'s benchmark: MATLAB files with one item a column, counted from 1."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zslclient.errors import ZslError
+from zslclient.files.errors import reading
 from zslclient.files.formats.matlab import read_matlab
-from zslclient.files.formats.npy import Arrays, reading, required
+from zslclient.files.formats.npy import Arrays, required
 from zslclient.files.names import checked_names
 from zslclient.files.readers.dataset import (
     LISTS,
@@ -44,13 +43,13 @@ def read_xlsa17(folder: Path) -> Dataset:
     return Dataset(features, labels, names, prototypes, lists, shared_space=False)
 
 
-def read_attributes(path: Path) -> tuple[list[str], NDArray[Any]]:
-    """The classes of an `att_splits.mat`."""
+def read_attributes(path: Path) -> tuple[list[str], np.ndarray]:
+    """Read the classes of an `att_splits.mat`."""
     with reading(path):
         return _classes(read_matlab(path, "att", "allclasses_names"))
 
 
-def _classes(splits: Arrays) -> tuple[list[str], NDArray[Any]]:
+def _classes(splits: Arrays) -> tuple[list[str], np.ndarray]:
     attributes = np.atleast_2d(required(splits, "att"))
     names = [f"class_{number}" for number in range(1, attributes.shape[1] + 1)]
     if "allclasses_names" in splits:

@@ -1,1 +1,1 @@
-"""Tables in any format, as headings and rows of cells. What the columns mean is for `readers` to say."""
+"""What all formats of table share: cells, headings, columns and numbers."""

@@ -1,4 +1,4 @@
-"""Cells. One is text, a number, a boolean, a date, a list of numbers, or None."""
+"""Cells and rows. A cell is text, a number, a boolean, a date, a list of numbers, or None."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ class Grid(NamedTuple):
 
 
 def text_of(cell: Cell) -> str:
-    """A spreadsheet holds the name 7 as 7.0, and pandas holds a missing one as NaN."""
+    """Return a cell as text. A spreadsheet holds the name 7 as 7.0, and pandas holds a missing one as NaN."""
     if isinstance(cell, float):
         return "" if math.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
     return "" if cell is None else str(cell).strip()

@@ -1,4 +1,4 @@
-"""What a user has said of a table's form. Whatever is left unset is worked out from the file."""
+"""What a user has said about a table's form. Whatever is left unset is worked out from the file."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -24,18 +24,25 @@ class Layout:
     decimal: str | None = None
     header_row: int | None = None
     sheet: str | None = None
-    recorded: Sequence[str] = ()  # the classifier's own headings
-    headings_met: set[str] = field(default_factory=set, compare=False)  # folded, of every table read so far
+    classifier_headings: Sequence[str] = ()  # the names of its features or attributes
+    headings_met: set[str] = field(default_factory=set, compare=False)  # those of every table read so far, folded
 
     @property
     def known_headings(self) -> set[str]:
-        return {*map(folded, self.columns.values()), *(own for usual in USUAL_HEADINGS.values() for own in usual)}
+        return {
+            *map(folded, self.columns.values()),
+            *(heading for usual in USUAL_HEADINGS.values() for heading in usual),
+        }
 
     @property
     def ignored_but_absent(self) -> list[str]:
-        return [own for own in self.ignored if folded(own) not in self.headings_met]
+        return [heading for heading in self.ignored if folded(heading) not in self.headings_met]
 
 
 def folded(text: str) -> str:
-    """The same for two spellings that differ only in letter case, spacing, or the way an accent is stored."""
+    """Return a form of the text that ignores letter case, spacing, and the way an accent is stored."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def is_delimiter(text: object) -> bool:
+    return isinstance(text, str) and len(text) == 1 and text not in '"\r\n'

@@ -21,23 +21,23 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 
 
 def total_warnings(vectors: NDArray[np.floating], last_row: int) -> list[str]:
-    """Only a warning, since a zebra may well be a horse plus stripes."""
+    """Warn if the last row sums the others. It is not refused, since real attributes can add up in that way."""
     if len(vectors) < 4 or not vectors[-1].any() or not np.allclose(vectors[:-1].sum(0), vectors[-1], 1e-4, 0):
         return []
     return [f"Warning: row {last_row} is the sum of the rows above it; delete it if it is a total."]
 
 
-class Numbers:
-    """One vector from each row: a number from each of some columns, or a list of numbers from one."""
+class VectorReader:
+    """Reads one vector from each row: a number from each of some columns, or a list of numbers from one."""
 
     def __init__(self, table: Table, columns: Sequence[int], other_role: str = "") -> None:
-        """A column of words may have been meant for `other_role`."""
+        """If a column holds words, the error suggests giving it `other_role`."""
         if len(columns) > WIDEST_ROW:
             raise ZslError(f"there are {len(columns)} columns of numbers; give at most {WIDEST_ROW}, and a row an item")
         self._table, self._columns = table, columns
-        self._other_cure = f"name it with --{other_role}-column, " if other_role else ""
-        self._mark = table.layout.decimal  # once it is known
-        self._doubts: dict[str, str] = {}  # by mark: the first cell in which it may have set off thousands
+        self._other_advice = f"name it with --{other_role}-column, " if other_role else ""
+        self._mark = table.layout.decimal  # the decimal mark, once it is known
+        self._ambiguous: dict[str, str] = {}  # for each mark, the first cell in which it may separate thousands
         self._width: int | None = None
         self.in_lists = False
 
@@ -45,11 +45,11 @@ class Numbers:
     def names(self) -> list[str]:
         return [] if self.in_lists else [self._table.headings[column] for column in self._columns]
 
-    def of(self, row: Row) -> NDArray[np.float64]:
+    def read(self, row: Row) -> NDArray[np.float64]:
         cells = [row.cells[column] for column in self._columns]
         if len(cells) == 1 and _is_list(cells[0]):
             vector = self._list(row, cells[0])
-        elif (quick := self._quickly(cells)) is not None and (np.abs(quick) <= LARGEST_VALUE).all():
+        elif (quick := self._plain_floats(cells)) is not None and (np.abs(quick) <= LARGEST_VALUE).all():
             vector = quick
         else:
             vector = np.array([self._number(row, column) for column in self._columns])
@@ -60,12 +60,12 @@ class Numbers:
         return vector
 
     def finish(self) -> None:
-        """Only the whole file can show that nothing settles what `1,234` means."""
-        for mark, doubt in self._doubts.items():
+        """Refuse a number such as `1,234` if no other cell in the file has shown what its mark means."""
+        for mark, cell in self._ambiguous.items():
             if mark != self._mark and (self._mark or mark == "," or self._table.delimiter == ";"):
-                raise ZslError(f"{doubt}, which may be a fraction or thousands; give --decimal , or --decimal .")
+                raise ZslError(f"{cell}, which may be a fraction or thousands; give --decimal , or --decimal .")
 
-    def _quickly(self, cells: list[Cell]) -> NDArray[np.float64] | None:
+    def _plain_floats(self, cells: list[Cell]) -> NDArray[np.float64] | None:
         with suppress(ValueError, TypeError, OverflowError):
             if self._mark == "." or not any(isinstance(cell, str) for cell in cells):
                 return np.array(list(map(float, cells)))
@@ -86,7 +86,7 @@ class Numbers:
             shown = f"{text_of(cell)!r:.60}" if text_of(cell) else "empty"
             raise ZslError(
                 f"{self._table.place(row, column)} is {shown}; give a plain number within ±{LARGEST_VALUE:g}, "
-                f"{self._other_cure}or leave the column out with --ignore-column"
+                f"{self._other_advice}or leave the column out with --ignore-column"
             )
         return value
 
@@ -100,14 +100,14 @@ class Numbers:
                 return float(f"{whole.replace(other, '')}.{fraction}")
         mark = "," if "," in text else "." if "." in text else ""
         if mark and (mark != self._mark or _OTHER_MARK[mark] in text):
-            self._meet(mark, text, f"{self._table.place(row, column)} is {text!r:.60}")
+            self._note_mark(mark, text, f"{self._table.place(row, column)} is {text!r:.60}")
         return float(text.replace(",", "."))
 
-    def _meet(self, mark: str, text: str, found: str) -> None:
+    def _note_mark(self, mark: str, text: str, found: str) -> None:
         if not re.fullmatch(r"[-+\d.,eE]+", text):
             return
         if _GROUPED[mark].fullmatch(text) and text.count(mark) == 1:
-            self._doubts.setdefault(mark, found)
+            self._ambiguous.setdefault(mark, found)
         elif text.count(",") + text.count(".") > 1:
             raise ZslError(f"{found}; take out the marks between thousands, or give --decimal , or --decimal .")
         elif self._mark:

@@ -16,13 +16,13 @@ class Confusion {
   }
 
   // Cell by cell, not as a scaled image, in which a lone mistake among hundreds of classes would fade away.
-  paint(pen, view, cell) {
+  paint(context, view, cell) {
     for (const [row, column, count] of this.cells) {
       const share = count / this.rows[row];
       const strength = row === column ? share : Math.sqrt(share / FULL_ERROR_SHARE);
       const dot = Math.max(cell, row === column ? SMALLEST_HIT : SMALLEST_MISTAKE);
-      pen.fillStyle = `rgb(${row === column ? RIGHT : WRONG} / ${Math.min(strength, 1)})`;
-      pen.fillRect((column - view.column + 0.5) * cell - dot / 2, (row - view.row + 0.5) * cell - dot / 2, dot, dot);
+      context.fillStyle = `rgb(${row === column ? RIGHT : WRONG} / ${Math.min(strength, 1)})`;
+      context.fillRect((column - view.column + 0.5) * cell - dot / 2, (row - view.row + 0.5) * cell - dot / 2, dot, dot);
     }
   }
 
@@ -53,9 +53,9 @@ class Similarity {
     return this.low + (level / 255) * (this.high - this.low);
   }
 
-  paint(pen, view, cell) {
-    pen.imageSmoothingEnabled = cell * devicePixelRatio < 2;
-    pen.drawImage(this.image, view.column, view.row, view.size, view.size, 0, 0, view.size * cell, view.size * cell);
+  paint(context, view, cell) {
+    context.imageSmoothingEnabled = cell * devicePixelRatio < 2;
+    context.drawImage(this.image, view.column, view.row, view.size, view.size, 0, 0, view.size * cell, view.size * cell);
   }
 
   describe(row, column) {
@@ -63,10 +63,10 @@ class Similarity {
   }
 }
 
-function shortened(pen, name, room) {
+function shortened(context, name, room) {
   const letters = [...name];
   let text = name;
-  while (pen.measureText(text).width > room && letters.pop()) text = `${letters.join("")}…`;
+  while (context.measureText(text).width > room && letters.pop()) text = `${letters.join("")}…`;
   return text;
 }
 
@@ -77,8 +77,8 @@ class Pair {
     this.marked = data.unseen.includes(0) ? data.unseen : [];
     this.layers = { confusion: new Confusion(data), similarity: new Similarity(data) };
     this.canvases = [...element.querySelectorAll("canvas")];
-    const pen = Object.assign(this.canvases[0].getContext("2d"), { font: font(LARGEST_LABEL) });
-    this.labelRoom = Math.ceil(Math.max(...data.names.map((name) => pen.measureText(name).width))) + STRIP;
+    const context = Object.assign(this.canvases[0].getContext("2d"), { font: font(LARGEST_LABEL) });
+    this.labelRoom = Math.ceil(Math.max(...data.names.map((name) => context.measureText(name).width))) + STRIP;
     this.status = element.querySelector("output");
     this.view = { row: 0, column: 0, size: data.names.length };
     this.pointed = null;
@@ -121,21 +121,21 @@ class Pair {
   }
 
   listen(canvas) {
-    let grip = null;
+    let drag = null;
     canvas.addEventListener("pointerdown", (event) => {
-      grip = { x: event.clientX, y: event.clientY, moved: false, ...this.view };
+      drag = { x: event.clientX, y: event.clientY, moved: false, ...this.view };
       canvas.setPointerCapture(event.pointerId);
     });
     canvas.addEventListener("pointermove", (event) => {
-      if (!(grip && event.buttons)) return this.point(this.cellUnder(canvas, event), event);
-      const { cell } = this.layout(canvas), down = event.clientY - grip.y, across = event.clientX - grip.x;
-      grip.moved ||= Math.hypot(down, across) > 4;
-      if (grip.moved) this.centre(grip.row + grip.size / 2 - down / cell, grip.column + grip.size / 2 - across / cell, grip.size);
+      if (!(drag && event.buttons)) return this.point(this.cellUnder(canvas, event), event);
+      const { cell } = this.layout(canvas), down = event.clientY - drag.y, across = event.clientX - drag.x;
+      drag.moved ||= Math.hypot(down, across) > 4;
+      if (drag.moved) this.centre(drag.row + drag.size / 2 - down / cell, drag.column + drag.size / 2 - across / cell, drag.size);
     });
     canvas.addEventListener("pointerup", (event) => {
-      const clicked = grip && !grip.moved && this.cellUnder(canvas, event);
+      const clicked = drag && !drag.moved && this.cellUnder(canvas, event);
       if (clicked) this.centre(clicked.row + 0.5, clicked.column + 0.5, this.view.size / 4);
-      grip = null;
+      drag = null;
       this.point(this.cellUnder(canvas, event), event);
     });
     canvas.addEventListener("pointerleave", (event) => this.point(null, event));
@@ -157,40 +157,40 @@ class Pair {
     for (const canvas of this.canvases) {
       const { width, labelled, margin, cell } = this.layout(canvas), side = cell * this.view.size;
       canvas.width = canvas.height = Math.round(width * devicePixelRatio);
-      const pen = canvas.getContext("2d");
-      pen.scale(devicePixelRatio, devicePixelRatio);
-      pen.translate(margin, margin);
-      this.drawAxis(pen, this.view.row, cell, labelled && margin, false);
-      this.drawAxis(pen, this.view.column, cell, labelled && margin, true);
-      pen.strokeStyle = "#b6bfc9";
-      pen.strokeRect(0, 0, side, side);
-      pen.rect(0, 0, side, side);
-      pen.clip();
-      this.layers[canvas.dataset.kind].paint(pen, this.view, cell);
+      const context = canvas.getContext("2d");
+      context.scale(devicePixelRatio, devicePixelRatio);
+      context.translate(margin, margin);
+      this.drawAxis(context, this.view.row, cell, labelled && margin, false);
+      this.drawAxis(context, this.view.column, cell, labelled && margin, true);
+      context.strokeStyle = "#b6bfc9";
+      context.strokeRect(0, 0, side, side);
+      context.rect(0, 0, side, side);
+      context.clip();
+      this.layers[canvas.dataset.kind].paint(context, this.view, cell);
       if (this.pointed) {
-        pen.strokeStyle = POINTED;
-        pen.strokeRect(0, (this.pointed.row - this.view.row) * cell, side, cell);
-        pen.strokeRect((this.pointed.column - this.view.column) * cell, 0, cell, side);
+        context.strokeStyle = POINTED;
+        context.strokeRect(0, (this.pointed.row - this.view.row) * cell, side, cell);
+        context.strokeRect((this.pointed.column - this.view.column) * cell, 0, cell, side);
       }
       this.status.value = `${this.view.size} of ${this.names.length} classes a side${labelled ? "" : "; zoom in for names"}`;
     }
   }
 
   // The columns' axis is the rows', turned a quarter so that its names read upwards.
-  drawAxis(pen, first, cell, labelRoom, turned) {
+  drawAxis(context, first, cell, labelRoom, turned) {
     const outwards = turned ? 1 : -1;
-    pen.save();
-    if (turned) pen.rotate(-Math.PI / 2);
-    pen.font = font(Math.min(cell + 0.5, LARGEST_LABEL));
-    pen.textAlign = turned ? "left" : "right";
-    pen.textBaseline = "middle";
+    context.save();
+    if (turned) context.rotate(-Math.PI / 2);
+    context.font = font(Math.min(cell + 0.5, LARGEST_LABEL));
+    context.textAlign = turned ? "left" : "right";
+    context.textBaseline = "middle";
     for (let place = 0; place < this.view.size; place++) {
-      pen.fillStyle = UNSEEN;
-      if (this.marked[first + place]) pen.fillRect(2 * outwards, place * cell, 4 * outwards, cell);
-      pen.fillStyle = "#1c2530";
-      if (labelRoom) pen.fillText(shortened(pen, this.names[first + place], labelRoom - STRIP), STRIP * outwards, (place + 0.5) * cell);
+      context.fillStyle = UNSEEN;
+      if (this.marked[first + place]) context.fillRect(2 * outwards, place * cell, 4 * outwards, cell);
+      context.fillStyle = "#1c2530";
+      if (labelRoom) context.fillText(shortened(context, this.names[first + place], labelRoom - STRIP), STRIP * outwards, (place + 0.5) * cell);
     }
-    pen.restore();
+    context.restore();
   }
 }
 

@@ -1,1 +1,1 @@
-"""From files to a classifier: what they hold is put together, checked whole, and only then sent."""
+"""Imports files into a classifier. `pipeline` runs the steps: assemble a data set, check it whole, and send it."""

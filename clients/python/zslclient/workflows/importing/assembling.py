@@ -1,6 +1,5 @@
-"""Makes one data set of a file of classes, a file of samples, and what the classifier already has."""
+"""Makes one data set from a file of classes, a file of samples, and what the classifier already has."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,51 +9,52 @@ from numpy.typing import NDArray
 
 from zslclient.embedding.encoders import Encoders
 from zslclient.errors import ZslError
-from zslclient.files.names import nearest
-from zslclient.files.readers.class_tables import ClassFile, read_class_file
+from zslclient.files.names import did_you_mean
+from zslclient.files.readers.classes import ClassFile, read_class_file
 from zslclient.files.readers.dataset import Dataset
-from zslclient.files.readers.rows import digest
-from zslclient.files.readers.samples import SampleFile, is_array_file, read_labelled_features, read_samples
+from zslclient.files.readers.samples import SampleFile, ids_of, is_array_file, read_labelled_features, read_samples
 from zslclient.files.tables.layout import Layout
 from zslclient.results import Class, Classifier
-from zslclient.workflows.importing.matching import Spellings, distinct
+from zslclient.workflows.importing.matching import NameMatcher, distinct
 
-_BLANKS = ("NA", "N/A", "nan", "NaN", "None", "NULL", "null")
+_MISSING_VALUE_WORDS = ("NA", "N/A", "nan", "NaN", "None", "NULL", "null")
 
 
 @dataclass(frozen=True)
 class Sources:
     classes: Path | None = None
     samples: Path | None = None
-    features: Path | None = None  # then `samples` holds their labels
+    features: Path | None = None  # if this is set, `samples` holds their labels
     split: str | None = None
-    models: Mapping[str, str] = field(default_factory=dict)  # by kind
+    models: Mapping[str, str] = field(default_factory=dict)  # the encoder's model for "text" and for "image"
     layout: Layout = field(default_factory=Layout)
 
 
 def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Class]) -> tuple[Dataset, list[str]]:
-    """If the samples are texts or images, they come beside the data set, whose features are then a placeholder."""
+    """Return the data set, and any texts or images' paths. Until those are encoded, its features are zeros."""
     recorded = Encoders.of(existing) if existing else None
     samples = _read_samples(sources, existing, recorded)
     classes = _read_classes(sources, existing, recorded)
     for heading in sources.layout.ignored_but_absent:
-        cure = f"{nearest(heading, sources.layout.headings_met)}leave it out"
-        raise ZslError(f"--ignore-column is {heading!r}, but no table has that column; {cure}")
+        advice = f"{did_you_mean(heading, sources.layout.headings_met)}leave it out"
+        raise ZslError(f"--ignore-column is {heading!r}, but no table has that column; {advice}")
     encoders = recorded or _encoders(sources, samples, classes)
     _check_encoders(sources, encoders)
 
-    known_names = [own.name for own in known]
+    known_names = [entry.name for entry in known]
     if classes is None:
-        spellings = Spellings(known_names)
-        new = distinct(own for own in samples.labels if own and spellings.position(own) is None)
+        matcher = NameMatcher(known_names)
+        new = distinct(label for label in samples.labels if label and matcher.position(label) is None)
         notes = [
-            f"Warning: {own!r} is now a class; an unlabelled row has an empty cell." for own in new if own in _BLANKS
+            f"Warning: {label!r} is now a class; an unlabelled row has an empty cell."
+            for label in new
+            if label in _MISSING_VALUE_WORDS
         ]
         classes = ClassFile(new, [""] * len(new), notes=notes) if encoders.descriptions else ClassFile([], [])
-    classes = _as_known(classes, known_names)
+    classes = _with_known_spellings(classes, known_names)
     names = list(dict.fromkeys([*classes.names, *known_names]))
     labels = _label_positions(samples, names, classes.attribute_names)
-    seen_before = {own.name for own in known if own.seen}
+    seen_before = {entry.name for entry in known if entry.seen}
     trained_before = frozenset(position for position, name in enumerate(names) if name in seen_before)
     splits = _splits(samples, labels, sources.split)
     is_seen = np.isin(labels, [*trained_before, *np.unique(labels[splits == "train"])])
@@ -84,21 +84,9 @@ def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Clas
         attribute_names=classes.attribute_names,
         encoder=str(encoders),
         trained_before=trained_before,
-        notes=[*classes.notes, *samples.notes, *_leaks(samples, splits)],
+        notes=[*classes.notes, *samples.notes, *_leak_warnings(samples, splits)],
     )
     return dataset, raw
-
-
-def ids_of(samples: SampleFile) -> list[str]:
-    """Without ids of their own, rows go by a digest of them all and their number, so a second import replaces them."""
-    if samples.ids:
-        return samples.ids
-    if not isinstance(samples.content, list):
-        prefix = digest(samples.content)
-    else:
-        items = [str(Path(own).resolve()) for own in samples.content] if "image" in samples.roles else samples.content
-        prefix = hashlib.sha256("\0".join(items).encode(errors="replace")).hexdigest()[:16]
-    return [f"{prefix}:{row}" for row in range(len(samples.content))]
 
 
 def _read_samples(sources: Sources, existing: Classifier | None, recorded: Encoders | None) -> SampleFile:
@@ -150,29 +138,29 @@ def _check_encoders(sources: Sources, encoders: Encoders) -> None:
             raise ZslError(f"--encoder is {kind}:{model}, but {state}; leave it out, or use a new name")
 
 
-def _as_known(classes: ClassFile, known_names: Sequence[str]) -> ClassFile:
+def _with_known_spellings(classes: ClassFile, known_names: Sequence[str]) -> ClassFile:
     """A class that is already there in another letter case keeps the spelling that it has."""
-    spellings, given = Spellings(known_names), set(classes.names)
+    matcher, given = NameMatcher(known_names), set(classes.names)
     names = []
     for name in classes.names:
-        position = spellings.position(name)
+        position = matcher.position(name)
         names.append(name if position is None or known_names[position] in given else known_names[position])
         given.add(names[-1])
     return replace(classes, names=names)
 
 
 def _label_positions(samples: SampleFile, names: Sequence[str], attribute_names: Sequence[str]) -> NDArray[np.int64]:
-    """-1 where there is no label."""
-    spellings, positions = Spellings(names), {"": -1}
+    """Return the position of each sample's class in `names`, or -1 if it has no label."""
+    matcher, positions = NameMatcher(names), {"": -1}
     for label in dict.fromkeys(filter(None, samples.labels)):
-        if (position := spellings.position(label)) is None:
-            cure = f"{nearest(label, names)}mend it, or add it to the classes"
-            if Spellings(attribute_names).position(label) is not None:
-                cure = "it heads a column of the classes, so transpose that table"
+        if (position := matcher.position(label)) is None:
+            advice = f"{did_you_mean(label, names)}mend it, or add it to the classes"
+            if NameMatcher(attribute_names).position(label) is not None:
+                advice = "it heads a column of the classes, so transpose that table"
             column = f", column {samples.roles['label']!r}," if "label" in samples.roles else ""
             place = samples.place(samples.labels.index(label))
             raise ZslError(
-                f"{samples.path}: {place}{column} has the label {label!r:.300}, which is not a class; {cure}"
+                f"{samples.path}: {place}{column} has the label {label!r:.300}, which is not a class; {advice}"
             )
         positions[label] = position
     return np.array([positions[label] for label in samples.labels or [""] * len(samples.content)], np.int64)
@@ -181,16 +169,16 @@ def _label_positions(samples: SampleFile, names: Sequence[str], attribute_names:
 def _splits(samples: SampleFile, labels: NDArray[np.int64], split: str | None) -> NDArray[np.str_]:
     if split and samples.splits:
         raise ZslError(f"{samples.path} has a column of splits; leave out --split, or add --ignore-column")
-    splits = [own or "train" for own in samples.splits] or [split or "train"] * len(labels)
+    splits = [given or "train" for given in samples.splits] or [split or "train"] * len(labels)
     return np.where(labels < 0, "unlabeled", np.array(splits, str))
 
 
-def _leaks(samples: SampleFile, splits: NDArray[np.str_]) -> list[str]:
-    """Only a warning, since two samples may well be alike."""
+def _leak_warnings(samples: SampleFile, splits: NDArray[np.str_]) -> list[str]:
+    """Warn of equal rows in train and test. They are not refused, since two samples may be alike."""
 
     def key(row: int) -> int:
-        own = samples.content[row]
-        return hash(own if isinstance(own, str) else own.tobytes())
+        content = samples.content[row]
+        return hash(content if isinstance(content, str) else content.tobytes())
 
     tested = {key(row): row for row in np.flatnonzero(splits == "test").tolist()}
     trained = np.flatnonzero(splits == "train").tolist() if tested else []

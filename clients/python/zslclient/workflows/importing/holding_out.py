@@ -1,22 +1,21 @@
 """Turns labelled classes into unseen test classes, so that zero-shot accuracy can be measured on any data."""
 
 import hashlib
-import math
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from zslclient.errors import ZslError
-from zslclient.files.names import listed_names, nearest
+from zslclient.files.names import did_you_mean, listed_names
 from zslclient.files.readers.dataset import Dataset
-from zslclient.workflows.importing.matching import Spellings
+from zslclient.workflows.importing.matching import NameMatcher
 
+HoldOut = list[str] | float | str  # names, a share of the classes with training rows, or either as a flag's text
 _SHOWN_NAMES = 10
 
 
-def hold_out(dataset: Dataset, choice: str) -> Dataset:
-    """`choice` is a line of names, or the share of the classes with training rows to take."""
+def hold_out(dataset: Dataset, choice: HoldOut) -> Dataset:
     trained = np.unique(dataset.labels[dataset.lists["trainval"]]).tolist()
     held = _chosen(dataset, trained, choice)
     if not {*trained, *dataset.trained_before} - set(held):
@@ -36,20 +35,29 @@ def hold_out(dataset: Dataset, choice: str) -> Dataset:
     return replace(dataset, lists=lists, notes=[*dataset.notes, *notes])
 
 
-def _chosen(dataset: Dataset, trained: list[int], choice: str) -> list[int]:
-    names, spellings, share = dataset.class_names, Spellings(dataset.class_names), math.nan
+def _parsed(text: str, matcher: NameMatcher) -> float | list[str]:
     with suppress(ValueError):
-        share = float(choice.removesuffix("%")) / (100 if choice.endswith("%") else 1)
-    if 0 < share < 1 and spellings.position(choice) is None:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 < share < 1 and matcher.position(text) is None:
+            return share
+    return listed_names(text) or [text]
+
+
+def _chosen(dataset: Dataset, trained: list[int], choice: HoldOut) -> list[int]:
+    names, matcher = dataset.class_names, NameMatcher(dataset.class_names)
+    choice = _parsed(choice, matcher) if isinstance(choice, str) else choice
+    if not isinstance(choice, list):
+        if not 0 < choice < 1:
+            raise ZslError(f"hold_out is {choice!r}; give a share between 0 and 1, or a list of names")
         if not trained:
             raise ZslError("--hold-out is a share of the classes with training rows, but there are none; give names")
-        # By a hash of the name, so that the order of rows makes no difference.
+        # Sorting by a hash of the name keeps the choice independent of the order of rows.
         shuffled = sorted(trained, key=lambda position: hashlib.sha256(names[position].encode()).digest())
-        return shuffled[: max(round(share * len(trained)), 1)]
-    held = []
-    for name in listed_names(choice) or [choice]:
-        if (position := spellings.position(name)) is None:
-            cure = "give names with commas between them, or a share such as 0.25"
-            raise ZslError(f"--hold-out has {name!r:.300}, which is not a class; {nearest(name, names)}{cure}")
-        held.append(position)
-    return list(set(held))
+        return shuffled[: max(round(choice * len(trained)), 1)]
+    held = set()
+    for name in choice:
+        if (position := matcher.position(name)) is None:
+            advice = "give names with commas between them, or a share such as 0.25"
+            raise ZslError(f"--hold-out has {name!r:.300}, which is not a class; {did_you_mean(name, names)}{advice}")
+        held.add(position)
+    return list(held)

@@ -8,7 +8,7 @@ from zslclient.files.tables.cells import text_of
 from zslclient.files.tables.layout import folded
 
 
-class Spellings:
+class NameMatcher:
     def __init__(self, names: Sequence[str]) -> None:
         self._exact = {name: position for position, name in enumerate(names)}
         self._loose = defaultdict(list)
@@ -16,7 +16,7 @@ class Spellings:
             self._loose[folded(name)].append(position)
 
     def position(self, name: str) -> int | None:
-        """Letter case and spacing count only where two classes differ in nothing else. pandas writes 1 as 1.0."""
+        """Find a class, ignoring case and spacing unless two differ only so. `1.0`, as pandas writes it, finds `1`."""
         if name in self._exact:
             return self._exact[name]
         alike = self._loose.get(folded(name), [])
@@ -26,7 +26,7 @@ class Spellings:
 
 
 def distinct(labels: Iterable[str]) -> list[str]:
-    """Sorted, and each in its commonest spelling."""
+    """Return the different labels in sorted order, each in its commonest spelling."""
     spellings: dict[str, str] = {}
     for label, _ in Counter(labels).most_common():
         spellings.setdefault(folded(label), label)

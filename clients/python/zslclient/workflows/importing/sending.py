@@ -1,49 +1,31 @@
-"""Brings a data set, or a file of classes, to a server. Doing so twice changes nothing."""
+"""Sends a data set to a server, and summarises it. Sending it twice changes nothing."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import grpc
 import numpy as np
-from numpy.typing import NDArray
 
-from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_CLASSES_A_CALL
-from zslclient.calls.base import OnProgress
+from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES_A_CALL
+from zslapi.names import LONGEST_NAME
+from zslclient.arguments import OnProgress
 from zslclient.client import Client
 from zslclient.errors import ZslError
-from zslclient.files.names import LONGEST_NAME
 from zslclient.files.readers.dataset import LISTS, Dataset
-from zslclient.files.readers.packs import read_pack
 from zslclient.files.readers.rows import digest
-from zslclient.files.readers.xlsa17 import read_xlsa17
 from zslclient.results import Classifier, ImportSummary
-from zslclient.transport.to_wire import Samples, float32
+from zslclient.transport.to_wire import Samples
+from zslclient.workflows.registering import check_class_count, new_and_changed, refuse_changed
 
 _SPLITS = {"trainval": "train", "test_seen": "test", "test_unseen": "test", "unlabeled": "unlabeled"}
-_ENCODER_NOISE = 1e-5  # between two machines' vectors for one description
 
 
-def import_dataset(
-    client: Client, name: str, path: str | os.PathLike[str], *, on_progress: OnProgress | None = None
-) -> ImportSummary:
-    """Import a pack or an xlsa17 folder, creating the classifier if need be. The file is checked whole first."""
-    dataset = read_dataset(Path(path))
-    check_fit(client, existing_classifier(client, name), dataset)
-    return send(client, name, dataset, on_progress)
-
-
-def read_dataset(path: Path) -> Dataset:
-    return read_xlsa17(path) if path.is_dir() else read_pack(path)
-
-
-def existing_classifier(client: Client, name: str, needs_no_server: bool = False) -> Classifier | None:
+def existing_classifier(client: Client, name: str, dry_run: bool = False) -> Classifier | None:
     try:
         return client.get_classifier(name)
     except ZslError as error:
-        if error.code == grpc.StatusCode.NOT_FOUND or (needs_no_server and error.code == grpc.StatusCode.UNAVAILABLE):
+        if error.code == grpc.StatusCode.NOT_FOUND or (dry_run and error.code == grpc.StatusCode.UNAVAILABLE):
             return None
         raise
 
@@ -70,8 +52,10 @@ def send(client: Client, name: str, dataset: Dataset, on_progress: OnProgress | 
         client.create_classifier(name, **_shape(dataset), **columns, encoder=dataset.encoder)
     try:
         known = {entry.name for entry in client.list_classes(name)}
-        _check_count(known, dataset.classes)
-        _register(client, name, {own: prototype for own, prototype in dataset.classes.items() if own not in known})
+        check_class_count(known, dataset.classes)
+        _register(
+            client, name, {label: prototype for label, prototype in dataset.classes.items() if label not in known}
+        )
         sent = client._upload(name, _samples(dataset), "", on_progress) if any(map(len, dataset.lists.values())) else 0
     except BaseException:
         if before is None:
@@ -86,46 +70,12 @@ def send(client: Client, name: str, dataset: Dataset, on_progress: OnProgress | 
     return done
 
 
-def new_and_changed(
-    client: Client, name: str, prototypes: Mapping[str, NDArray[Any]], encoded: bool = False
-) -> tuple[list[str], list[str]]:
-    """The classes that the classifier lacks, and those that it has with another prototype."""
-    names = {entry.name for entry in client.list_classes(name)}
-    _check_count(names, prototypes)
-    if names.isdisjoint(prototypes):  # the usual case, which need not download every prototype
-        return list(prototypes), []
-    known = {entry.name: entry.prototype for entry in client.list_classes(name, with_prototypes=True)}
-
-    def differs(own: str) -> bool:
-        given, tolerance = float32(prototypes[own]), _ENCODER_NOISE if encoded else 0
-        return len(given) != len(known[own]) or not np.allclose(known[own], given, rtol=0, atol=tolerance)
-
-    return [own for own in prototypes if own not in known], [own for own in prototypes if own in known and differs(own)]
-
-
-def refuse_changed(name: str, changed: Sequence[str]) -> None:
-    if changed:
-        raise ZslError(
-            f"{name!r} already has a class {changed[0]!r}, with another prototype; "
-            "rename it, leave it out, or use `zsl register --replace`",
-            grpc.StatusCode.ALREADY_EXISTS,
-        )
-
-
-def _check_count(known: set[str], more: Iterable[str]) -> None:
-    if len(known.union(more)) > MOST_CLASSES:
-        raise ZslError(
-            f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another",
-            grpc.StatusCode.RESOURCE_EXHAUSTED,
-        )
-
-
 def _shape(dataset: Dataset) -> dict[str, Any]:
     widths = {"feature_width": dataset.features.shape[1], "prototype_width": dataset.prototypes.shape[1]}
     return widths | {"shared_space": dataset.shared_space}
 
 
-def _register(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]]) -> None:
+def _register(client: Client, name: str, prototypes: Mapping[str, np.ndarray]) -> None:
     entries = list(prototypes.items())
     if entries:
         step = min(MESSAGE_BYTES // 2 // (4 * (len(entries[0][1]) + LONGEST_NAME)), MOST_CLASSES_A_CALL)
@@ -134,7 +84,7 @@ def _register(client: Client, name: str, prototypes: Mapping[str, NDArray[Any]])
 
 
 def _samples(dataset: Dataset) -> list[Samples]:
-    """A pack's ids come from the features' digest and the row's number, so a second import replaces the first."""
+    """Group the rows by split. A pack's ids come from a digest and the row numbers, so a second import replaces it."""
     prefix = "" if dataset.ids else digest(dataset.features)
     return [
         Samples(

@@ -1,0 +1,117 @@
+"""The SDK's two functions that import, and the steps that every import takes."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from zslclient.arguments import FilePath, OnProgress, OnStage, texts, whole_number
+from zslclient.client import Client
+from zslclient.embedding.encoders import Encoders, models_named
+from zslclient.errors import ZslError
+from zslclient.files.readers.packs import read_pack
+from zslclient.files.readers.xlsa17 import read_xlsa17
+from zslclient.files.tables.layout import USUAL_HEADINGS, Layout, is_delimiter
+from zslclient.results import ImportSummary
+from zslclient.transport import to_wire
+from zslclient.workflows.importing import holding_out, overlap, sending
+from zslclient.workflows.importing.assembling import Sources, assemble
+from zslclient.workflows.importing.holding_out import HoldOut
+
+
+def import_dataset(
+    client: Client, name: str, path: FilePath, *, on_progress: OnProgress | None = None
+) -> ImportSummary:
+    """Import a pack (.npz) or an xlsa17 folder, which holds a whole data set, as `zsl import NAME PATH` does.
+
+    The classifier is created if need be. The data is checked whole first, and importing it twice adds nothing.
+    """
+    return run_import(client, name, Path(path), lambda _: nullcontext(on_progress), None, dry_run=False)[0]
+
+
+def import_files(
+    client: Client,
+    name: str,
+    *,
+    samples: FilePath | None = None,
+    labels: FilePath | None = None,
+    classes: FilePath | None = None,
+    encoder: str | Iterable[str] = (),
+    split: str | None = None,
+    hold_out: float | Iterable[str] = (),
+    columns: Mapping[str, str] | None = None,
+    ignore_columns: Iterable[str] = (),
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+    on_progress: OnProgress | None = None,
+) -> ImportSummary:
+    """Import tables, text or images into a classifier, as `zsl import` does with the flags of the same names.
+
+    `samples` is a table, a folder with a folder of images for each class, or an array of features whose labels are in
+    the file `labels`. `classes` is a table or a class file; without it, a text encoder describes each class by its
+    label. `encoder` is "text" or "image", perhaps followed by ":MODEL", or a list with one of each. `split` puts every
+    row in "train", "test" or "unlabeled". `hold_out` makes classes unseen and their rows test rows; it is a list of
+    names, or a share of the classes such as 0.25.
+
+    `columns` maps a role ("label", "text", "image", "id", "split", "name" or "description") to the heading of its
+    column, and `ignore_columns` lists headings to leave out. `delimiter`, `decimal`, `header_row` (from 1) and `sheet`
+    are worked out from the file unless they are given. `on_progress(done, total)` counts uploaded rows.
+
+    The classifier is created if need be. The files are checked whole first, and the rows are stored all or none. A row
+    replaces the sample with its id, so importing the same files twice adds nothing.
+    """
+    if samples is None and (classes is None or labels is not None):
+        raise ZslError("there is nothing to import; give samples, classes or both, and labels only beside samples")
+    if split is not None:
+        to_wire.split(split)
+    held = hold_out if isinstance(hold_out, int | float) else texts(hold_out, "hold_out") or None
+    layout = Layout(dict(columns or {}), texts(ignore_columns, "ignore_columns"), delimiter, decimal, header_row, sheet)
+    _check_layout(layout)
+    models = models_named([encoder] if isinstance(encoder, str) else texts(encoder, "encoder"))
+    paths = (classes, samples, None) if labels is None else (classes, labels, samples)
+    classes, samples, features = (None if path is None else Path(path) for path in paths)
+    sources, stages = Sources(classes, samples, features, split, models, layout), {"uploading": on_progress}
+    return run_import(client, name, sources, lambda stage: nullcontext(stages.get(stage)), held, dry_run=False)[0]
+
+
+def run_import(
+    client: Client, name: str, source: Path | Sources, on_stage: OnStage, hold_out: HoldOut | None, dry_run: bool
+) -> tuple[ImportSummary, str]:
+    """Import a pack, an xlsa17 folder or separate files. Return the summary, and the name of the encoder."""
+    if isinstance(source, Path):
+        dataset, raw = read_xlsa17(source) if source.is_dir() else read_pack(source), list[str]()
+    existing = sending.existing_classifier(client, name, dry_run)
+    if isinstance(source, Sources):
+        dataset, raw = assemble(source, existing, client.list_classes(name) if existing else [])
+    if hold_out is not None:
+        dataset = holding_out.hold_out(dataset, hold_out)
+    sending.check_fit(client, existing, dataset)
+    encoders = Encoders.parse(dataset.encoder)
+
+    def features_of(rows: list[int]) -> np.ndarray:
+        return encoders.features([raw[row] for row in rows]) if raw else dataset.features[rows]
+
+    if existing and dataset.ids:
+        dataset = overlap.reconciled(client, name, dataset, features_of)
+    if dry_run:
+        return sending.summary(name, dataset), dataset.encoder
+    if raw:
+        with on_stage("encoding") as on_progress:
+            dataset = replace(dataset, features=encoders.features(raw, on_progress))
+    with on_stage("uploading") as on_progress:
+        return sending.send(client, name, dataset, on_progress), dataset.encoder
+
+
+def _check_layout(layout: Layout) -> None:
+    if unknown := layout.columns.keys() - USUAL_HEADINGS.keys():
+        raise ZslError(f"columns has the key {unknown.pop()!r}; use {', '.join(USUAL_HEADINGS)}")
+    if layout.delimiter is not None and not is_delimiter(layout.delimiter):
+        raise ZslError(f"delimiter is {layout.delimiter!r}; give one character, other than a quote or a line break")
+    if layout.decimal not in (None, ".", ","):
+        raise ZslError(f"decimal is {layout.decimal!r}; give '.' or ','")
+    if layout.header_row is not None:
+        whole_number(layout.header_row, "header_row", 1)
