@@ -18,17 +18,19 @@ from zslserver.background import repeat
 from zslserver.errors import UnavailableError
 from zslserver.jobs.embedded import EmbeddedWorkers
 from zslserver.memory import return_free_pages
-from zslserver.monitoring import Monitor
+from zslserver.monitoring import MetricsCollector
 from zslserver.options import Address, ServerOptions
-from zslserver.rpc.admission.access import KeyRing
-from zslserver.rpc.admission.interceptor import Door
+from zslserver.rpc.admission.interceptor import AdmissionInterceptor
 from zslserver.rpc.classifiers import ClassifierService
-from zslserver.rpc.health import CLASSIFYING, MANAGING, Health
+from zslserver.rpc.health import CLASSIFYING, MANAGING, HealthService
 from zslserver.rpc.inference import InferenceService
 from zslserver.rpc.jobs import JobService
 from zslserver.rpc.open_inference.service import OpenInferenceService
 from zslserver.rpc.reflection import enable_reflection
 from zslserver.rpc.versions import VersionService
+from zslserver.service.backend import Backend
+from zslserver.service.health import Health
+from zslserver.service.keys import KeyRing
 from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
@@ -44,7 +46,7 @@ _HEALTH_SECONDS = 1.0
 _SWEEP_SECONDS = 5.0
 _RESTART_SECONDS = 2.0
 _REFUSING_THREADS = 2
-_LOOKOUT_CONNECTIONS = 10
+_SERVING_CONNECTIONS = 10
 _OPTIONS = (
     *CHANNEL_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server could share the port, and get some of the calls
@@ -58,18 +60,20 @@ def serve(database: Database, options: ServerOptions) -> None:
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: signalled.set())
     threadpool_limits(1)  # BLAS threads would spin on the cores that calls need
-    # Connections apart, for what must stay fresh even when every other one is waiting for a lock.
-    lookout = Database(database.url, most_connections=_LOOKOUT_CONNECTIONS)
-    registry, health = Registry(lookout, Budget(options.model_bytes), options.device), Health(lookout, stopping)
-    pinned = PinnedVersions(lookout, registry, lambda: health.database_is_up)
-    keys, monitor = KeyRing(lookout) if options.require_keys else None, Monitor(lookout, registry, health)
-    door = Door(keys, monitor.count_call if options.metrics_listen else None)
+    # Serving has connections of its own, so that it stays fresh even when every other one waits for a lock.
+    serving_database = Database(database.url, most_connections=_SERVING_CONNECTIONS)
+    registry, health = Registry(serving_database, Budget(options.model_bytes), options.device), Health(serving_database)
+    pinned = PinnedVersions(serving_database, registry, lambda: health.database_is_up)
+    backend = Backend(database, registry, pinned, JobQueue(database), options.job_bytes, stopping)
+    keys = KeyRing(serving_database) if options.require_keys else None
+    metrics = MetricsCollector(serving_database, registry, health)
+    admission = AdmissionInterceptor(keys, metrics.count_call if options.metrics_listen else None)
     # A call that is let in runs in its lane, so this pool only ever refuses.
-    server = grpc.server(ThreadPoolExecutor(_REFUSING_THREADS), interceptors=[door], options=_OPTIONS)
-    _add_services(server, database, JobQueue(database, options.job_bytes), registry, pinned, health, stopping)
+    server = grpc.server(ThreadPoolExecutor(_REFUSING_THREADS), interceptors=[admission], options=_OPTIONS)
+    _add_services(server, backend, health)
     address = _bind(server, options)
     if options.metrics_listen:
-        print(f"metrics on {monitor.listen(options.metrics_listen, door.lanes.values())}", flush=True)
+        print(f"metrics on {metrics.listen(options.metrics_listen, admission.lanes.values())}", flush=True)
 
     workers = EmbeddedWorkers(database.url, options.workers)
     registry.catch_up_with_all()
@@ -77,7 +81,7 @@ def serve(database: Database, options: ServerOptions) -> None:
     repeat(registry.catch_up_with_all, _WATCH_SECONDS, stopping, "following live versions")
     repeat(pinned.forget_deleted, _WATCH_SECONDS, stopping, "following deleted versions")
     repeat(health.ping, _HEALTH_SECONDS, stopping, "reaching the database")
-    repeat(health.judge, _HEALTH_SECONDS, stopping, "judging health")
+    repeat(health.update, _HEALTH_SECONDS, stopping, "updating health")
     repeat(partial(sweep, database), _SWEEP_SECONDS, stopping, "sweeping")
     repeat(return_free_pages, _SWEEP_SECONDS, stopping, "returning memory")
     if keys is not None:
@@ -95,26 +99,17 @@ def serve(database: Database, options: ServerOptions) -> None:
     restarting.join()
     workers.stop()
     stopped.wait()
-    lookout.close()
+    serving_database.close()
     database.close()
 
 
-def _add_services(
-    server: grpc.Server,
-    database: Database,
-    queue: JobQueue,
-    registry: Registry,
-    pinned: PinnedVersions,
-    health: Health,
-    stopping: threading.Event,
-) -> None:
-    classifier_service = ClassifierService(database, registry, pinned, queue)
-    classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(classifier_service, server)
-    jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(database, registry, queue, stopping), server)
-    versions_pb2_grpc.add_VersionServiceServicer_to_server(VersionService(database, registry, pinned), server)
-    inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(pinned), server)
-    OpenInferenceService(pinned, health).add_to(server)
-    health_pb2_grpc.add_HealthServicer_to_server(health, server)
+def _add_services(server: grpc.Server, backend: Backend, health: Health) -> None:
+    classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(ClassifierService(backend), server)
+    jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(backend), server)
+    versions_pb2_grpc.add_VersionServiceServicer_to_server(VersionService(backend), server)
+    inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(backend), server)
+    OpenInferenceService(backend, health).add_to(server)
+    health_pb2_grpc.add_HealthServicer_to_server(HealthService(health, backend.stopping), server)
     enable_reflection([*MANAGING, *CLASSIFYING, HEALTH_SERVICE], server)
 
 

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from zslserver.store.database import cause_of, is_outage
+from zslserver.outages import cause_of, is_outage
 
 log = logging.getLogger(__name__)
 

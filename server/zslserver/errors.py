@@ -5,29 +5,28 @@ class RefusalError(Exception):
     """The message is for the caller: it names the cause and the cure."""
 
 
-class NotFoundError(RefusalError):
-    pass
+class NotFoundError(RefusalError): ...
 
 
-class AlreadyExistsError(RefusalError):
-    pass
+class AlreadyExistsError(RefusalError): ...
 
 
-class LimitError(RefusalError):
-    pass
+class LimitError(RefusalError): ...
 
 
-class AbortedError(RefusalError):
-    pass
+class AbortedError(RefusalError): ...
 
 
-class UnavailableError(RefusalError):
-    pass
+class UnavailableError(RefusalError): ...
 
 
-class CorruptDataError(RefusalError):
-    pass
+class CorruptDataError(RefusalError): ...
 
 
-class NewerModelError(RefusalError):
-    pass
+class NewerModelError(RefusalError): ...
+
+
+class UnauthenticatedError(RefusalError): ...
+
+
+class PermissionDeniedError(RefusalError): ...

@@ -12,16 +12,16 @@ from sqlalchemy.exc import SQLAlchemyError
 from zslserver.errors import UnavailableError
 from zslserver.options import Address
 from zslserver.rpc.admission.lanes import Lane
-from zslserver.rpc.health import Health
+from zslserver.service.health import Health
 from zslserver.serving.registry import Registry
 from zslserver.store.database import Database
-from zslserver.store.tables import JobState
 from zslserver.store.training import jobs, workers
+from zslserver.values import JobState
 
 _BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
-class Monitor(Collector):
+class MetricsCollector(Collector):
     def __init__(self, database: Database, registry: Registry, health: Health) -> None:
         self._database, self._registry, self._health = database, registry, health
         self._lanes: list[Lane] = []
@@ -52,7 +52,9 @@ class Monitor(Collector):
 
     def collect(self) -> Iterator[Metric]:
         budget, is_up = self._registry.budget, self._health.database_is_up
-        yield _gauges("zsl_open_calls", "Calls in progress.", "kind", {own.name: own.open_count for own in self._lanes})
+        yield _gauges(
+            "zsl_open_calls", "Calls in progress.", "kind", {lane.name: lane.open_count for lane in self._lanes}
+        )
         yield GaugeMetricFamily("zsl_database_up", "Whether the database answers.", is_up)
         yield GaugeMetricFamily("zsl_model_bytes", "The memory of the loaded versions.", budget.used_bytes)
         yield GaugeMetricFamily("zsl_model_budget_bytes", "The limit on it.", budget.most_bytes)
@@ -65,10 +67,15 @@ class Monitor(Collector):
 
     def _stored(self) -> list[Metric]:
         with self._database.read() as session:
-            counts, alive = jobs.counts_by_state(session), [own for own in workers.listed(session) if own.alive]
-        on_cpu = sum(own.device == "cpu" for own in alive)
+            counts, alive = (
+                jobs.counts_by_state(session),
+                [worker for worker in workers.listed(session) if worker.alive],
+            )
+        on_cpu = sum(worker.device == "cpu" for worker in alive)
         return [
-            _gauges("zsl_jobs", "Jobs in the database.", "state", {own.value: counts.get(own, 0) for own in JobState}),
+            _gauges(
+                "zsl_jobs", "Jobs in the database.", "state", {state.value: counts.get(state, 0) for state in JobState}
+            ),
             _gauges("zsl_workers", "Workers that are alive.", "device", {"cpu": on_cpu, "gpu": len(alive) - on_cpu}),
         ]
 

@@ -11,7 +11,7 @@ from tests.worlds import SMALL_GAN
 from zslapi import limits
 from zslapi.v1 import classifiers_pb2 as pb
 from zslengine.evaluation.hardness import assess
-from zslserver.store.records import MOST_EXAMPLES
+from zslserver.service.records import MOST_EXAMPLES
 
 SEEN, UNSEEN, OTHER_UNSEEN = "class 00", "class 01", "class 05"
 ONES = np.ones(data.PROTOTYPE_WIDTH, np.float32)

@@ -8,7 +8,7 @@ import pytest
 from tests.server import data
 from tests.server.harness import refused
 from tests.worlds import SMALL_GAN
-from zslserver.jobs.publication import publish
+from zslserver.service.jobs.publishing import publish
 from zslserver.serving.budget import Budget
 from zslserver.serving.registry import Registry
 from zslserver.store import blobs

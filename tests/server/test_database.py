@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 from alembic import command
 from alembic.autogenerate import compare_metadata
@@ -12,12 +13,14 @@ from sqlalchemy import inspect, text
 
 import zslmigrations
 from tests.server.harness import failure_of, until
+from zslserver.service.classifiers import delete_classifier
 from zslserver.store import classifiers
 from zslserver.store.database import Database
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Job, Sample, Table, Version
 from zslserver.store.training import jobs
 from zslserver.store.training.queue import open_database
+from zslserver.values import NO_KEY
 
 
 def test_the_migrations_make_the_tables_that_the_code_declares(url):
@@ -103,8 +106,9 @@ def test_a_new_sqlite_file_that_another_process_has_locked_is_waited_for(tmp_pat
 
 def test_deleting_a_classifier_cannot_deadlock_with_its_job(cluster):
     def delete():
-        with database.write() as session:
-            return classifiers.delete(session, "birds")
+        backend = Mock(database=database)
+        delete_classifier(backend, "birds", NO_KEY)
+        return backend.queue.withdraw.call_args.args[0]
 
     def someone_waits():
         with database.read() as session:
@@ -114,7 +118,7 @@ def test_deleting_a_classifier_cannot_deadlock_with_its_job(cluster):
         with database.write() as session:
             columns = {"feature_width": 1, "prototype_width": 1, "feature_names": [], "attribute_names": []}
             classifier = Classifier(name="birds", shared_space=False, encoder="", **columns)
-            classifiers.create(session, classifier)
+            classifiers.add(session, classifier)
             attempt = jobs.begin_attempt(session, jobs.create(session, classifier, {}), worker_id="", cause="")
         with database.write() as session:
             attempt.job(session)

@@ -1,7 +1,8 @@
 """What the engine says of a model reaches the caller whole: rankings, suggestions, mistakes, bias and rejection."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
+from unittest.mock import Mock
 
 import numpy as np
 import onnxruntime
@@ -12,15 +13,14 @@ from tests.server.calls import Calls
 from tests.server.data import ROWS, WORLD
 from tests.server.harness import refused
 from zslapi import limits
+from zslapi.v1 import versions_pb2
 from zslengine import train
 from zslengine.evaluation.metrics import Metrics
 from zslengine.evaluation.pools import rank_by_frequency
 from zslengine.evaluation.suggestions import suggest
 from zslengine.methods.task import Candidate
-from zslserver.rpc import replies
-from zslserver.serving import pools
-from zslserver.store import classifiers
-from zslserver.store.samples.snapshots import Snapshot
+from zslserver.service.samples import pools
+from zslserver.service.versions.measuring import suggest_samples
 
 POOL = WORLD.features[WORLD.test[::2]]
 
@@ -92,7 +92,7 @@ def test_mistakes_are_those_of_the_served_answers(known):
 def test_a_pool_ranks_the_classes(known, metric, pool, rows):
     calls, model = known
     expected = rank_by_frequency(model, rows, pool_is_unseen=bool(pool), normalised=metric == "pncf")
-    assert calls.ask("GetHardness", metric=metric, pool=pool).ranking == replies.ranking(expected)
+    assert calls.ask("GetHardness", metric=metric, pool=pool).ranking == versions_pb2.Ranking(**asdict(expected))
 
 
 @pytest.mark.parametrize(("pool", "count", "size"), [("", 0, 20), ("unlabeled-unseen", 70, 70)])
@@ -106,12 +106,11 @@ def test_suggestions_name_samples_by_their_ids(known, pool, count, size):
 
 
 def test_a_large_pool_is_sampled_from_end_to_end(known, monkeypatch):
-    (calls, model), database = known, known[0].server.database
+    calls, _ = known
     monkeypatch.setattr(pools, "_MOST_FEATURE_VALUES", 16 * data.WIDTH)
-    with database.read() as session:
-        samples = Snapshot.of(classifiers.named(session, calls.name))
-    ids = [one.id for one in calls.samples(split="SPLIT_UNLABELED")]
-    rows = sorted(ids.index(own) for own, _ in pools.suggestions(database, samples, model, "unlabeled", 100))
+    backend = Mock(database=calls.server.database, **{"registry.loaded_model.return_value": None})
+    ids = [sample.id for sample in calls.samples(split="SPLIT_UNLABELED")]
+    rows = sorted(ids.index(pick.id) for pick in suggest_samples(backend, calls.name, 100, "unlabeled").suggestions)
     assert [row // (len(POOL) // 16) for row in rows] == list(range(16))
 
 

@@ -14,8 +14,8 @@ from zslengine.data import TrainingData
 from zslengine.errors import TrainingCancelledError
 from zslengine.methods.presets import PRESETS
 from zslengine.training import train
-from zslserver.jobs.publication import publish
 from zslserver.jobs.supervisor import Supervisor
+from zslserver.service.jobs.publishing import publish
 from zslserver.store.tables import JobEvent
 from zslserver.store.training import jobs
 

@@ -14,7 +14,7 @@ from zslapi.limits import MOST_OPEN_CALLS, RETRY_HINT
 from zslapi.v1 import inference_pb2, jobs_pb2
 from zslclient import Client, ZslError
 from zslserver.errors import UnavailableError
-from zslserver.rpc.jobs import JobService
+from zslserver.service.jobs.tracking import watch_job
 from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import MOST_WAITING_CALLS, PinnedVersions
 from zslserver.serving.registry import Registry
@@ -73,10 +73,9 @@ def test_streams_starve_no_other_call(server, client, trained):
 def test_many_watches_poll_less_often(server, client):
     job, pauses = client.submit_job(data.fill(client)), []
     stopping = Mock(wait=lambda seconds: pauses.append(seconds) or True)
-    service = JobService(server.database, None, None, stopping)
-    request = jobs_pb2.WatchJobRequest(classifier=job.classifier, job_id=job.id)
-    watches = [service.WatchJob(request, Mock()) for _ in range(80)]
-    assert [next(watch).job.id for watch in watches] == [job.id] * 80
+    backend = Mock(database=server.database, stopping=stopping, open_watches=set())
+    watches = [watch_job(backend, job.classifier, job.id, lambda: True) for _ in range(80)]
+    assert [next(watch)[0].id for watch in watches] == [job.id] * 80
     for watch in watches:
         with pytest.raises(UnavailableError):  # after one pause
             next(watch)

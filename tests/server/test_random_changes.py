@@ -14,6 +14,7 @@ from zslapi.v1.classifiers_pb2 import SPLIT_TEST, SPLIT_TRAIN, SPLIT_UNLABELED
 from zslengine import TrainingData, train
 from zslengine.model.classes import Classes
 from zslengine.model.core import Model
+from zslengine.model.updating import record_with_examples
 from zslserver.store.sweeper import sweep
 
 STEPS = 80
@@ -282,7 +283,7 @@ class RandomChanges:
                     scarce.append(entry)
                 is_trained = seen or prototype is entry.prototype
                 expected.records[entry] = (
-                    record if is_trained else expected.model.build_records(entry.prototype[None])[0]
+                    record if is_trained else expected.model.with_classes({"?": entry.prototype}).classes.records[-1]
                 )
                 rows = [
                     sample.row
@@ -293,7 +294,7 @@ class RandomChanges:
         model = expected.with_classes(self.classes)
         model.classes.seen[[entry in scarce for entry in self.classes.values()]] = False  # until they have been taught
         expected.records |= {
-            entry: model.record_with_examples(expected.records[entry], entry.prototype, rows)
+            entry: record_with_examples(model.core, model.classes, expected.records[entry], entry.prototype, rows)
             for entry, rows in examples.items()
         }
         expected.records |= {

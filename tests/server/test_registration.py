@@ -13,8 +13,8 @@ from tests.server.data import RECIPES, ROWS, WORLD
 from tests.server.harness import refused
 from zslapi.limits import LARGEST_VALUE
 from zslapi.v1 import inference_pb2
-from zslengine.model.core import Model
-from zslserver.jobs.publication import publish
+from zslengine.model.updating import updated_records
+from zslserver.service.jobs.publishing import publish
 
 UNSEEN = WORLD.classes(~WORLD.seen)
 ONES = np.ones(data.PROTOTYPE_WIDTH, np.float32)
@@ -78,19 +78,19 @@ def test_a_job_trains_on_its_snapshot_and_publishes_later_classes_too(server, tr
 
 
 def test_a_stream_of_changes_cannot_starve_a_job(live, monkeypatch):
-    job, encoded, added = live.submit(), Model.build_records, []
+    job, added = live.submit(), []
 
     def change():
         added.append(f"meanwhile {len(added)}")
         live.change({"name": added[-1], "create": True, "prototype": ONES + len(added)})
 
-    def encode_and_be_overtaken(model, prototypes):
+    def build_and_be_overtaken(*arguments):
         if len(added) < 3:  # the third time, the job holds the lock
             change()
-        return encoded(model, prototypes)
+        return updated_records(*arguments)
 
     change()
-    monkeypatch.setattr(Model, "build_records", encode_and_be_overtaken)
+    monkeypatch.setattr("zslserver.service.records.updated_records", build_and_be_overtaken)
     runs = []
     event.listen(live.server.database.engine, "rollback", note := lambda _: runs.append("rolled back"))
     try:

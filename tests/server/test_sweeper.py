@@ -10,7 +10,7 @@ from tests.server.harness import Server, refused, until
 from tests.worlds import SMALL_GAN
 from zslengine.errors import TrainingCancelledError
 from zslserver.errors import AbortedError
-from zslserver.jobs.publication import publish
+from zslserver.service.jobs.publishing import publish
 from zslserver.store import blobs
 from zslserver.store.tables import Blob, Request, now
 

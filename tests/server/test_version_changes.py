@@ -13,7 +13,7 @@ from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import MOST_VERSIONS, PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.store import classifiers
-from zslserver.store.models import models, versions
+from zslserver.store.models import loading, versions
 
 SEEN, UNSEEN = "class 00", "class 01"
 WRITES = ["PromoteVersion", "RollBackVersion", "DeleteVersion"]
@@ -148,7 +148,7 @@ def test_the_last_few_pinned_versions_need_no_database(live):
 def test_a_server_that_fell_behind_catches_up_though_what_it_missed_is_swept(live):
     def load(near=None):
         with live.server.database.read() as session:
-            return models.load(session, versions.get(session, classifiers.named(session, live.name)), near)
+            return loading.load(session, versions.get(session, classifiers.named(session, live.name)), near)
 
     live.change(new_class(0), new_class(1))
     behind = load()

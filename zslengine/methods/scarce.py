@@ -42,19 +42,13 @@ def train_around_scarce(inner: Trainer, task: Task, monitor: Monitor, needs_rows
     if not scarce.any():
         return inner(task, monitor)
     fit = inner(replace(task, data=data.with_rows(~scarce[data.labels])), monitor)
-    model, records = fit.model, fit.model.classes.records.copy()
-    names = tuple(compress(data.class_names, scarce))
-    core = replace(model.core, scarce_names=names, scarce_records=records[scarce])
-    for label in np.flatnonzero(scarce):
-        records[label] = model.record_with_examples(
-            records[label], data.prototypes[label], data.features[data.labels == label]
-        )
+    names, classes = tuple(compress(data.class_names, scarce)), fit.model.classes
+    core = replace(fit.model.core, scarce_names=names, scarce_records=classes.records[scarce])
     # A gate has learned from the pool, where a scarce class's rows count as unseen, so the class stays unseen.
-    seen = model.classes.seen if core.gate else data.seen
-    records[scarce & seen] = core.calibration.with_offset_built_in(records[scarce & seen])
+    model = Model(core, classes if core.gate else replace(classes, seen=data.seen))
+    examples = {data.class_names[label]: data.features[data.labels == label] for label in np.flatnonzero(scarce)}
     note = (
         f"{len(names)} of the classes, such as {names[0]!r}, have few rows, which "
         f"therefore only refine what their prototypes predict{'; they stay unseen' if core.gate else ''}."
     )
-    classes = replace(model.classes, seen=seen, records=records)
-    return replace(fit, model=Model(core, classes), notes=(*fit.notes, note))
+    return replace(fit, model=model.with_examples(examples), notes=(*fit.notes, note))

@@ -13,6 +13,7 @@ from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.model.classes import Classes, Scope, linear_scores
 from zslengine.model.layers import TrunkLayer, forward
 from zslengine.model.rejection import Rejector, familiarity
+from zslengine.model.updating import KnownClass, RecordSource, record_source, updated_records
 
 GZSL_HEAD = "gzsl"
 ZSL_HEAD = "zsl"
@@ -116,31 +117,32 @@ class Model:
             if name in self.classes.positions:
                 raise InvalidInputError(f"the model already has a class {name!r}; give the new one another name")
         matrix = checked_prototypes(names, prototypes.values(), self.classes.prototypes.shape[1])
-        return Model(self.core, self.classes.extended(names, matrix, self.build_records(matrix)))
+        sources = [RecordSource(name, prototype) for name, prototype in zip(names, matrix, strict=True)]
+        records = updated_records(self.core, self.classes, self.classes.in_scope("all"), sources)
+        return Model(self.core, self.classes.extended(names, matrix, np.stack(records)))
 
     def with_examples(self, examples: Mapping[str, ArrayLike]) -> "Model":
-        """Return this model with unseen classes moved towards their examples. Give a class all its rows at once."""
-        classes, records = self.classes, self.classes.records.copy()
+        """Return this model with unseen or scarce classes moved towards their examples.
+
+        Give a class all its rows at once. For a scarce class, they take the place of the few that it was trained with.
+        """
+        classes, scarce = self.classes, dict(zip(self.core.scarce_names, self.core.scarce_records, strict=True))
+        sources, positions, matrices = [], [], []
         for name, values in examples.items():
             if name not in classes.positions:
                 raise unknown_class(name, classes.names, "a key of examples")
-            if classes.seen[position := classes.positions[name]]:
+            known = KnownClass.of(classes, classes.positions[name], scarce.get(name))
+            if not known.takes_examples:
                 raise InvalidInputError(f"the model has trained on {name!r}; train again to use more of its rows")
             if len(rows := checked_matrix(values, f"examples[{name!r}]", self.core.feature_width)):
-                records[position] = self.record_with_examples(records[position], classes.prototypes[position], rows)
+                sources.append(record_source(name, known.prototype, known, has_examples=True))
+                positions.append(classes.positions[name])
+                matrices.append(rows)
+        if not sources:
+            return self
+        records, unchanged = classes.records.copy(), ~np.isin(np.arange(len(classes.names)), positions)
+        records[positions] = updated_records(self.core, classes, unchanged, sources, enumerate(matrices))
         return Model(self.core, replace(classes, records=records))
-
-    def build_records(self, prototypes: Floats) -> Floats:
-        return self.core.record_builder.build(prototypes, self.classes)
-
-    def record_with_examples(self, record: Floats, prototype: Floats, rows: Floats) -> Floats:
-        """Move an unseen class's record towards its examples. The more there are, the further it moves."""
-        core = self.core
-        share = len(rows) / (len(rows) + core.prior_count)
-        record = core.record_builder.move_record(record, prototype, forward(core.trunk, rows), share, self.classes)
-        # The offset makes up for the error in a predicted record. The examples remove a share of that error.
-        record[:, -1] -= share * core.calibration.score_offset
-        return record
 
     def offset(self, unseen_bias: float) -> float:
         if not abs(unseen_bias) <= _LARGEST_BIAS:

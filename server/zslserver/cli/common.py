@@ -71,7 +71,7 @@ def one_line_errors() -> Iterator[None]:
     from zslengine.errors import InvalidInputError
     from zslmigrations import NewerDatabaseError
     from zslserver.errors import RefusalError
-    from zslserver.store.database import cause_of
+    from zslserver.outages import cause_of
 
     try:
         yield

@@ -19,35 +19,27 @@ def keys() -> None:
 @database_flags
 def create(name: str, role: str, data_dir: Path, database_url: str | None) -> None:
     """Print a new key. It cannot be shown again."""
-    with opened(data_dir, database_url) as database, database.write() as session:
-        from zslserver.store import keys
+    with opened(data_dir, database_url) as database:
+        from zslserver.service.keys import create_key
+        from zslserver.values import Role
 
-        key = keys.create(session, name, keys.Role(role))
-    click.echo(key)
+        click.echo(create_key(database, name, Role(role)))
 
 
 @keys.command("list")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @database_flags
-def list_keys(as_json: bool, data_dir: Path, database_url: str | None) -> None:
+def list_(as_json: bool, data_dir: Path, database_url: str | None) -> None:
     """List the keys' names and roles."""
-    with opened(data_dir, database_url, must_exist=True) as database, database.read() as session:
-        from zslserver.store import keys
+    with opened(data_dir, database_url, must_exist=True) as database:
+        from zslserver.service.keys import list_keys
 
-        rows = [
-            {
-                "name": own.name,
-                "role": own.role,
-                "created": f"{own.created_at:%Y-%m-%d}",
-                "revoked": bool(own.revoked_at),
-            }
-            for own in keys.listed(session)
-        ]
+        listed = list_keys(database)
     if as_json:
-        click.echo(json.dumps(rows))
+        click.echo(json.dumps([vars(key) for key in listed]))
         return
-    for row in rows:
-        click.echo(f"{row['created']}  {row['role']:8}  {'revoked' if row['revoked'] else 'in force':8}  {row['name']}")
+    for key in listed:
+        click.echo(f"{key.created}  {key.role:8}  {'revoked' if key.revoked else 'in force':8}  {key.name}")
 
 
 @keys.command()
@@ -55,8 +47,8 @@ def list_keys(as_json: bool, data_dir: Path, database_url: str | None) -> None:
 @database_flags
 def revoke(name: str, data_dir: Path, database_url: str | None) -> None:
     """Withdraw a key for good."""
-    with opened(data_dir, database_url, must_exist=True) as database, database.write() as session:
-        from zslserver.store import keys
+    with opened(data_dir, database_url, must_exist=True) as database:
+        from zslserver.service.keys import revoke_key
 
-        keys.revoke(session, name)
+        revoke_key(database, name)
     click.echo(f"revoked {name}")

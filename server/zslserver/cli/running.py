@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,9 +15,6 @@ from zslserver import logs, memory
 from zslserver.cli.common import URL_HELP, address_of, check_installed, database_flags, one_line_errors, opened
 from zslserver.jobs import STALL_SECONDS
 from zslserver.options import Certificate, ServerOptions
-
-if TYPE_CHECKING:
-    from zslserver.store.database import Database
 
 log = logging.getLogger("zslserver")
 
@@ -82,12 +78,14 @@ def serve(
     _start_logging(log_format)
     memory.tune_heap()
     from zslserver import app
+    from zslserver.service.keys import list_keys
     from zslserver.serving.sessions import check_device
 
     with one_line_errors():
         check_device(device)
     with opened(data_dir, database_url) as database:
-        if options.require_keys and not _has_keys(database):
+        # Revoked keys count: a server whose last key has leaked must still be able to restart.
+        if options.require_keys and not list_keys(database):
             if not require_keys:
                 raise click.ClickException(
                     f"anyone who can reach {address.host} could read and delete everything; "
@@ -129,14 +127,6 @@ def _is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _has_keys(database: "Database") -> bool:
-    """Revoked ones count: a server whose last key has leaked must still be able to restart."""
-    from zslserver.store import keys
-
-    with database.read() as session:
-        return bool(keys.listed(session))
 
 
 def _certificate(chain: Path | None, key: Path | None) -> Certificate | None:

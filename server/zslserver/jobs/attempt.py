@@ -22,14 +22,18 @@ from zslengine.training import train
 from zslserver import processes
 from zslserver.errors import CorruptDataError, RefusalError
 from zslserver.jobs import STALL_SECONDS
-from zslserver.jobs.publication import publish
 from zslserver.logs import configure_logging
-from zslserver.store import blobs, classes, classifiers, evaluation
-from zslserver.store.database import Database, cause_of, is_outage
-from zslserver.store.models import models, versions
-from zslserver.store.samples.snapshots import POOLS, TRAIN, UNSEEN_POOLS, Snapshot
-from zslserver.store.tables import ClassDefinition, Job, JobState
+from zslserver.outages import cause_of, is_outage
+from zslserver.service.jobs.publishing import publish, store_model
+from zslserver.service.samples.pools import POOLS, UNSEEN_POOLS
+from zslserver.service.samples.scoring import score
+from zslserver.store import blobs, classes, classifiers
+from zslserver.store.database import Database
+from zslserver.store.models import loading, versions
+from zslserver.store.samples.snapshots import TRAIN, Snapshot
+from zslserver.store.tables import ClassDefinition, Job
 from zslserver.store.training import jobs
+from zslserver.values import JobState
 
 log = logging.getLogger("zslserver.training")
 
@@ -40,7 +44,7 @@ Result = TypeVar("Result")
 
 
 def run_attempt(database: Database, attempt: jobs.Attempt, device: str) -> None:
-    """An outage of the database is waited out. Any fault but the database's would recur, so it fails the job."""
+    """Wait out an outage of the database. Any other fault would recur in another attempt, so it fails the job."""
     try:
         _train_and_publish(database, attempt, device)
     except (TrainingCancelledError, SQLAlchemyError):
@@ -53,30 +57,32 @@ def run_attempt(database: Database, attempt: jobs.Attempt, device: str) -> None:
 
 
 def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -> None:
-    job, definitions, samples, parent = _patiently(lambda: _orders(database, attempt))
+    job, definitions, samples, parent = _retrying(lambda: _job_inputs(database, attempt))
     recipe = job.recipe
     result = train(
-        _patiently(lambda: _training_data(database, definitions, samples, recipe["pool"])),
+        _retrying(lambda: _training_data(database, definitions, samples, recipe["pool"])),
         recipe["method"],
         preset=recipe["preset"],
         settings=recipe["settings"],
         seed=recipe["seed"],
         device=device,
-        monitor=_monitor(database, attempt, _patiently(lambda: _last_checkpoint(database, job))),
+        monitor=_monitor(database, attempt, _retrying(lambda: _last_checkpoint(database, job))),
         start_from=parent,
     )
-    trained = _patiently(lambda: models.store(database, attempt, result, definitions))
-    metrics = _patiently(lambda: evaluation.evaluate(database, trained, samples))
-    _patiently(lambda: publish(database, attempt, trained, metrics))
+    trained = _retrying(lambda: store_model(database, attempt, result, definitions))
+    metrics = _retrying(lambda: score(database, trained, samples))
+    _retrying(lambda: publish(database, attempt, trained, metrics))
 
 
-def _orders(database: Database, attempt: jobs.Attempt) -> tuple[Job, Sequence[ClassDefinition], Snapshot, Model | None]:
+def _job_inputs(
+    database: Database, attempt: jobs.Attempt
+) -> tuple[Job, Sequence[ClassDefinition], Snapshot, Model | None]:
     with database.read() as session:
         job = attempt.job(session, lock=False)
         classifier = classifiers.by_id(session, job.classifier_id)
         definitions = classes.at_revision(session, classifier.id, job.class_revision)
         start = job.recipe["from_version"]
-        parent = models.load(session, versions.get(session, classifier, start)).model if start else None
+        parent = loading.load(session, versions.get(session, classifier, start)).model if start else None
     samples = Snapshot(classifier.id, classifier.feature_width, job.sample_revision, job.class_revision)
     return job, definitions, samples, parent
 
@@ -100,13 +106,13 @@ def _training_data(
 
 def _monitor(database: Database, attempt: jobs.Attempt, saved: Arrays) -> Monitor:
     def report(progress: Progress) -> None:
-        with _unless_outage(), database.write() as session:
+        with _ignoring_outage(), database.write() as session:
             jobs.record_progress(session, attempt, asdict(progress))
 
     def write_checkpoint(arrays: Arrays) -> None:
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **arrays)
-        with _unless_outage():
+        with _ignoring_outage():
             blob_id = blobs.write(database, content)
             with database.write() as session:
                 jobs.record_checkpoint(session, attempt, blob_id)
@@ -130,18 +136,18 @@ def _fail(database: Database, attempt: jobs.Attempt, error: str) -> None:
         with database.write() as session:
             jobs.end(session, attempt.job(session), JobState.FAILED, error)
 
-    _patiently(fail)
+    _retrying(fail)
 
 
-def _patiently(work: Callable[[], Result]) -> Result:
+def _retrying(work: Callable[[], Result]) -> Result:
     while True:
-        with _unless_outage():
+        with _ignoring_outage():
             return work()
         time.sleep(_RETRY_SECONDS)
 
 
 @contextmanager
-def _unless_outage() -> Iterator[None]:
+def _ignoring_outage() -> Iterator[None]:
     try:
         yield
     except SQLAlchemyError as error:
@@ -154,8 +160,10 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the worker decides
     os.nice(_NICENESS)
     configure_logging()
-    orders = processes.receive_orders()
+    arguments = processes.receive_arguments()
     with suppress(TrainingCancelledError):
         run_attempt(
-            Database(orders["url"], STALL_SECONDS), jobs.Attempt(orders["job"], orders["attempt"]), orders["device"]
+            Database(arguments["url"], STALL_SECONDS),
+            jobs.Attempt(arguments["job"], arguments["attempt"]),
+            arguments["device"],
         )

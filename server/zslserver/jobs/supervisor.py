@@ -12,7 +12,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver import processes
-from zslserver.store.database import Database, cause_of
+from zslserver.outages import cause_of
+from zslserver.store.database import Database
 from zslserver.store.tables import Job
 from zslserver.store.training import jobs
 

@@ -121,5 +121,5 @@ def _launch_dbos(database: Database, worker_id: str, supervisor: Supervisor, que
 if __name__ == "__main__":
     configure_logging()
     orphaned = threading.Event()
-    arguments = processes.receive_orders(on_orphaned=orphaned.set)
+    arguments = processes.receive_arguments(on_orphaned=orphaned.set)
     run_worker(Database(arguments["url"], STALL_SECONDS), arguments["device"], orphaned)

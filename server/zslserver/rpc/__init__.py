@@ -1,1 +1,1 @@
-"""The gRPC servicers: convert, call, and convert back."""
+"""The gRPC servicers. Each RPC declares who may call it, converts its request, and makes one call of the service."""

@@ -1,27 +1,27 @@
 """From request messages to plain values."""
 
 import hashlib
-from collections.abc import Sequence, Sized
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct, Value
 
 from zslapi.limits import MOST_CLASSES, MOST_CLASSES_A_CALL, MOST_SAMPLES_A_CALL
-from zslapi.v1 import classifiers_pb2, common_pb2, jobs_pb2
+from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, versions_pb2
 from zslengine.arrays import Floats
 from zslengine.errors import InvalidInputError
 from zslengine.methods.catalogue import AUTO
 from zslengine.methods.presets import QUICK
 from zslengine.model.classes import Scope
 from zslserver.errors import LimitError
-from zslserver.jobs.recipes import RecipeRequest
-from zslserver.store.class_changes import ClassChange
-from zslserver.store.requests import NO_KEY, RequestKey
-from zslserver.store.samples.edits import SampleChange
-from zslserver.store.tables import Classifier, Split
-from zslserver.store.uploads import Block
+from zslserver.service.classes.editing import ClassChange
+from zslserver.service.classifiers import NewClassifier
+from zslserver.service.jobs.tracking import JobRecipe
+from zslserver.service.samples.changing import SampleChange
+from zslserver.service.samples.uploading import Block, UploadPart
+from zslserver.serving.runtime import ClassifyOptions
+from zslserver.values import NO_KEY, RequestKey, Split
 
 _GROUPS = {common_pb2.Scope.GROUP_UNSPECIFIED: "all", common_pb2.Scope.ALL: "all", common_pb2.Scope.UNSEEN: "unseen"}
 _SPLITS = {
@@ -31,7 +31,8 @@ _SPLITS = {
 }
 
 
-def key_of(request_id: str, request: Message) -> RequestKey:
+def key_of(request: Any, request_id: str | None = None) -> RequestKey:
+    request_id = request.request_id if request_id is None else request_id
     if not request_id:  # hashing would slow every upload, for nothing
         return NO_KEY
     content = request.DESCRIPTOR.name.encode() + request.SerializeToString(deterministic=True)
@@ -50,7 +51,11 @@ def matrix_of(message: common_pb2.Matrix, field: str) -> Floats:
     return np.frombuffer(data, "<f4").reshape(rows, columns)
 
 
-def scope_of(message: common_pb2.Scope) -> Scope:
+def options_of(request: inference_pb2.ClassifyRequest | versions_pb2.ExportVersionRequest) -> ClassifyOptions:
+    return ClassifyOptions(_scope_of(request.scope), request.unseen_bias, request.false_reject_rate)
+
+
+def _scope_of(message: common_pb2.Scope) -> Scope:
     if message.HasField("classes"):
         if len(message.classes.names) > MOST_CLASSES:
             raise LimitError(f"scope has more than {MOST_CLASSES} names; name each class once")
@@ -60,16 +65,24 @@ def scope_of(message: common_pb2.Scope) -> Scope:
     return _GROUPS[message.group]
 
 
-def recipe_of(message: jobs_pb2.Recipe) -> RecipeRequest:
+def recipe_of(message: jobs_pb2.Recipe) -> JobRecipe:
     method, preset, settings = message.method or AUTO, message.preset or QUICK, _settings_of(message.settings)
-    return RecipeRequest(method, preset, settings, message.seed, message.pool, message.from_version)
+    return JobRecipe(method, preset, settings, message.seed, message.pool, message.from_version)
 
 
 def _settings_of(message: Struct) -> dict[str, Any]:
     return {key: _plain(value) for key, value in message.fields.items()}
 
 
-def block_of(message: classifiers_pb2.SampleBlock) -> Block:
+def upload_parts_of(messages: Iterator[classifiers_pb2.UploadSamplesRequest]) -> Iterator[UploadPart]:
+    request_id = None
+    for message in messages:
+        request_id = message.request_id if request_id is None else request_id  # only the first message's counts
+        key, block = key_of(message, request_id), _block_of(message.samples) if message.HasField("samples") else None
+        yield UploadPart(message.classifier, key, block, message.finish)
+
+
+def _block_of(message: classifiers_pb2.SampleBlock) -> Block:
     if message.split not in _SPLITS:
         raise InvalidInputError("samples.split is not set; use SPLIT_TRAIN, SPLIT_TEST or SPLIT_UNLABELED")
     features = matrix_of(message.features, "samples.features")
@@ -85,26 +98,28 @@ def split_of(value: classifiers_pb2.Split.ValueType) -> Split | None:
 def registrations_of(messages: Sequence[classifiers_pb2.Class]) -> list[ClassChange]:
     _check_count(messages, "classes", MOST_CLASSES_A_CALL)
     return [
-        ClassChange(f"classes[{index}]", own.name, create=True, prototype=np.array(own.prototype, np.float32))
-        for index, own in enumerate(messages)
+        ClassChange(f"classes[{index}]", entry.name, create=True, prototype=np.array(entry.prototype, np.float32))
+        for index, entry in enumerate(messages)
     ]
 
 
 def class_changes_of(messages: Sequence[classifiers_pb2.ClassChange]) -> list[ClassChange]:
     _check_count(messages, "changes", MOST_CLASSES_A_CALL)
-    return [_class_change_of(own, f"changes[{index}]") for index, own in enumerate(messages)]
+    return [_class_change_of(entry, f"changes[{index}]") for index, entry in enumerate(messages)]
 
 
 def sample_changes_of(messages: Sequence[classifiers_pb2.SampleChange]) -> list[SampleChange]:
     _check_count(messages, "changes", MOST_SAMPLES_A_CALL)
-    for index, own in enumerate(messages):
-        if not (own.HasField("label") or own.unlabel or own.delete):
+    for index, entry in enumerate(messages):
+        if not (entry.HasField("label") or entry.unlabel or entry.delete):
             raise InvalidInputError(f"changes[{index}] changes nothing; set label, unlabel or delete")
-    return [SampleChange(own.id, own.label if own.HasField("label") else None, own.delete) for own in messages]
+    return [
+        SampleChange(entry.id, entry.label if entry.HasField("label") else None, entry.delete) for entry in messages
+    ]
 
 
-def classifier_of(message: classifiers_pb2.Classifier) -> Classifier:
-    return Classifier(
+def classifier_of(message: classifiers_pb2.Classifier) -> NewClassifier:
+    return NewClassifier(
         name=message.name,
         feature_width=message.feature_width,
         prototype_width=message.prototype_width,
@@ -137,7 +152,7 @@ def _class_change_of(message: classifiers_pb2.ClassChange, where: str) -> ClassC
 
 
 def _plain(value: Value) -> Any:
-    """Protobuf's own converters refuse NaN and a value with no kind, which the settings' schema can name."""
+    """Protobuf's entry converters refuse NaN and a value with no kind, which the settings' schema can name."""
     match value.WhichOneof("kind"):
         case None | "null_value":
             return None

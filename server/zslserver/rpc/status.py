@@ -1,25 +1,14 @@
 """The one place where errors become status codes."""
 
-import functools
-import inspect
 import logging
-from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, NoReturn
 
 import grpc
 from grpc import StatusCode
 
 from zslengine.errors import InvalidInputError, NotPossibleError, UnknownClassError
-from zslserver.errors import (
-    AbortedError,
-    AlreadyExistsError,
-    CorruptDataError,
-    LimitError,
-    NewerModelError,
-    NotFoundError,
-    UnavailableError,
-)
-from zslserver.store.database import cause_of, is_outage
+from zslserver import errors
+from zslserver.outages import cause_of, is_outage
 
 log = logging.getLogger(__name__)
 
@@ -27,48 +16,18 @@ _CODES: dict[type, StatusCode] = {
     InvalidInputError: StatusCode.INVALID_ARGUMENT,
     UnknownClassError: StatusCode.NOT_FOUND,
     NotPossibleError: StatusCode.FAILED_PRECONDITION,
-    NewerModelError: StatusCode.FAILED_PRECONDITION,
-    NotFoundError: StatusCode.NOT_FOUND,
-    AlreadyExistsError: StatusCode.ALREADY_EXISTS,
-    LimitError: StatusCode.RESOURCE_EXHAUSTED,
-    AbortedError: StatusCode.ABORTED,
-    UnavailableError: StatusCode.UNAVAILABLE,
-    CorruptDataError: StatusCode.DATA_LOSS,
+    errors.NewerModelError: StatusCode.FAILED_PRECONDITION,
+    errors.NotFoundError: StatusCode.NOT_FOUND,
+    errors.AlreadyExistsError: StatusCode.ALREADY_EXISTS,
+    errors.LimitError: StatusCode.RESOURCE_EXHAUSTED,
+    errors.AbortedError: StatusCode.ABORTED,
+    errors.UnavailableError: StatusCode.UNAVAILABLE,
+    errors.CorruptDataError: StatusCode.DATA_LOSS,
+    errors.UnauthenticatedError: StatusCode.UNAUTHENTICATED,
+    errors.PermissionDeniedError: StatusCode.PERMISSION_DENIED,
 }
 # Percent-encoded, a message must still fit the 8 KiB that clients allow for trailers.
 _LONGEST_MESSAGE_BYTES = 2400
-
-Servicer = TypeVar("Servicer", bound=type)
-
-
-def with_status_codes(servicer: Servicer) -> Servicer:
-    """Wrap every RPC of a servicer class. RPCs are the methods with a capital letter."""
-    for name, method in list(vars(servicer).items()):
-        if name[0].isupper():
-            setattr(servicer, name, (_streaming if inspect.isgeneratorfunction(method) else _unary)(method))
-    return servicer
-
-
-def _unary(method: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def call(self: object, request: object, context: grpc.ServicerContext) -> Any:
-        try:
-            return method(self, request, context)
-        except Exception as error:
-            _abort(context, error)
-
-    return call
-
-
-def _streaming(method: Callable[..., Iterator[Any]]) -> Callable[..., Iterator[Any]]:
-    @functools.wraps(method)
-    def call(self: object, request: object, context: grpc.ServicerContext) -> Iterator[Any]:
-        try:
-            yield from method(self, request, context)
-        except Exception as error:
-            _abort(context, error)
-
-    return call
 
 
 def status_of(error: Exception) -> tuple[StatusCode, str]:
@@ -81,7 +40,7 @@ def status_of(error: Exception) -> tuple[StatusCode, str]:
     return StatusCode.INTERNAL, "the server hit a fault of its own; its log has the details"
 
 
-def _abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:
-    if isinstance(error, grpc.RpcError) or cast(Any, context).code():
-        raise error  # the caller has gone, or has already been refused
-    context.abort(*status_of(error))
+def abort(context: Any, error: Exception) -> NoReturn:
+    if not (isinstance(error, grpc.RpcError) or context.code()):  # unless the caller has gone, or was refused already
+        context.abort(*status_of(error))
+    raise error

@@ -10,14 +10,14 @@ from typing import BinaryIO
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from zslengine.model.classes import Scope
 from zslengine.model.core import Model
 from zslengine.model.export import to_onnx
 from zslserver import processes
 from zslserver.errors import RefusalError
+from zslserver.serving.runtime import ClassifyOptions
 from zslserver.store import classifiers
 from zslserver.store.database import Database
-from zslserver.store.models import models, versions
+from zslserver.store.models import loading, versions
 from zslserver.store.tables import Classifier, Version
 
 _LARGE_BYTES = 16 << 20
@@ -25,21 +25,18 @@ _LARGE_BYTES = 16 << 20
 
 @contextmanager
 def exported(
-    database: Database,
-    classifier: Classifier,
-    version: Version,
-    model: Model,
-    scope: Scope,
-    unseen_bias: float,
-    false_reject_rate: float,
+    database: Database, classifier: Classifier, version: Version, model: Model, choices: ClassifyOptions
 ) -> Iterator[BinaryIO]:
     metadata = {"classifier": classifier.name or "", "version": str(version.number), "encoder": classifier.encoder}
-    chosen = model.classes.in_scope(scope)
-    options = {"unseen_bias": unseen_bias, "false_reject_rate": false_reject_rate}
+    scope, unseen_bias, false_reject_rate = choices
+    chosen, options = (
+        model.classes.in_scope(scope),
+        {"unseen_bias": unseen_bias, "false_reject_rate": false_reject_rate},
+    )
     if chosen.sum() * model.classes.records[0, 0].nbytes < _LARGE_BYTES:
         yield io.BytesIO(to_onnx(model, scope, metadata, **options))
         return
-    model.offset(unseen_bias)  # a child could not say what is wrong with these two
+    model.offset(unseen_bias)  # check both options here, since a child could not say what is wrong with them
     if false_reject_rate:
         model.rejector.threshold(false_reject_rate, model.classes.seen[chosen])
     with tempfile.NamedTemporaryFile() as file:
@@ -58,13 +55,15 @@ def exported(
 
 def _stored_model(database: Database, classifier_id: int, number: int) -> Model:
     with database.read() as session:
-        return models.load(session, versions.get(session, classifiers.by_id(session, classifier_id), number)).model
+        return loading.load(session, versions.get(session, classifiers.by_id(session, classifier_id), number)).model
 
 
 if __name__ == "__main__":
-    orders = processes.receive_orders()
+    arguments = processes.receive_arguments()
     try:
-        stored = _stored_model(Database(orders["url"]), *orders["key"])
+        stored = _stored_model(Database(arguments["url"]), *arguments["key"])
     except (RefusalError, SQLAlchemyError):
         sys.exit(1)
-    Path(orders["path"]).write_bytes(to_onnx(stored, orders["scope"], orders["metadata"], **orders["options"]))
+    Path(arguments["path"]).write_bytes(
+        to_onnx(stored, arguments["scope"], arguments["metadata"], **arguments["options"])
+    )

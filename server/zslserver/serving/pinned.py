@@ -1,4 +1,4 @@
-"""Finds the version that a call asks for. Of those that are not live, it keeps the few most lately used."""
+"""Finds the version that a call asks for. Of the versions that are not live, it keeps the few most recently used."""
 
 import threading
 from collections.abc import Callable
@@ -11,10 +11,10 @@ from zslserver.serving.registry import Registry
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers
 from zslserver.store.database import Database
-from zslserver.store.models import models, versions
+from zslserver.store.models import loading, versions
 
 MOST_VERSIONS = 8
-# The other places are kept for calls that need no database.
+# Only so many calls may wait for a version to load, so that those whose version is loaded can still get in.
 MOST_WAITING_CALLS = MOST_OPEN_CALLS * 3 // 4
 
 
@@ -25,7 +25,7 @@ class PinnedVersions:
         self._served: dict[tuple[str, int], ServedVersion] = {}
         # Held to load or to forget, so that a version cannot slip back in just after its deletion.
         self._lock = threading.Lock()
-        registry.budget.cover(self._served)
+        registry.budget.add_cache(self._served)
 
     def get(self, name: str, number: int, at_least: int = 0) -> ServedVersion:
         """The number 0 means the live version."""
@@ -73,7 +73,7 @@ class PinnedVersions:
             if (served := self._served.get((name, number))) is None:
                 with self._database.read() as session:
                     version = versions.get(session, classifiers.named(session, name), number)
-                    loaded = models.load(session, version, self._registry.at_hand(name))
+                    loaded = loading.load(session, version, self._registry.loaded_model(name))
                 if len(held := self._served.copy()) >= MOST_VERSIONS:
                     self._served.pop(min(held, key=lambda key: held[key].used_at), None)
                 served = self._registry.prepared(version, loaded)

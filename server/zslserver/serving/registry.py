@@ -15,8 +15,8 @@ from zslserver.serving.budget import Budget
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers
 from zslserver.store.database import Database
-from zslserver.store.models import models, versions
-from zslserver.store.models.models import LoadedModel
+from zslserver.store.models import loading, versions
+from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Version
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,8 @@ class Registry:
         self._served: dict[str, ServedVersion] = {}
         self._tried: dict[str, tuple[int, int] | None] = {}
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
-        self._making_lock = threading.Lock()
-        budget.cover(self._served)
+        self._locks_lock = threading.Lock()
+        budget.add_cache(self._served)
 
     def get(self, name: str) -> ServedVersion:
         if (served := self._served.get(name)) is None:
@@ -46,18 +46,22 @@ class Registry:
     def serving(self, name: str) -> ServedVersion | None:
         return self._served.get(name)
 
-    def at_hand(self, name: str) -> LoadedModel | None:
-        """The model that is served, from which `models.load` can take what another version shares with it."""
+    def loaded_model(self, name: str) -> LoadedModel | None:
+        """The model that is served, from which `loading.load` can take what another version shares with it."""
         served = self._served.get(name)
         return None if served is None else served.loaded
 
     def lock(self, name: str) -> threading.RLock:
         """Held from reading a classifier's live version to serving it, so that an older never replaces a newer."""
-        with self._making_lock:
+        with self._locks_lock:
             return self._locks.setdefault(name, threading.RLock())
 
-    def load(self, name: str, near: LoadedModel | None = None, wanted: bool = True) -> ServedVersion:
-        """Serve whatever version is live in the database now. One that is not `wanted` gains no claim on memory."""
+    def load(self, name: str, cached: LoadedModel | None = None, is_requested: bool = True) -> ServedVersion:
+        """Serve whatever version is live in the database now.
+
+        `is_requested` is false for a load in the background. That does not count as a use, so the memory budget
+        drops such a version before those that callers have asked for.
+        """
         with self.lock(name), self._database.read() as session:
             before = self._served.get(name)
             try:
@@ -71,9 +75,9 @@ class Registry:
                 self._served.pop(name, None)
             if before is not None and before.number == version.number:
                 return before
-            used_at = monotonic() if wanted else before.used_at if before else 0
+            used_at = monotonic() if is_requested else before.used_at if before else 0
             try:
-                loaded = models.load(session, version, near or self.at_hand(name))
+                loaded = loading.load(session, version, cached or self.loaded_model(name))
             except _UNREADABLE:
                 self.unreadable.add(name)
                 if before is None:
@@ -85,10 +89,10 @@ class Registry:
     def prepared(self, version: Version, loaded: LoadedModel) -> ServedVersion:
         return ServedVersion(version, loaded, self._device, self.budget.enforce)
 
-    def catch_up(self, name: str, near: LoadedModel | None = None, wanted: bool = True) -> None:
+    def catch_up(self, name: str, cached: LoadedModel | None = None, is_requested: bool = True) -> None:
         """Like `load`, but a version that cannot be loaded leaves the last good one serving."""
         try:
-            self.load(name, near, wanted)
+            self.load(name, cached, is_requested)
         except (NotFoundError, NotPossibleError):
             pass
         except SQLAlchemyError:
@@ -110,7 +114,7 @@ class Registry:
                 try:
                     # What no one has asked for is loaded ahead only while half of the budget is free.
                     if name in self._served or name not in live or 2 * self.budget.used_bytes < self.budget.most_bytes:
-                        self.catch_up(name, None, False)
+                        self.catch_up(name, is_requested=False)
                 finally:
                     lock.release()
                 self._tried[name] = live.get(name)
@@ -118,9 +122,9 @@ class Registry:
 
     def _fall_back(self, session: Session, name: str, live: Version, used_at: float) -> None:
         """Serve what a server that had been running all along would: the last version that can be read."""
-        for version in versions.forerunners(session, live):
+        for version in versions.fallbacks(session, live):
             with suppress(*_UNREADABLE):
-                self._serve(name, version, models.load(session, version), used_at)
+                self._serve(name, version, loading.load(session, version), used_at)
                 log.error("version %d of %r cannot be read, so version %d serves", live.number, name, version.number)
                 return
 

@@ -15,14 +15,14 @@ from zslengine.model.classes import Scope
 from zslengine.model.export import served_graph
 from zslserver.errors import LimitError
 from zslserver.serving.sessions import Session
-from zslserver.store.models.models import LoadedModel
+from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Version
 
 _SURELY_USABLE = LARGEST_VALUE**2 / 2
 
 
-class Question(NamedTuple):
-    """How some rows are to be classified."""
+class ClassifyOptions(NamedTuple):
+    """Which classes to choose among, how far to favour the unseen ones, and how readily to answer "none of these"."""
 
     scope: Scope = "all"
     unseen_bias: float = 0.0
@@ -30,9 +30,9 @@ class Question(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _ResolvedScope:
     head: int
-    mask: Floats
+    mask: Floats  # added to the logits: 0 in the scope, and minus infinity outside
     seen: Mask  # of the classes in scope
 
 
@@ -47,41 +47,41 @@ class ServedVersion:
         self._sessions: dict[tuple[int, bool, bool], Session] = {}
         self._offset = np.array([self.model.offset(0)], np.float32)
         self._building = threading.Lock()
-        self._group_plans: dict[str, _Plan] = {}
+        self._named_scopes: dict[str, _ResolvedScope] = {}
         self._session(0, rejecting=False, one_row=True)  # a model that cannot run must fail here
 
     def classify(
-        self, features: Floats, top_k: int, question: Question, first_row: int = 0
+        self, features: Floats, top_k: int, options: ClassifyOptions, first_row: int = 0
     ) -> tuple[Indexes, Floats, Mask | None]:
         """Each row's best classes, as positions in the model; their probabilities; and whether it is rejected."""
         if top_k < 0:
             raise InvalidInputError(f"top_k is {top_k}; ask for one class or more")
-        rows, plan = self._checked(features, first_row), self._plan(question.scope)
-        top_k = min(max(top_k, 1), len(plan.seen))
+        rows, resolved = self._checked(features, first_row), self._resolve(options.scope)
+        top_k = min(max(top_k, 1), len(resolved.seen))
         _check_size(len(rows) * top_k, "rows x top_k")
-        best, shares = np.empty((len(rows), top_k), np.int64), np.empty((len(rows), top_k), np.float32)
-        rejected = np.empty(len(rows), bool) if question.false_reject_rate else None
-        for block, logits, probabilities in self._run(rows, plan, question, rejected):
+        best, top = np.empty((len(rows), top_k), np.int64), np.empty((len(rows), top_k), np.float32)
+        rejected = np.empty(len(rows), bool) if options.false_reject_rate else None
+        for block, logits, probabilities in self._run(rows, resolved, options, rejected):
             best[block] = top_columns(logits, top_k)
-            shares[block] = probabilities[np.arange(len(logits))[:, None], best[block]]
-        return best, shares, rejected
+            top[block] = probabilities[np.arange(len(logits))[:, None], best[block]]
+        return best, top, rejected
 
-    def distribution(self, features: Floats, question: Question) -> tuple[Floats, Mask | None]:
+    def distribution(self, features: Floats, options: ClassifyOptions) -> tuple[Floats, Mask | None]:
         """Each row's probability for every class of the model, 0 outside the scope; and whether it is rejected."""
-        rows, plan = self._checked(features, 0), self._plan(question.scope)
-        _check_size(len(rows) * len(plan.mask), "rows x classes")
-        table = np.empty((len(rows), len(plan.mask)), np.float32)
-        rejected = np.empty(len(rows), bool) if question.false_reject_rate else None
-        for block, _, probabilities in self._run(rows, plan, question, rejected):
+        rows, resolved = self._checked(features, 0), self._resolve(options.scope)
+        _check_size(len(rows) * len(resolved.mask), "rows x classes")
+        table = np.empty((len(rows), len(resolved.mask)), np.float32)
+        rejected = np.empty(len(rows), bool) if options.false_reject_rate else None
+        for block, _, probabilities in self._run(rows, resolved, options, rejected):
             table[block] = probabilities
         return table, rejected
 
     def best_of_one(self, row: Floats, scope: Scope) -> tuple[int, Floats]:
-        """`classify` for the commonest call, one row's one best class, with none of the cost of handling arrays."""
-        row, plan = self._checked(row, 0), self._plan(scope)
-        logits, probabilities = self._session(plan.head, False, True).run(row, plan.mask, self._offset)
+        """A quicker `classify` for the commonest call, which asks for the one best class of one row."""
+        row, resolved = self._checked(row, 0), self._resolve(scope)
+        logits, probabilities = self._session(resolved.head, False, True).run(row, resolved.mask, self._offset)
         best = int(logits.argmax())
-        return best, probabilities[0, best]
+        return best, probabilities[:, best : best + 1]
 
     def _checked(self, features: Floats, first_row: int) -> Floats:
         width = self.model.core.feature_width
@@ -91,20 +91,20 @@ class ServedVersion:
         return checked_matrix(features, "features", width, first_row)
 
     def _run(
-        self, rows: Floats, plan: _Plan, question: Question, rejected: Mask | None
+        self, rows: Floats, resolved: _ResolvedScope, options: ClassifyOptions, rejected: Mask | None
     ) -> Iterator[tuple[slice, Floats, Floats]]:
         """Yield each block's logits and probabilities, and fill in `rejected`."""
-        offset, rate = np.array([self.model.offset(question.unseen_bias)], np.float32), question.false_reject_rate
-        threshold = self.model.rejector.threshold(rate, plan.seen) if rate else 0.0
-        session = self._session(plan.head, bool(rate), len(rows) == 1)
-        for block in blocks(len(rows), max(rows.shape[1], len(plan.mask))):
-            logits, probabilities, *familiarity = session.run(rows[block], plan.mask, offset)
+        offset, rate = np.array([self.model.offset(options.unseen_bias)], np.float32), options.false_reject_rate
+        threshold = self.model.rejector.threshold(rate, resolved.seen) if rate else 0.0
+        session = self._session(resolved.head, bool(rate), len(rows) == 1)
+        for block in blocks(len(rows), max(rows.shape[1], len(resolved.mask))):
+            logits, probabilities, *familiarity = session.run(rows[block], resolved.mask, offset)
             if rejected is not None:
                 rejected[block] = familiarity[0] < threshold
             yield block, logits, probabilities
 
     def _session(self, head: int, rejecting: bool, one_row: bool) -> Session:
-        """Each is built on first use.
+        """Each session is built on first use.
 
         ONNX Runtime copies and rearranges weights, which speeds batches up but would be most of what a change of
         classes costs. One row gains nothing by it, so on the CPU its session takes the records as an input.
@@ -118,15 +118,15 @@ class ServedVersion:
             self._on_growth()
         return self._sessions[key]
 
-    def _plan(self, scope: Scope) -> _Plan:
-        if isinstance(scope, str) and scope in self._group_plans:
-            return self._group_plans[scope]
+    def _resolve(self, scope: Scope) -> _ResolvedScope:
+        if isinstance(scope, str) and scope in self._named_scopes:
+            return self._named_scopes[scope]
         chosen = self.model.classes.in_scope(scope)
         mask = np.where(chosen, 0, -np.inf).astype(np.float32)
-        plan = _Plan(self.model.head_for(chosen), mask, self.model.classes.seen[chosen])
+        resolved = _ResolvedScope(self.model.head_for(chosen), mask, self.model.classes.seen[chosen])
         if isinstance(scope, str):
-            self._group_plans[scope] = plan
-        return plan
+            self._named_scopes[scope] = resolved
+        return resolved
 
 
 def _check_size(count: int, what: str) -> None:
@@ -135,7 +135,7 @@ def _check_size(count: int, what: str) -> None:
 
 
 def _byte_count(part: object) -> int:
-    """Of the arrays in a model, or in any part of one."""
+    """The size of the arrays in a model, or in any part of one."""
     if isinstance(part, np.ndarray):
         return part.nbytes
     if is_dataclass(part):

@@ -32,6 +32,19 @@ def defined_between(classifier_id: int, earlier: int, later: int) -> ColumnEleme
     return and_(defined_at(classifier_id, later), ClassDefinition.first_revision > earlier)
 
 
+def begun_between(session: Session, classifier_id: int, earlier: int, later: int) -> list[ClassDefinition]:
+    rows = session.scalars(select(ClassDefinition).where(defined_between(classifier_id, earlier, later)))
+    return sorted(rows, key=lambda row: row.class_id)  # ORDER BY would tempt SQLite to read every class
+
+
+def ended_since(session: Session, classifier_id: int, revision: int) -> Sequence[ClassDefinition]:
+    """The definitions that this revision had, and that have since been changed or removed."""
+    query = select(ClassDefinition).where(
+        defined_at(classifier_id, revision), ClassDefinition.end_revision.is_not(None)
+    )
+    return session.scalars(query.order_by(ClassDefinition.class_id)).all()
+
+
 def ended_between(session: Session, classifier_id: int, earlier: int, later: int) -> list[int]:
     """The ids of the classes that were changed or removed."""
     query = select(ClassDefinition.class_id).filter_by(classifier_id=classifier_id)
@@ -56,7 +69,7 @@ def current(
 def with_seen(
     session: Session, source: Version | Snapshot, after_id: int = 0, size: int | None = None
 ) -> list[tuple[ClassDefinition, bool]]:
-    """Where there is no version, a class is seen if it has samples to train on."""
+    """Each class, and whether it is seen. Where there is no version, a class is seen if it has training samples."""
     definitions = at_revision(session, source.classifier_id, source.class_revision, after_id, size)
     if isinstance(source, Snapshot):
         trained = source.trained_class_ids(session)
@@ -73,9 +86,19 @@ def as_arrays(session: Session, source: Version | Snapshot, width: int) -> tuple
 
 
 def ids_by_name(session: Session, classifier_id: int, revision: int) -> dict[str, int]:
-    """In the order of a model's classes."""
+    """The entries are in the order of a model's classes."""
     query = select(ClassDefinition.name, ClassDefinition.class_id).where(defined_at(classifier_id, revision))
     return dict(session.execute(query.order_by(ClassDefinition.class_id)).all())
+
+
+def labels(session: Session, snapshot: Snapshot) -> dict[int, tuple[str, bool]]:
+    """Each class's name, and whether it is removed. A class that the snapshot lacks goes by its last name."""
+    held = ClassDefinition.holds_at(snapshot.class_revision).label("held")
+    query = select(ClassDefinition.class_id, ClassDefinition.name, ClassDefinition.end_revision, held)
+    rows = session.execute(
+        query.filter_by(classifier_id=snapshot.classifier_id).order_by(held, ClassDefinition.first_revision)
+    )
+    return {class_id: (name, not is_held and end is not None) for class_id, name, end, is_held in rows}
 
 
 def revise(
@@ -84,13 +107,13 @@ def revise(
     """Make the next revision. The classifier must be locked."""
     classifier.class_revision += 1
     classifier.class_count += len(begun) - len(ended)
-    classifier.last_class_id = max([classifier.last_class_id, *(own.class_id for own in begun)])
+    classifier.last_class_id = max([classifier.last_class_id, *(row.class_id for row in begun)])
     for piece in in_pieces([row.id for row in ended]):
         ending = update(ClassDefinition).where(ClassDefinition.id.in_(piece))
         session.execute(ending.values(end_revision=classifier.class_revision))
     if begun:
         common = {"classifier_id": classifier.id, "first_revision": classifier.class_revision}
-        session.connection().execute(insert(ClassDefinition), [own._asdict() | common for own in begun])
+        session.connection().execute(insert(ClassDefinition), [row._asdict() | common for row in begun])
 
 
 def prototypes_of(definitions: Iterable[ClassDefinition], width: int) -> Floats:

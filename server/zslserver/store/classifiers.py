@@ -6,24 +6,14 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from zslapi.limits import WIDEST_ROW
-from zslengine.checks import check_name, check_names, quoted, suggestion
-from zslengine.data import check_shared_space
-from zslengine.errors import InvalidInputError
+from zslengine.checks import check_name, quoted, suggestion
 from zslserver.errors import AlreadyExistsError, NotFoundError
 from zslserver.store.tables import Classifier
-from zslserver.store.training import jobs
 
 _MOST_SUGGESTIONS = 1000
 
 
-def create(session: Session, classifier: Classifier) -> int:
-    check_name(classifier.name or "", "classifier.name")
-    _check_columns("feature_width", classifier.feature_width, "feature_names", classifier.feature_names)
-    _check_columns("prototype_width", classifier.prototype_width, "attribute_names", classifier.attribute_names)
-    check_shared_space(classifier.shared_space, classifier.feature_width, classifier.prototype_width)
-    if classifier.encoder:
-        check_name(classifier.encoder, "classifier.encoder")
+def add(session: Session, classifier: Classifier) -> int:
     taken = AlreadyExistsError(f"a classifier named {classifier.name!r} exists; choose another name, or delete it")
     session.add(classifier)
     try:
@@ -59,20 +49,3 @@ def live_versions(session: Session) -> dict[str, tuple[int, int]]:
     """Each trained classifier's id and live version, by name."""
     query = select(Classifier.name, Classifier.id, Classifier.live_version).where(Classifier.live_version > 0)
     return {name: (classifier_id, version) for name, classifier_id, version in session.execute(query) if name}
-
-
-def delete(session: Session, name: str) -> list[int]:
-    """Free the name at once, and return the jobs that this cancels. The sweeper removes the rest, in pieces."""
-    classifier = named(session, name, lock=True)
-    # Jobs first: on PostgreSQL a new name blocks foreign keys, which a job may be about to check under its own lock.
-    cancelled = jobs.cancel_all(session, classifier.id)
-    classifier.name = None
-    return cancelled
-
-
-def _check_columns(width_field: str, width: int, names_field: str, names: Sequence[str]) -> None:
-    if not 1 <= width <= WIDEST_ROW:
-        raise InvalidInputError(f"classifier.{width_field} is {width}; give a width from 1 to {WIDEST_ROW}")
-    if len(names) not in (0, width):
-        raise InvalidInputError(f"classifier.{names_field} has {len(names)} names; give {width}, or none")
-    check_names(names, f"classifier.{names_field}")

@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session, sessionmaker
 
 from zslengine.errors import InvalidInputError
@@ -28,7 +27,6 @@ _POSTGRESQL_DEFAULTS = {
     "keepalives_idle": "5",
     "keepalives_interval": "2",
 }
-_IDLE_TRANSACTION_ENDED = "25P03"
 
 Item = TypeVar("Item")
 
@@ -39,7 +37,7 @@ def sqlite_url(data_dir: Path) -> str:
 
 
 def existing_sqlite_file(url: str) -> Path | None:
-    """None for PostgreSQL. SQLite would make a missing file, and so hide a mistyped path."""
+    """Return None for PostgreSQL. A missing file is refused: SQLite would make it, and so hide a mistyped path."""
     parsed = _checked_url(url)
     if parsed.drivername != "sqlite":
         return None
@@ -73,7 +71,7 @@ class Database:
         self._writers = sessionmaker(writer, expire_on_commit=False)
 
     def read(self) -> AbstractContextManager[Session]:
-        """One consistent snapshot."""
+        """A transaction that sees one consistent snapshot."""
         return self._readers.begin()
 
     def write(self) -> AbstractContextManager[Session]:
@@ -106,20 +104,6 @@ class Database:
         self.engine.dispose()
 
 
-def is_outage(error: BaseException) -> bool:
-    """Whether the database is down, busy or full, so that the same work may succeed later."""
-    if isinstance(error, OperationalError | InterfaceError | PoolTimeoutError):
-        return True
-    return isinstance(error, DBAPIError) and (
-        error.connection_invalidated or getattr(error.orig, "sqlstate", "") == _IDLE_TRANSACTION_ENDED
-    )
-
-
-def cause_of(error: BaseException) -> str:
-    """The driver's own words, on one line. SQLAlchemy's add the statement."""
-    return " ".join(str(getattr(error, "orig", error)).split())
-
-
 def is_sqlite(session: Session) -> bool:
     return session.get_bind().dialect.name == "sqlite"
 
@@ -130,7 +114,7 @@ def upsert(session: Session, table: type[Table]) -> sqlite.Insert | postgresql.I
 
 
 def in_pieces(values: Iterable[Item]) -> list[list[Item]]:
-    """For IN, since a statement takes only so many parameters."""
+    """Split the values of an IN clause, since a statement takes only so many parameters."""
     items = list(values)
     return [items[start : start + _MOST_PARAMETERS] for start in range(0, len(items), _MOST_PARAMETERS)]
 

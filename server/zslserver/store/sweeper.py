@@ -13,7 +13,6 @@ from zslserver.store.blobs import DISCARDED
 from zslserver.store.database import Database
 from zslserver.store.requests import REMEMBERED_FOR
 from zslserver.store.tables import (
-    OPEN_STATES,
     Blob,
     BlobChunk,
     Chunk,
@@ -31,6 +30,7 @@ from zslserver.store.tables import (
     Version,
     now,
 )
+from zslserver.values import OPEN_STATES
 
 _ROWS_A_PIECE = 500
 _CHUNKS_A_PIECE = 4
@@ -82,10 +82,10 @@ def _discard_unowned_blobs(database: Database) -> None:
 
 
 def _is_outdated_record() -> ColumnElement[bool]:
-    """Only an ended definition's, which no new version can have. Training's stay, as later records start from them."""
-    own_model = Version.model_id == ClassRecord.model_id
+    """The record of an ended definition that no version serves. Those from training stay: later ones start there."""
+    same_model = Version.model_id == ClassRecord.model_id
     in_span = Version.class_revision.between(ClassDefinition.first_revision, ClassDefinition.end_revision - 1)
-    served = select(Version.number).where(own_model, in_span).correlate_except(Version).exists()
+    served = select(Version.number).where(same_model, in_span).correlate_except(Version).exists()
     trained = select(Job.id).join(StoredModel).where(StoredModel.id == ClassRecord.model_id)
     trained = trained.where(ClassDefinition.holds_at(Job.class_revision)).correlate_except(Job, StoredModel)
     unused = select(ClassDefinition.id).where(
@@ -96,14 +96,14 @@ def _is_outdated_record() -> ColumnElement[bool]:
 
 def _is_outdated_definition() -> ColumnElement[bool]:
     """The last definition of a removed class stays if it has samples, since it is what names their label."""
-    own, later = ClassDefinition, aliased(ClassDefinition)
-    recorded = select(ClassRecord.model_id).where(ClassRecord.definition_id == own.id)
+    old, later = ClassDefinition, aliased(ClassDefinition)
+    recorded = select(ClassRecord.model_id).where(ClassRecord.definition_id == old.id)
     awaited = select(Job.id).where(
-        Job.classifier_id == own.classifier_id, Job.state.in_(OPEN_STATES), own.holds_at(Job.class_revision)
+        Job.classifier_id == old.classifier_id, Job.state.in_(OPEN_STATES), old.holds_at(Job.class_revision)
     )
-    newer = select(later.id).filter_by(classifier_id=own.classifier_id, class_id=own.class_id).where(later.id > own.id)
-    labelled = select(Sample.position).filter_by(classifier_id=own.classifier_id, class_id=own.class_id)
-    return and_(own.id.in_(_ENDED), ~recorded.exists(), ~awaited.exists(), or_(newer.exists(), ~labelled.exists()))
+    newer = select(later.id).filter_by(classifier_id=old.classifier_id, class_id=old.class_id).where(later.id > old.id)
+    labelled = select(Sample.position).filter_by(classifier_id=old.classifier_id, class_id=old.class_id)
+    return and_(old.id.in_(_ENDED), ~recorded.exists(), ~awaited.exists(), or_(newer.exists(), ~labelled.exists()))
 
 
 def _delete(database: Database, table: type[Table], condition: ColumnElement[bool]) -> None:
@@ -119,13 +119,13 @@ def _delete(database: Database, table: type[Table], condition: ColumnElement[boo
 
 
 def _delete_blob(database: Database, blob_id: int) -> None:
-    own = BlobChunk.blob_id == blob_id
+    of_blob = BlobChunk.blob_id == blob_id
     shared = select(BlobChunk.position).where(BlobChunk.digest == Chunk.digest).exists()
     while True:
         with database.write_piece() as session:
             connection = session.connection()
-            piece = select(BlobChunk.position).where(own).limit(_CHUNKS_A_PIECE)
-            unlink = delete(BlobChunk).where(own, BlobChunk.position.in_(piece)).returning(BlobChunk.digest)
+            piece = select(BlobChunk.position).where(of_blob).limit(_CHUNKS_A_PIECE)
+            unlink = delete(BlobChunk).where(of_blob, BlobChunk.position.in_(piece)).returning(BlobChunk.digest)
             digests = connection.scalars(unlink).all()
             connection.execute(delete(Chunk).where(Chunk.digest.in_(digests), ~shared))
             if not digests:

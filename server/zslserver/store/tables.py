@@ -1,7 +1,6 @@
 """The schema. A change here needs a migration in `zslmigrations`. Times are UTC; vectors are little-endian float32."""
 
 from datetime import UTC, datetime
-from enum import StrEnum
 from typing import Annotated, Any, ClassVar
 
 from sqlalchemy import (
@@ -22,6 +21,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from zslserver.values import JobState
+
 Key = Annotated[int, mapped_column(primary_key=True)]
 Json = dict[str, Any]
 # SQLite would otherwise give a deleted row's id to a new one, which caches and queued work would mistake for it.
@@ -30,23 +31,6 @@ _FRESH_IDS = {"sqlite_autoincrement": True}
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
-
-
-class Split(StrEnum):
-    TRAIN = "train"
-    TEST = "test"
-    UNLABELED = "unlabeled"
-
-
-class JobState(StrEnum):
-    QUEUED = "queued"
-    RUNNING = "running"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-
-
-OPEN_STATES = (JobState.QUEUED, JobState.RUNNING)
 
 
 class Table(DeclarativeBase):
@@ -107,7 +91,7 @@ class Classifier(Table):
 
 
 class ClassDefinition(Revised, Table):
-    """Any change of a class begins a new one, even a change of its examples alone: it needs a new record."""
+    """Any change of a class begins a new definition. Even new examples do, since they need a new record."""
 
     __tablename__ = "class_definitions"
     __table_args__ = (
@@ -163,7 +147,7 @@ class SampleBatch(Table):
 
 
 class Sample(Revised, Table):
-    """An edit ends a sample's row and begins another. None counts once a later batch has the same `sample_id`."""
+    """An edit ends a sample's row and begins another. A later batch with the same `sample_id` replaces the sample."""
 
     __tablename__ = "samples"
     __table_args__ = (Index(None, "classifier_id", "sample_id"), Index(None, "classifier_id", "class_id"))
@@ -179,7 +163,7 @@ class Sample(Revised, Table):
 
 
 class Job(Table):
-    """The two revisions fix its classes and its batches of samples."""
+    """A job trains on the classes and samples as they stood at its two revisions."""
 
     __tablename__ = "jobs"
     __table_args__ = _FRESH_IDS

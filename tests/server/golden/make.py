@@ -14,7 +14,7 @@ from tests.server.golden.facts import KEYS, NAME, facts_of
 from tests.server.harness import Server
 from tests.worlds import make_world
 from zslclient import ClassChange
-from zslserver.store import keys
+from zslserver.service import keys
 from zslserver.store.tables import ApiKey
 
 WORLD = make_world(classes=8, rows_a_class=10, feature_width=5, prototype_width=3)
@@ -93,7 +93,7 @@ def main():
             with server.database.write() as session:
                 for name in KEYS:
                     session.add(ApiKey(name=name, role="classify", digest=keys.digest_of(name)))
-                keys.revoke(session, KEYS[1])
+            keys.revoke_key(server.database, KEYS[1])
         with closing(sqlite3.connect(Path(folder, "zsl.sqlite3"))) as database:
             database.executescript("PRAGMA journal_mode=DELETE; PRAGMA page_size=512")  # small pages, a small file
             database.execute("VACUUM INTO ?", [str(target)])

@@ -1,4 +1,4 @@
-"""Admits or refuses each call before any of its messages is read."""
+"""Admits or refuses each call before any of its messages is read, and turns its errors into status codes."""
 
 import os
 import sys
@@ -11,74 +11,79 @@ import grpc
 from grpc import ServicerContext, StatusCode
 
 from zslapi.limits import MOST_OPEN_CALLS, RETRY_HINT
-from zslserver.rpc.admission import access
-from zslserver.rpc.admission.access import KeyRing, Refusal
+from zslserver.errors import LimitError, RefusalError
 from zslserver.rpc.admission.lanes import Lane
+from zslserver.rpc.admission.policy import CallKind, policy_of
+from zslserver.rpc.status import abort, status_of
+from zslserver.service.keys import KeyRing
 
 Handler = Any  # a `grpc.RpcMethodHandler`, of any of the four shapes
-OnEnd = Callable[[str, StatusCode, float], None]  # a call's method, outcome and seconds
+OnEnd = Callable[[str, StatusCode, float], None]  # takes a call's method, outcome and seconds
 
 _RETRY_MILLISECONDS = "200"
-_LANES = ("classification", "classification stream", "management", "transfer", "watch", "health", "health watch")
-_RUNNERS = {"classification": max(os.cpu_count() or 0, 2)}
+_RUNNERS = {CallKind.CLASSIFICATION: max(os.cpu_count() or 0, 2)}
 
 
-class Door(grpc.ServerInterceptor):
+class AdmissionInterceptor(grpc.ServerInterceptor):
     def __init__(self, keys: KeyRing | None, on_end: OnEnd | None) -> None:
-        self.lanes = {name: Lane(name, _RUNNERS.get(name, sys.maxsize)) for name in _LANES}
+        self.lanes = {kind: Lane(kind.value, _RUNNERS.get(kind, sys.maxsize)) for kind in CallKind}
         self._keys, self._on_end = keys, on_end
-        self._entrances: dict[str, _Entrance] = {}
+        self._methods: dict[str, _GuardedMethod] = {}
 
     def intercept_service(self, continuation: Callable[[Any], Handler], details: grpc.HandlerCallDetails) -> Handler:
         """gRPC calls this on its one polling thread, so it must never wait."""
-        method = details.method
-        if (entrance := self._entrances.get(method)) is None:
+        name = details.method
+        if (method := self._methods.get(name)) is None:
             if (handler := continuation(details)) is None:
                 return None
-            lane = self.lanes[_lane_of(method, handler.request_streaming or handler.response_streaming)]
-            entrance = self._entrances[method] = _Entrance(method, handler, lane, self._keys, self._on_end)
-        if refusal := entrance.refusal(details.invocation_metadata):
-            return self._refusing(method, refusal)
-        if not entrance.lane.makes_room():
-            message = f"the server has {MOST_OPEN_CALLS} {entrance.lane.name} calls open; try again, or add a server"
-            return self._refusing(method, Refusal(StatusCode.RESOURCE_EXHAUSTED, message))
-        return entrance.handler
+            method = self._methods[name] = _GuardedMethod(name, handler, self.lanes, self._keys, self._on_end)
+        if refusal := method.refusal(details.invocation_metadata):
+            return self._refusing(name, refusal)
+        if not method.lane.makes_room():
+            message = f"the server has {MOST_OPEN_CALLS} {method.lane.name} calls open; try again, or add a server"
+            return self._refusing(name, LimitError(message))
+        return method.handler
 
-    def _refusing(self, method: str, refusal: Refusal) -> Handler:
+    def _refusing(self, name: str, refusal: RefusalError) -> Handler:
         def refuse(_: object, context: ServicerContext) -> None:
+            code, message = status_of(refusal)
             if self._on_end is not None:
-                self._on_end(method, refusal.code, 0)
-            if refusal.code == StatusCode.RESOURCE_EXHAUSTED:
+                self._on_end(name, code, 0)
+            if code == StatusCode.RESOURCE_EXHAUSTED:
                 context.set_trailing_metadata(((RETRY_HINT, _RETRY_MILLISECONDS),))
-            context.abort(*refusal)
+            context.abort(code, message)
 
         return grpc.stream_unary_rpc_method_handler(refuse)
 
 
-class _Entrance:
+class _GuardedMethod:
     """One RPC. It is served as if its requests were a stream, since only then can a silent caller be noticed."""
 
-    def __init__(self, method: str, inner: Handler, lane: Lane, keys: KeyRing | None, on_end: OnEnd | None) -> None:
-        self.lane, self._method, self._on_end = lane, method, on_end
-        self._role, self._keys = access.role_needed(method), keys
-        self._takes_stream = inner.request_streaming
+    def __init__(
+        self, name: str, inner: Handler, lanes: dict[CallKind, Lane], keys: KeyRing | None, on_end: OnEnd | None
+    ) -> None:
         self._serve = inner.unary_unary or inner.stream_unary or inner.unary_stream or inner.stream_stream
+        self._role, kind = policy_of(self._serve)
+        self.lane, self._name, self._keys, self._on_end = lanes[kind], name, keys, on_end
+        self._takes_stream = inner.request_streaming
         behaviour: Any = partial(self._replies if inner.response_streaming else self._reply)
-        behaviour.experimental_thread_pool = lane
+        behaviour.experimental_thread_pool = self.lane
         make = (
             grpc.stream_stream_rpc_method_handler if inner.response_streaming else grpc.stream_unary_rpc_method_handler
         )
         self.handler: Handler = make(behaviour, inner.request_deserializer, inner.response_serializer)
 
-    def refusal(self, metadata: Any) -> Refusal | None:
+    def refusal(self, metadata: Any) -> RefusalError | None:
         if self._keys is None or self._role is None:
             return None
-        return self._keys.refusal(access.digest_in(metadata), self._role)
+        return self._keys.refusal(_bearer_key(metadata), self._role)
 
     def _reply(self, requests: Iterator[Any], context: ServicerContext) -> Any:
         started = monotonic()
         try:
             return self._serve(self._argument(requests, context), context)
+        except Exception as error:
+            abort(context, error)
         finally:
             self._end(context, started)
 
@@ -86,12 +91,14 @@ class _Entrance:
         started, waiting = monotonic(), self.lane.waiting
         try:
             for reply in self._serve(self._argument(requests, context), context):
-                self._check_again(context)
+                self._check_key_again(context)
                 waiting[context] = monotonic()
                 yield reply
                 waiting.pop(context, None)
                 if not context.is_active():
                     return
+        except Exception as error:
+            abort(context, error)
         finally:
             waiting.pop(context, None)
             self._end(context, started)
@@ -105,7 +112,7 @@ class _Entrance:
 
     def _stream(self, requests: Iterator[Any], context: ServicerContext) -> Iterator[Any]:
         while (request := self._next(requests, context)) is not None:
-            self._check_again(context)
+            self._check_key_again(context)
             yield request
 
     def _next(self, requests: Iterator[Any], context: ServicerContext) -> Any:
@@ -115,22 +122,21 @@ class _Entrance:
         finally:
             self.lane.waiting.pop(context, None)
 
-    def _check_again(self, context: ServicerContext) -> None:
+    def _check_key_again(self, context: ServicerContext) -> None:
         """A stream ends at its first message after its key is revoked."""
         if refusal := self.refusal(context.invocation_metadata()):
-            context.abort(*refusal)
+            raise refusal
 
     def _end(self, context: Any, started: float) -> None:
         if self._on_end is not None:
             code = context.code() or (StatusCode.OK if context.is_active() else StatusCode.CANCELLED)
-            self._on_end(self._method, code, monotonic() - started)
+            self._on_end(self._name, code, monotonic() - started)
 
 
-def _lane_of(method: str, streams: bool) -> str:
-    if method.startswith(access.HEALTH):
-        return "health watch" if streams else "health"
-    if method.startswith(access.INFERENCE):
-        return "classification stream" if streams else "classification"
-    if method.endswith("/WatchJob"):
-        return "watch"
-    return "transfer" if streams else "management"
+def _bearer_key(metadata: Any) -> str | None:
+    for name, value in metadata:
+        if name == "authorization" and isinstance(value, str):
+            scheme, _, key = value.partition(" ")
+            if scheme.lower() == "bearer":
+                return key.strip()
+    return None

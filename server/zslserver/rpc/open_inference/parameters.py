@@ -9,7 +9,7 @@ from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Scope
 from zslserver.errors import LimitError
 from zslserver.rpc.open_inference.messages import Message
-from zslserver.serving.runtime import Question
+from zslserver.serving.runtime import ClassifyOptions
 
 _OUTPUTS = ("probabilities", "class_names", "rejected")
 
@@ -20,14 +20,14 @@ def version_of(text: str) -> int:
     return int(text or 0)
 
 
-def question_of(parameters: Message) -> Question:
+def options_of(parameters: Message) -> ClassifyOptions:
     """Parameters of other names are ignored, since clients send some of their own."""
     bias, rate = (number_of(parameters, name, float) for name in ("unseen_bias", "false_reject_rate"))
-    return Question(_scope_of(_value(parameters, "scope", "all")), bias, rate)
+    return ClassifyOptions(_scope_of(_value(parameters, "scope", "all")), bias, rate)
 
 
 def outputs_of(request: Message) -> dict[str, int]:
-    """By name, the number of best classes to give in place of the tensor, or 0."""
+    """Map each output that is asked for to the number of best classes to give in its place, or to 0 for the tensor."""
     wanted = {}
     for output in request.outputs:
         if output.name not in _OUTPUTS or output.name in wanted:

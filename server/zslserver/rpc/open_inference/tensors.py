@@ -20,7 +20,7 @@ _INPUT_TYPES = {"FP16": ("<f2", ""), "FP32": ("<f4", "fp32_contents"), "FP64": (
 def features_of(request: Message) -> Floats:
     """A matrix, or one row as a vector."""
     if len(request.inputs) != 1 or request.inputs[0].name != INPUT:
-        found = ", ".join(quoted(own.name) for own in request.inputs[:3]) or "empty"
+        found = ", ".join(quoted(tensor.name) for tensor in request.inputs[:3]) or "empty"
         raise InvalidInputError(f"inputs is {found}; send one tensor, named {INPUT!r}")
     (tensor,), raw = request.inputs, request.raw_input_contents
     if tensor.datatype not in _INPUT_TYPES:
@@ -52,6 +52,6 @@ def add_numbers(response: Message, name: str, values: NDArray[Any], raw: bool) -
 def add_texts(response: Message, name: str, texts: Sequence[str], shape: Sequence[int], raw: bool) -> None:
     tensor, encoded = response.outputs.add(name=name, datatype="BYTES", shape=shape), map(str.encode, texts)
     if raw:
-        response.raw_output_contents.append(b"".join(len(own).to_bytes(4, "little") + own for own in encoded))
+        response.raw_output_contents.append(b"".join(len(text).to_bytes(4, "little") + text for text in encoded))
     else:
         tensor.contents.bytes_contents.extend(encoded)

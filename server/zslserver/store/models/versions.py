@@ -1,15 +1,15 @@
 """Versions: a model, and one revision of the classes. Whatever changes them needs the classifier locked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import Row, and_, delete, func, select
+from sqlalchemy import Row, delete, func, select
 from sqlalchemy.orm import Session
 
-from zslengine.errors import InvalidInputError, NotPossibleError
+from zslengine.errors import NotPossibleError
 from zslserver.errors import NotFoundError
-from zslserver.store.tables import OPEN_STATES, Classifier, Job, Json, StoredModel, Version
+from zslserver.store.tables import Classifier, Job, Json, StoredModel, Version
 
-_MOST_FORERUNNERS = 5
+_MOST_FALLBACKS = 5
 
 
 def get(session: Session, classifier: Classifier, number: int = 0) -> Version:
@@ -24,26 +24,19 @@ def get(session: Session, classifier: Classifier, number: int = 0) -> Version:
     return version
 
 
-def numbered(session: Session, classifier: Classifier, number: int) -> Version:
-    """For a write, which must not fall on the live version because a field was left unset."""
-    if not number:
-        raise InvalidInputError("version is 0; give the number of a version")
-    return get(session, classifier, number)
-
-
 def page(session: Session, classifier_id: int, before: int, size: int) -> Sequence[Row[Version, StoredModel]]:
     query = select(Version, StoredModel).join(StoredModel, Version.model_id == StoredModel.id)
     query = query.where(Version.classifier_id == classifier_id, Version.number < before)
     return session.execute(query.order_by(Version.number.desc()).limit(size)).all()
 
 
-def forerunners(session: Session, version: Version) -> Sequence[Version]:
-    """Newest first: the last version before this one of each of the latest models that have been live."""
-    own = Version.classifier_id == version.classifier_id
+def fallbacks(session: Session, version: Version) -> Sequence[Version]:
+    """What may serve if this version is damaged: the last version of each earlier model that was live, newest first."""
+    of_classifier = Version.classifier_id == version.classifier_id
     last = select(func.max(Version.number)).join(StoredModel).join(Job).group_by(Version.model_id)
-    last = last.where(own, Version.number < version.number, ~Job.unpromoted | StoredModel.promoted)
-    query = select(Version).where(own, Version.number.in_(last.scalar_subquery().correlate(None)))
-    return session.scalars(query.order_by(Version.number.desc()).limit(_MOST_FORERUNNERS)).all()
+    last = last.where(of_classifier, Version.number < version.number, ~Job.unpromoted | StoredModel.promoted)
+    query = select(Version).where(of_classifier, Version.number.in_(last.scalar_subquery().correlate(None)))
+    return session.scalars(query.order_by(Version.number.desc()).limit(_MOST_FALLBACKS)).all()
 
 
 def exists(session: Session, name: str, classifier_id: int, number: int) -> bool:
@@ -78,28 +71,10 @@ def publish(
     return version.number
 
 
-def remove(session: Session, classifier: Classifier, number: int) -> None:
-    version = numbered(session, classifier, number)
-    if number == classifier.live_version:
-        raise NotPossibleError(f"version {number} is live; promote or roll back to another before deleting it")
-    if job_id := _jobs_by_start(session, classifier).get(number):
-        raise NotPossibleError(f"version {number} is where job {job_id} starts from; wait for that job, or cancel it")
-    session.delete(version)
-
-
-def prune(session: Session, classifier: Classifier, keep: int) -> int:
-    """Return how many versions were deleted."""
-    if keep < 1:
-        raise InvalidInputError(f"keep is {keep}; keep at least one version")
-    own = Version.classifier_id == classifier.id
-    oldest_kept = session.scalar(select(Version.number).where(own).order_by(Version.number.desc()).offset(keep - 1))
-    needed = [classifier.live_version, *_jobs_by_start(session, classifier)]
-    unneeded = and_(own, Version.number < (oldest_kept or 0), Version.number.not_in(needed))
-    count = session.scalars(select(func.count()).where(unneeded)).one()
-    session.connection().execute(delete(Version).where(unneeded))
-    return count
-
-
-def _jobs_by_start(session: Session, classifier: Classifier) -> dict[int, int]:
-    query = select(Job.recipe, Job.id).where(Job.classifier_id == classifier.id, Job.state.in_(OPEN_STATES))
-    return {recipe["from_version"]: job_id for recipe, job_id in session.execute(query)}
+def delete_oldest(session: Session, classifier_id: int, keep: int, needed: Collection[int]) -> int:
+    """Delete all but the newest `keep` and the `needed` ones, and return how many went."""
+    of_classifier = Version.classifier_id == classifier_id
+    newest_first = select(Version.number).where(of_classifier).order_by(Version.number.desc())
+    oldest_kept = session.scalar(newest_first.offset(keep - 1)) or 0
+    unneeded = delete(Version).where(of_classifier, Version.number < oldest_kept, Version.number.not_in(needed))
+    return session.connection().execute(unneeded).rowcount

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from sqlalchemy import insert
+from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_SAMPLES
@@ -14,7 +14,8 @@ from zslserver.errors import LimitError
 from zslserver.store import blobs
 from zslserver.store.database import Database
 from zslserver.store.samples.snapshots import Snapshot
-from zslserver.store.tables import Classifier, Json, Sample, SampleBatch, Split
+from zslserver.store.tables import Classifier, Json, Sample, SampleBatch
+from zslserver.values import Split
 
 _MOST_CHUNK_ROWS = 1024
 
@@ -40,14 +41,26 @@ def sample_row(
     }
 
 
-def reveal(
+def add_rows(session: Session, rows: Sequence[Json]) -> None:
+    session.connection().execute(insert(Sample), rows)
+
+
+def positions_of(session: Session, batch: SampleBatch, ids: Sequence[str]) -> dict[str, int]:
+    """The position of each of these ids that the batch already has."""
+    query = select(Sample.sample_id, Sample.position, Sample.batch_id).filter_by(classifier_id=batch.classifier_id)
+    # Naming the batch in the query would tempt SQLite to scan it for every chunk.
+    found = session.execute(query.where(Sample.sample_id.in_(ids)))
+    return {sample_id: position for sample_id, position, batch_id in found if sample_id and batch_id == batch.id}
+
+
+def make_visible(
     session: Session,
     classifier: Classifier,
     batch: SampleBatch,
     counts: Counter[str],
     replaced: Counter[tuple[str, int | None]],
 ) -> None:
-    """Make a whole batch visible. The classifier must be locked."""
+    """Make a whole batch part of the next revision. The classifier must be locked."""
     blobs.keep(session, batch.blob_id)
     totals = Counter(classifier.sample_counts) + counts
     for (split, _), count in replaced.items():
@@ -61,11 +74,11 @@ def reveal(
 
 @contextmanager
 def staged(database: Database, rows: Sequence[Floats]) -> Iterator[int]:
-    """A blob of these matrices' rows for `add_training_samples`, or 0 if there are none."""
+    """Store these matrices' rows, and give the blob's id for `add_training_samples`, or 0 for no rows."""
     if not rows:
         yield 0
         return
-    content, width = io.BytesIO(b"".join(own.astype("<f4").tobytes() for own in rows)), rows[0].shape[1]
+    content, width = io.BytesIO(b"".join(matrix.astype("<f4").tobytes() for matrix in rows)), rows[0].shape[1]
     blob_id = blobs.write(database, content, 4 * width * _chunk_rows(width))
     try:
         yield blob_id
@@ -76,15 +89,15 @@ def staged(database: Database, rows: Sequence[Floats]) -> Iterator[int]:
 def add_training_samples(
     session: Session, classifier: Classifier, blob_id: int, labels: Sequence[tuple[str, int]]
 ) -> set[int]:
-    """Give each row's id (or "") and class. Return the classes that gained or lost training samples."""
+    """`labels` has each row's id (or "") and class. Return the classes that gained or lost training samples."""
     batch = begin(session, classifier, blob_id)
     rows = [
         sample_row(batch, position, sample_id, Split.TRAIN, class_id, test_unseen=False)
         for position, (sample_id, class_id) in enumerate(labels)
     ]
-    session.connection().execute(insert(Sample), rows)
+    add_rows(session, rows)
     replaced = Snapshot.of(classifier).replaced_by(session, batch.id)
-    reveal(session, classifier, batch, Counter({Split.TRAIN.value: len(rows)}), replaced)
+    make_visible(session, classifier, batch, Counter({Split.TRAIN.value: len(rows)}), replaced)
     losers = {class_id for split, class_id in replaced if split == Split.TRAIN and class_id}
     return losers | {class_id for _, class_id in labels}
 

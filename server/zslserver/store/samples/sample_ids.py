@@ -5,20 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import Row
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from zslengine.checks import check_name
 from zslengine.errors import InvalidInputError
 from zslserver.store.database import in_pieces
-from zslserver.store.samples.snapshots import Places, Snapshot
+from zslserver.store.samples.snapshots import SAMPLE_COLUMNS, Locations, SampleRow, Snapshot
 from zslserver.store.tables import Sample, SampleBatch
 
 _RESERVED_PREFIX = "zsl:"
 _GIVEN_BY_SERVER = re.compile(_RESERVED_PREFIX + "([0-9]{1,18}):([0-9]{1,18})")
-
-SampleRow = Row[*tuple[Any, ...]]
-COLUMNS = (*Sample.__table__.columns, SampleBatch.revision, SampleBatch.blob_id)
 
 
 def check_new(sample_id: str, field: str) -> None:
@@ -32,28 +28,28 @@ def of(row: SampleRow) -> str:
 
 
 def find(session: Session, snapshot: Snapshot, ids: Collection[str]) -> dict[str, SampleRow]:
-    spots = [(int(match[1]), int(match[2])) for match in map(_GIVEN_BY_SERVER.fullmatch, ids) if match]
-    rows = list(_rows_at(session, snapshot, SampleBatch.revision, spots))
-    query = snapshot.look_up(*COLUMNS)
-    for piece in in_pieces([own for own in ids if not own.startswith(_RESERVED_PREFIX)]):
+    pairs = [(int(match[1]), int(match[2])) for match in map(_GIVEN_BY_SERVER.fullmatch, ids) if match]
+    rows = list(_rows_at(session, snapshot, SampleBatch.revision, pairs))
+    query = snapshot.look_up(*SAMPLE_COLUMNS)
+    for piece in in_pieces([given for given in ids if not given.startswith(_RESERVED_PREFIX)]):
         rows += session.execute(query.where(Sample.sample_id.in_(piece)))
     return {of(row): row for row in rows}
 
 
-def at(session: Session, snapshot: Snapshot, places: Places) -> list[str]:
-    spots = places[["blob_id", "position"]].tolist()
-    ids = {(row.blob_id, row.position): of(row) for row in _rows_at(session, snapshot, SampleBatch.blob_id, spots)}
-    return [ids[spot] for spot in spots]
+def at(session: Session, snapshot: Snapshot, locations: Locations) -> list[str]:
+    pairs = locations[["blob_id", "position"]].tolist()
+    ids = {(row.blob_id, row.position): of(row) for row in _rows_at(session, snapshot, SampleBatch.blob_id, pairs)}
+    return [ids[pair] for pair in pairs]
 
 
 def _rows_at(
-    session: Session, snapshot: Snapshot, batch_key: InstrumentedAttribute[Any], spots: Iterable[tuple[int, int]]
+    session: Session, snapshot: Snapshot, batch_key: InstrumentedAttribute[Any], pairs: Iterable[tuple[int, int]]
 ) -> Iterator[SampleRow]:
-    """A spot is a value of `batch_key`, and a position in that batch."""
+    """Each pair is a batch's value of `batch_key`, and a position in that batch."""
     positions = defaultdict(list)
-    for batch, position in spots:
+    for batch, position in pairs:
         positions[batch].append(position)
-    query = snapshot.select(*COLUMNS)
-    for batch, own in positions.items():
-        for piece in in_pieces(own):
+    query = snapshot.select(*SAMPLE_COLUMNS)
+    for batch, in_batch in positions.items():
+        for piece in in_pieces(in_batch):
             yield from session.execute(query.where(batch_key == batch, Sample.position.in_(piece)))

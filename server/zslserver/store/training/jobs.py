@@ -7,10 +7,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_OPEN_JOBS
-from zslengine.errors import NotPossibleError, TrainingCancelledError
+from zslengine.errors import TrainingCancelledError
 from zslserver.errors import LimitError, NotFoundError
 from zslserver.store import blobs
-from zslserver.store.tables import OPEN_STATES, Classifier, Job, JobEvent, JobState, Json, Worker, now
+from zslserver.store.tables import Classifier, Job, JobEvent, Json, Worker, now
+from zslserver.values import OPEN_STATES, JobState
 
 _MOST_CRASHES = 3
 
@@ -78,13 +79,16 @@ def counts_by_state(session: Session) -> dict[str, int]:
     return dict(session.execute(select(Job.state, func.count()).group_by(Job.state)).tuples().all())
 
 
-def cancel(session: Session, classifier: Classifier, job_id: int) -> Job:
-    job = get(session, classifier, job_id, lock=True)
-    if job.state in OPEN_STATES:
-        end(session, job, JobState.CANCELLED)
-    elif job.state != JobState.CANCELLED:
-        raise NotPossibleError(f"job {job_id} has already {job.state}, so there is nothing to cancel")
-    return job
+def count_ahead(session: Session, job: Job) -> int:
+    """How many queued jobs a worker would take before this one."""
+    earlier = select(func.count()).where(Job.state == JobState.QUEUED, Job.id < job.id)
+    return session.scalars(earlier.where(Job.needs_gpu) if job.needs_gpu else earlier).one()
+
+
+def by_starting_version(session: Session, classifier_id: int) -> dict[int, int]:
+    """The ids of the open jobs, by the version that each fine-tunes."""
+    query = select(Job.recipe, Job.id).where(Job.classifier_id == classifier_id, Job.state.in_(OPEN_STATES))
+    return {recipe["from_version"]: job_id for recipe, job_id in session.execute(query)}
 
 
 def cancel_all(session: Session, classifier_id: int) -> list[int]:
@@ -96,7 +100,7 @@ def cancel_all(session: Session, classifier_id: int) -> list[int]:
 
 
 def begin_attempt(session: Session, job_id: int, cause: str, worker_id: str | None = None) -> Attempt | None:
-    """None if the job is over. A job that is still marked running has crashed, for the given cause."""
+    """Return None if the job is over. A job that is still marked running has crashed, for the given cause."""
     job = _locked(session, job_id)
     if job is None or job.state not in OPEN_STATES:
         return None

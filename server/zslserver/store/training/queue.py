@@ -1,4 +1,4 @@
-"""The server's side of the queue: a job's row and its workflow are written in one transaction."""
+"""The queue of jobs, which DBOS keeps in our database. A job's row and its workflow are written together."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,12 +8,7 @@ from sqlalchemy import String, column, table, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from zslserver.jobs.recipes import RecipeRequest, checked_recipe
-from zslserver.store import classifiers
 from zslserver.store.database import Database, is_sqlite
-from zslserver.store.models import versions
-from zslserver.store.requests import RequestKey, earlier_outcome, write_once
-from zslserver.store.tables import Json
 from zslserver.store.training import jobs
 
 WORKFLOW = "run_job"
@@ -50,36 +45,21 @@ def draw_over(database: Database, has_gpu: bool) -> None:
 
 
 class JobQueue:
-    def __init__(self, database: Database, most_job_bytes: int) -> None:
-        self._database, self._most_job_bytes = database, most_job_bytes
+    def __init__(self, database: Database) -> None:
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=DBOSPortableJSONSerializer(),
             retry_connection_errors=False,
         )
 
-    def submit(self, name: str, request: RecipeRequest, unpromoted: bool, needs_gpu: bool, key: RequestKey) -> int:
-        with self._database.read() as session:
-            if outcome := earlier_outcome(session, key):  # first, since the samples may have changed
-                return int(outcome["job_id"])
-            classifier = classifiers.named(session, name)
-            stored = checked_recipe(session, classifier, request, self._most_job_bytes)
-
-        def enqueue(session: Session) -> Json:
-            locked = classifiers.by_id(session, classifier.id, lock=True)
-            if request.from_version:  # it may just have been deleted; from here on, it cannot be
-                versions.get(session, locked, request.from_version)
-            job_id = jobs.create(session, locked, stored, unpromoted, needs_gpu)
-            options = EnqueueOptions(
-                workflow_name=WORKFLOW,
-                queue_name=queue_name(needs_gpu),
-                workflow_id=_workflow(job_id),
-                app_version=WORKFLOW_VERSION,
-            )
-            self._client.enqueue_in_transaction(session, options, job_id)
-            return {"job_id": job_id}
-
-        return int(write_once(self._database, key, enqueue)["job_id"])
+    def enqueue(self, session: Session, job_id: int, needs_gpu: bool) -> None:
+        options = EnqueueOptions(
+            workflow_name=WORKFLOW,
+            queue_name=queue_name(needs_gpu),
+            workflow_id=_workflow(job_id),
+            app_version=WORKFLOW_VERSION,
+        )
+        self._client.enqueue_in_transaction(session, options, job_id)
 
     def withdraw(self, job_ids: Sequence[int]) -> None:
         """Take cancelled jobs off the queue. Each one left there costs a worker a poll, but does no other harm."""

@@ -1,4 +1,4 @@
-"""Adds, changes, merges and removes classes."""
+"""Checks a list of changes of classes, and applies it to the stored classes and samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,7 @@ from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import AlreadyExistsError, LimitError
 from zslserver.store import classes
 from zslserver.store.classes import Definition
-from zslserver.store.samples import batches, sample_ids
-from zslserver.store.samples import edits as sample_changes
+from zslserver.store.samples import batches, edits, sample_ids
 from zslserver.store.tables import ClassDefinition, Classifier
 
 
@@ -36,7 +35,7 @@ class ClassChange:
 
 
 def check(changes: Sequence[ClassChange], classifier: Classifier) -> None:
-    """All that can be checked without knowing the classes."""
+    """Check all that can be checked without reading the classes."""
     if sum(len(change.examples) for change in changes) > MOST_SAMPLES_A_CALL:
         raise LimitError(f"changes has over {MOST_SAMPLES_A_CALL} examples; send fewer in each call, or upload them")
     named: dict[tuple[str, bool], ClassChange] = {}
@@ -64,15 +63,16 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
     after = _ids_after(changes, ids, before)
     touched = _change_samples(session, classifier, changes, ids, after, examples_blob)
 
-    bystanders = classes.current(session, classifier.id, ClassDefinition.class_id, touched - set(ids))
-    begun = [*map(Definition.of, bystanders)]
+    # A class that only gained or lost samples needs a new definition too, so that it gets a new record.
+    others = classes.current(session, classifier.id, ClassDefinition.class_id, touched - set(ids))
+    begun = [*map(Definition.of, others)]
     for change, class_id in zip(changes, ids, strict=True):
         if not change.remove:
             given = change.prototype
             prototype = before[change.name].prototype if given is None else given.astype("<f4").tobytes()
             begun.append(Definition(class_id, change.final_name, prototype))
     ended = [before[change.name] for change in changes if not change.create]
-    classes.revise(session, classifier, [*ended, *bystanders], begun)
+    classes.revise(session, classifier, [*ended, *others], begun)
     pairs = zip(changes, ids, strict=True)
     return {class_id for change, class_id in pairs if change.new_name and change.prototype is None} - touched
 
@@ -83,14 +83,14 @@ def _check_actions(change: ClassChange) -> None:
     for key, name in (("new_name", change.new_name), ("merge_into", change.merge_into)):
         if name:
             check_name(name, f"{where}.{key}")
-    edits = change.create or change.new_name or change.prototype is not None or len(change.examples)
-    if change.remove and edits:
+    is_edit = change.create or change.new_name or change.prototype is not None or len(change.examples)
+    if change.remove and is_edit:
         raise InvalidInputError(f"{where} removes {change.name!r} and also creates or changes it; do only one")
     if change.merge_into and not change.remove:
         raise InvalidInputError(f"{where}.merge_into is set without remove; set both, since a merged class is removed")
     if change.create and change.new_name:
         raise InvalidInputError(f"{where}.new_name is set with create; put the new class's name in name")
-    if not (edits or change.remove):
+    if not (is_edit or change.remove):
         raise InvalidInputError(f"{where} changes nothing; set create, new_name, prototype, examples or remove")
 
 
@@ -157,7 +157,7 @@ def _change_samples(
                 raise _unknown_target(session, classifier, changes, change)
             targets[class_id] = after[change.merge_into]
         labels += [(sample_id, class_id) for sample_id in change.example_ids or [""] * len(change.examples)]
-    touched = sample_changes.merge(session, classifier, targets) if targets else set()
+    touched = edits.merge(session, classifier, targets) if targets else set()
     return touched | batches.add_training_samples(session, classifier, examples_blob, labels) if labels else touched
 
 

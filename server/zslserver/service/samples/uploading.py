@@ -1,24 +1,27 @@
 """An upload: each chunk is committed alone, and one small last transaction makes them all visible."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import chain
+from typing import Self
 
-from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_SAMPLES
 from zslengine.arrays import Floats
-from zslengine.checks import checked_matrix, unknown_class
+from zslengine.checks import checked_matrix, quoted, unknown_class
 from zslengine.errors import InvalidInputError
 from zslserver.errors import AbortedError, LimitError
+from zslserver.service.backend import Backend
 from zslserver.store import blobs, classes, classifiers
 from zslserver.store.database import Database
-from zslserver.store.requests import RequestKey, earlier_outcome, write_once
+from zslserver.store.requests import earlier_outcome, is_used, write_once
 from zslserver.store.samples import batches, sample_ids
 from zslserver.store.samples.snapshots import Snapshot
-from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample, Split
+from zslserver.store.tables import ClassDefinition, Classifier, Json
+from zslserver.values import NO_KEY, RequestKey, Split
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,37 @@ class Block:
     test_unseen: bool
 
 
-class Upload:
+@dataclass(frozen=True)
+class UploadPart:
+    classifier: str  # only the first part needs to name it
+    key: RequestKey  # the upload's request id, and this part's fingerprint
+    block: Block | None
+    finish: bool
+
+
+def upload_samples(backend: Backend, parts: Iterator[UploadPart]) -> int:
+    """Store every part or none, and return the number of samples."""
+    first, fingerprint = next(parts, UploadPart("", NO_KEY, None, False)), hashlib.sha256()
+    with backend.database.read() as session:
+        # A retry needs only its fingerprint, and its labels may no longer be classes.
+        is_retry = is_used(session, first.key.request_id)
+    with _Upload(backend.database, first.classifier) as upload:
+        for part in chain([first], parts):
+            if part.classifier not in ("", first.classifier):
+                raise InvalidInputError(
+                    f"classifier changes to {quoted(part.classifier)} in mid-stream; upload to one at a time"
+                )
+            fingerprint.update(part.key.fingerprint)
+            if part.block is not None and not is_retry:
+                upload.add(part.block)
+            if part.finish:
+                if next(parts, None) is not None:  # its rows would be dropped unnoticed
+                    raise InvalidInputError("a message came after finish, so nothing was stored; set it only once")
+                return upload.finish(RequestKey(first.key.request_id, fingerprint.digest()))
+    raise InvalidInputError("the upload ended unfinished, so nothing was stored; set finish on the last message")
+
+
+class _Upload:
     """Leaving the `with` block before `finish` stores nothing. Rows in errors count from the upload's start."""
 
     def __init__(self, database: Database, classifier_name: str) -> None:
@@ -41,7 +74,7 @@ class Upload:
         self._class_ids: dict[str, int] = {}
         self._labels_used: dict[int, str] = {}
         self._counts: Counter[str] = Counter()
-        self._waiting_rows: list[dict[str, Any]] = []
+        self._waiting_rows: list[Json] = []
         self._waiting_bytes = bytearray()
 
     def __enter__(self) -> Self:
@@ -87,7 +120,7 @@ class Upload:
             latest = Snapshot.of(classifier)
             self._check_classes_remain(session, classifier)
             lost = replaced if latest.revision == snapshot.revision else latest.replaced_by(session, self._batch.id)
-            batches.reveal(session, classifier, self._batch, self._counts, lost)
+            batches.make_visible(session, classifier, self._batch, self._counts, lost)
             return {"sample_count": self._counts.total()}
 
         return int(write_once(self._database, key, publish)["sample_count"])
@@ -117,16 +150,13 @@ class Upload:
         with self._database.write_piece() as session:
             classifiers.by_id(session, self._classifier.id)  # stop if it has been deleted
             blobs.append(session, self._batch.blob_id, bytes(self._waiting_bytes))
-            session.connection().execute(insert(Sample), self._waiting_rows)
+            batches.add_rows(session, self._waiting_rows)
         self._waiting_rows, self._waiting_bytes = [], bytearray()
 
     def _check_ids_are_new(self) -> None:
         named = [(row["sample_id"], row["position"]) for row in self._waiting_rows if row["sample_id"] is not None]
-        query = select(Sample.sample_id, Sample.position, Sample.batch_id).filter_by(classifier_id=self._classifier.id)
         with self._database.read() as session:
-            # Naming the batch in the query would tempt SQLite to scan it for every chunk.
-            found = session.execute(query.where(Sample.sample_id.in_([sample_id for sample_id, _ in named])))
-            first_use = {sample_id: position for sample_id, position, batch_id in found if batch_id == self._batch.id}
+            first_use = batches.positions_of(session, self._batch, [sample_id for sample_id, _ in named])
         for sample_id, position in named:
             if first_use.setdefault(sample_id, position) != position:
                 raise InvalidInputError(

@@ -4,11 +4,21 @@ A list asks the database for one item more than a page, so that the last page is
 """
 
 import re
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from zslengine.errors import InvalidInputError
 
-NEWEST = 2**63 - 1
+NEWEST = 2**63 - 1  # where a list that runs from new to old starts
 _LARGEST_PAGE = 500
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    next_token: str  # empty on the last page
 
 
 def page_size(asked: int, largest: int = _LARGEST_PAGE) -> int:
@@ -25,5 +35,5 @@ def read_token(token: str, *first_page: int) -> tuple[int, ...]:
     return tuple(map(int, token.split(".")))
 
 
-def token(*place: int) -> str:
-    return ".".join(map(str, place))
+def write_token(*numbers: int) -> str:
+    return ".".join(map(str, numbers))

@@ -10,7 +10,7 @@ _VALUE_BYTES = 4
 _ROW_COPIES = 3
 _MATRIX_COPIES = 12  # of a covariance: one for each fold, and the float64 ones that its eigenvectors need
 _WEIGHT_COPIES = 6  # the weights, their gradients, Adam's two moments, their average and a checkpoint
-_NETWORKS = 4  # at most: a generator, an encoder, a decoder and the critics
+_NETWORKS = 4  # at most: a generator, an inference network, a decoder and the critics
 _ACTIVATION_COPIES = 32
 _GIBIBYTE = 1 << 30
 
@@ -27,7 +27,7 @@ def check_footprint(
 
 
 def _values(settings: Mapping[str, Any], classifier: Classifier, row_count: int, seen_count: int) -> dict[str, int]:
-    """How many numbers each part holds, by the cure for its being too large."""
+    """How many numbers each part of the job holds. The key is the advice to give if that part is too large."""
     width, prototype_width = classifier.feature_width, classifier.prototype_width
     parts = {
         "train on fewer samples": _ROW_COPIES * row_count * width,

@@ -1,0 +1,39 @@
+"""What an RPC declares about itself: who may call it, and what kind of call it is."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeVar
+
+from zslserver.values import Role
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class CallKind(StrEnum):
+    """Each kind has its own limit on open calls, so that no kind can starve another."""
+
+    CLASSIFICATION = "classification"
+    CLASSIFICATION_STREAM = "classification stream"
+    MANAGEMENT = "management"
+    TRANSFER = "transfer"
+    WATCH = "watch"
+    HEALTH = "health"
+    HEALTH_WATCH = "health watch"
+
+
+class Policy(NamedTuple):
+    role: Role | None  # None if it needs no key
+    kind: CallKind
+
+
+def rpc(role: Role | None, kind: CallKind = CallKind.MANAGEMENT) -> Callable[[Method], Method]:
+    def declare(method: Method) -> Method:
+        vars(method)["policy"] = Policy(role, kind)
+        return method
+
+    return declare
+
+
+def policy_of(method: Callable[..., Any]) -> Policy:
+    """An RPC that declares nothing needs an admin, so a new one starts out closed."""
+    return getattr(method, "policy", Policy(Role.ADMIN, CallKind.MANAGEMENT))

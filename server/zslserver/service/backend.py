@@ -1,0 +1,20 @@
+"""What the operations of one serving process share."""
+
+import threading
+from dataclasses import dataclass, field
+
+from zslserver.serving.pinned import PinnedVersions
+from zslserver.serving.registry import Registry
+from zslserver.store.database import Database
+from zslserver.store.training.queue import JobQueue
+
+
+@dataclass(frozen=True)
+class Backend:
+    database: Database
+    registry: Registry
+    pinned: PinnedVersions
+    queue: JobQueue
+    most_job_bytes: int
+    stopping: threading.Event
+    open_watches: set[object] = field(default_factory=set)

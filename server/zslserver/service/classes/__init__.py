@@ -1,0 +1,1 @@
+"""Listing classes, and adding, changing, merging and removing them."""

@@ -1,0 +1,73 @@
+"""Changing classes while they are served: check the changes, apply them, and publish a version that has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from zslengine.evaluation.hardness import ClassOutlook, assess
+from zslserver.service.backend import Backend
+from zslserver.service.classes import editing, wording
+from zslserver.service.classes.editing import ClassChange
+from zslserver.service.writes import ClassifierWrite
+from zslserver.serving.runtime import ServedVersion
+from zslserver.store import classes
+from zslserver.store.samples import batches
+from zslserver.store.samples.snapshots import Snapshot
+from zslserver.store.tables import Classifier, Json, Version
+from zslserver.values import RequestKey
+
+
+@dataclass(frozen=True)
+class ClassUpdate:
+    version: int  # 0 if none is live
+    first_new_id: int  # new classes are numbered from here, in the order of the changes
+    outlooks: list[ClassOutlook]  # for the unseen classes that were given a prototype
+    notes: list[str]
+
+
+def change_classes(backend: Backend, name: str, changes: Sequence[ClassChange], key: RequestKey) -> ClassUpdate:
+    write = ClassifierWrite(backend, name, key)
+    editing.check(changes, write.classifier)
+
+    def edit(session: Session, classifier: Classifier) -> Json:
+        outcome: Json = {"first_id": classifier.last_class_id + 1, "version": 0}
+        renamed = editing.apply(session, classifier, changes, examples_blob)
+        if live := write.live_model(session, classifier):
+            outcome["version"] = write.publish(session, classifier, live, wording.cause_of(changes), renamed)
+            outcome["notes"] = wording.notes_on(changes, live)
+        return outcome | {"revisions": [classifier.sample_revision, classifier.class_revision]}
+
+    examples = [np.asarray(change.examples) for change in changes if len(change.examples) and not write.is_retry]
+    with batches.staged(backend.database, examples) as examples_blob, backend.registry.lock(name):
+        added = {
+            change.name: change.prototype
+            for change in changes
+            if change.create and change.prototype is not None and not len(change.examples)
+        }
+        loaded = backend.registry.loaded_model(name)
+        if len(added) == len(changes) and loaded and loaded.classifier_id == write.classifier.id:
+            write.records.build_ahead(loaded, Snapshot.of(write.classifier), added)
+        outcome, served = write.commit(edit), backend.registry.serving(name)
+    described = [change.final_name for change in changes if change.prototype is not None]
+    outlooks = _outlooks(backend, write.classifier, served, outcome, described) if described else []
+    return ClassUpdate(outcome["version"], outcome["first_id"], outlooks, outcome.get("notes", []))
+
+
+def _outlooks(
+    backend: Backend, classifier: Classifier, served: ServedVersion | None, outcome: Json, class_names: Sequence[str]
+) -> list[ClassOutlook]:
+    """Rank these classes among all the classes as the change left them, so that a retry gets the same answer."""
+    if served and (served.classifier_id, served.number) == (classifier.id, outcome["version"]):
+        known = served.model.classes
+        names, prototypes, seen = known.names, known.prototypes, known.seen
+    else:
+        # An outcome that release 0.1 stored has no revisions.
+        revisions = outcome.get("revisions", [classifier.sample_revision, classifier.class_revision])
+        samples = Snapshot(classifier.id, classifier.feature_width, *revisions)
+        with backend.database.read() as session:
+            version = session.get(Version, (classifier.id, outcome["version"]))
+            names, prototypes, seen = classes.as_arrays(session, version or samples, classifier.prototype_width)
+    unseen = {name: position for position, name in enumerate(names) if not seen[position]}
+    return assess(names, prototypes, seen, [unseen[name] for name in class_names if name in unseen])

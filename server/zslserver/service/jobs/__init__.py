@@ -1,0 +1,1 @@
+"""Submitting training jobs, following them, and publishing their models."""

@@ -1,0 +1,75 @@
+"""Stores a job's model, and makes a version of it with every change of classes that was made while it trained."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from zslengine import Metrics, Ranking, TrainingResult
+from zslengine.arrays import blocks
+from zslengine.model import archive
+from zslserver.service.records import RecordWriter
+from zslserver.store import blobs, classifiers
+from zslserver.store.database import Database
+from zslserver.store.models import records, versions
+from zslserver.store.models.loading import LoadedModel, scarce_records
+from zslserver.store.tables import ClassDefinition, Json, StoredModel, StoredRanking
+from zslserver.store.training import jobs
+from zslserver.values import NO_KEY, JobState
+
+
+def store_model(
+    database: Database, attempt: jobs.Attempt, result: TrainingResult, definitions: Sequence[ClassDefinition]
+) -> LoadedModel:
+    """Write a model in pieces. Nothing reads it until a version names it, and if none ever does it is swept."""
+    model, core = result.model, io.BytesIO()
+    archive.write_part(model.core, core)
+    blob_id = blobs.write(database, core)
+    with database.write() as session:
+        job = attempt.job(session)
+        blobs.keep(session, blob_id)
+        stored = StoredModel(
+            classifier_id=job.classifier_id,
+            job_id=job.id,
+            core_blob_id=blob_id,
+            recipe=job.recipe | {"method": result.method, "settings": dict(result.settings)},
+            notes=list(result.notes),
+            expected_metrics=asdict(result.expected) | {"classes": []} if result.expected else None,
+            candidates=[vars(candidate) | {"settings": dict(candidate.settings)} for candidate in result.candidates],
+        )
+        session.add(stored)
+        session.flush()
+        for position, ranking in enumerate(result.rankings):
+            session.add(StoredRanking(model_id=stored.id, position=position, **_without_confusers(ranking)))
+    rows = list(zip([row.id for row in definitions], model.classes.seen.tolist(), model.classes.records, strict=True))
+    for block in blocks(len(rows), model.classes.records[0].size):
+        with database.write_piece() as session:
+            attempt.job(session)
+            records.add(session, stored.id, rows[block])
+    class_ids = np.array([row.class_id for row in definitions])
+    scarce = scarce_records(model.core, {row.name: row.class_id for row in definitions})
+    return LoadedModel(model, job.classifier_id, stored.id, job.class_revision, job.class_revision, class_ids, scarce)
+
+
+def publish(database: Database, attempt: jobs.Attempt, trained: LoadedModel, metrics: Metrics | None) -> None:
+    writer, stored_metrics = RecordWriter(database), asdict(metrics) if metrics else None
+
+    def succeed(session: Session) -> Json:
+        classifier = classifiers.by_id(session, trained.classifier_id, lock=True)
+        job = attempt.job(session)
+        unseen_count, cause = writer.plan(session, classifier, trained).unseen_count, f"trained by job {job.id}"
+        job.version = versions.publish(
+            session, classifier, trained.model_id, unseen_count, cause, stored_metrics, live=not job.unpromoted
+        )
+        job.fraction = 1.0
+        jobs.end(session, job, JobState.SUCCEEDED)
+        return {}
+
+    writer.write(NO_KEY, succeed)
+
+
+def _without_confusers(ranking: Ranking) -> Json:
+    """Their names would go stale as classes change."""
+    return asdict(replace(ranking, classes=tuple(replace(ranked, confusers=()) for ranked in ranking.classes)))

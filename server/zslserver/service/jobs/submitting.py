@@ -1,0 +1,58 @@
+"""Submitting a job. Its recipe is checked first, so that an impossible job is refused before it is queued."""
+
+from sqlalchemy.orm import Session
+
+from zslengine.methods.catalogue import Recipe, resolve, resolve_fine_tuning
+from zslserver.service.backend import Backend
+from zslserver.service.jobs.footprint import check_footprint
+from zslserver.service.jobs.tracking import Job, JobRecipe, get_job
+from zslserver.service.samples.pools import empty_pool, pool_named
+from zslserver.store import classes, classifiers
+from zslserver.store.models import versions
+from zslserver.store.requests import earlier_outcome, write_once
+from zslserver.store.samples.snapshots import TRAIN, Snapshot
+from zslserver.store.tables import Classifier, Json, StoredModel
+from zslserver.store.training import jobs
+from zslserver.values import RequestKey
+
+
+def submit_job(
+    backend: Backend, name: str, request: JobRecipe, unpromoted: bool, needs_gpu: bool, key: RequestKey
+) -> Job:
+    def enqueue(session: Session) -> Json:
+        locked = classifiers.by_id(session, classifier.id, lock=True)
+        if request.from_version:  # it may just have been deleted; from here on, it cannot be
+            versions.get(session, locked, request.from_version)
+        job_id = jobs.create(session, locked, recipe, unpromoted, needs_gpu)
+        backend.queue.enqueue(session, job_id, needs_gpu)
+        return {"job_id": job_id}
+
+    with backend.database.read() as session:
+        # A retry is not checked again, since the samples may have changed.
+        if not (outcome := earlier_outcome(session, key)):
+            classifier = classifiers.named(session, name)
+            recipe = _checked(session, classifier, request, backend.most_job_bytes)
+    return get_job(backend, name, (outcome or write_once(backend.database, key, enqueue))["job_id"])
+
+
+def _checked(session: Session, classifier: Classifier, request: JobRecipe, most_bytes: int) -> Json:
+    """The request as a job stores it, with every setting."""
+    recipe, pool = _resolved(session, classifier, request), request.pool
+    samples, in_pool = Snapshot.of(classifier), pool_named(pool) if pool else None
+    row_count = samples.count(session, TRAIN)
+    recipe.check_possible(row_count, classifier.class_count, classifier.shared_space, has_pool=bool(pool))
+    pool_count = 0 if in_pool is None else samples.count(session, in_pool)
+    if pool and not pool_count:
+        raise empty_pool(pool, ", or leave it out")
+    seen_count = len(samples.trained_class_ids(session))
+    check_footprint(recipe.settings, classifier, row_count + pool_count, seen_count, most_bytes)
+    if recipe.priors is not None:
+        recipe.check_priors([row.name for row, seen in classes.with_seen(session, samples) if not seen])
+    return vars(request) | {"method": recipe.method, "settings": recipe.settings}
+
+
+def _resolved(session: Session, classifier: Classifier, request: JobRecipe) -> Recipe:
+    if not request.from_version:
+        return resolve(request.method, request.preset, request.settings)
+    parent = session.get_one(StoredModel, versions.get(session, classifier, request.from_version).model_id).recipe
+    return resolve_fine_tuning(request.method, request.preset, request.settings, parent["method"], parent["settings"])

@@ -1,0 +1,173 @@
+"""Brings a model up to date with its classifier's classes. Changes, jobs and promotions all come through here.
+
+The engine says what each class's record is made from, and builds it (`zslengine.model.updating`). Building can take
+seconds, which is too long to hold a lock. So a transaction that finds records missing is rolled back, they are built,
+and it runs again. It then finds them by what they were made from, whatever else has changed in between.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from zslengine.arrays import Floats, Mask
+from zslengine.model.updating import RecordSource, record_source, updated_records
+from zslserver.store import classes
+from zslserver.store.database import Database
+from zslserver.store.models import records
+from zslserver.store.models.loading import LoadedModel
+from zslserver.store.requests import run_once
+from zslserver.store.samples.snapshots import NO_LOCATIONS, Locations, Snapshot
+from zslserver.store.tables import ClassDefinition, Classifier, Json
+from zslserver.values import RequestKey
+
+MOST_EXAMPLES = 256
+_EXAMPLE_VALUES_AT_ONCE = 1 << 23
+# After this many rollbacks, a few records are built under the lock, so that a stream of changes cannot starve a job.
+_MOST_ROLLBACKS = 2
+_FEW_RECORDS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class _Need:
+    """The record that one class needs."""
+
+    source: RecordSource
+    examples: Locations
+    definition_id: int | None = None  # where to store it, unless it is stored already
+
+    @cached_property
+    def key(self) -> tuple[object, ...]:
+        source, start = self.source, b"" if self.source.start is None else self.source.start.tobytes()
+        return source.name, source.prototype.tobytes(), source.seen, start, self.examples.tobytes()
+
+
+@dataclass(frozen=True, eq=False)
+class RecordPlan:
+    base: LoadedModel
+    samples: Snapshot
+    unchanged: Mask  # of the base's classes
+    needs: Sequence[_Need]  # one for each class that is new or changed
+    changes_model: bool = True  # false if all that happened is that seen classes gained or lost samples
+
+    @property
+    def unseen_count(self) -> int:
+        unchanged_count = int((self.unchanged & ~self.base.model.classes.seen).sum())
+        return unchanged_count + sum(not need.source.seen for need in self.needs)
+
+
+class RecordWriter:
+    """Runs one write, and stores the records that it plans in the same transaction."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._plan: RecordPlan | None = None
+        self._built: dict[tuple[int, object], Floats] = {}  # by the model's id, and what the record was made from
+
+    def write(self, key: RequestKey, change: Callable[[Session], Json]) -> Json:
+        """Like `write_once`, for a change that may call `plan`. The change may run more than once."""
+        for rollbacks in count():
+            self._plan = None
+            with self._database.write() as session:
+                outcome, plan = run_once(session, key, change), self._plan
+                if plan is None:
+                    break
+                if self._missing_count(plan) <= (_FEW_RECORDS if rollbacks >= _MOST_ROLLBACKS else 0):
+                    self._build(plan)
+                    self._store(session, plan)
+                    break
+                session.rollback()
+            self._build(plan)
+        return outcome
+
+    def plan(
+        self, session: Session, classifier: Classifier, base: LoadedModel, renamed: Collection[int] = ()
+    ) -> RecordPlan:
+        """Plan a record in `base`'s model for each class that has changed since. The classifier must be locked.
+
+        `renamed` are the classes that have changed in name alone, and so keep the records that they have in `base`.
+        """
+        span, samples = (classifier.id, base.class_revision, classifier.class_revision), Snapshot.of(classifier)
+        changed = classes.begun_between(session, *span)
+        unchanged = ~np.isin(base.class_ids, classes.ended_between(session, *span))
+        is_same = len(changed) == (~unchanged).sum() and all(_differs_only_in_samples(base, row) for row in changed)
+        self._plan = RecordPlan(base, samples, unchanged, _needs(session, samples, base, changed, renamed), not is_same)
+        return self._plan
+
+    def build_ahead(self, base: LoadedModel, samples: Snapshot, prototypes: Mapping[str, Floats]) -> None:
+        """Build the records of a few new classes before the write, which then runs only once."""
+        if len(prototypes) <= _FEW_RECORDS and prototypes.keys().isdisjoint(base.model.classes.names):
+            needs = [_Need(RecordSource(name, prototype), NO_LOCATIONS) for name, prototype in prototypes.items()]
+            self._build(RecordPlan(base, samples, np.ones(len(base.class_ids), bool), needs))
+
+    def _record(self, plan: RecordPlan, need: _Need) -> Floats | None:
+        return need.source.start if need.source.is_final else self._built.get((plan.base.model_id, need.key))
+
+    def _missing_count(self, plan: RecordPlan) -> int:
+        return sum(self._record(plan, need) is None for need in plan.needs)
+
+    def _build(self, plan: RecordPlan) -> None:
+        if not self._missing_count(plan):
+            return
+        sources, examples = [], []
+        for need in plan.needs:
+            record = self._record(plan, need)
+            sources.append(need.source if record is None else need.source.finished_as(record))
+            examples.append(need.examples if record is None else NO_LOCATIONS)
+        model, rows = plan.base.model, _example_rows(self._database, plan.samples, examples)
+        built = updated_records(model.core, model.classes, plan.unchanged, sources, rows)
+        self._built |= {(plan.base.model_id, need.key): record for need, record in zip(plan.needs, built, strict=True)}
+
+    def _store(self, session: Session, plan: RecordPlan) -> None:
+        rows = [
+            (need.definition_id, need.source.seen, record)
+            for need in plan.needs
+            if need.definition_id and (record := self._record(plan, need)) is not None
+        ]
+        records.add(session, plan.base.model_id, rows)
+
+
+def _needs(
+    session: Session,
+    samples: Snapshot,
+    base: LoadedModel,
+    definitions: Sequence[ClassDefinition],
+    renamed: Collection[int],
+) -> list[_Need]:
+    stored = records.of_definitions(session, base.model_id, base.model.core, [row.id for row in definitions])
+    finished = {class_id: base.known_class(class_id) for class_id in renamed} | stored
+    unfinished = {row.class_id for row in definitions} - finished.keys()
+    trained = base.as_trained(session, unfinished)
+    learners = {class_id for class_id in unfinished if class_id not in trained or trained[class_id].takes_examples}
+    newest = samples.newest_training_locations(session, learners, MOST_EXAMPLES)
+    needs = []
+    for row in definitions:
+        prototype, examples = np.frombuffer(row.prototype, "<f4"), newest.get(row.class_id, NO_LOCATIONS)
+        if known := finished.get(row.class_id):
+            source = RecordSource(row.name, prototype, known.seen).finished_as(known.record)
+        else:
+            source = record_source(row.name, prototype, trained.get(row.class_id), has_examples=len(examples) > 0)
+        needs.append(_Need(source, examples, None if row.class_id in stored else row.id))
+    return needs
+
+
+def _example_rows(database: Database, samples: Snapshot, examples: Sequence[Locations]) -> Iterator[tuple[int, Floats]]:
+    """Each position in `examples` that has any, with its rows. Classes share chunks, so several are read together."""
+    sizes = np.array([len(locations) for locations in examples])
+    groups = sizes.cumsum() * samples.feature_width // _EXAMPLE_VALUES_AT_ONCE
+    for group in np.unique(groups[sizes > 0]):
+        members = np.flatnonzero((groups == group) & (sizes > 0)).tolist()
+        rows = samples.rows(database, np.concatenate([examples[index] for index in members]))
+        yield from zip(members, np.split(rows, sizes[members].cumsum()[:-1]), strict=True)
+
+
+def _differs_only_in_samples(base: LoadedModel, row: ClassDefinition) -> bool:
+    """Whether `base` has this class with the same name and prototype, and its samples wait for the next training."""
+    position = base.model.classes.positions.get(row.name)
+    if position is None or base.class_ids[position] != row.class_id:
+        return False
+    known = base.known_class(row.class_id)
+    return not known.takes_examples and known.prototype.astype("<f4").tobytes() == row.prototype

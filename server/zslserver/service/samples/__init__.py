@@ -1,0 +1,1 @@
+"""Uploading, listing and relabelling samples, and what a model makes of them."""

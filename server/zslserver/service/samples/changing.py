@@ -1,0 +1,89 @@
+"""Labelling, relabelling and deleting samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from zslengine.checks import check_name, check_names, quoted, unknown_class
+from zslserver.errors import NotFoundError
+from zslserver.service.backend import Backend
+from zslserver.service.classes.wording import listed
+from zslserver.service.writes import ClassifierWrite
+from zslserver.store import classes
+from zslserver.store.samples import edits, sample_ids
+from zslserver.store.samples.snapshots import Snapshot
+from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample
+from zslserver.values import RequestKey, Split
+
+
+@dataclass(frozen=True)
+class SampleChange:
+    id: str
+    label: str | None  # None takes the label away
+    delete: bool = False
+
+
+@dataclass(frozen=True)
+class SampleUpdate:
+    version: int  # the live one
+    updated_classes: list[str]  # those whose records changed at once
+
+
+def change_samples(backend: Backend, name: str, changes: Sequence[SampleChange], key: RequestKey) -> SampleUpdate:
+    write = ClassifierWrite(backend, name, key)
+    for index, change in enumerate(changes):
+        check_name(change.id, f"changes[{index}].id")
+        if change.label is not None:
+            check_name(change.label, f"changes[{index}].label")
+    check_names([change.id for change in changes], "changes")
+
+    def edit(session: Session, classifier: Classifier) -> Json:
+        touched, updated = _apply(session, classifier, changes), []
+        if touched and (live := write.live_model(session, classifier)):
+            updated = [row.name for row in touched if live.takes_examples(row.name)]
+            if updated:
+                write.publish(session, classifier, live, f"changed the examples of {listed(updated)}")
+        return {"version": classifier.live_version, "updated_classes": updated}
+
+    return SampleUpdate(**write.commit(edit))
+
+
+def _apply(session: Session, classifier: Classifier, changes: Sequence[SampleChange]) -> list[ClassDefinition]:
+    """Return the classes that gained or lost training samples."""
+    found = sample_ids.find(session, Snapshot.of(classifier), [change.id for change in changes])
+    class_ids = _class_ids(session, classifier, changes)
+    ended: list[Json] = []
+    begun: list[Json] = []
+    for index, change in enumerate(changes):
+        if change.id not in found:
+            raise NotFoundError(f"changes[{index}].id is {quoted(change.id)}, which is not a sample; list the samples")
+        old = {column.name: getattr(found[change.id], column.name) for column in Sample.__table__.columns}
+        new = _relabelled(old, class_ids[change.label] if change.label else None)
+        if change.delete or new != old:
+            ended.append(old)
+            begun += [] if change.delete else [new]
+    if not ended:
+        return []
+    edits.revise(session, classifier, ended, begun)
+    touched = {row["class_id"] for row in (*ended, *begun) if row["split"] == Split.TRAIN}
+    definitions = classes.current(session, classifier.id, ClassDefinition.class_id, touched)
+    # A new definition is how a running job, or a model promoted later, learns that a class's examples changed.
+    classes.revise(session, classifier, definitions, [*map(classes.Definition.of, definitions)])
+    return sorted(definitions, key=lambda row: row.class_id)
+
+
+def _class_ids(session: Session, classifier: Classifier, changes: Sequence[SampleChange]) -> dict[str, int]:
+    labels = {change.label for change in changes if change.label}
+    ids = {row.name: row.class_id for row in classes.current(session, classifier.id, ClassDefinition.name, labels)}
+    for index, change in enumerate(changes):
+        if change.label and change.label not in ids:
+            known = classes.ids_by_name(session, classifier.id, classifier.class_revision)
+            raise unknown_class(change.label, known, f"changes[{index}].label")
+    return ids
+
+
+def _relabelled(row: Json, class_id: int | None) -> Json:
+    if class_id is None:
+        return row | {"class_id": None, "split": Split.UNLABELED.value, "test_unseen": False}
+    return row | {"class_id": class_id, "split": Split.TRAIN.value if row["split"] == Split.UNLABELED else row["split"]}

@@ -1,0 +1,1 @@
+"""Listing, measuring and exporting versions, and choosing which one is live."""

@@ -1,0 +1,99 @@
+"""Reading versions, and exporting one."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from zslengine import Candidate, ClassAccuracy, Metrics
+from zslserver.service.backend import Backend
+from zslserver.service.jobs.tracking import JobRecipe
+from zslserver.service.paging import NEWEST, Page, page_size, read_token, write_token
+from zslserver.serving.exporting import exported
+from zslserver.serving.runtime import ClassifyOptions
+from zslserver.store import classifiers, tables
+from zslserver.store.models import loading, versions
+from zslserver.store.models.loading import LoadedModel
+from zslserver.store.tables import Classifier, Json, StoredModel
+
+_EXPORT_PIECE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    live: bool
+    job_id: int
+    recipe: JobRecipe
+    class_count: int
+    unseen_count: int
+    metrics: Metrics | None
+    expected_metrics: Metrics | None
+    candidates: list[Candidate]
+    cause: str
+    notes: list[str]
+    create_time: datetime
+
+
+@dataclass(frozen=True)
+class ExportPiece:
+    version: int
+    size: int  # of the whole file
+    data: bytes
+
+
+def get_version(backend: Backend, name: str, number: int) -> Version:
+    with backend.database.read() as session:
+        classifier = classifiers.named(session, name)
+        row = versions.get(session, classifier, number)
+        return _described(classifier, row, session.get_one(StoredModel, row.model_id), in_full=True)
+
+
+def list_versions(backend: Backend, name: str, asked_size: int, token: str) -> Page[Version]:
+    """Each version comes without its candidates and its accuracy for each class."""
+    size, (before,) = page_size(asked_size), read_token(token, NEWEST)
+    with backend.database.read() as session:
+        classifier = classifiers.named(session, name)
+        rows = versions.page(session, classifier.id, before, size + 1)
+    listed = [_described(classifier, row, model, in_full=False) for row, model in rows[:size]]
+    return Page(listed, write_token(listed[-1].number) if len(rows) > size else "")
+
+
+def export_version(backend: Backend, name: str, number: int, options: ClassifyOptions) -> Iterator[ExportPiece]:
+    classifier, version, loaded = load_version(backend, name, number)
+    with exported(backend.database, classifier, version, loaded.model, options) as file:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        while data := file.read(_EXPORT_PIECE_BYTES):
+            yield ExportPiece(version.number, size, data)
+
+
+def load_version(backend: Backend, name: str, number: int) -> tuple[Classifier, tables.Version, LoadedModel]:
+    with backend.database.read() as session:
+        classifier = classifiers.named(session, name)
+        version = versions.get(session, classifier, number)
+        return classifier, version, loading.load(session, version, backend.registry.loaded_model(name))
+
+
+def _described(classifier: Classifier, row: tables.Version, model: StoredModel, in_full: bool) -> Version:
+    return Version(
+        number=row.number,
+        live=row.number == classifier.live_version,
+        job_id=model.job_id,
+        recipe=JobRecipe(**model.recipe),
+        class_count=row.class_count,
+        unseen_count=row.unseen_count,
+        metrics=_metrics(row.metrics, in_full),
+        expected_metrics=_metrics(model.expected_metrics, in_full),
+        candidates=[Candidate(**stored) for stored in model.candidates or ()] if in_full else [],
+        cause=row.cause,
+        notes=model.notes,
+        create_time=row.created_at,
+    )
+
+
+def _metrics(stored: Json | None, with_classes: bool) -> Metrics | None:
+    if not stored:
+        return None
+    classes = tuple(ClassAccuracy(**entry) for entry in stored["classes"]) if with_classes else ()
+    return Metrics(stored["t1"], stored["u"], stored["s"], stored["h"], classes)

@@ -1,0 +1,43 @@
+"""Plain values that every layer shares, from the servicers to the store."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from zslengine.checks import check_name
+
+
+class Split(StrEnum):
+    TRAIN = "train"
+    TEST = "test"
+    UNLABELED = "unlabeled"
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+OPEN_STATES = (JobState.QUEUED, JobState.RUNNING)
+
+
+class Role(StrEnum):
+    CLASSIFY = "classify"
+    ADMIN = "admin"
+
+
+@dataclass(frozen=True)
+class RequestKey:
+    """Tells a retry of a write from a new one."""
+
+    request_id: str  # empty if the caller gave none
+    fingerprint: bytes  # a digest of the request
+
+    def __post_init__(self) -> None:
+        if self.request_id:
+            check_name(self.request_id, "request_id")
+
+
+NO_KEY = RequestKey("", b"")
