@@ -18,7 +18,7 @@ ROWS = data.ROWS[:3]
 
 @pytest.fixture
 def name(client):
-    """Its noise keeps its chunks apart from every other test's."""
+    """Its rows are random, so damage to its chunks reaches no other test."""
     name = data.create(client)
     labels = data.WORLD.class_names[:8] * 5
     client.upload_samples(name, data.noise(40), labels)
@@ -89,10 +89,10 @@ def test_one_model_that_cannot_be_loaded_stops_no_other(server, name, trained, m
     server.train(name)
     other, registry, served = trained(), Registry(server.database, Budget(1 << 30)), []
 
-    def serve(own_name, *_):
-        if own_name == name:
+    def serve(loaded_name, *_):
+        if loaded_name == name:
             raise MemoryError
-        served.append(own_name)
+        served.append(loaded_name)
 
     monkeypatch.setattr(registry, "load", serve)
     registry.catch_up_with_all()

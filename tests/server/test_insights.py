@@ -27,7 +27,7 @@ POOL = WORLD.features[WORLD.test[::2]]
 
 @pytest.fixture(scope="module")
 def known(shared_server):
-    """A classifier with a pool, and its model, whose training gave a known account of itself."""
+    """A classifier with a pool, and its model. Its training reported known metrics and candidates."""
     calls, results = Calls(shared_server, data.fill(shared_server.client)), []
     shared_server.client.upload_samples(calls.name, POOL[:50], ids=map(str, range(50)))
     shared_server.client.upload_samples(calls.name, POOL[50:])
@@ -58,6 +58,7 @@ def test_a_version_says_what_training_expected_and_tried(known):
     assert (listed.expected_metrics, listed.candidates) == (expected, [])
 
 
+@pytest.mark.one_database
 def test_bias_and_rejection_hold_in_the_server_and_in_the_file(known):
     (calls, model), options = known, {"unseen_bias": 2.5, "false_reject_rate": 0.25}
     reply = calls.classify(ROWS, top_k=32, **options)
@@ -71,6 +72,7 @@ def test_bias_and_rejection_hold_in_the_server_and_in_the_file(known):
 
 
 @pytest.mark.parametrize("options", [{"unseen_bias": np.nan}, {"false_reject_rate": 0.9}, {"false_reject_rate": -1}])
+@pytest.mark.one_database
 def test_a_bad_bias_or_rate_is_refused(known, options):
     with refused("INVALID_ARGUMENT", *options):
         known[0].classify(ROWS, **options)
@@ -78,13 +80,16 @@ def test_a_bad_bias_or_rate_is_refused(known, options):
         list(known[0].ask("ExportVersion", **options))
 
 
+@pytest.mark.one_database
 def test_mistakes_are_those_of_the_served_answers(known):
     calls, _ = known
     guesses = calls.server.client.classify(calls.name, ROWS).labels[:, 0]
     expected = Counter(pair for pair in zip(WORLD.names(WORLD.test), guesses, strict=True) if pair[0] != pair[1])
     classes = calls.ask("EvaluateVersion", with_mistakes=True).metrics.classes
-    assert {(one.name, guess): count for one in classes for guess, count in one.mistakes.items()} == expected != {}
-    assert not any(one.mistakes for one in calls.ask("EvaluateVersion").metrics.classes)
+    assert (
+        {(score.name, guess): count for score in classes for guess, count in score.mistakes.items()} == expected != {}
+    )
+    assert not any(score.mistakes for score in calls.ask("EvaluateVersion").metrics.classes)
 
 
 @pytest.mark.parametrize("metric", ["cf", "pncf"])
@@ -98,10 +103,13 @@ def test_a_pool_ranks_the_classes(known, metric, pool, rows):
 @pytest.mark.parametrize(("pool", "count", "size"), [("", 0, 20), ("unlabeled-unseen", 70, 70)])
 def test_suggestions_name_samples_by_their_ids(known, pool, count, size):
     calls, model = known
-    ids = [one.id for one in calls.samples(split="SPLIT_UNLABELED")]
-    expected = [(ids[one.row], one.guess, one.probability) for one in suggest(model, POOL, bool(pool), size)]
+    ids = [sample.id for sample in calls.samples(split="SPLIT_UNLABELED")]
+    expected = [
+        (ids[suggestion.row], suggestion.guess, suggestion.probability)
+        for suggestion in suggest(model, POOL, bool(pool), size)
+    ]
     reply = calls.ask("SuggestSamples", pool=pool, count=count)
-    assert [(one.id, one.guess, one.probability) for one in reply.suggestions] == expected
+    assert [(suggestion.id, suggestion.guess, suggestion.probability) for suggestion in reply.suggestions] == expected
     assert (reply.version, len(expected)) == (1, size)
 
 

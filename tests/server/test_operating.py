@@ -11,7 +11,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from tests.server import data
 from tests.server.data import ROWS
-from tests.server.harness import Server, failure_of, output_of, refused, until
+from tests.server.harness import Server, error_of, output_of, refused, until
 from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
@@ -40,7 +40,7 @@ def test_metrics(server, client, trained):
     assert found['zsl_workers{device="cpu"}'] == found["zsl_unreadable_models"] == 0
     names = {key.partition("{")[0] for key in found if key.startswith("zsl_") and "_call_seconds" not in key}
     manual = (Path(__file__).parents[2] / "docs/guides/monitor.md").read_text("utf-8")
-    assert [own for own in names if f"`{own}" not in manual] == ["zsl_calls_created"]
+    assert [metric for metric in names if f"`{metric}" not in manual] == ["zsl_calls_created"]
     assert not any("Vögel" in key for key in found)
 
 
@@ -57,7 +57,7 @@ def test_models_beyond_the_budget_are_unloaded_and_still_answer(server, client):
     assert found["zsl_model_unloads_total"] >= 3
 
 
-def test_the_least_lately_used_version_goes_first_and_the_last_always_stays(server, live, trained):
+def test_the_least_recently_used_version_goes_first_and_the_last_always_stays(server, live, trained):
     live.train()
     budget = Budget(1 << 30)
     registry = Registry(server.database, budget)
@@ -67,7 +67,7 @@ def test_the_least_lately_used_version_goes_first_and_the_last_always_stays(serv
     for most, kept in [(newest.byte_count + other.byte_count, {newest, other}), (1, {newest})]:
         budget.most_bytes = most
         budget.enforce()
-        assert budget.used_bytes == sum(own.byte_count for own in kept)
+        assert budget.used_bytes == sum(version.byte_count for version in kept)
         assert {registry.serving(live.name), registry.serving(trained())} - {None} == kept
     registry.catch_up_with_all()  # loads nothing ahead
     assert budget.used_bytes == newest.byte_count
@@ -94,7 +94,7 @@ def test_the_health_of_an_unknown_service(server):
 
 @pytest.mark.parametrize("command", [["list"], ["revoke", "ops"]])
 def test_a_mistyped_folder_gets_no_new_database(tmp_path, command):
-    assert "there is no database" in failure_of("keys", *command, "--data-dir", tmp_path)
+    assert "there is no database" in error_of("keys", *command, "--data-dir", tmp_path)
     assert not list(tmp_path.iterdir())
 
 
@@ -115,7 +115,7 @@ def test_sigterm_drops_readiness_and_finishes_accepted_calls(url):
         assert next(watch).status == HealthCheckResponse.NOT_SERVING
         with refused("UNAVAILABLE", "stopping"):
             next(watch)
-        assert "gives no status (UNAVAILABLE)" in failure_of("check", server.address)
+        assert "gives no status (UNAVAILABLE)" in error_of("check", server.address)
         messages.put(data.upload_message(name, data.noise(1), finish=True))
         messages.put(None)
         assert upload.result().sample_count == 2501

@@ -39,7 +39,7 @@ def silent_calls(server, method, kind, *messages):
     done = threading.Event()
 
     def then_silence():
-        yield from (own.SerializeToString() for own in messages)
+        yield from (message.SerializeToString() for message in messages)
         done.wait()
 
     until(lambda: not open_count(server, kind))

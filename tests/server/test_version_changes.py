@@ -24,7 +24,7 @@ def new_class(number):
 
 
 def numbers(calls):
-    return [one.number for one in calls.ask("ListVersions").versions]
+    return [version.number for version in calls.ask("ListVersions").versions]
 
 
 def test_an_unpromoted_version_answers_only_by_number_until_it_is_promoted(server):
