@@ -1,4 +1,4 @@
-"""A test that takes `server`, `client` or `url` runs on SQLite and on PostgreSQL, unless it is marked `one_database`.
+"""A test that takes `server`, `client` or `url` runs on SQLite and on PostgreSQL, unless it is marked `sqlite_only`.
 
 Mark a test so when the two databases cannot differ in what it checks.
 """
@@ -21,7 +21,7 @@ from zslserver.store.database import sqlite_url  # noqa: E402
 
 def pytest_collection_modifyitems(items):
     def is_left_out(item):
-        return item.get_closest_marker("one_database") and _dialect_of(item) == "postgresql"
+        return item.get_closest_marker("sqlite_only") and _dialect_of(item) == "postgresql"
 
     items[:] = [item for item in items if not is_left_out(item)]
 

@@ -43,14 +43,14 @@ from zslserver.store.training import jobs
 
 _PROTOS = (classifiers_pb2, inference_pb2, jobs_pb2, versions_pb2)
 SERVICES = [service for module in _PROTOS for service in module.DESCRIPTOR.services_by_name.values()]
-PATIENCE_SECONDS = 180
+TIMEOUT_SECONDS = 180
 COMMAND = [sys.executable, "-m", "zslserver"]
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("ZSL_")} | {"OMP_NUM_THREADS": "1"}
 
 
 def until(condition):
     """Poll, and return the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never became true"
         time.sleep(0.03)
@@ -72,7 +72,7 @@ def refused(code, *words):
 def failure_of(*arguments):
     """Run a `zsl-server` command that must fail in a new process, and return its last line."""
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE_SECONDS
+        [*COMMAND, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
     )
     assert done.returncode == 1, done.stderr
     return done.stderr.splitlines()[-1] if "Traceback" not in done.stderr else pytest.fail(done.stderr)

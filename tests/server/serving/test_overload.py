@@ -19,7 +19,7 @@ from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import MOST_WAITING_CALLS, PinnedVersions
 from zslserver.serving.registry import Registry
 
-pytestmark = pytest.mark.one_database
+pytestmark = pytest.mark.sqlite_only
 ROW = data.ROWS[:1]
 
 

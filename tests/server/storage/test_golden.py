@@ -13,7 +13,8 @@ from tests.server.golden.facts import KEYS, NAME, facts_of
 from tests.server.harness import Program, Server, refused
 from zslclient import Client
 
-DATABASES = sorted(Path(__file__).with_name("golden").glob("*.sqlite3"))
+GOLDEN = Path(__file__).parents[1] / "golden"
+DATABASES = sorted(GOLDEN.glob("*.sqlite3"))
 
 
 def assert_holds(found, recorded, place):
@@ -55,7 +56,7 @@ def test_the_first_release_is_on_record():
 
 
 def test_a_stored_key_stays_valid_or_revoked(tmp_path):
-    shutil.copy(Path(__file__).with_name("golden") / "0.3.0.sqlite3", tmp_path / "zsl.sqlite3")
+    shutil.copy(GOLDEN / "0.3.0.sqlite3", tmp_path / "zsl.sqlite3")
     with (
         Server(f"sqlite:///{tmp_path}/zsl.sqlite3", workers=0, flags=["--require-keys"]) as server,
         Client(server.address, api_key=KEYS[0]) as in_force,

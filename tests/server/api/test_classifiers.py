@@ -103,7 +103,7 @@ def test_one_bad_class_stops_them_all(server, trained, name, prototype, code, wo
     assert (after.class_count, after.live_version) == (32, 1)
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_registering_nothing_is_refused(client, trained):
     with refused("INVALID_ARGUMENT", "classes is empty"):
         client.register_classes(trained(), {})

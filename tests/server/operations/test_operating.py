@@ -16,7 +16,7 @@ from zslserver.serving.budget import Budget
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 
-pytestmark = pytest.mark.one_database
+pytestmark = pytest.mark.sqlite_only
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def test_metrics(server, client, trained):
     assert found['zsl_jobs{state="queued"}'] == found['zsl_jobs{state="succeeded"}'] == found["zsl_database_up"] == 1
     assert found['zsl_workers{device="cpu"}'] == found["zsl_unreadable_models"] == 0
     names = {key.partition("{")[0] for key in found if key.startswith("zsl_") and "_call_seconds" not in key}
-    manual = (Path(__file__).parents[2] / "docs/guides/monitor.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs/guides/monitor.md").read_text("utf-8")
     assert [metric for metric in names if f"`{metric}" not in manual] == ["zsl_calls_created"]
     assert not any("Vögel" in key for key in found)
 

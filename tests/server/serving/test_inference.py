@@ -8,7 +8,7 @@ from zslapi.limits import LARGEST_VALUE
 from zslapi.v1 import common_pb2
 from zslapi.v1 import inference_pb2 as pb
 
-pytestmark = pytest.mark.one_database
+pytestmark = pytest.mark.sqlite_only
 NAMES = WORLD.class_names
 UNSEEN = list(WORLD.classes(~WORLD.seen))
 WITH_NAN = np.where(np.arange(5 * 24).reshape(5, 24) == 3 * 24 + 9, np.nan, ROWS[:5])

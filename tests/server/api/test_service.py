@@ -21,7 +21,7 @@ def test_health(server):
         check(health_pb2.HealthCheckRequest(service="zsl.v1.OtherService"))
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_reflection_describes_every_service(server):
     def ask(**question):
         stub = reflection_pb2_grpc.ServerReflectionStub(server.channel)
@@ -35,7 +35,7 @@ def test_reflection_describes_every_service(server):
         assert [method.name for method in described.method] == list(service.methods_by_name)
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_every_rpc_refuses_an_empty_request_and_names_the_field(server):
     methods = [method for service in SERVICES for method in service.methods if method.name not in OF_NO_CLASSIFIER]
     for method in methods:
@@ -88,7 +88,7 @@ def test_what_needs_a_version_says_to_train(client, tmp_path):
     assert client.list_versions(name) == []
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_the_server_never_loads_torch(server, client, tmp_path):
     name = data.fill(client)
     server.train(name, **data.RECIPES["paper"])

@@ -129,7 +129,7 @@ def test_a_job_belongs_to_its_classifier(client, trained):
         ({"method": "gaussian", "settings": {"folds": None}}, ["setting folds is None"]),
     ],
 )
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_an_absurd_recipe_is_refused_at_submission(server, trained, recipe, words):
     with refused("INVALID_ARGUMENT", *words):
         server.jobs.SubmitJob(pb.SubmitJobRequest(classifier=trained(), recipe=pb.Recipe(**recipe)))

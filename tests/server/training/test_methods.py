@@ -21,7 +21,7 @@ UNSEEN = list(WORLD.classes(~WORLD.seen))
         ("cada-vae+hars+lsa", None),
     ],
 )
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_stack_trains_serves_exports_and_takes_a_class(server, client, recipe, pool, tmp_path):
     name, arguments = data.fill(client), RECIPES[recipe][0]
     version = server.train(name, **arguments, pool=pool)
@@ -67,7 +67,7 @@ def test_every_rounds_ranking_is_stored(server, client):
         assert sum(entry.score for entry in ranking.classes) == pytest.approx(8 * len(WORLD.test_unseen))
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_stored_version_can_be_fine_tuned(server, client):
     name = data.fill(client)
     first = server.train(name, method="f-clswgan", settings=SMALL_GAN)
@@ -103,7 +103,7 @@ def test_a_stored_version_can_be_fine_tuned(server, client):
         ("hars", {"from_version": 9}, "NOT_FOUND", "no such version"),
     ],
 )
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_an_impossible_job_is_refused_at_submission(client, trained, parent, arguments, code, words):
     name = trained(parent)
     with refused(code, words):

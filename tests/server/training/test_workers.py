@@ -13,7 +13,7 @@ def shared_server(new_url):
         yield running
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_watch_follows_a_job_to_its_version(client):
     name = data.fill(client)
     job = client.submit_job(name, "gaussian")
@@ -63,7 +63,7 @@ def test_no_command_line_of_a_child_shows_the_database(server):
     assert not server.descendants("://")
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_worker_never_loads_torch(server, client):
     client.submit_job(data.fill(client), "f-clswgan", settings=ENDLESS_GAN)
     assert not has_torch(server.attempt().parent())

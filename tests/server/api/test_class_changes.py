@@ -68,7 +68,7 @@ def test_the_reply_says_what_to_expect_and_a_retry_says_the_same(server, version
 
 
 @pytest.mark.parametrize("recipe", ["gaussian", "paper"])
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_examples_correct_a_class_whose_prototype_misleads(server, recipe):
     calls = Calls(server, data.fill(server.client))
     server.train(calls.name, **data.RECIPES[recipe])
@@ -177,7 +177,7 @@ def test_one_bad_change_stops_them_all(server, trained, change, code, words):
     assert (server.client.get_classifier(calls.name), calls.class_names()) == (before, WORLD.class_names)
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_too_many_changes_are_refused(server, trained):
     with refused("RESOURCE_EXHAUSTED", "changes has 10001"):
         Calls(server, trained()).change(*[REMOVAL] * (limits.MOST_CLASSES_A_CALL + 1))
@@ -194,7 +194,7 @@ def test_examples_that_would_overflow_the_model_are_refused(server):
 
 
 @pytest.mark.parametrize("recipe", [{}, GATED], ids=["plain", "gated"])
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_class_that_trained_with_few_rows_goes_on_taking_examples(live, recipe):
     def accuracy():
         return np.mean(live.server.client.classify(live.name, UNSEEN_ROWS, scope=rivals).labels == UNSEEN)

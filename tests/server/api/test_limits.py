@@ -38,7 +38,7 @@ def test_width(client):
     np.testing.assert_array_equal([entry.prototype for entry in listed], prototypes)
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_value(client, trained):
     rows = np.full((1, WIDTH), -limits.LARGEST_VALUE)
     assert client.classify(trained(), rows).version == 1
@@ -61,7 +61,7 @@ def test_classes(server):
         client.register_classes(name, {"one more": [1]})
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_results_and_message_size(server, trained):
     def request(count, top_k):
         rows = matrix(np.resize(ROWS, (count, WIDTH)))

@@ -9,7 +9,7 @@ from zslapi.v1 import versions_pb2 as pb
 from zslengine.evaluation.hardness import rank_by_similarity
 
 # A database holds every model as opaque bytes, so one recipe is enough on PostgreSQL.
-RECIPES = ["gaussian", *(pytest.param(recipe, marks=pytest.mark.one_database) for recipe in ("hars", "paper"))]
+RECIPES = ["gaussian", *(pytest.param(recipe, marks=pytest.mark.sqlite_only) for recipe in ("hars", "paper"))]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -81,7 +81,7 @@ def test_the_export_equals_the_server(client, trained, tmp_path, recipe, scope):
     np.testing.assert_allclose(exported, data.probabilities(client, name, ROWS, class_names, scope), atol=1e-4)
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_large_export_comes_in_pieces(server):
     client, width = server.client, 512
     name, rows = client.create_classifier(data.new_name(), width, 4).name, data.noise(40, width)

@@ -14,7 +14,7 @@ from tests.server.harness import Program, failure_of, free_port, output_of, refu
 from tests.server.postgres import PASSWORD
 from zslclient import Client
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def read_compose(**variables):

@@ -62,7 +62,7 @@ def first_outcome(server, service, method, metadata):
     return "OK"
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_every_rpc_but_health_is_guarded(server):
     methods = list(every_method(server))
     assert {(service.full_name, name) for service in SERVICES for name in service.methods_by_name} < set(methods)
@@ -117,7 +117,7 @@ def test_no_key_or_password_is_stored_or_logged(server, client):
         assert secret not in stored + listed + server.log
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_two_valid_keys_cannot_share_a_name(server):
     assert "exists" in error_of("keys", "create", "admin", "--role", "classify", "--database-url", server.url)
 

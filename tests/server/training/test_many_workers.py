@@ -8,7 +8,7 @@ import pytest
 
 from tests.server import data
 from tests.server.data import ENDLESS_GAN
-from tests.server.harness import PATIENCE_SECONDS, Program, Server, has_ended, output_of, refused, until
+from tests.server.harness import TIMEOUT_SECONDS, Program, Server, has_ended, output_of, refused, until
 from tests.worlds import SMALL_GAN
 from zslserver import processes
 
@@ -87,10 +87,10 @@ def test_a_worker_stops_though_its_database_does_not_answer(cluster):
         worker.wait_for_line("is ready")
         with cluster.frozen():
             worker.process.terminate()
-            assert worker.process.wait(PATIENCE_SECONDS) == 0
+            assert worker.process.wait(TIMEOUT_SECONDS) == 0
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_job_that_keeps_killing_its_worker_fails_with_the_cause(server):
     client, name = server.client, data.fill(server.client)
     job = client.submit_job(name, "f-clswgan", settings=ENDLESS_GAN)

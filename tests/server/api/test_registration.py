@@ -29,7 +29,7 @@ def growing(shared_server):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_model_trained_with_no_unseen_class_predicts_new_ones_at_once(server, client, tmp_path, recipe):
     name = data.fill(client, WORLD.seen)
     first = server.train(name, **RECIPES[recipe])

@@ -19,7 +19,7 @@ from tests.server.data import WORLD
 from tests.server.harness import refused
 from zslserver.rpc.open_inference import messages
 
-pytestmark = pytest.mark.one_database
+pytestmark = pytest.mark.sqlite_only
 ROWS = data.ROWS[::20].astype(np.float32)
 COUNT = len(WORLD.class_names)
 
@@ -165,7 +165,7 @@ def test_both_clients_work_in_one_program(server, trained, order):
 
 
 def test_the_example_in_the_docs(server, triton_client, trained, tmp_path, capsys):
-    page = (Path(__file__).parents[2] / "docs/reference/open-inference.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/open-inference.md").read_text("utf-8")
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     np.save(tmp_path / "rows.npy", ROWS)
     ours = {"example/new-rows.npy": str(tmp_path / "rows.npy"), "127.0.0.1:50051": server.address, "glyphs": trained()}

@@ -58,7 +58,7 @@ def test_a_version_says_what_training_expected_and_tried(known):
     assert (listed.expected_metrics, listed.candidates) == (expected, [])
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_bias_and_rejection_hold_in_the_server_and_in_the_file(known):
     (calls, model), options = known, {"unseen_bias": 2.5, "false_reject_rate": 0.25}
     reply = calls.classify(ROWS, top_k=32, **options)
@@ -72,7 +72,7 @@ def test_bias_and_rejection_hold_in_the_server_and_in_the_file(known):
 
 
 @pytest.mark.parametrize("options", [{"unseen_bias": np.nan}, {"false_reject_rate": 0.9}, {"false_reject_rate": -1}])
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_a_bad_bias_or_rate_is_refused(known, options):
     with refused("INVALID_ARGUMENT", *options):
         known[0].classify(ROWS, **options)
@@ -80,7 +80,7 @@ def test_a_bad_bias_or_rate_is_refused(known, options):
         list(known[0].ask("ExportVersion", **options))
 
 
-@pytest.mark.one_database
+@pytest.mark.sqlite_only
 def test_mistakes_are_those_of_the_served_answers(known):
     calls, _ = known
     guesses = calls.server.client.classify(calls.name, ROWS).labels[:, 0]
