@@ -55,10 +55,8 @@ class Supervisor:
                 log.warning("job %d: %s", job_id, cause, extra=log_fields)
 
     def _run_child(self, attempt: jobs.Attempt) -> int:
-        url, job_id = self._database.url, attempt.job_id
-        child = processes.spawn(
-            "zslserver.jobs.attempt", url=url, device=self._device, job=job_id, attempt=attempt.number
-        )
+        inputs = {"url": self._database.url, "device": self._device, "job": attempt.job_id, "attempt": attempt.number}
+        child = processes.spawn("zslserver.jobs.attempt", **inputs)
         try:
             while child.poll() is None and not self._stopping.is_set() and not self._should_abandon(attempt):
                 with suppress(subprocess.TimeoutExpired):
@@ -68,10 +66,9 @@ class Supervisor:
         return child.returncode
 
     def _should_abandon(self, attempt: jobs.Attempt) -> bool:
-        """Whether the job has ended or been taken over. While the database is down, the attempt goes on."""
         with suppress(SQLAlchemyError), self._database.read() as session:
             return not _is_current(session, attempt)
-        return False
+        return False  # while the database is down, the attempt goes on
 
     def _write_with_retries(self, change: Callable[[Session], Result]) -> Result:
         """Retry while the database is down, since an error would end the workflow and leave the job unfinished."""

@@ -19,7 +19,7 @@ from zslserver.jobs.supervisor import Supervisor, WorkerStoppingError
 from zslserver.logs import configure_logging
 from zslserver.store.database import Database
 from zslserver.store.training import workers
-from zslserver.store.training.queue import WORKFLOW, WORKFLOW_VERSION, draw_over, queue_name
+from zslserver.store.training.queue import WORKFLOW, WORKFLOW_VERSION, move_oldest_job, queue_name
 
 log = logging.getLogger("zslserver.worker")
 
@@ -30,8 +30,6 @@ _UNLIMITED_RECOVERIES = 1_000_000
 
 
 class _Heartbeat:
-    """Tells the database that this worker is alive, and requeues the jobs of workers that are not."""
-
     def __init__(self, database: Database, device: str) -> None:
         self.worker_id = uuid.uuid4().hex
         self._database, self._device = database, device
@@ -68,7 +66,7 @@ def run_worker(database: Database, device: str, stopping: threading.Event) -> No
 
     def look_for_work() -> None:
         if not supervisor.job_lock.locked():
-            draw_over(database, has_gpu)
+            move_oldest_job(database, has_gpu)
 
     heartbeat.beat()  # a worker must be on record before it takes a job, or its death could go unnoticed
     _launch_dbos(database, heartbeat.worker_id, supervisor, queue_name(has_gpu))

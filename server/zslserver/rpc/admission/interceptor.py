@@ -21,12 +21,12 @@ Handler = Any  # a `grpc.RpcMethodHandler`, of any of the four shapes
 OnEnd = Callable[[str, StatusCode, float], None]  # takes a call's method, outcome and seconds
 
 _RETRY_MILLISECONDS = "200"
-_RUNNERS = {CallKind.CLASSIFICATION: max(os.cpu_count() or 0, 2)}
+_QUEUE_THREADS = {CallKind.CLASSIFICATION: max(os.cpu_count() or 0, 2)}  # other kinds never queue
 
 
 class AdmissionInterceptor(grpc.ServerInterceptor):
     def __init__(self, keys: KeyRing | None, on_end: OnEnd | None) -> None:
-        self.lanes = {kind: Lane(kind.value, _RUNNERS.get(kind, sys.maxsize)) for kind in CallKind}
+        self.lanes = {kind: Lane(kind.value, _QUEUE_THREADS.get(kind, sys.maxsize)) for kind in CallKind}
         self._keys, self._on_end = keys, on_end
         self._methods: dict[str, _GuardedMethod] = {}
 
@@ -39,7 +39,7 @@ class AdmissionInterceptor(grpc.ServerInterceptor):
             method = self._methods[name] = _GuardedMethod(name, handler, self.lanes, self._keys, self._on_end)
         if refusal := method.refusal(details.invocation_metadata):
             return self._refusing(name, refusal)
-        if not method.lane.makes_room():
+        if not method.lane.make_room():
             message = f"the server has {MOST_OPEN_CALLS} {method.lane.name} calls open; try again, or add a server"
             return self._refusing(name, LimitError(message))
         return method.handler

@@ -30,7 +30,7 @@ class Lane(ThreadPoolExecutor):
     def open_count(self) -> int:
         return self._scheduler.open_count
 
-    def makes_room(self) -> bool:
+    def make_room(self) -> bool:
         """Return whether one more call may start. A full lane first cancels its longest idle call, if it has one."""
         if self.open_count < MOST_OPEN_CALLS:
             return True

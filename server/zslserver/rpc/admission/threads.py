@@ -9,8 +9,7 @@ from queue import SimpleQueue
 Call = Callable[[], object]
 _Inbox = SimpleQueue[Call]  # each thread has one, and waits on it for its next call
 
-# The queue has stalled if fewer than this many calls end between two checks.
-_FEWEST_CALLS_A_CHECK = 4
+_FEWEST_CALLS_A_CHECK = 4  # the queue has stalled if fewer calls than this end between two checks
 _CHECK_SECONDS = 0.01
 
 

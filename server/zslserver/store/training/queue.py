@@ -28,11 +28,11 @@ def queue_name(gpu: bool) -> str:
     return "training-gpu" if gpu else "training"
 
 
-def draw_over(database: Database, has_gpu: bool) -> None:
-    """For an idle worker: move the first job that it may run into its own queue.
+def move_oldest_job(database: Database, has_gpu: bool) -> None:
+    """Move the oldest job that an idle worker may run into the queue that the worker listens to.
 
     DBOS counts a worker's jobs queue by queue, so one that listened to both would claim a job while it ran another.
-    DBOS's own way to move a workflow would also restart one that had just been claimed, hence the plain update.
+    This writes to DBOS's private table because `resume_workflow` would also restart a job that had just been claimed.
     """
     with database.read() as session:
         job_id = jobs.first_waiting(session, has_gpu)
@@ -40,8 +40,8 @@ def draw_over(database: Database, has_gpu: bool) -> None:
         with database.write() as session:
             columns = key, status, queue = [column(name, String) for name in ("workflow_uuid", "status", "queue_name")]
             workflows = table("workflow_status", *columns, schema=None if is_sqlite(session) else "dbos")
-            elsewhere = key == _workflow(job_id), status == "ENQUEUED", queue != queue_name(has_gpu)
-            session.execute(update(workflows).where(*elsewhere).values(queue_name=queue_name(has_gpu)))
+            waits_elsewhere = key == _workflow(job_id), status == "ENQUEUED", queue != queue_name(has_gpu)
+            session.execute(update(workflows).where(*waits_elsewhere).values(queue_name=queue_name(has_gpu)))
 
 
 class JobQueue:
