@@ -34,7 +34,7 @@ def test_the_pages_on_text(address):
         assert Encoders(**models_named(["text"])).feature_width
     except ZslError as error:
         needs(False, f"the model hub: {error}")
-    assert follow(TEXT_PAGES, address).startswith("billing\n")
+    assert follow(TEXT_PAGES, address) == "billing\n12\n"
 
 
 def test_the_page_on_vectors(address):

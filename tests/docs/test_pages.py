@@ -96,6 +96,6 @@ def test_every_sdk_method_is_documented_with_its_parameters():
 
 def test_every_sdk_result_is_documented_with_its_fields():
     for result in filter(is_dataclass, (getattr(zslclient, name) for name in zslclient.__all__)):
-        (line,) = re.findall(rf"^- \*\*`{result.__name__}`\*\* has (.*)", reference_page("sdk"), re.MULTILINE)
-        listed = re.sub(r"\(.*?\)", "", line).partition(".")[0]
+        (line,) = re.findall(rf"^- \*\*`{result.__name__}`\*\*.* Fields: (.*)", reference_page("sdk"), re.MULTILINE)
+        listed = re.sub(r"\(.*?\)", "", line)
         assert re.findall(r"`(\w+)`", listed) == [field.name for field in fields(result)]

@@ -68,7 +68,7 @@ def _type(value: type) -> str:
     comments = dict(re.findall(r"^    (\w+): .*  # (.*)", inspect.getsource(value), re.MULTILINE))
     names = _PUBLIC_PARAMETERS.get(value, [field.name for field in fields(value)])
     described = [f"`{name}` ({comments[name]})" if name in comments else f"`{name}`" for name in names]
-    return one_line(f"- **`{value.__name__}`** has {', '.join(described)}. {_docstring(value)}")
+    return one_line(f"- **`{value.__name__}`**: {_docstring(value)} Fields: {', '.join(described)}.")
 
 
 def _type_name(annotation: object) -> str:
