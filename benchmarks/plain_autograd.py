@@ -17,7 +17,7 @@ class PlainFClswgan:
         self._critic = nn.Sequential(
             nn.Linear(width + prototype_width, hidden), nn.LeakyReLU(0.2), nn.Linear(hidden, 1)
         ).to(rows.device)
-        self._judge = nn.Linear(width, classes, device=rows.device).requires_grad_(False)
+        self._classifier = nn.Linear(width, classes, device=rows.device).requires_grad_(False)
         self._generator_adam, self._critic_adam = (
             torch.optim.Adam(network.parameters(), settings.learning_rate, (0.5, 0.999))
             for network in (self._generator, self._critic)
@@ -40,7 +40,7 @@ class PlainFClswgan:
 
         self._critic.requires_grad_(False)
         fake = self._generate(prototypes)
-        mistakes = functional.cross_entropy(self._judge(fake), labels)
+        mistakes = functional.cross_entropy(self._classifier(fake), labels)
         _descend(self._generator_adam, settings.classification_weight * mistakes - self._score(fake, prototypes).mean())
 
     def _generate(self, prototypes: Tensor) -> Tensor:

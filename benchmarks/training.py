@@ -18,8 +18,7 @@ from zslengine.methods.bases.tf_vaegan import TfVaegan
 from zslengine.methods.catalogue import resolve
 from zslengine.methods.devices import check_device, fast_products
 from zslengine.methods.gan.wgan import Wgan
-from zslengine.methods.neural.setup import prepare
-from zslengine.methods.neural.space import fit_space
+from zslengine.methods.neural.setup import fit_space, prepare
 from zslengine.methods.settings import FClswganSettings, GanSettings
 from zslengine.methods.task import Task
 
@@ -54,10 +53,10 @@ def _compare(base: str, batch_size: int, device: str, rounds: int) -> None:
     rate, best_rate = _operations(iterate) / engine, _operations(rivals[1]) / products
     line = (
         f"{base}, batch {batch_size}: {500 * median(engine):.0f} ms; "
-        f"{_spread(100 * rate / best_rate, '.0f')}% of {median(best_rate) / 1e9:.0f} GFLOPS"
+        f"{_median_and_range(100 * rate / best_rate, '.0f')}% of {median(best_rate) / 1e9:.0f} GFLOPS"
     )
     for seconds in autograd:
-        line += f"; autograd {500 * median(seconds):.0f} ms, ratio {_spread(seconds / engine, '.2f')}"
+        line += f"; autograd {500 * median(seconds):.0f} ms, ratio {_median_and_range(seconds / engine, '.2f')}"
     print(line, flush=True)
 
 
@@ -98,5 +97,5 @@ def _seconds(work: Work, device: str) -> float:
     return time.perf_counter() - started
 
 
-def _spread(values: Sequence[float], style: str) -> str:
+def _median_and_range(values: Sequence[float], style: str) -> str:
     return f"{median(values):{style}} ({min(values):{style}} to {max(values):{style}})"

@@ -23,7 +23,7 @@ def unit_rows(rows: Floats) -> Floats:
 
 
 def log_sum_exp(logits: Floats) -> Floats:
-    """One value a row."""
+    """Return one value for each row."""
     top = logits.max(axis=1)
     return top + np.log(np.exp(logits - top[:, None]).sum(axis=1))
 
@@ -34,10 +34,10 @@ def softmax(logits: Floats) -> Floats:
 
 
 def top_columns(values: Floats, count: int) -> Indexes:
-    """Each row's `count` largest, in order."""
+    """Return the columns of each row's `count` largest values, the largest first."""
     if count == 1:
         return values.argmax(axis=1)[:, None]
-    if count <= _FEW_COLUMNS:  # several times quicker than partitioning, which also crawls through ties
+    if count <= _FEW_COLUMNS:  # this is several times quicker than partitioning, above all when values tie
         left, best = np.maximum(values, np.finfo(values.dtype).min), np.empty((len(values), count), np.int64)
         for place in range(count):
             best[:, place] = left.argmax(axis=1)
@@ -49,18 +49,18 @@ def top_columns(values: Floats, count: int) -> Indexes:
 
 
 def class_balanced_weights(labels: Indexes) -> Floats:
-    """Weights that sum to one, and turn a sum over rows into a mean over classes."""
+    """Return weights that sum to one, and turn a sum over rows into a mean over classes."""
     _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
     return 1 / (counts[inverse] * len(counts))
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:
-    """Cut `rows` into slices whose temporaries of `width` columns stay small."""
+    """Cut `rows` into slices, so that temporary arrays of `width` columns stay small."""
     step = max(64, _BLOCK_VALUES // max(width, 1))
     for start in range(0, rows, step):
         yield slice(start, min(start + step, rows))
 
 
 def random_stream(seed: int, purpose: str) -> np.random.Generator:
-    """Each purpose has a stream of its own, so that switching one step on leaves the others' draws alone."""
+    """Each purpose has a separate stream, so that switching one step on does not change another step's draws."""
     return np.random.default_rng([seed, *purpose.encode()])

@@ -55,7 +55,7 @@ class TrainingData:
 
     @property
     def pool_classes(self) -> Mask:
-        """The classes that the pool may hold."""
+        """Mark the classes that the pool may hold."""
         return ~self.seen if self.pool_is_unseen else np.ones_like(self.seen)
 
 

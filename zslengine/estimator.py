@@ -1,4 +1,4 @@
-"""The engine in scikit-learn's manner. It works in pipelines and searches, but does not need that library."""
+"""The engine as a scikit-learn estimator. It works in pipelines and searches, but does not need that library."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -21,7 +21,7 @@ Prototypes = Mapping[Any, ArrayLike]
 
 @dataclass(eq=False, repr=False)
 class ZeroShotClassifier:
-    """`prototypes` has every class, by name or by number. One that `fit` gets no row of is unseen."""
+    """`prototypes` has every class, by name or by number. A class that has no row in `fit` is unseen."""
 
     prototypes: Prototypes
     method: str = AUTO
@@ -39,7 +39,7 @@ class ZeroShotClassifier:
         result = train(
             data, self.method, preset=self.preset, settings=self.settings, seed=self.random_state, device=self.device
         )
-        self._adopt(result.model, self.prototypes)
+        self._set_model(result.model, self.prototypes)
         self.n_features_in_ = data.features.shape[1]
         vars(self).pop("feature_names_in_", None)
         if hasattr(X, "columns"):
@@ -47,8 +47,8 @@ class ZeroShotClassifier:
         return self
 
     def add_classes(self, prototypes: Prototypes) -> Self:
-        """They can be predicted at once. The next `fit` forgets them, unless they are added to `prototypes` too."""
-        self._adopt(self._fitted().with_classes(_named(prototypes)), [*self.classes_.tolist(), *prototypes])
+        """Add unseen classes, with no training. The next `fit` forgets them, unless `prototypes` has them too."""
+        self._set_model(self._fitted().with_classes(_named(prototypes)), [*self.classes_.tolist(), *prototypes])
         return self
 
     def predict(self, X: ArrayLike, scope: str | Iterable[Hashable] = "all") -> NDArray[Any]:
@@ -56,7 +56,7 @@ class ZeroShotClassifier:
         return self.classes_[[self._columns[name] for name in names]]
 
     def predict_proba(self, X: ArrayLike, scope: str | Iterable[Hashable] = "all") -> Floats:
-        """A column for each of `classes_`. Those outside the scope are 0."""
+        """Return a column for each of `classes_`. Those outside the scope are 0."""
         model, chosen = self._fitted(), _scope(scope)
         in_scope = model.predict_proba(self._checked(X), chosen)
         table = np.zeros((len(in_scope), len(self.classes_)), np.float32)
@@ -64,11 +64,11 @@ class ZeroShotClassifier:
         return table
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """The share of rows that are right, among all classes."""
+        """Return the share of rows that are predicted correctly, picking among all classes."""
         return float(np.mean(np.array(_names(self.predict(X))) == _names(y)))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def set_params(self, **parameters: Any) -> Self:
         if unknown := parameters.keys() - self.get_params().keys():
@@ -84,11 +84,11 @@ class ZeroShotClassifier:
 
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
-    def _adopt(self, model: Model, classes: Iterable[Any]) -> None:
-        if len({isinstance(own, str) for own in classes}) > 1:
+    def _set_model(self, model: Model, classes: Iterable[Any]) -> None:
+        if len({isinstance(label, str) for label in classes}) > 1:
             raise InvalidInputError("some classes are names and some are numbers; use one or the other")
         self.model_, self.classes_ = model, np.array(sorted(classes))
-        self._columns = {_name(own): column for column, own in enumerate(self.classes_)}
+        self._columns = {_name(label): column for column, label in enumerate(self.classes_)}
 
     def _checked(self, X: ArrayLike) -> ArrayLike:
         if hasattr(X, "columns") and list(X.columns) != list(getattr(self, "feature_names_in_", X.columns)):
@@ -107,11 +107,11 @@ def _named(prototypes: Prototypes) -> dict[str, Any]:
         raise InvalidInputError(
             f"prototypes is a {kind}; give a dict from class to vector, as dict(zip(names, rows)) makes"
         )
-    return {_name(own): vector for own, vector in prototypes.items()}
+    return {_name(label): vector for label, vector in prototypes.items()}
 
 
 def _name(label: Any) -> str:
-    """A column of whole numbers turns to floats as soon as one is missing."""
+    """The label 3.0 is the class 3, because a data frame turns whole numbers to floats if one is missing."""
     return str(int(label) if isinstance(label, float | np.floating) and label.is_integer() else label)
 
 

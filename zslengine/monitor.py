@@ -25,7 +25,7 @@ class Progress:
 
 @dataclass
 class Checkpoints:
-    """The latest state of every stage, as plain arrays. A run given an earlier run's `saved` carries it on."""
+    """The latest state of every stage, as plain arrays. A run that is given `saved` resumes from it."""
 
     saved: Arrays = field(default_factory=dict)
     write: Callable[[Arrays], None] | None = None
@@ -60,7 +60,7 @@ class Monitor:
     end: float = 1.0
 
     def stage(self, name: str, start: float, end: float) -> "Monitor":
-        """The monitor of a part of this one's work, from one share of it to another."""
+        """Return a monitor for the part of this work that lies between the fractions `start` and `end`."""
         return replace(self, name=f"{self.name} {name}".strip(), start=self._overall(start), end=self._overall(end))
 
     def report(self, step: int, steps: int, losses: Mapping[str, float] | None = None) -> None:
@@ -78,17 +78,17 @@ class Monitor:
             raise TrainingCancelledError
 
     def restore(self) -> Arrays:
-        """This stage's state in the checkpoint that the run resumes from; empty if it has none."""
+        """Return this stage's state in the checkpoint that the run resumes from. It is empty if there is none."""
         return self.checkpoints.read(self.name)
 
-    def keep(self, snapshot: Callable[[], Arrays], final: bool = False) -> None:
+    def checkpoint(self, snapshot: Callable[[], Arrays], final: bool = False) -> None:
         """Offer this stage's state. `snapshot` is called only when a checkpoint is due, or the stage is over."""
         self.checkpoints.offer(self.name, snapshot, final)
 
-    def keep_only(self, snapshot: Callable[[], Arrays]) -> None:
-        """Write this stage's state in place of every other's."""
+    def replace_checkpoint(self, snapshot: Callable[[], Arrays]) -> None:
+        """Write this stage's state, and drop that of every other stage."""
         self.checkpoints.saved = {}
-        self.keep(snapshot, final=True)
+        self.checkpoint(snapshot, final=True)
 
     def _overall(self, share: float) -> float:
         return self.start + share * (self.end - self.start)

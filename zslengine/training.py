@@ -1,4 +1,4 @@
-"""The engine's front door: data and a method in, a model out."""
+"""Training from start to end: check the request, run the method, and report the result."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,10 +13,13 @@ from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingError
 from zslengine.evaluation.hardness import Ranking, rank_by_similarity
 from zslengine.evaluation.metrics import Metrics
-from zslengine.methods.catalogue import AUTO, BASES, BOOSTS, Recipe, resolve
+from zslengine.methods.auto import training as auto
+from zslengine.methods.bases import train_base
+from zslengine.methods.catalogue import AUTO, BASES, Recipe, resolve
 from zslengine.methods.devices import check_device
 from zslengine.methods.presets import QUICK
 from zslengine.methods.scarce import train_around_scarce
+from zslengine.methods.settings import AutoSettings
 from zslengine.methods.task import Candidate, Fit, Task, Trainer
 from zslengine.model.core import Model
 from zslengine.monitor import Monitor
@@ -50,7 +53,11 @@ def train(
     recipe.check_priors([name for name, seen in zip(data.class_names, data.seen, strict=True) if not seen])
     if start_from is not None:
         recipe.check_can_fine_tune()
-        _check_widths(start_from, data)
+        theirs = start_from.core.feature_width, start_from.classes.prototypes.shape[1]
+        if theirs != (widths := (data.features.shape[1], data.prototypes.shape[1])):
+            raise InvalidInputError(
+                f"start_from takes features and prototypes of widths {theirs}, but the data have {widths}; start afresh"
+            )
     check_device(device)
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise InvalidInputError(f"seed is {seed!r}; give an integer from 0 to {2**32 - 1}")
@@ -70,18 +77,21 @@ def train(
 
 def trainer_of(recipe: Recipe) -> Trainer:
     def base(task: Task, monitor: Monitor) -> Fit:
-        own = recipe.base_settings
-        settled = {key: value for key, value in task.settled.items() if key in type(own).model_fields}
-        return import_module(BASES[recipe.base].module).train(own.model_copy(update=settled), task, monitor)
+        known = type(recipe.base_settings).model_fields
+        fixed = {key: value for key, value in task.fixed_settings.items() if key in known}
+        settings = recipe.base_settings.model_copy(update=fixed)
+        if isinstance(settings, AutoSettings):
+            return auto.train(settings, task, monitor)
+        return train_base(recipe.base, settings, task, monitor)
 
     trainer: Trainer = base
     for name, settings in recipe.boosts.items():
-        trainer = partial(import_module(BOOSTS[name].module).train, settings, trainer)
+        trainer = partial(import_module(f"zslengine.methods.boosts.{name}").train, settings, trainer)
     return trainer
 
 
 def _caveats(fit: Fit, data: TrainingData) -> Iterator[str]:
-    """What validation could not show."""
+    """Say what validation could not show."""
     if fit.expected is None:
         return
     if fit.expected.s is None:
@@ -90,12 +100,4 @@ def _caveats(fit: Fit, data: TrainingData) -> Iterator[str]:
         yield (
             f"The expected accuracy is among a few of the {data.seen.sum()} seen classes at a time. "
             f"Among {(~data.seen).sum()} unseen ones, expect less."
-        )
-
-
-def _check_widths(parent: Model, data: TrainingData) -> None:
-    theirs = parent.core.feature_width, parent.classes.prototypes.shape[1]
-    if theirs != (own := (data.features.shape[1], data.prototypes.shape[1])):
-        raise InvalidInputError(
-            f"start_from takes features and prototypes of widths {theirs}, but the data have {own}; start afresh"
         )

@@ -30,7 +30,7 @@ def main_table(studies: Sequence[Study], seeds: int, methods: Sequence[str]) -> 
     if methods:
         rows = [(Run(method, pool=pool), seeds) for method, _, pool in (text.partition("@") for text in methods)]
     results = [{_name(run): _seeded(study, run, count) for run, count in rows} for study in studies]
-    for study, own in zip(studies, results, strict=True):
+    for study, by_method in zip(studies, results, strict=True):
         print_table(
             f"{study.name}: accuracy",
             ("method", "seeds", "T1", "U", "S", "H", "gate error", "seconds"),
@@ -41,19 +41,19 @@ def main_table(studies: Sequence[Study], seeds: int, methods: Sequence[str]) -> 
                     *_cells(runs, *_FIGURES, "gate_error"),
                     summary([runs[0]["seconds"]], ".0f"),
                 )
-                for name, runs in own.items()
+                for name, runs in by_method.items()
             ),
         )
     if _REFERENCE in results[0]:
         scores = [
-            [{name: fmean(run[key] or 0 for run in runs) for name, runs in own.items()} for own in results]
+            [{name: fmean(run[key] or 0 for run in runs) for name, runs in by_method.items()} for by_method in results]
             for key in ("t1", "h")
         ]
         print_table(
             f"mNRG over {', '.join(study.name for study in studies)}, against {_REFERENCE}",
             ("method", "by T1", "by H"),
             (
-                (name, *(summary([median_normalised_gain(own, name, _REFERENCE)], ".2f") for own in scores))
+                (name, *(summary([median_normalised_gain(by_set, name, _REFERENCE)], ".2f") for by_set in scores))
                 for name in results[0]
             ),
         )
@@ -102,7 +102,7 @@ def _print_differences(study: Study, title: str, pairs: Sequence[tuple[str, Run,
             plain = _seeded(study, Run(run.method.split("+")[0]), seeds)
             gains = (
                 summary(
-                    (own[key] - base[key] for own, base in zip(boosted, plain, strict=True) if base[key] is not None),
+                    (run[key] - base[key] for run, base in zip(boosted, plain, strict=True) if base[key] is not None),
                     "+.1f",
                 )
                 for key in ("t1", "h")
@@ -113,7 +113,7 @@ def _print_differences(study: Study, title: str, pairs: Sequence[tuple[str, Run,
 
 
 def _seeded(study: Study, run: Run, seeds: int) -> list[Figures]:
-    """Only the first seed is timed, so the others may share their base's rehearsal."""
+    """Only the first seed is timed, so the others may share their base's calibration run."""
     later = study.variant if "+" in run.method else study.figures
     return [study.figures(run), *(later(replace(run, seed=seed)) for seed in range(1, seeds))]
 

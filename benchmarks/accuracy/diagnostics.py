@@ -28,7 +28,7 @@ def diagnostic_tables(study: Study) -> None:
             recalls = (_recall(np.isin(names, list(hard)), worst) for hard in (by_similarity, by_count))
             shared = _recall(formulas.worst_half(confusions["gaussian"]), worst)
             agreements = prototype_agreement(confusion, prototypes)
-            cells = [f"{value:.2f}" for own in agreements for value in (own.apr, own.amr)]
+            cells = [f"{value:.2f}" for at_k in agreements for value in (at_k.apr, at_k.amr)]
             yield base, *recalls, shared, *(cells or ["-"] * 4)
 
     headings = ("base", "by SS", "by CF", "by gaussian's accuracy", "APR@1", "AMR@1", "APR@2", "AMR@2")

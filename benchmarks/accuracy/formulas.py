@@ -11,9 +11,9 @@ from zslengine.arrays import Floats, Mask
 def median_normalised_gain(scores: Sequence[Mapping[str, float]], method: str, reference: str) -> float | None:
     """mNRG over data sets, leaving out those where nothing beats the reference."""
     gains = [
-        (own[method] - own[reference]) / (best - own[reference])
-        for own in scores
-        if (best := max(own.values())) > own[reference]
+        (by_method[method] - by_method[reference]) / (best - by_method[reference])
+        for by_method in scores
+        if (best := max(by_method.values())) > by_method[reference]
     ]
     return median(gains) if gains else None
 

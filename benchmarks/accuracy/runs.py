@@ -9,7 +9,7 @@ import numpy as np
 from zslclient.files.readers.dataset import Dataset
 from zslengine import Model, Monitor, TrainingData, evaluate
 from zslengine.arrays import Indexes, random_stream
-from zslengine.evaluation.pools import PoolReading
+from zslengine.evaluation.pools import PoolPredictions
 from zslengine.methods.boosts import harst
 from zslengine.methods.catalogue import Recipe
 from zslengine.methods.settings import HarstSettings
@@ -53,7 +53,7 @@ def measure(dataset: Dataset, run: Run, recipe: Recipe, device: str, monitor: Mo
 
     rows, labels = dataset.features[scored].astype(np.float32), dataset.labels[scored]
     metrics, unseen = evaluate(fit.model, rows, labels), ~data.seen[labels]
-    guesses = PoolReading(fit.model, rows[unseen], ~data.seen).labels if unseen.any() else labels[:0]
+    guesses = PoolPredictions(fit.model, rows[unseen], ~data.seen).labels if unseen.any() else labels[:0]
     return {key: getattr(metrics, key) for key in ("t1", "u", "s", "h")} | {
         "seconds": seconds,
         "chosen": dict(fit.chosen),
@@ -91,7 +91,7 @@ def _train_watching(recipe: Recipe, task: Task, monitor: Monitor, rounds: list[I
     def watched(task: Task, monitor: Monitor) -> Fit:
         fit = trainer_of(replace(recipe, boosts=boosts))(task, monitor)
         assert task.data.pool is not None
-        rounds.append(PoolReading(fit.model, task.data.pool, task.data.pool_classes).labels)
+        rounds.append(PoolPredictions(fit.model, task.data.pool, task.data.pool_classes).labels)
         return fit
 
     return harst.train(settings, watched, task, monitor)

@@ -46,7 +46,7 @@ class Study:
         return dict(json.loads(path.read_bytes()))
 
     def variant(self, run: Run) -> Figures:
-        """For a run whose time is not reported. A base's rehearsal leaves boosts out, so one serves for them all."""
+        """Return an untimed run's figures. It reuses its base's calibration, which is the same under any boost."""
         path = self._path(run)
         if not path.exists():
             path = path.with_suffix(".variant.json")

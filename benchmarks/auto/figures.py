@@ -24,29 +24,29 @@ def accuracy(split: Split) -> tuple[Model, Figures]:
     started = time.perf_counter()
     result = train(split.data(), seed=split.number)
     seconds, model = time.perf_counter() - started, result.model
-    own = split.score(model, split.test)
+    auto = split.score(model, split.test)
     plain = split.score(train(split.data(), "gaussian", seed=split.number).model, split.test)
     return model, {
-        "T1": own.t1,
-        "H": own.h,
-        "T1 over gaussian": _gain(own.t1, plain.t1),
-        "H over gaussian": _gain(own.h, plain.h),
+        "T1": auto.t1,
+        "H": auto.h,
+        "T1 over gaussian": _gain(auto.t1, plain.t1),
+        "H over gaussian": _gain(auto.h, plain.h),
         "expected T1": result.expected.t1 if result.expected else None,
         "expected H": result.expected.h if result.expected else None,
         "seconds": seconds,
     }
 
 
-def calibration(split: Split, model: Model, strangers: Floats | None) -> Figures:
+def calibration(split: Split, model: Model, outliers: Floats | None) -> Figures:
     rows = split.rows(split.test)
     probabilities = model.predict_proba(rows)
     hits = probabilities.argmax(axis=1) == split.dataset.labels[split.test]
     figures: Figures = {"calibration error, %": 100 * calibration_error(probabilities.max(axis=1), hits)}
     if model.core.rejector is not None:
         figures["rejected at a rate of 5%, %"] = 100 * float(model.rejects(rows, _FALSE_REJECT_RATE).mean())
-        if strangers is not None:
-            known, strange = (model.familiarity(own, np.ones_like(split.seen)) for own in (rows, strangers))
-            figures["rows of no class: AUROC, %"] = 100 * mannwhitneyu(known, strange)[0] / (len(known) * len(strange))
+        if outliers is not None:
+            known, unknown = (model.familiarity(part, np.ones_like(split.seen)) for part in (rows, outliers))
+            figures["rows of no class: AUROC, %"] = 100 * mannwhitneyu(known, unknown)[0] / (len(known) * len(unknown))
     return figures
 
 
@@ -67,8 +67,8 @@ def pools(split: Split, model: Model) -> Figures:
 
 def suggestions(split: Split, model: Model) -> Figures:
     (pool, scored), count = split.halves, _SUGGESTIONS_A_CLASS * int((~split.seen).sum())
-    chosen = pool[[own.row for own in suggest(model, split.rows(pool), False, count)]]
-    suggested, random = (split.score(split.taught(model, rows), scored) for rows in (chosen, pool[:count]))
+    chosen = pool[[suggestion.row for suggestion in suggest(model, split.rows(pool), False, count)]]
+    suggested, random = (split.score(split.with_examples(model, rows), scored) for rows in (chosen, pool[:count]))
     return {
         "T1, suggested over random rows": _gain(suggested.t1, random.t1),
         "H, suggested over random rows": _gain(suggested.h, random.h),
@@ -78,16 +78,16 @@ def suggestions(split: Split, model: Model) -> Figures:
 def examples(split: Split, model: Model, retrain: bool) -> Figures:
     """Every other unseen class gets examples. The figure is those classes' gain in accuracy among all."""
     rows = split.unseen_test
-    members = list(rows_by_class(split.dataset.labels[rows]).items())[::2]
-    stocked = {label: rows[own] for label, own in members if len(own) > max(_EXAMPLE_COUNTS)}
-    if not stocked:
+    by_class = list(rows_by_class(split.dataset.labels[rows]).items())[::2]
+    well_sampled = {label: rows[places] for label, places in by_class if len(places) > max(_EXAMPLE_COUNTS)}
+    if not well_sampled:
         return {}
-    scored: Indexes = np.concatenate([own[max(_EXAMPLE_COUNTS) :] for own in stocked.values()])
+    scored: Indexes = np.concatenate([members[max(_EXAMPLE_COUNTS) :] for members in well_sampled.values()])
     figures: Figures = {}
     for count in _EXAMPLE_COUNTS:
-        given = np.concatenate([own[:count] for own in stocked.values()])
-        taught = train(split.data(given), seed=split.number).model if retrain else split.taught(model, given)
-        after, before = (_mean_accuracy(split.score(own, scored)) for own in (taught, model))
+        given = np.concatenate([members[:count] for members in well_sampled.values()])
+        improved = train(split.data(given), seed=split.number).model if retrain else split.with_examples(model, given)
+        after, before = (_mean_accuracy(split.score(scorer, scored)) for scorer in (improved, model))
         figures[f"gain from {count} examples{', retrained' if retrain else ''}"] = after - before
     return figures
 

@@ -30,7 +30,7 @@ class Split:
             members = rows_by_class(dataset.labels[rows])
             unseen_count = len(members) - len(np.unique(dataset.labels[train]))
             seen = (random.permutation(members[label]) for label in random.permutation(list(members))[unseen_count:])
-            train = np.sort(rows[np.concatenate([own[len(own) // _SEEN_TEST_ONE_IN :] for own in seen])])
+            train = np.sort(rows[np.concatenate([places[len(places) // _SEEN_TEST_ONE_IN :] for places in seen])])
             test = np.setdiff1d(rows, train)
         return cls(dataset, number, train, random.permutation(test))
 
@@ -71,8 +71,10 @@ class Split:
     def score(self, model: Model, rows: Indexes) -> Metrics:
         return evaluate(model, self.rows(rows), self.dataset.labels[rows])
 
-    def taught(self, model: Model, rows: Indexes) -> Model:
+    def with_examples(self, model: Model, rows: Indexes) -> Model:
         """Seen classes take no examples without training, so their rows are passed over."""
         members = rows_by_class(self.dataset.labels[rows]).items()
         names, seen = self.dataset.class_names, self.seen
-        return model.with_examples({names[label]: self.rows(rows[own]) for label, own in members if not seen[label]})
+        return model.with_examples(
+            {names[label]: self.rows(rows[places]) for label, places in members if not seen[label]}
+        )

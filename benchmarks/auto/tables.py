@@ -23,9 +23,9 @@ def run(packs: Sequence[Path], random_splits: int) -> None:
 def _measure(pack: Path, number: int) -> figures.Figures:
     split = Split.of(read_pack(pack), number)
     with np.load(pack) as arrays:
-        strangers = arrays["out_of_scope"].astype(np.float32) if "out_of_scope" in arrays else None
+        outliers = arrays["out_of_scope"].astype(np.float32) if "out_of_scope" in arrays else None
     model, results = figures.accuracy(split)
-    results |= figures.calibration(split, model, strangers) | figures.pools(split, model)
+    results |= figures.calibration(split, model, outliers) | figures.pools(split, model)
     results |= figures.suggestions(split, model) | figures.examples(split, model, retrain=False)
     if number == 0:
         results |= figures.examples(split, model, retrain=True)
@@ -34,6 +34,6 @@ def _measure(pack: Path, number: int) -> figures.Figures:
 
 
 def _print(title: str, results: Mapping[str, Sequence[figures.Figures]]) -> None:
-    names = dict.fromkeys(name for splits in results.values() for own in splits for name in own)
-    rows = ((name, *(summary(own.get(name) for own in splits) for splits in results.values())) for name in names)
+    names = dict.fromkeys(name for splits in results.values() for split in splits for name in split)
+    rows = ((name, *(summary(split.get(name) for split in splits) for splits in results.values())) for name in names)
     print_table(title, ("", *results), rows)

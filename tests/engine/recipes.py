@@ -1,20 +1,24 @@
 """The methods that the contract covers, each with settings small enough for a test."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import onnxruntime
 
 from tests.worlds import SMALL_GAN, make_world
 from zslengine import Monitor, TrainingData, train
+from zslengine.methods.auto.plan import plan
 from zslengine.methods.catalogue import resolve
-from zslengine.methods.neural.setup import prepare
-from zslengine.methods.neural.space import fit_space
+from zslengine.methods.neural.setup import fit_space, prepare
 from zslengine.methods.task import Task
 
 WORLD = make_world()
 SMALL_NETWORK = {"epochs": 4, "iterations": 40, "hidden": 64, "learning_rate": 5e-3, "averaging": 0.9}
+BRIEF_NETWORK = SMALL_NETWORK | {"iterations": 3}
+ONE_STEP = {"epochs": 1, "iterations": 1}
 SMALL_CADA = SMALL_NETWORK | {"latent": 8, "decoder_hidden": 32, "prototype_hidden": 32, "prototype_decoder_hidden": 32}
 SMALL_SOFTMAX = {"classifier_epochs": 12, "classifier_rate": 0.03, "synthetic_rows": 60, "zsl_synthetic_rows": 60}
 SMALL_PAPER = SMALL_SOFTMAX | {"hidden": 64, "epochs": 6, "iterations": 60, "critic_steps": 2, "learning_rate": 3e-3}
@@ -70,6 +74,16 @@ def run(name, data=training_data, **options):
     return train(data(**pool), **arguments | options)
 
 
+@contextmanager
+def shortcuts(folds=4):
+    """Give `auto` fewer than the twelve folds that it takes for so few classes, and a gate hardly any steps."""
+    with (
+        patch("zslengine.methods.auto.training.plan", lambda *given: replace(plan(*given), folds=folds, rounds=1)),
+        patch("zslengine.methods.boosts.harst_gate._ITERATIONS", 2),
+    ):
+        yield
+
+
 @cache
 def trained(name):
     return run(name)
@@ -83,8 +97,15 @@ def same_model(left, right):
 SCOPES = ("all", "unseen")
 
 
+def one_thread():
+    """A session's idle threads spin, which would cost far more than these small models do."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return options
+
+
 def onnx_session(content):
-    return onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(content, one_thread(), providers=["CPUExecutionProvider"])
 
 
 def setup_for(base, data=None, extra_losses=None, pseudo_labels=None, **changes):

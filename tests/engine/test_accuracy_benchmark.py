@@ -6,9 +6,8 @@ import pytest
 
 from benchmarks.accuracy import comparisons, diagnostics, formulas, study
 from benchmarks.accuracy.runs import Run
-from tests.engine.recipes import SMALL_NETWORK, WORLD
+from tests.engine.recipes import BRIEF_NETWORK, WORLD, shortcuts
 from zslengine import TrainingCancelledError
-from zslengine.methods.boosts import gate
 from zslengine.methods.catalogue import BASES
 
 CONFUSION = np.array([[5, 4, 1], [0, 10, 0], [3, 1, 4]])
@@ -31,19 +30,27 @@ def open_study(folder, world=WORLD):
 
 
 def test_every_table_prints_and_a_second_call_trains_nothing(tmp_path, monkeypatch, capsys):
-    tiny = {"epochs": 1, "iterations": 1, "hidden": 8, "critic_steps": 1, "synthetic_rows": 5, "harst.rounds": 2}
+    tiny = {
+        "epochs": 1,
+        "iterations": 1,
+        "hidden": 8,
+        "critic_steps": 1,
+        "classifier_epochs": 1,
+        "synthetic_rows": 5,
+        "harst.rounds": 2,
+    }
     for name, base in BASES.items():
         monkeypatch.setitem(BASES, name, replace(base, presets={"quick": tiny}))
-    monkeypatch.setattr(gate, "_ITERATIONS", 1)
 
+    @shortcuts(folds=1)
     def tables():
-        own = open_study(tmp_path)
-        comparisons.main_table([own], 2, ())
-        comparisons.outside_table(own)
-        comparisons.ablation_table(own, 2)
-        comparisons.sweep_table(own)
-        diagnostics.diagnostic_tables(own)
-        diagnostics.oracle_table(own)
+        opened = open_study(tmp_path)
+        comparisons.main_table([opened], 2, ())
+        comparisons.outside_table(opened)
+        comparisons.ablation_table(opened, 2)
+        comparisons.sweep_table(opened)
+        diagnostics.diagnostic_tables(opened)
+        diagnostics.oracle_table(opened)
         return capsys.readouterr()
 
     first, second = tables(), tables()
@@ -53,13 +60,13 @@ def test_every_table_prints_and_a_second_call_trains_nothing(tmp_path, monkeypat
 
 
 def test_a_variant_is_the_model_that_a_whole_run_gives(tmp_path, monkeypatch):
-    monkeypatch.setitem(BASES, "dem", replace(BASES["dem"], presets={"quick": SMALL_NETWORK}))
-    own, run = open_study(tmp_path), Run("dem+harst", {"harst.rounds": 2}, pool="test")
-    assert own.variant(run) | {"seconds": 0} == own.figures(run) | {"seconds": 0}
+    monkeypatch.setitem(BASES, "dem", replace(BASES["dem"], presets={"quick": BRIEF_NETWORK}))
+    opened, run = open_study(tmp_path), Run("dem+harst", {"harst.rounds": 2}, pool="test")
+    assert opened.variant(run) | {"seconds": 0} == opened.figures(run) | {"seconds": 0}
 
 
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
-    run, write_whole = Run("dem", SMALL_NETWORK), study._write_whole
+    run, write_whole = Run("dem", BRIEF_NETWORK), study._write_whole
     whole = open_study(tmp_path).figures(run)
     (result,) = (tmp_path / "results").iterdir()
     result.unlink()

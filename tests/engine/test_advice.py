@@ -36,11 +36,11 @@ def test_cf_counts_rows_and_names_the_classes_that_take_them():
 def test_suggestions_are_distinct_rows_that_cover_the_unseen_classes():
     model, rows = trained("gaussian").model, WORLD.features[WORLD.test]
     chosen = suggest(model, rows, False, 16)
-    labels = WORLD.labels[WORLD.test][[each.row for each in chosen]]
-    assert len({each.row for each in chosen}) == 16
+    labels = WORLD.labels[WORLD.test][[suggestion.row for suggestion in chosen]]
+    assert len({suggestion.row for suggestion in chosen}) == 16
     assert set(labels) >= set(np.flatnonzero(~WORLD.seen))
-    assert [each.guess for each in chosen] == model.predict(rows[[each.row for each in chosen]])
-    assert sorted(each.row for each in suggest(model, rows[:5], True, 99)) == [0, 1, 2, 3, 4]
+    assert [suggestion.guess for suggestion in chosen] == model.predict(rows[[suggestion.row for suggestion in chosen]])
+    assert sorted(suggestion.row for suggestion in suggest(model, rows[:5], True, 99)) == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(("name", "message"), [("class 00", "has trained on"), ("clas 01", "did you mean 'class 01'")])

@@ -4,15 +4,15 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tests.engine.recipes import WORLD, onnx_session, trained, training_data
+from tests.engine.recipes import WORLD, onnx_session, shortcuts, trained, training_data
 from tests.worlds import SMALL_GAN, make_world
 from zslengine import TrainingData, evaluate, load_model, save_model, to_onnx, train
-from zslengine.evaluation.calibration import Trial
+from zslengine.evaluation.calibration import FoldScores
 from zslengine.methods.auto import blending
-from zslengine.methods.auto.design import Design
 from zslengine.methods.auto.plan import plan
 from zslengine.methods.catalogue import BASES
-from zslengine.methods.covariance import measure_spread
+from zslengine.methods.closed_form.form import ClosedForm
+from zslengine.methods.covariance import measure_classes
 from zslengine.methods.scarce import scarce_classes
 
 
@@ -29,7 +29,8 @@ def rough_world():
 
 
 def quick(data):
-    return train(data, settings={"budget": 5})
+    with shortcuts():
+        return train(data, settings={"budget": 5})
 
 
 def test_it_records_what_it_tried_and_why_it_chose():
@@ -42,10 +43,10 @@ def test_it_records_what_it_tried_and_why_it_chose():
     assert result.expected.h == pytest.approx(score(result.model, WORLD).h, abs=10)
 
 
-def test_the_safe_design_is_gaussians():
+def test_the_safe_closed_form_is_gaussians():
     data = training_data()
-    spread = measure_spread(data.features, data.labels)
-    rows = Design(uncertainty=0.3).fit(spread, data.prototypes[data.seen]).rows(data.prototypes[~data.seen])
+    statistics = measure_classes(data.features, data.labels)
+    rows = ClosedForm(uncertainty=0.3).fit(statistics, data.prototypes[data.seen]).head(data.prototypes[~data.seen])
     settings = {"prototype_scaling": "unit", "kernel_width": 2, "ridge": 0.03, "shrinkage": 0.5, "uncertainty": 0.3}
     records = train(data, "gaussian", settings=settings).model.classes.records
     np.testing.assert_allclose(rows, records[~data.seen, 0], rtol=1e-3, atol=1e-2)
@@ -73,17 +74,21 @@ def test_a_larger_budget_plans_more_and_larger_data_less():
 def test_a_network_joins_only_if_it_keeps_the_seen_and_unseen_apart(drift, is_taken):
     """`drift` moves all of a row's unseen scores alike, which T1 cannot show."""
     random, labels = np.random.default_rng(0), np.arange(2000) % 20
-    own, other = 3 * np.eye(20)[labels] + random.standard_normal((2, 2000, 20))
+    closed_form, other = 3 * np.eye(20)[labels] + random.standard_normal((2, 2000, 20))
     network = other[:, 10:] + drift * random.standard_normal((2000, 1))
-    shares, _ = blending.choose_shares([Trial(own, labels, np.arange(20) < 10)], [[network]])
+    shares, _ = blending.choose_shares([FoldScores(closed_form, labels, np.arange(20) < 10)], [[network]])
     assert (shares[1] > 0) == is_taken
 
 
 def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, tmp_path):
     for name in ("dem", "f-clswgan", "tf-vaegan"):
-        monkeypatch.setitem(BASES, name, replace(BASES[name], presets={"quick": SMALL_GAN | {"epochs": 1}}))
+        monkeypatch.setitem(
+            BASES, name, replace(BASES[name], presets={"quick": SMALL_GAN | {"epochs": 1, "iterations": 8}})
+        )
     monkeypatch.setattr(blending, "_LEAST_NETWORK_GAIN", -200)  # so that every network is taken in
-    monkeypatch.setattr("zslengine.methods.bases.auto.plan", lambda data, budget: replace(plan(data, budget), folds=2))
+    monkeypatch.setattr(
+        "zslengine.methods.auto.training.plan", lambda data, budget: replace(plan(data, budget), folds=2)
+    )
     result = train(training_data(), settings={"budget": 2000})
     assert [candidate.name for candidate in result.candidates if candidate.weight][1:] == [
         "dem",
@@ -93,11 +98,11 @@ def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, 
     assert sum(candidate.weight for candidate in result.candidates) == pytest.approx(1)
 
     model, rows, unseen = result.model, WORLD.features[WORLD.test], ~WORLD.seen
-    encoder, fixed = model.core.record_builder, {"temperature": 1, "unseen_offset": 0}
+    builder, fixed = model.core.record_builder, {"temperature": 1, "unseen_offset": 0}
     networks = [train(training_data(), name, settings=fixed).model for name in ("dem", "f-clswgan", "tf-vaegan")]
-    alone = replace(encoder, weights=(encoder.weights[0], 0, 0, 0)).encode(WORLD.prototypes, model.classes)
+    alone = replace(builder, weights=(builder.weights[0], 0, 0, 0)).build(WORLD.prototypes, model.classes)
     parts = replace(model, classes=replace(model.classes, records=alone)).scores(rows, 0)
-    parts += sum(weight * own.scores(rows, 0) for weight, own in zip(encoder.weights[1:], networks, strict=True))
+    parts += sum(weight * part.scores(rows, 0) for weight, part in zip(builder.weights[1:], networks, strict=True))
     np.testing.assert_allclose(model.scores(rows, 0)[:, unseen], parts[:, unseen], rtol=1e-3, atol=1e-2)
 
     save_model(model, tmp_path / "model")
@@ -111,17 +116,17 @@ def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, 
 def test_an_even_pool_mends_rough_prototypes():
     world = rough_world()
     alone = quick(training_data(world))
-    taught = quick(training_data(world, pool=world.features[world.test_unseen], pool_is_unseen=True))
-    assert 100 - score(taught.model, world).t1 < (100 - score(alone.model, world).t1) * 0.75
-    assert "use of the pool" in taught.notes[1]
+    adapted = quick(training_data(world, pool=world.features[world.test_unseen], pool_is_unseen=True))
+    assert 100 - score(adapted.model, world).t1 < (100 - score(alone.model, world).t1) * 0.75
+    assert "use of the pool" in adapted.notes[1]
 
 
 def test_a_skewed_pool_that_lacks_classes_helps_other_rows():
     world, random = rough_world(), np.random.default_rng(0)
     offered, outside = np.array_split(random.permutation(world.test), 2)
     pool = offered[random.random(len(offered)) < random.choice([0, 0.05, 1, 1], 64)[world.labels[offered]]]
-    alone, taught = (quick(training_data(world, pool=rows)).model for rows in (None, world.features[pool]))
-    assert score(taught, world, outside).h > score(alone, world, outside).h
+    alone, adapted = (quick(training_data(world, pool=rows)).model for rows in (None, world.features[pool]))
+    assert score(adapted, world, outside).h > score(alone, world, outside).h
 
 
 @pytest.mark.parametrize("is_unseen", [False, True])
@@ -169,8 +174,8 @@ def test_a_few_rows_in_a_shared_space_refine_the_nearest_prototype():
     random, names = np.random.default_rng(0), list(map(str, range(20)))
     prototypes, rows = random.standard_normal((20, 8)), random.standard_normal((50, 8))
     none, some = (train(TrainingData(rows[:n], names[:n], names, prototypes, shared_space=True)) for n in (0, 8))
-    taught = none.model.with_examples(dict(zip(names[:8], rows[:8, None], strict=True)))
-    np.testing.assert_allclose(some.model.predict_proba(rows), taught.predict_proba(rows), atol=1e-4)
+    adapted = none.model.with_examples(dict(zip(names[:8], rows[:8, None], strict=True)))
+    np.testing.assert_allclose(some.model.predict_proba(rows), adapted.predict_proba(rows), atol=1e-4)
 
 
 def test_it_says_what_validation_could_not_show():
@@ -185,8 +190,10 @@ def test_it_says_what_validation_could_not_show():
 @pytest.mark.parametrize("count", [1, 5])
 def test_training_on_a_few_rows_of_a_class_is_the_same_as_giving_it_examples(method, count):
     given = np.flatnonzero(WORLD.labels == 1)[:count]
-    result = train(training_data(rows=np.concatenate([WORLD.trainval, given])), method)
-    taught, rows = trained(method).model.with_examples({"class 01": WORLD.features[given]}), WORLD.features[WORLD.test]
-    np.testing.assert_allclose(result.model.predict_proba(rows), taught.predict_proba(rows), atol=1e-4)
+    with shortcuts(folds=1):
+        result = train(training_data(rows=np.concatenate([WORLD.trainval, given])), method)
+        plain = train(training_data(), method)
+    adapted, rows = plain.model.with_examples({"class 01": WORLD.features[given]}), WORLD.features[WORLD.test]
+    np.testing.assert_allclose(result.model.predict_proba(rows), adapted.predict_proba(rows), atol=1e-4)
     assert "class 01" not in result.model.class_names("unseen")
     assert "such as 'class 01', have few rows" in result.notes[-1]

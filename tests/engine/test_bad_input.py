@@ -103,7 +103,7 @@ def test_a_bad_scope_is_named(scope, message):
 
 def test_scope_unseen_needs_an_unseen_class():
     with refused("register a new class"):
-        train(seen_only()).model.predict(WORLD.features, "unseen")
+        train(seen_only(), "gaussian").model.predict(WORLD.features, "unseen")
 
 
 @pytest.mark.parametrize(

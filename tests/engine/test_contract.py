@@ -3,26 +3,40 @@
 import json
 from dataclasses import replace
 from functools import cache, partial
-from unittest.mock import patch
 
 import numpy as np
 import onnx
 import pytest
 
-from tests.engine.recipes import RECIPES, WORLD, onnx_session, run, same_model, seen_only, trained, training_data
+from tests.engine.recipes import (
+    RECIPES,
+    WORLD,
+    onnx_session,
+    run,
+    same_model,
+    seen_only,
+    shortcuts,
+    trained,
+    training_data,
+)
 from zslengine import Monitor, TrainingCancelledError, evaluate, load_model, save_model, to_onnx
-from zslengine.methods.boosts import gate
 from zslengine.monitor import Checkpoints
 
 pytestmark = pytest.mark.parametrize("recipe", RECIPES)
 
 ROWS = WORLD.features[WORLD.test]
 CHANCE = 100 / 8
-FEW_STEPS = 6
+FEW_STEPS = 2
 
 
 def t1(model, world=WORLD):
     return evaluate(model, world.features[world.test_unseen], world.names(world.test_unseen)).t1
+
+
+def lead_of_the_last_class(model, rows):
+    """Return by how much its logit exceeds the best other unseen class's, on average."""
+    logits = model.logits(rows, model.classes.in_scope("unseen"))
+    return (logits[:, -1] - logits[:, :-1].max(axis=1)).mean()
 
 
 def run_briefly(recipe, **options):
@@ -30,13 +44,21 @@ def run_briefly(recipe, **options):
     settings = RECIPES[recipe][0]["settings"] or {}
     if "iterations" in settings:
         settings = settings | {"iterations": FEW_STEPS}
-    with patch.object(gate, "_ITERATIONS", FEW_STEPS):
+    if "classifier_epochs" in settings:
+        settings = settings | {"classifier_epochs": 2, "synthetic_rows": 10, "zsl_synthetic_rows": 10}
+    with shortcuts(folds=2):
         return run(recipe, **{"settings": settings} | options)
+
+
+def run_for_t1(recipe, data):
+    """Train networks in full. A gate has no say among unseen classes, so it may be cut short."""
+    with shortcuts(folds=2):
+        return run(recipe, data)
 
 
 @cache
 def trained_briefly(recipe):
-    return run_briefly(recipe) if RECIPES[recipe][0]["settings"] else trained(recipe)
+    return run_briefly(recipe)
 
 
 def test_it_clearly_beats_chance_on_signed_features(recipe):
@@ -74,7 +96,7 @@ def test_a_row_scores_the_same_alone(recipe):
 
 
 def test_classes_can_be_registered_afterwards(recipe):
-    before = run(recipe, seen_only).model
+    before = run_for_t1(recipe, seen_only).model
     after = before.with_classes(WORLD.classes(~WORLD.seen))
     assert t1(after) > 4 * CHANCE
     seen = before.class_names()
@@ -83,14 +105,16 @@ def test_classes_can_be_registered_afterwards(recipe):
 
 @pytest.mark.parametrize("count", [1, 5, 20])
 def test_examples_mend_a_class_with_a_poor_prototype(recipe, count):
-    own = WORLD.features[WORLD.labels == 1]
+    rows = WORLD.features[WORLD.labels == 1]
     poor = (WORLD.prototypes[1] + 2 * WORLD.prototypes[5]) / 3
     model = trained(recipe).model
-    model = replace(model, classes=model.classes.subset(np.arange(32) != 1)).with_classes({"new": poor})
-    taught = model.with_examples({"new": own[:count]})
-    after, before = (each.predict(own[20:], "unseen").count("new") for each in (taught, model))
-    assert after >= before
-    assert count < 20 or after >= 4
+    before = replace(model, classes=model.classes.subset(np.arange(32) != 1)).with_classes({"new": poor})
+    after = before.with_examples({"new": rows[:count]})
+    hits_before, hits_after = (model.predict(rows[20:], "unseen").count("new") for model in (before, after))
+    assert hits_after >= hits_before
+    assert count < 20 or hits_after >= 4
+    # Hits cannot rise where the poor prototype already wins every row, but the lead over other classes must.
+    assert lead_of_the_last_class(after, rows[20:]) > lead_of_the_last_class(before, rows[20:])
 
 
 def test_a_saved_model_opens_whole(recipe, tmp_path):
@@ -137,9 +161,9 @@ def test_tiny_classes_constant_columns_and_zero_rows_do_no_harm(recipe):
     def data(pool=None, **options):
         return training_data(world, rows, pool=None if pool is None else widened(pool), **options)
 
-    assert t1(run(recipe, data).model, world) > 4 * CHANCE
+    assert t1(run_for_t1(recipe, data).model, world) > 4 * CHANCE
 
 
 def test_one_training_row_is_enough_to_make_a_model(recipe):
-    model = run(recipe, partial(training_data, rows=WORLD.trainval[:1])).model
+    model = run_briefly(recipe, data=partial(training_data, rows=WORLD.trainval[:1])).model
     np.testing.assert_allclose(model.predict_proba(ROWS).sum(axis=1), 1, atol=1e-5)

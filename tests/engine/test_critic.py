@@ -28,15 +28,17 @@ def compare_with_autograd(critic, rows, penalty_weight, tolerance, batches=1):
     close = {"rtol": tolerance, "atol": tolerance}
     losses = critic.set_gradients(real, fake, prototypes, mix, penalty_weight)
     torch.testing.assert_close(losses, (distance, penalty), **close)
-    torch.testing.assert_close([own.grad for own in critic.parameters()], [copy.grad for copy in copies], **close)
+    torch.testing.assert_close(
+        [parameter.grad for parameter in critic.parameters()], [copy.grad for copy in copies], **close
+    )
     torch.testing.assert_close(critic(real, prototypes), score(real), **close)
 
 
-def random_critic(features, attributes, hidden, spread, seed=0):
+def random_critic(features, attributes, hidden, deviation, seed=0):
     torch.manual_seed(seed)
     critic = Critic(features, attributes, hidden)
     for parameter in critic.parameters():
-        parameter.normal_(std=spread)
+        parameter.normal_(std=deviation)
     return critic
 
 

@@ -11,9 +11,8 @@ from tests.engine.recipes import WORLD, training_data
 from tests.worlds import make_world
 from zslengine import TrainingData, evaluate, train
 from zslengine.evaluation.folds import class_folds
-from zslengine.methods.bases.gaussian_search import Choice
-from zslengine.methods.covariance import measure_spread
-from zslengine.model.records.regression import MeanRegression
+from zslengine.methods.closed_form.form import ClosedForm
+from zslengine.methods.covariance import measure_classes
 
 
 def unit(rows):
@@ -42,18 +41,17 @@ def test_it_equals_the_textbook_formulas():
 def test_uncertainty_adds_the_covariance_of_errors_found_by_leaving_each_class_out(width):
     random = np.random.default_rng(0)
     prototypes = unit(random.standard_normal((12, 4))).astype(np.float32)
-    spread = measure_spread(random.standard_normal((120, width)).astype(np.float32), np.arange(120) % 12)
+    statistics = measure_classes(random.standard_normal((120, width)).astype(np.float32), np.arange(120) % 12)
     distances = cdist(prototypes, prototypes, "sqeuclidean")
-    kernel, targets = np.exp(-distances / (2 * distances.mean())), spread.means - spread.means.mean(axis=0)
+    kernel, targets = np.exp(-distances / (2 * distances.mean())), statistics.means - statistics.means.mean(axis=0)
     errors = []
     for left_out, rest in enumerate(~np.eye(12, dtype=bool)):
         coefficients = np.linalg.solve(kernel[rest][:, rest] + 0.1 * np.eye(11), targets[rest])
-        errors.append((targets[left_out] - kernel[left_out, rest] @ coefficients) @ spread.axes)
-    covariance = np.diag(spread.shrunk_variances(0.5)) + 0.7 * np.transpose(errors) @ errors / 12
+        errors.append((targets[left_out] - kernel[left_out, rest] @ coefficients) @ statistics.axes)
+    covariance = np.diag(statistics.shrunk_variances(0.5)) + 0.7 * np.transpose(errors) @ errors / 12
 
-    choice = Choice("unit", kernel_width=2, ridge=0.1, prototype_weight=0, shrinkage=0.5, uncertainty=0.7)
-    regression = MeanRegression.fit(prototypes, spread.means, *choice.regression)
-    precision = choice.times_precision(np.eye(width, dtype=np.float32), spread, regression)
+    form = ClosedForm(kernel_width=2, ridge=0.1, shrinkage=0.5, uncertainty=0.7)
+    precision = statistics.axes.T @ form.fit(statistics, prototypes).precision.matrix() @ statistics.axes
     np.testing.assert_allclose(precision @ covariance, np.eye(width), atol=1e-4)
 
 
@@ -85,7 +83,7 @@ def test_a_shared_space_is_used_when_declared():
 
 
 @given(st.lists(st.integers(1, 12), min_size=6, max_size=20), st.integers(2, 6), st.integers(0, 99))
-def test_folds_never_check_on_what_they_fit(sizes, count, seed):
+def test_folds_never_validate_on_what_they_fit(sizes, count, seed):
     labels = np.repeat(3 * np.arange(len(sizes)), sizes)
     folds = class_folds(labels, count, seed)
     assert sorted(np.concatenate([fold.held_out for fold in folds])) == sorted(set(labels))
@@ -93,4 +91,4 @@ def test_folds_never_check_on_what_they_fit(sizes, count, seed):
         assert set(labels[fold.fit_rows]) == set(fold.kept)
         assert set(labels[fold.unseen_rows]) == set(fold.held_out)
         assert not set(fold.kept) & set(fold.held_out)
-        assert not set(fold.fit_rows) & set(fold.check_rows)
+        assert not set(fold.fit_rows) & set(fold.validation_rows)

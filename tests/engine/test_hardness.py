@@ -37,10 +37,10 @@ def test_scores_follow_the_definition_at_any_scale(seen_count, unseen_count, see
     seen = random.permutation(np.arange(seen_count + unseen_count) < seen_count)
     prototypes = random.standard_normal((len(seen), 5)) * 10 ** random.uniform(-6, 6, (len(seen), 1))
     expected = {}
-    for own in np.flatnonzero(~seen):
-        to_unseen = [cosine(prototypes[own], prototypes[other]) for other in np.flatnonzero(~seen) if other != own]
-        to_seen = sorted(cosine(prototypes[own], prototype) for prototype in prototypes[seen])
-        expected[str(own)] = min(to_unseen) - np.mean(to_seen[:3])
+    for label in np.flatnonzero(~seen):
+        to_unseen = [cosine(prototypes[label], prototypes[other]) for other in np.flatnonzero(~seen) if other != label]
+        to_seen = sorted(cosine(prototypes[label], prototype) for prototype in prototypes[seen])
+        expected[str(label)] = min(to_unseen) - np.mean(to_seen[:3])
     ranking = rank_by_similarity([str(label) for label in range(len(seen))], prototypes, seen)
     assert scores(ranking) == pytest.approx(expected, abs=1e-6)
     assert list(scores(ranking).values()) == sorted(scores(ranking).values())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.engine.recipes import WORLD, seen_only, trained, training_data
+from tests.engine.recipes import ONE_STEP, WORLD, seen_only, trained, training_data
 from tests.worlds import SMALL_GAN
 from zslengine import Monitor, TrainingData, train
 from zslengine.methods.boosts import hars
@@ -34,7 +34,8 @@ def test_hss_mixes_the_two_nearest_seen_classes():
 def test_features_prototypes_and_labels_mix_alike():
     rows, prototypes = np.float32([[0, 0], [8, 4]]), np.float32([[4], [0]])
     mixed = MixedRows(np.array([0]), np.array([1]), np.float32([0.25]))
-    batches = Batches(rows, np.arange(2), prototypes, np.ones(2, bool), mixed, 0.0, "cpu")
+    task = Task(TrainingData(rows, [0, 1], "ab", [[1], [1]]), 0, "cpu", mixed_rows=mixed)
+    batches = Batches(task, rows, np.arange(2), prototypes, 0.0)
     batch = batches.draw(1, 50, torch.Generator()).step(0)
     drawn = set(map(tuple, torch.cat([batch.rows, batch.prototypes], dim=1).tolist()))
     assert drawn == {(0, 0, 4), (8, 4, 0), (6, 3, 1)}
@@ -61,7 +62,7 @@ def test_by_default_half_are_hard_and_each_brings_alpha_times_its_neighbours_row
 def test_hus_raises_the_probability_of_the_hard_classes(classifier):
     def hard_share(beta):
         settings = SMALL_GAN | {"classifier": classifier, "temperature": 1, "unseen_offset": 0, "classifier_epochs": 3}
-        settings |= {"classifier_rate": 0.01}
+        settings |= {"classifier_rate": 0.01, "epochs": 2}
         result = train(training_data(), "f-clswgan+hars", settings=settings | {"hars.hss": False, "hars.beta": beta})
         hard = [entry.name for entry in result.rankings[0].classes if entry.hard]
         probabilities = result.model.predict_proba(WORLD.features[WORLD.test_unseen], "unseen")
@@ -71,7 +72,7 @@ def test_hus_raises_the_probability_of_the_hard_classes(classifier):
 
 
 def test_with_no_unseen_class_it_does_nothing_and_says_so():
-    settings = SMALL_GAN | {"epochs": 1}
+    settings = SMALL_GAN | ONE_STEP
     boosted, plain = (train(seen_only(), method, settings=settings) for method in ("f-clswgan+hars", "f-clswgan"))
     np.testing.assert_array_equal(boosted.model.classes.records, plain.model.classes.records)
     assert "HarS did nothing" in boosted.notes[0]

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from tests.engine.recipes import (
+    BRIEF_NETWORK,
     MIXED_POOL,
     SMALL_NETWORK,
     UNSEEN_POOL,
@@ -15,10 +16,10 @@ from tests.engine.recipes import (
     training_data,
 )
 from zslengine import Monitor, TrainingData, evaluate, train
-from zslengine.evaluation.pools import PoolReading
+from zslengine.evaluation.pools import PoolPredictions
 from zslengine.methods.boosts import harst
-from zslengine.methods.boosts.gate import equal_error
-from zslengine.methods.boosts.selection import Selection
+from zslengine.methods.boosts.harst_gate import equal_error
+from zslengine.methods.boosts.harst_selection import Selection
 from zslengine.methods.settings import HarstSettings
 from zslengine.methods.task import Fit, PseudoLabels, Task
 from zslengine.model.classes import Classes
@@ -40,7 +41,7 @@ TASK = Task(TrainingData(np.eye(1, 5), [0], NAMES, PROTOTYPES, pool=POOL, pool_i
 
 def choose(number=1, **settings):
     return Selection(HarstSettings(**{"rounds": 3, "fill_empty": True} | settings), TASK).choose(
-        PoolReading(MODEL, POOL, ~SEEN), number
+        PoolPredictions(MODEL, POOL, ~SEEN), number
     )
 
 
@@ -63,9 +64,9 @@ def test_priors_are_estimated_from_clusters_and_not_from_the_models_counts():
     random = np.random.default_rng(0)
     points = np.float32(np.repeat([[0, 5, 4.8, 0, 0], [0, -5, 5, 0, 0]], [80, 18], axis=0))
     points += 0.5 * random.standard_normal(points.shape, np.float32)
-    reading = PoolReading(MODEL, points, np.isin(NAMES, ["a", "b"]))
-    assert reading.counts[1] < 60
-    np.testing.assert_allclose(reading.estimated_priors(points), [0, 0.81, 0.19, 0, 0])
+    predictions = PoolPredictions(MODEL, points, np.isin(NAMES, ["a", "b"]))
+    assert predictions.counts[1] < 60
+    np.testing.assert_allclose(predictions.estimated_priors(points), [0, 0.81, 0.19, 0, 0])
 
 
 @pytest.mark.parametrize(("number", "k", "each"), [(1, 2, 2), (2, 2, 4), (3, 2, 6), (2, 3, 2), (1, 99, 1)])
@@ -128,7 +129,7 @@ def test_a_draw_replaces_the_last_unless_kept(keep, sizes):
 
 def test_later_rounds_take_the_first_ones_choices_and_the_last_ones_weights():
     warm, cold = tasks_given_to_the_base(epoch_share=0.5), tasks_given_to_the_base(warm_start=False)
-    assert [(task.settled["ridge"], task.weights["weights/w"], task.epoch_share) for task in warm] == [
+    assert [(task.fixed_settings["ridge"], task.weights["weights/w"], task.epoch_share) for task in warm] == [
         (1, number, 0.5) for number in (1, 2, 3)
     ]
     assert [(task.weights, task.epoch_share) for task in cold] == [({}, 1)] * 3
@@ -140,19 +141,19 @@ def test_it_mends_rough_prototypes(base, settings):
     rough = replace(WORLD, prototypes=WORLD.prototypes + 0.5 * noise)
     pool, labels = UNSEEN_POOL["pool"], WORLD.labels[WORLD.test_unseen]
     alone = train(training_data(rough), base, settings=settings)
-    taught = train(training_data(rough, **UNSEEN_POOL), f"{base}+harst", settings=settings | {"harst.gate": False})
-    errors_before, errors_after = (100 - evaluate(own.model, pool, labels).t1 for own in (alone, taught))
+    boosted = train(training_data(rough, **UNSEEN_POOL), f"{base}+harst", settings=settings | {"harst.gate": False})
+    errors_before, errors_after = (100 - evaluate(result.model, pool, labels).t1 for result in (alone, boosted))
     assert errors_after < errors_before / 2
-    assert taught.model.class_names("unseen") == alone.model.class_names("unseen")
+    assert boosted.model.class_names("unseen") == alone.model.class_names("unseen")
 
 
 def test_as_much_of_a_mixed_pool_stays_unseen_as_at_first():
     def unseen_rows(model):
         return np.isin(model.predict(MIXED_POOL["pool"]), model.class_names("unseen")).sum()
 
-    taught = trained("dem+harst, mixed")
-    assert abs(unseen_rows(taught.model) - unseen_rows(trained("dem").model)) <= 1
-    assert f"moved unseen_offset to {taught.model.core.calibration.unseen_offset:.4g}" in taught.notes[-1]
+    boosted = trained("dem+harst, mixed")
+    assert abs(unseen_rows(boosted.model) - unseen_rows(trained("dem").model)) <= 1
+    assert f"moved unseen_offset to {boosted.model.core.calibration.unseen_offset:.4g}" in boosted.notes[-1]
 
 
 def test_a_gate_sets_the_odds_between_the_sides_and_leaves_those_within_them():
@@ -176,7 +177,7 @@ def test_only_a_pool_of_unseen_classes_trains_a_gate():
 def test_a_checkpoint_does_not_grow_with_the_rounds():
     written = []
     monitor = Monitor(checkpoints=Checkpoints(write=written.append))
-    train(training_data(**MIXED_POOL), "dem+harst", settings=SMALL_NETWORK | {"harst.rounds": 6}, monitor=monitor)
+    train(training_data(**MIXED_POOL), "dem+harst", settings=BRIEF_NETWORK | {"harst.rounds": 6}, monitor=monitor)
     assert len(written[-1]) == len(written[3])
 
 
@@ -190,12 +191,12 @@ def test_it_works_with_no_training_rows_in_a_shared_space():
     assert model.predict(np.eye(5)[:4]) == list("sabc")
 
 
-def test_only_the_seen_classes_prototypes_are_blurred():
+def test_only_the_seen_classes_prototypes_get_noise():
     data = training_data(**UNSEEN_POOL)
-    taught = PseudoLabels(np.arange(len(data.pool)), np.resize(np.flatnonzero(~data.seen), len(data.pool)))
-    batches = setup_for("f-clswgan", data, pseudo_labels=taught)[1].batches
+    pseudo = PseudoLabels(np.arange(len(data.pool)), np.resize(np.flatnonzero(~data.seen), len(data.pool)))
+    batches = setup_for("f-clswgan", data, pseudo_labels=pseudo)[1].batches
     batch = batches.draw(1, 200, torch.Generator()).step(0)
     labels = batch.labels[:, 0]
-    blurred = (batch.prototypes != batches.prototypes[labels]).any(dim=1)
-    assert 0 < blurred.sum() < 200
-    assert blurred.tolist() == data.seen[labels].tolist()
+    noisy = (batch.prototypes != batches.prototypes[labels]).any(dim=1)
+    assert 0 < noisy.sum() < 200
+    assert noisy.tolist() == data.seen[labels].tolist()

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from tests.engine.recipes import (
+    ONE_STEP,
     SMALL_VAE_GAN,
     UNSEEN_POOL,
     WORLD,
@@ -61,9 +62,7 @@ def test_seen_only_mixes_no_unseen_class():
 
 def test_the_loss_reaches_the_generator():
     def model(weight):
-        return train(
-            training_data(), "f-clswgan+lsa", settings=SMALL_VAE_GAN | {"epochs": 1, "lsa.weight": weight}
-        ).model
+        return train(training_data(), "f-clswgan+lsa", settings=SMALL_VAE_GAN | ONE_STEP | {"lsa.weight": weight}).model
 
     assert not same_model(model(0), model(1))
 
@@ -87,7 +86,12 @@ def test_fine_tuning_starts_where_the_parent_ended(recipe):
         ("dem", "f-clswgan", {}, "another kind of network"),
         ("f-clswgan", "f-clswgan", {"hidden": 32}, "another kind of network"),
         ("f-clswgan", "f-clswgan", {"space": "min-max"}, "another kind of network"),
-        ("f-clswgan", "f-clswgan", {"classifier": "softmax", "epochs": 1}, "another kind of network"),
+        (
+            "f-clswgan",
+            "f-clswgan",
+            {"classifier": "softmax", "classifier_epochs": 1} | ONE_STEP,
+            "another kind of network",
+        ),
         ("f-clswgan", "tf-vaegan", {}, "another kind of network"),
         ("dem", "dem", {}, "dem cannot start from a trained model"),
     ],
@@ -98,8 +102,8 @@ def test_a_parent_that_does_not_fit_is_refused(parent, method, changes, message)
 
 
 def test_a_gated_parent_hands_down_no_offset(monkeypatch):
-    monkeypatch.setattr("zslengine.methods.boosts.gate._ITERATIONS", 1)
-    settings = SMALL_GAN | {"epochs": 1}
+    monkeypatch.setattr("zslengine.methods.boosts.harst_gate._ITERATIONS", 1)
+    settings = SMALL_GAN | ONE_STEP
     parent = train(training_data(**UNSEEN_POOL), "f-clswgan+harst", settings=settings | {"harst.rounds": 1})
     child = train(training_data(), "f-clswgan", settings=settings, start_from=parent.model)
     assert child.settings["unseen_offset"] == parent.settings["unseen_offset"] != 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from zslengine import Model, evaluate
-from zslengine.evaluation.calibration import Trial, calibrate
+from zslengine.evaluation.calibration import FoldScores, calibrate
 from zslengine.model.classes import Classes
 from zslengine.model.core import GZSL_HEAD, Calibration, Core
 
@@ -40,6 +40,6 @@ def test_calibration_undoes_a_known_bias_and_scale():
     logits = 2 * random.standard_normal((20_000, 6))
     labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
     seen = np.arange(6) < 3
-    calibration = calibrate([Trial(np.float32(5 * (logits - 1.5 * ~seen)), labels, seen)], None, None).calibration
+    calibration = calibrate([FoldScores(np.float32(5 * (logits - 1.5 * ~seen)), labels, seen)], None, None)[0]
     assert calibration.temperature == pytest.approx(5, rel=0.05)
     assert calibration.unseen_offset == pytest.approx(1.5, abs=0.2)

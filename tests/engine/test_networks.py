@@ -48,7 +48,7 @@ def test_reconstruction_is_binary_cross_entropy_with_clipped_targets():
 
 def test_reconstruction_of_signed_rows_is_gaussian():
     generator = learner_for("f-vaegan-d2").network
-    generator.spread.data.fill_(2)
+    generator.noise_scale.data.fill_(2)
     error = generator.reconstruction_error(torch.zeros(3, 24), torch.full((3, 24), 4.0))
     assert error.item() == pytest.approx(24 * (2 + np.log(2)), rel=1e-4)
 
@@ -104,21 +104,21 @@ def test_the_frozen_tf_vaegan_refines_once_and_widens_a_row(space):
         parameter.normal_(std=0.3, generator=random)
     frozen, inputs = network.frozen(learner.setup.space, 0), torch.randn(4, 16 + 6, generator=random)
 
-    def bend(rows):
+    def leaky(rows):
         return torch.where(rows > 0, rows, 0.2 * rows)
 
     def output(hidden):
         return network.output(hidden) if space == "whitened" else network.output(hidden).sigmoid()
 
-    hidden = bend(network.hidden(inputs))
-    feedback = bend(
-        network.feedback_output(bend(network.feedback_hidden(bend(network.decoder_hidden(output(hidden))))))
+    hidden = leaky(network.hidden(inputs))
+    feedback = leaky(
+        network.feedback_output(leaky(network.feedback_hidden(leaky(network.decoder_hidden(output(hidden))))))
     )
     rows = output(hidden + 0.5 * feedback)
     network.feedback_weight = 0.5
     torch.testing.assert_close(network.activate(network.decode(inputs[:, :16], inputs[:, 16:])), rows)
     np.testing.assert_allclose(forward(frozen.synthesiser.network, inputs.numpy()), rows, atol=1e-5)
-    read = bend(network.decoder_hidden(rows))
+    read = leaky(network.decoder_hidden(rows))
     decoded = network.decoder_output(read)
     wide = torch.cat([rows, decoded / decoded.norm(dim=1, keepdim=True), read], dim=1)
     np.testing.assert_allclose(forward(frozen.trunk, rows.numpy()), wide, atol=1e-5)
@@ -137,7 +137,9 @@ def test_feedback_trains_only_in_the_second_half_of_an_epoch():
 @pytest.mark.parametrize("base", ["f-vaegan-d2", "tf-vaegan"])
 def test_the_second_critic_learns_from_the_pool(base):
     def model(pool):
-        return train(training_data(pool=pool, pool_is_unseen=True), base, settings=SMALL_VAE_GAN | {"epochs": 1}).model
+        return train(
+            training_data(pool=pool, pool_is_unseen=True), base, settings=SMALL_VAE_GAN | {"epochs": 1, "iterations": 3}
+        ).model
 
     assert not same_model(model(UNSEEN_POOL["pool"]), model(-UNSEEN_POOL["pool"]))
 
@@ -148,7 +150,9 @@ class Recorder(TorchDispatchMode):
         self.calls = []
 
     def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
-        self.calls.append((str(function), [tuple(own.shape) for own in arguments if isinstance(own, torch.Tensor)]))
+        self.calls.append(
+            (str(function), [tuple(value.shape) for value in arguments if isinstance(value, torch.Tensor)])
+        )
         return function(*arguments, **keywords or {})
 
 
@@ -185,7 +189,7 @@ def test_a_loss_that_turns_nan_fails_training(base, monkeypatch):
 
     monkeypatch.setattr(LEARNERS[base], "iterate", diverge)
     with pytest.raises(TrainingError, match=r"loss became (nan|inf) .* lower the learning rate"):
-        train(training_data(), base, settings={"iterations": 2})
+        train(training_data(), base, settings={"iterations": 2, "hidden": 16})
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -211,7 +215,7 @@ def test_a_large_layer_has_autograds_gradients():
         rows = torch.randn(2, 3, 1024, generator=random)
         parts.descend(learning(parts.leaky(frozen(learning(rows)))).square().sum(), standing_still)
 
-        weight, bias = (own.detach().requires_grad_() for own in learning.parameters())
+        weight, bias = (parameter.detach().requires_grad_() for parameter in learning.parameters())
         middle = functional.linear(rows @ weight.T + bias, frozen.weight.detach(), frozen.bias.detach())
         (functional.leaky_relu(middle, 0.2) @ weight.T + bias).square().sum().backward()
         torch.testing.assert_close(learning.weight.grad, weight.grad)

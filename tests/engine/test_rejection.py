@@ -7,14 +7,14 @@ from tests.worlds import make_world
 from zslengine import InvalidInputError, to_onnx, train
 
 ROWS = WORLD.features[WORLD.test]
-STRANGERS = np.random.default_rng(0).standard_normal((300, 24)).astype(np.float32)
+ROWS_OF_NO_CLASS = np.random.default_rng(0).standard_normal((300, 24)).astype(np.float32)
 CALIBRATED = ["auto", "gaussian", "gaussian+harst, gated", "dem+harst, mixed", "f-clswgan+hars"]
 
 
 @pytest.mark.parametrize("recipe", CALIBRATED)
 @pytest.mark.parametrize("scope", ["all", "unseen", ["class 00", "class 01"]], ids=str)
 def test_the_export_rejects_and_is_biased_as_the_engine_is(recipe, scope):
-    model, rows = trained(recipe).model, np.concatenate([ROWS, STRANGERS])
+    model, rows = trained(recipe).model, np.concatenate([ROWS, ROWS_OF_NO_CLASS])
     session = onnx_session(to_onnx(model, scope, unseen_bias=-1.5, false_reject_rate=0.1))
     probabilities, rejected = session.run(["probabilities", "rejected"], {"features": rows})
     np.testing.assert_allclose(probabilities, model.predict_proba(rows, scope, unseen_bias=-1.5), atol=1e-4)

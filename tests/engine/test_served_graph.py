@@ -2,7 +2,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from tests.engine.recipes import RECIPES, WORLD, onnx_session, trained
+from tests.engine.recipes import RECIPES, WORLD, one_thread, onnx_session, trained
 from zslengine import to_onnx
 from zslengine.model.export import served_graph
 
@@ -14,7 +14,7 @@ def test_the_served_graph_equals_the_export(recipe, scope, feeds_records):
     model, rows = trained(recipe).model, WORLD.features[WORLD.test]
     chosen = model.classes.in_scope(scope)
     graph = served_graph(model, model.head_for(chosen), feeds_records=feeds_records)
-    options = onnxruntime.SessionOptions()
+    options = one_thread()
     weights = [onnxruntime.OrtValue.ortvalue_from_numpy(values) for values in graph.weights.values()]
     options.add_external_initializers(list(graph.weights), weights)
     inputs = graph.feeds | {

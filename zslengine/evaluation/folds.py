@@ -1,4 +1,4 @@
-"""Folds in which some seen classes play the unseen ones. Every choice in training is made on these."""
+"""Folds that hold out some seen classes, to stand in for unseen ones. Every choice in training is made on these."""
 
 from dataclasses import dataclass
 
@@ -15,13 +15,13 @@ TOO_FEW_CLASSES = (
 # The caps keep validation's cost flat as the data grow.
 MOST_CLASSES = 600
 MOST_ROWS = 24_000
-MOST_CHECK_ROWS = 3_000
-_CHECK_EVERY = 5
+MOST_VALIDATION_ROWS = 3_000
+_VALIDATION_ONE_IN = 5
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Positions of classes, and of training rows."""
+    """The fields hold positions of classes, and of training rows."""
 
     kept: Indexes
     held_out: Indexes
@@ -34,14 +34,14 @@ class Fold:
         return np.union1d(self.kept, self.held_out)
 
     @property
-    def check_rows(self) -> Indexes:
+    def validation_rows(self) -> Indexes:
         return np.concatenate([self.seen_rows, self.unseen_rows])
 
     def pool_rows(self, pool_is_unseen: bool) -> Indexes:
-        return self.unseen_rows if pool_is_unseen else self.check_rows
+        return self.unseen_rows if pool_is_unseen else self.validation_rows
 
     def training_data(self, data: TrainingData, with_pool: bool = True) -> TrainingData:
-        """Its classes are `classes`. If the data have a pool, the check rows make one of the same kind."""
+        """Return the data of this fold's classes. If there is a pool, validation rows make one of the same kind."""
         return TrainingData(
             data.features[self.fit_rows],
             np.searchsorted(self.classes, data.labels[self.fit_rows]),
@@ -52,9 +52,9 @@ class Fold:
             pool_is_unseen=data.pool_is_unseen,
         )
 
-    def check_labels(self, labels: Indexes) -> Indexes:
-        """The check rows' positions in `classes`."""
-        return np.searchsorted(self.classes, labels[self.check_rows])
+    def validation_labels(self, labels: Indexes) -> Indexes:
+        """Return the validation rows' labels as positions in `classes`."""
+        return np.searchsorted(self.classes, labels[self.validation_rows])
 
 
 def rows_by_class(labels: Indexes) -> dict[int, Indexes]:
@@ -64,27 +64,21 @@ def rows_by_class(labels: Indexes) -> dict[int, Indexes]:
 
 
 def class_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
-    """Up to `count` folds with two held-out classes or more; none if the classes are too few."""
+    """Make up to `count` folds, each with two or more held-out classes. Too few classes give no fold."""
     random = random_stream(seed, "folds")
     members = rows_by_class(labels)
     if len(members) < FEWEST_CLASSES:
         return []
     classes = random.permutation(list(members))[:MOST_CLASSES]
     rows = {label: random.permutation(members[label])[: MOST_ROWS // len(classes)] for label in classes}
-    checked = {label: max(len(own) // _CHECK_EVERY, int(len(own) > 1)) for label, own in rows.items()}
+    spared = {label: max(len(rows[label]) // _VALIDATION_ONE_IN, int(len(rows[label]) > 1)) for label in rows}
     count = min(count, len(classes) // 2)
     folds = []
     for index in range(count):
         held_out = np.sort(classes[index::count])
         kept = np.setdiff1d(classes, held_out)
-        seen_rows = [rows[label][: min(checked[label], MOST_CHECK_ROWS // len(kept))] for label in kept]
-        folds.append(
-            Fold(
-                kept,
-                held_out,
-                fit_rows=np.concatenate([rows[label][checked[label] :] for label in kept]),
-                seen_rows=np.concatenate(seen_rows),
-                unseen_rows=np.concatenate([rows[label][: MOST_CHECK_ROWS // len(held_out)] for label in held_out]),
-            )
-        )
+        seen_rows = [rows[label][: min(spared[label], MOST_VALIDATION_ROWS // len(kept))] for label in kept]
+        unseen_rows = [rows[label][: MOST_VALIDATION_ROWS // len(held_out)] for label in held_out]
+        fit_rows = [rows[label][spared[label] :] for label in kept]
+        folds.append(Fold(kept, held_out, *map(np.concatenate, (fit_rows, seen_rows, unseen_rows))))
     return folds

@@ -1,4 +1,4 @@
-"""Which unseen classes will cause most errors (HardBoost's hardness metrics). Lower is harder."""
+"""Which unseen classes will cause most errors (HardBoost's hardness metrics). A lower score is harder."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -15,8 +15,10 @@ from zslengine.errors import InvalidInputError
 
 MOST_CONFUSERS = 3
 _NEAREST_SEEN = 3
-_YARDSTICK_CLASSES = 64
+_SAMPLE_CLASSES = 64
 _SAME_DIRECTION = 1e-5  # a cosine distance, just above float32's rounding
+
+Confusers = Sequence[Sequence[str]]  # for each class, the names of those that it may be mistaken for
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Ranking:
 
     metric: str
     classes: tuple[RankedClass, ...]
-    round: int = 0  # of self-training, from 1
+    round: int = 0  # the round of self-training, from 1; otherwise 0
 
     @cached_property
     def hard_names(self) -> frozenset[str]:
@@ -50,8 +52,8 @@ class Ranking:
 
     @classmethod
     def from_plain(cls, metric: str, classes: Iterable[Mapping[str, Any]], round: int) -> "Ranking":
-        """The inverse of `asdict` and JSON."""
-        entries = (RankedClass(**{**own, "confusers": tuple(own.get("confusers", ()))}) for own in classes)
+        """Rebuild a ranking that went through `asdict` and JSON."""
+        entries = (RankedClass(**{**entry, "confusers": tuple(entry.get("confusers", ()))}) for entry in classes)
         return cls(metric, tuple(entries), round)
 
     def with_hard(self, names: Collection[str]) -> "Ranking":
@@ -61,7 +63,7 @@ class Ranking:
 def rank_by_similarity(
     class_names: Sequence[str], prototypes: ArrayLike, seen: ArrayLike, hard_count: int | None = None
 ) -> Ranking:
-    """Rank the unseen classes by SS. `seen` has a boolean for each class; by default, the harder half is hard."""
+    """Rank unseen classes by semantic similarity (SS). `seen` marks the others. By default, half count as hard."""
     matrix, mask = checked_matrix(prototypes, "prototypes"), np.asarray(seen)
     if mask.dtype != bool or not len(class_names) == len(matrix) == mask.size:
         raise InvalidInputError("class_names, prototypes and seen must give a name, a row and a boolean for each class")
@@ -72,37 +74,31 @@ def rank_by_similarity(
 
 
 def rank(
-    metric: str,
-    names: Sequence[str],
-    scores: Floats | Indexes,
-    hard_count: int | None,
-    confusers: Sequence[Sequence[str]] = (),
+    metric: str, names: Sequence[str], scores: Floats | Indexes, hard_count: int | None, confusers: Confusers = ()
 ) -> Ranking:
-    if hard_count is None:
-        hard_count = (len(names) + 1) // 2
+    hard_count = (len(names) + 1) // 2 if hard_count is None else hard_count
+    confusers = confusers or [()] * len(names)
     ranked = (
-        RankedClass(
-            names[index], float(scores[index]), place < hard_count, tuple(confusers[index]) if confusers else ()
-        )
+        RankedClass(names[index], float(scores[index]), place < hard_count, tuple(confusers[index]))
         for place, index in enumerate(np.argsort(scores, kind="stable").tolist())
     )
     return Ranking(metric, tuple(ranked))
 
 
 def assess(names: Sequence[str], prototypes: Floats, seen: Mask, positions: Sequence[int]) -> list[ClassOutlook]:
-    """The outlook of some unseen classes. Its cost grows with their number times all classes'."""
+    """Score a few unseen classes without ranking them all. A class is hard if it is below a sample's median SS."""
     if len(positions) == 0:
         return []
     unseen = np.flatnonzero(~seen)
-    yardstick = unseen[:: math.ceil(len(unseen) / max(_YARDSTICK_CLASSES, len(positions)))]
-    distinct, places = np.unique(np.concatenate([positions, yardstick]), return_inverse=True)
-    scores, nearest, distances = (own[places] for own in _neighbourhoods(unit_rows(prototypes), seen, distinct))
-    bar = np.sort(scores[len(positions) :])[(len(yardstick) - 1) // 2] + _SAME_DIRECTION
+    sample = unseen[:: math.ceil(len(unseen) / max(_SAMPLE_CLASSES, len(positions)))]
+    distinct, places = np.unique(np.concatenate([positions, sample]), return_inverse=True)
+    scores, nearest, distances = (part[places] for part in _neighbourhoods(unit_rows(prototypes), seen, distinct))
+    median = np.sort(scores[len(positions) :])[(len(sample) - 1) // 2] + _SAME_DIRECTION
     return [
         ClassOutlook(
             names[position],
             float(score),
-            bool(score <= bar or (apart[:1] < _SAME_DIRECTION).any()),
+            bool(score <= median or (apart[:1] < _SAME_DIRECTION).any()),
             tuple(names[other] for other in near),
             names[near[0]] if len(near) and apart[0] < _SAME_DIRECTION else "",
         )
@@ -111,7 +107,7 @@ def assess(names: Sequence[str], prototypes: Floats, seen: Mask, positions: Sequ
 
 
 def _neighbourhoods(directions: Floats, seen: Mask, chosen: Indexes) -> tuple[Floats, Indexes, Floats]:
-    """For each chosen unseen class: SS, its nearest classes of any kind, and their cosine distances.
+    """Return each chosen unseen class's SS, its nearest classes of any kind, and their cosine distances.
 
     SS is the distance to the nearest other unseen class, minus the mean distance to the nearest seen ones.
     """

@@ -8,7 +8,7 @@ from statistics import fmean, harmonic_mean
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zslengine.arrays import Floats, Indexes, blocks
+from zslengine.arrays import Floats, Indexes, Mask, blocks, class_balanced_weights
 from zslengine.checks import checked_labels, checked_matrix
 from zslengine.model.core import Model
 
@@ -20,14 +20,14 @@ class ClassAccuracy:
     rows: int
     accuracy: float  # picking among all classes
     unseen_accuracy: float | None  # picking among unseen classes
-    # If asked for: how many of its rows each other class took, in those two cases.
+    # On request, these count the class's rows that each other class took, in those two cases.
     mistakes: Mapping[str, int] = field(default_factory=dict, hash=False)
     unseen_mistakes: Mapping[str, int] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
 class Metrics:
-    """A figure is None without test rows of the kind that it needs."""
+    """A figure is None if there are no test rows of the kind that it needs."""
 
     t1: float | None
     u: float | None
@@ -40,7 +40,7 @@ class Metrics:
         cls, t1: Sequence[float], u: Sequence[float], s: Sequence[float], classes: tuple[ClassAccuracy, ...] = ()
     ) -> "Metrics":
         h = float(harmonic_mean([fmean(u), fmean(s)])) if u and s else None
-        return cls(_mean(t1), _mean(u), _mean(s), h, classes)
+        return cls(fmean(t1) if t1 else None, fmean(u) if u else None, fmean(s) if s else None, h, classes)
 
 
 def evaluate(model: Model, features: ArrayLike, labels: ArrayLike) -> Metrics:
@@ -86,5 +86,6 @@ def evaluate_stream(model: Model, batches: Iterable[tuple[Floats, Indexes]], wit
     return Metrics.of_means(t1, u, s, classes)
 
 
-def _mean(values: Sequence[float]) -> float | None:
-    return fmean(values) if values else None
+def balanced_accuracy(labels: Indexes, hits: Mask) -> float:
+    """Return the share of each class's rows that are hits, averaged over classes. Among unseen classes, this is T1."""
+    return float(class_balanced_weights(labels) @ hits)

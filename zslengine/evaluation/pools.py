@@ -1,4 +1,4 @@
-"""What a model makes of a pool of unlabelled rows."""
+"""A model's predictions for a pool of unlabelled rows, and the hardness metrics that count them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,13 +13,13 @@ from zslengine.evaluation.hardness import MOST_CONFUSERS, Ranking, rank
 from zslengine.model.classes import linear_scores
 from zslengine.model.core import Model
 from zslengine.model.layers import forward_in_blocks
-from zslengine.model.records.regression import discriminant_rows
+from zslengine.model.records.mahalanobis import discriminant_head
 
 _K_MEANS_ROUNDS = 10
 
 
 @dataclass(frozen=True)
-class PoolReading:
+class PoolPredictions:
     """`candidates` are the classes that the pool may hold. Classes are numbered as in the model."""
 
     model: Model
@@ -36,28 +36,27 @@ class PoolReading:
         return np.bincount(self.labels, minlength=len(self.candidates))
 
     def likeliest_rows(self, labels: Indexes, count: int) -> Indexes:
-        """For each of the classes, the rows that score highest for it."""
+        """Return, for each of these classes, the rows that score highest for it."""
         columns = np.searchsorted(np.flatnonzero(self.candidates), labels)
         scores = np.concatenate([logits[:, columns] - log_sum_exp(logits)[:, None] for _, logits in self._logits()])
         return np.argsort(-scores, axis=0, kind="stable")[:count].T
 
     def seen_margins(self) -> Floats:
-        """By how much each row's best seen class leads its best unseen one."""
+        """Return by how much each row's best seen class leads its best unseen one."""
         seen = self.model.classes.seen[self.candidates]
-        return np.concatenate(
-            [logits[:, seen].max(axis=1) - logits[:, ~seen].max(axis=1) for _, logits in self._logits()]
-        )
+        margins = [logits[:, seen].max(axis=1) - logits[:, ~seen].max(axis=1) for _, logits in self._logits()]
+        return np.concatenate(margins)
 
     def likeliest_classes(self, count: int) -> tuple[Indexes, Floats]:
-        """For each row, its best classes in order, and their probabilities."""
+        """Return each row's best classes in order, and their probabilities."""
         columns, shares = [], []
         for _, logits in self._logits():
             columns.append(top_columns(logits, min(count, logits.shape[1])))
             shares.append(np.take_along_axis(softmax(logits), columns[-1], axis=1))
         return np.flatnonzero(self.candidates)[np.concatenate(columns)], np.concatenate(shares)
 
-    def close_calls(self) -> dict[int, dict[int, float]]:
-        """For each class, how much probability it shares with each other in rows where they are the best two."""
+    def confusions(self) -> dict[int, dict[int, float]]:
+        """For each pair of classes, sum the second one's probability over the rows in which they are the best two."""
         shared = defaultdict[int, dict[int, float]](lambda: defaultdict(float))
         if self.candidates.sum() > 1:
             pairs, shares = self.likeliest_classes(2)
@@ -67,7 +66,7 @@ class PoolReading:
         return shared
 
     def estimated_priors(self, points: Floats) -> Floats:
-        """Smoothed cluster shares, from k-means on the pool's `points`, started at the model's class centres."""
+        """Run k-means on the pool's `points` from the model's class centres, and return the smoothed shares."""
         count = int(self.candidates.sum())
         sums, sizes = np.zeros((count, points.shape[1])), np.zeros(count)
         for block, logits in self._logits():
@@ -76,10 +75,9 @@ class PoolReading:
             sizes += shares.sum(axis=0)
         centres = sums / np.maximum(sizes, 1e-300)[:, None]
         for _ in range(_K_MEANS_ROUNDS):
-            head = discriminant_rows(centres, centres)
-            nearest = np.concatenate(
-                [linear_scores(points[block], head).argmax(axis=1) for block in blocks(len(points), count)]
-            )
+            head = discriminant_head(centres, centres)
+            scores = (linear_scores(points[block], head) for block in blocks(len(points), count))
+            nearest = np.concatenate([part.argmax(axis=1) for part in scores])
             sums, sizes = np.zeros_like(sums), np.bincount(nearest, minlength=count).astype(float)
             np.add.at(sums, nearest, points)
             centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
@@ -93,15 +91,15 @@ class PoolReading:
 
 
 def rank_by_frequency(model: Model, pool: Floats, pool_is_unseen: bool, normalised: bool) -> Ranking:
-    """The model's unseen classes by CF or, `normalised` by estimated priors, by PnCF."""
+    """Rank unseen classes by their predicted rows (CF) or, if `normalised`, by those over their priors (PnCF)."""
     names, unseen = model.classes.names, np.flatnonzero(~model.classes.seen)
     metric = "pncf" if normalised else "cf"
     if len(unseen) == 0:
         return Ranking(metric, ())
-    reading = PoolReading(model, pool, model.classes.in_scope("unseen" if pool_is_unseen else "all"))
-    scores, shared = reading.counts[unseen].astype(float), reading.close_calls()
+    predictions = PoolPredictions(model, pool, model.classes.in_scope("unseen" if pool_is_unseen else "all"))
+    scores, shared = predictions.counts[unseen].astype(float), predictions.confusions()
     if normalised:
-        scores /= reading.estimated_priors(forward_in_blocks(model.core.trunk, pool))[unseen]
+        scores /= predictions.estimated_priors(forward_in_blocks(model.core.trunk, pool))[unseen]
     rivals = (nlargest(MOST_CONFUSERS, shared[label], key=shared[label].__getitem__) for label in unseen.tolist())
-    confusers = [[names[other] for other in own] for own in rivals]
+    confusers = [[names[rival] for rival in nearest] for nearest in rivals]
     return rank(metric, [names[label] for label in unseen], scores, None, confusers)

@@ -1,11 +1,11 @@
-"""Which unlabelled rows are most worth labelling: doubtful ones, spread over the unseen classes."""
+"""Suggests unlabelled rows to label: those that the model is unsure of, spread over the unseen classes."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from zslengine.arrays import Floats
-from zslengine.evaluation.pools import PoolReading
+from zslengine.evaluation.pools import PoolPredictions
 from zslengine.model.core import Model
 
 _LIKELIEST_CLASSES = 8
@@ -22,11 +22,11 @@ class Suggestion:
 
 
 def suggest(model: Model, pool: Floats, pool_is_unseen: bool, count: int) -> list[Suggestion]:
-    """Greedy: each choice makes further rows of its likely classes worth less."""
+    """Pick rows one by one. Each pick lowers the worth of further rows of its likely classes."""
     if len(pool) == 0:
         return []
-    reading = PoolReading(model, pool, model.classes.in_scope("unseen" if pool_is_unseen else "all"))
-    classes, shares = reading.likeliest_classes(_LIKELIEST_CLASSES)
+    predictions = PoolPredictions(model, pool, model.classes.in_scope("unseen" if pool_is_unseen else "all"))
+    classes, shares = predictions.likeliest_classes(_LIKELIEST_CLASSES)
     worth, taken = np.where(model.classes.seen, _SEEN_WORTH, 1.0), np.zeros(len(model.classes.seen))
     doubt = (1 - shares[:, 0] + _LEAST_DOUBT) ** _DOUBT_POWER
     suggestions = []

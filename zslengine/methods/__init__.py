@@ -1,1 +1,1 @@
-"""Ways to train a model. `catalogue` lists them; a new one is a file in `bases` or `boosts`."""
+"""Ways to train a model. A new method is a module in `bases` or `boosts`, its `settings`, and a line in `catalogue`."""

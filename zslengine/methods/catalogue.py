@@ -19,10 +19,9 @@ AUTO = "auto"
 
 @dataclass(frozen=True)
 class Base:
-    module: str
     schema: type[Settings]
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    needs_rows: bool = True  # even when prototypes lie in the features' space
+    needs_rows: bool = True  # whether it needs training rows even when prototypes lie in the features' space
 
     @property
     def generates(self) -> bool:
@@ -31,35 +30,36 @@ class Base:
 
 @dataclass(frozen=True)
 class Boost:
-    module: str
     schema: type[Settings]
     needs_generator: bool
 
 
 BASES = {
-    AUTO: Base("zslengine.methods.bases.auto", schemas.AutoSettings, needs_rows=False),
-    "gaussian": Base("zslengine.methods.bases.gaussian", schemas.GaussianSettings, needs_rows=False),
-    "dem": Base("zslengine.methods.bases.dem", schemas.DemSettings, presets.DEM),
-    "f-clswgan": Base("zslengine.methods.bases.f_clswgan", schemas.FClswganSettings, presets.F_CLSWGAN),
-    "f-vaegan-d2": Base("zslengine.methods.bases.f_vaegan_d2", schemas.FVaeganSettings, presets.F_VAEGAN_D2),
-    "tf-vaegan": Base("zslengine.methods.bases.tf_vaegan", schemas.TfVaeganSettings, presets.TF_VAEGAN),
-    "cada-vae": Base("zslengine.methods.bases.cada_vae", schemas.CadaVaeSettings, presets.CADA_VAE),
+    AUTO: Base(schemas.AutoSettings, needs_rows=False),
+    "gaussian": Base(schemas.GaussianSettings, needs_rows=False),
+    "dem": Base(schemas.DemSettings, presets.DEM),
+    "f-clswgan": Base(schemas.FClswganSettings, presets.F_CLSWGAN),
+    "f-vaegan-d2": Base(schemas.FVaeganSettings, presets.F_VAEGAN_D2),
+    "tf-vaegan": Base(schemas.TfVaeganSettings, presets.TF_VAEGAN),
+    "cada-vae": Base(schemas.CadaVaeSettings, presets.CADA_VAE),
 }
-# In the order in which they wrap a base, innermost first.
+# Boosts wrap a base in this order, the innermost first.
 BOOSTS = {
-    "hars": Boost("zslengine.methods.boosts.hars", schemas.HarsSettings, needs_generator=True),
-    "lsa": Boost("zslengine.methods.boosts.lsa", schemas.LsaSettings, needs_generator=True),
-    "harst": Boost("zslengine.methods.boosts.harst", schemas.HarstSettings, needs_generator=False),
+    "hars": Boost(schemas.HarsSettings, needs_generator=True),
+    "lsa": Boost(schemas.LsaSettings, needs_generator=True),
+    "harst": Boost(schemas.HarstSettings, needs_generator=False),
 }
-# The settings with which a base learns from a pool by itself, and their values when it does not.
-_OWN_USE_OF_POOL = {"em_rounds": 0, "second_critic": False}
-# The settings that give a GAN its shape, and that a fine-tuned one therefore inherits.
+# These values stop a base from learning from the pool by itself.
+_POOL_OFF = {"em_rounds": 0, "second_critic": False}
+# These settings give a GAN its shape, so fine-tuning cannot change them.
 _SPACE = ("space", "directions", "shrinkage", "prototype_scaling", "prototype_directions")
 _SHAPE = (*_SPACE, "hidden", "noise_width", "classifier")
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A method with all its settings, checked."""
+
     base: str
     base_settings: Settings
     boosts: Mapping[str, Settings]
@@ -70,11 +70,9 @@ class Recipe:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Every setting; a boost's carry its name, as in `hars.beta`."""
-        boosts = self.boosts.items()
-        return self.base_settings.model_dump() | {
-            f"{boost}.{key}": value for boost, own in boosts for key, value in own.model_dump().items()
-        }
+        """Return every setting. A boost's settings start with its name, as in `hars.beta`."""
+        boosts = {f"{name}.{key}": value for name, boost in self.boosts.items() for key, value in boost}
+        return self.base_settings.model_dump() | boosts
 
     def check_possible(self, row_count: int, class_count: int, shared_space: bool, has_pool: bool) -> None:
         base = BASES[self.base]
@@ -86,7 +84,7 @@ class Recipe:
             raise InvalidInputError(
                 f"{self.method} learns from unlabelled rows, but no pool is set; set one, such as unlabeled"
             )
-        learns_alone = self.base == AUTO or any(map(self.settings.get, _OWN_USE_OF_POOL))
+        learns_alone = self.base == AUTO or any(map(self.settings.get, _POOL_OFF))
         if has_pool and "harst" not in self.boosts and not learns_alone:
             raise InvalidInputError(
                 f"pool is set, but {self.method} learns nothing from one with these settings; "
@@ -104,8 +102,8 @@ class Recipe:
         if self.settings["harst.selection"] != "pncf":
             raise InvalidInputError("setting harst.priors serves only pncf; set harst.selection to that, or drop it")
         for name in sorted(self.priors.keys() - set(unseen_names))[:1]:
-            cure = suggestion(name, unseen_names, "remove it")
-            raise InvalidInputError(f"setting harst.priors has {quoted(name)}, which is not an unseen class; {cure}")
+            advice = suggestion(name, unseen_names, "remove it")
+            raise InvalidInputError(f"setting harst.priors has {quoted(name)}, which is not an unseen class; {advice}")
         for name in sorted(set(unseen_names) - self.priors.keys())[:1]:
             raise InvalidInputError(f"setting harst.priors lacks {quoted(name)}; give one for every unseen class")
 
@@ -124,15 +122,13 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
     base = BASES[base_name]
     parts = {"": base.schema} | {f"{name}.": BOOSTS[name].schema for name in boost_names}
     known = [prefix + key for prefix, schema in parts.items() for key in schema.model_fields]
-    values = {
-        **base.presets.get(preset, {}),
-        **(_OWN_USE_OF_POOL if "harst" in boost_names else {}),
-        **(settings or {}),
-    }
+    values = {**base.presets.get(preset, {}), **(_POOL_OFF if "harst" in boost_names else {}), **(settings or {})}
     for key in settings or {}:
         if key not in known:
-            cure = _cure_for_setting(str(key), known)
-            raise InvalidInputError(f"{'+'.join([base_name, *boost_names])} has no setting {quoted(str(key))}; {cure}")
+            advice = _advice_on_setting(str(key), known)
+            raise InvalidInputError(
+                f"{'+'.join([base_name, *boost_names])} has no setting {quoted(str(key))}; {advice}"
+            )
     checked = {prefix: _checked(schema, prefix, values) for prefix, schema in parts.items()}
     return Recipe(base_name, checked[""], {name: checked[f"{name}."] for name in boost_names})
 
@@ -140,7 +136,7 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
 def resolve_fine_tuning(
     method: str, preset: str, settings: Mapping[str, Any], parent_method: str, parent_settings: Mapping[str, Any]
 ) -> Recipe:
-    """`resolve`, for a generator that starts from a trained one. That one's base settings replace the preset's."""
+    """Resolve a request to fine-tune a parent model. The parent's base settings replace the preset's."""
     parent = resolve(parent_method)
     parent.check_can_fine_tune()
     method = parent.method if method == AUTO else method
@@ -148,7 +144,7 @@ def resolve_fine_tuning(
         raise InvalidInputError(
             f"method is {quoted(method)}, but the version to start from has the base {parent.base}; use that"
         )
-    keys = (parent.base_settings.model_dump().keys() & parent_settings.keys()) - _OWN_USE_OF_POOL.keys()
+    keys = (parent.base_settings.model_dump().keys() & parent_settings.keys()) - _POOL_OFF.keys()
     recipe = resolve(method, preset, {key: parent_settings[key] for key in keys} | dict(settings))
     for key in _SHAPE:
         if recipe.settings[key] != (value := parent_settings[key]):
@@ -158,9 +154,9 @@ def resolve_fine_tuning(
     return recipe
 
 
-def _cure_for_setting(key: str, known: Collection[str]) -> str:
-    boost, _, own = key.partition(".")
-    if boost in BOOSTS and own in BOOSTS[boost].schema.model_fields:
+def _advice_on_setting(key: str, known: Collection[str]) -> str:
+    boost, _, setting = key.partition(".")
+    if boost in BOOSTS and setting in BOOSTS[boost].schema.model_fields:
         return f"add +{boost} to the method"
     if prefixed := [name for name in known if name.endswith(f".{key}")]:
         return f"did you mean {prefixed[0]!r}?"
@@ -185,9 +181,9 @@ def _parse(method: str) -> tuple[str, list[str]]:
 
 
 def _checked(schema: type[Settings], prefix: str, values: Mapping[str, Any]) -> Settings:
-    own = {key: _plain(values[prefix + key]) for key in schema.model_fields if prefix + key in values}
+    given = {key: _plain(values[prefix + key]) for key in schema.model_fields if prefix + key in values}
     try:
-        return schema(**own)
+        return schema(**given)
     except ValidationError as error:
         first = error.errors()[0]
         rule = first["msg"].replace("Input should be", "make it")
@@ -198,8 +194,8 @@ def _checked(schema: type[Settings], prefix: str, values: Mapping[str, Any]) -> 
 
 
 def _plain(value: Any) -> Any:
-    """On the wire every number is a float, and from NumPy none is a Python number."""
+    """Convert NumPy's numbers to Python's, and whole floats to integers, since protobuf sends only floats."""
     if isinstance(value, Mapping):
-        return {key: _plain(own) for key, own in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value

@@ -1,4 +1,4 @@
-"""Class means and the pooled within-class covariance of unit-length rows, and the whitening that they give."""
+"""Class means, the pooled within-class covariance, and the whitening that they give."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +9,16 @@ import numpy as np
 from zslengine.arrays import Floats, Indexes, blocks
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import rows_by_class
-from zslengine.model.layers import Dense, Rescale, TrunkLayer, UnitLength, forward, to_length
+from zslengine.model.layers import Dense, TrunkLayer, UnitLength, centring, forward, to_length
 
 _NO_VARIANCE = 1e-10
 _TIE_BREAK = 1e-3
 
 
 @dataclass(frozen=True)
-class Spread:
+class ClassStatistics:
+    """Each class's mean, and the pooled covariance in its eigenbasis."""
+
     means: Floats  # in the order of the sorted labels
     axes: Floats  # the covariance's eigenvectors, as columns
     variances: Floats  # along each axis
@@ -27,57 +29,65 @@ class Spread:
         return self.means.mean(axis=0)
 
     @cached_property
+    def centred_means(self) -> Floats:
+        return self.means - self.centre
+
+    @cached_property
     def means_along_axes(self) -> Floats:
-        return (self.means - self.centre) @ self.axes
+        return self.centred_means @ self.axes
 
     def shrunk_variances(self, shrinkage: float) -> Floats:
         return (1 - shrinkage) * self.variances + shrinkage * self.variances.mean()
 
 
-def measure_spread(
+def measure_classes(
     features: Floats, labels: Indexes, rows: Indexes | None = None, layers: Sequence[TrunkLayer] = (UnitLength(),)
-) -> Spread:
-    """Measure on `rows`, or on all, after the layers. No copy of the data is made."""
+) -> ClassStatistics:
+    """Measure the layers' output for `rows`, or for all rows. No copy of the data is made."""
     rows = np.arange(len(features)) if rows is None else rows
-    width = features.shape[1]
-    members = rows_by_class(labels[rows])
-    means = np.zeros((len(members), width), np.float32)
-    for mean, own in zip(means, members.values(), strict=True):
-        for block in blocks(len(own), width):
-            mean += forward(layers, features[rows[own[block]]]).sum(axis=0, dtype=np.float64) / len(own)
+    width, by_class = features.shape[1], rows_by_class(labels[rows])
+    means = np.zeros((len(by_class), width), np.float32)
+    for mean, members in zip(means, by_class.values(), strict=True):
+        for block in blocks(len(members), width):
+            mean += forward(layers, features[rows[members[block]]]).sum(axis=0, dtype=np.float64) / len(members)
 
-    positions = np.searchsorted(list(members), labels[rows])
-    scatter = np.zeros((width, width))
-    # Blocks as tall as they are wide, so that the products outweigh the additions.
+    positions, scatter = np.searchsorted(list(by_class), labels[rows]), np.zeros((width, width))
+    # Each block is at least as tall as it is wide, so that the time goes into products and not into additions.
     for part in np.array_split(np.arange(len(rows)), len(rows) // max(width, 2048) + 1):
         residuals = forward(layers, features[rows[part]]) - means[positions[part]]
         scatter += residuals.T @ residuals
     variances, axes = np.linalg.eigh(scatter / max(len(rows) - len(means), 1))
-    if variances.sum() < _NO_VARIANCE:  # one row a class, or none: any direction is as telling as another
+    if variances.sum() < _NO_VARIANCE:  # with one row a class, or none, all directions count the same
         variances = np.full(width, 0.1 / width)
-    counts = np.array([len(own) for own in members.values()], np.float32)
-    return Spread(means, axes.astype(np.float32), np.maximum(variances, 0).astype(np.float32), counts)
+    counts = np.array([len(members) for members in by_class.values()], np.float32)
+    return ClassStatistics(means, axes.astype(np.float32), np.maximum(variances, 0).astype(np.float32), counts)
 
 
-def whitening(data: TrainingData, shrinkage: float, directions: int) -> tuple[TrunkLayer, ...]:
-    """Whiten within classes, and keep the directions in which their means differ most.
+def means_and_precision(rows: Floats, labels: Indexes, shrinkage: float) -> tuple[Floats, Floats]:
+    """Return the means in the order of the sorted labels, and the inverse of the shrunk pooled covariance."""
+    by_class, width = rows_by_class(labels).values(), rows.shape[1]
+    means = np.stack([rows[members].mean(axis=0) for members in by_class])
+    covariance = np.zeros((width, width))
+    # `measure_classes` rounds differently. A GAN would amplify that, and a seed would give another model.
+    for mean, members in zip(means, by_class, strict=True):
+        covariance += (rows[members] - mean).T @ (rows[members] - mean) / len(rows)
+    floor = shrinkage * covariance.trace() / width if covariance.trace() > 1e-6 else 1.0
+    return means, np.linalg.inv((1 - shrinkage) * covariance + floor * np.eye(width)).astype(np.float32)
 
-    Rows end on a sphere, where a network that errs only in a class's length does no harm.
+
+def whitening(data: TrainingData, shrinkage: float = 0.5, directions: int = 192) -> tuple[TrunkLayer, ...]:
+    """Whiten within classes, and keep the directions in which their means differ most. The defaults suit any base.
+
+    Rows end on a sphere, so it does no harm if a network gets only the length of a class's mean wrong.
     """
     if len(data.features) == 0:
         return (UnitLength(),)
-    spread = measure_spread(data.features, data.labels)
-    variances = spread.shrunk_variances(shrinkage)
-    whiten = spread.axes / np.sqrt(variances)
-    origin = spread.centre
-    means = ((spread.means - origin) @ whiten).astype(np.float64)
-    # Few classes span few directions; the rest are then those in which rows vary.
-    scatter = means.T @ means / len(means) + _TIE_BREAK * np.diag(spread.variances / variances)
+    statistics = measure_classes(data.features, data.labels)
+    variances = statistics.shrunk_variances(shrinkage)
+    whiten = statistics.axes / np.sqrt(variances)
+    means = (statistics.centred_means @ whiten).astype(np.float64)
+    # A few classes span only a few directions. The rest are then those in which rows vary most.
+    scatter = means.T @ means / len(means) + _TIE_BREAK * np.diag(statistics.variances / variances)
     weight = np.ascontiguousarray((whiten @ np.linalg.eigh(scatter)[1][:, ::-1][:, :directions]).T, np.float32)
     projection = Dense(weight, np.zeros(len(weight), np.float32))
-    return UnitLength(), Rescale(origin, np.ones_like(origin)), projection, *to_length(len(weight) ** 0.5, len(weight))
-
-
-def broad_whitening(data: TrainingData) -> tuple[TrunkLayer, ...]:
-    """A space in which to compare rows whatever the base."""
-    return whitening(data, shrinkage=0.5, directions=192)
+    return UnitLength(), centring(statistics.centre), projection, *to_length(len(weight) ** 0.5, len(weight))

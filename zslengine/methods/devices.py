@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from zslengine.errors import InvalidInputError
 
-_SMALLEST_SHARED_PRODUCT = 1 << 23  # multiplications; on two cores, a second thread broke even about here
+_SMALLEST_SHARED_PRODUCT = 1 << 23  # on two cores, a second thread starts to pay at this many multiplications
 
 
 def check_device(device: str) -> None:
@@ -38,7 +38,7 @@ def threads_for(product_size: int) -> Iterator[None]:
 
 @contextmanager
 def fast_products(device: str) -> Iterator[None]:
-    """Use TF32 on a GPU, and leave the caller's own choice as it was."""
+    """Use TF32 on a GPU, and restore the caller's choice afterwards."""
     import torch
 
     products = torch.backends.cuda.matmul

@@ -9,7 +9,7 @@ PRESETS = (QUICK, "paper-awa2", "paper-cub", "paper-sun", "paper-flo")
 
 
 def _papers(common: dict[str, Any], **by_data_set: tuple[Any, Any, Any, Any]) -> Presets:
-    """Each keyword has its values for AWA2, CUB, SUN and FLO."""
+    """Make the four paper presets. Each keyword has its values for AWA2, CUB, SUN and FLO."""
     return {
         name: _PAPER | common | {key.replace("__", "."): values[column] for key, values in by_data_set.items()}
         for column, name in enumerate(PRESETS[1:])
@@ -40,8 +40,8 @@ _GAN = _GENERATOR | {"hidden": 4096, "noise_width": None}
 _SELECTIONS = ("pncf", "cf", "cf", "cf")
 _GAN_ROUNDS = (5, 6, 4, 6)
 
-# Where HardBoost gives a setting it wins, with or without a boost, so that a comparison changes one thing.
-# It has no FLO experiment: there the base's authors' settings serve or, where they have none, CUB's.
+# Where the HardBoost paper gives a value, it is used with or without a boost, so that a comparison changes one thing.
+# That paper has no FLO experiment. FLO takes the values of the base's authors or, failing those, the values for CUB.
 DEM = {QUICK: _WIDE | {"learning_rate": 1e-3, "epochs": 8}} | _papers(
     {"space": "raw", "learning_rate": 1e-3, "batch_size": 128},
     epochs=(5, 30, 30, 30),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from zslengine.arrays import Arrays, Floats, Indexes
 from zslengine.data import TrainingData
@@ -11,18 +11,12 @@ from zslengine.evaluation.metrics import Metrics
 from zslengine.model.core import Model
 from zslengine.monitor import Monitor
 
-if TYPE_CHECKING:
-    from zslengine.methods.neural.learner import LossMaker
-
 Chosen = Mapping[str, float | str]
 
 
 @dataclass(frozen=True)
 class MixedRows:
-    """Virtual rows: `share` of training row `first`, and the rest of row `second`.
-
-    Features, prototype and label all mix alike, so each row has a soft label and a prototype of its own.
-    """
+    """Each is `share` of training row `first` and the rest of row `second`. Prototypes and labels mix alike."""
 
     first: Indexes
     second: Indexes
@@ -39,19 +33,21 @@ class PseudoLabels:
 
 @dataclass(frozen=True)
 class Task:
+    """What a base is asked to train. A boost changes the task before it passes it on."""
+
     data: TrainingData
     seed: int
     device: str
     pseudo_labels: PseudoLabels | None = None
-    # What an earlier fit on the same data leaves to this one.
-    settled: Chosen = field(default_factory=dict)
+    # A later round of self-training takes these from the round before.
+    fixed_settings: Chosen = field(default_factory=dict)
     weights: Arrays = field(default_factory=dict)
     epoch_share: float = 1.0
-    # For generators.
-    parent: Model | None = None  # to fine-tune
+    # Only bases that generate rows use the rest.
+    parent: Model | None = None  # the model to fine-tune
     mixed_rows: MixedRows | None = None
     synthesis_factors: Floats | None = None  # each class's multiple of the usual number of synthetic rows
-    extra_losses: Mapping[str, "LossMaker"] = field(default_factory=dict)
+    extra_losses: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # each builds an `ExtraLoss`
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Classes
 from zslengine.model.core import Calibration, Core, Model
 from zslengine.model.layers import Concat, Dense, LeakyRelu, Rescale, Residual, Sample, Sigmoid, SignedRoot, UnitLength
-from zslengine.model.records.blend import BlendBuilder, Precision, Prediction
+from zslengine.model.records.blend import BlendBuilder, MeanPredictor, Precision
 from zslengine.model.records.discriminant import DiscriminantBuilder
 from zslengine.model.records.regression import MeanRegression, RegressionBuilder
 from zslengine.model.records.softmax import SoftmaxBuilder
@@ -47,19 +47,27 @@ _TYPES: dict[str, type] = {
     "discriminant-encoder": DiscriminantBuilder,
     "softmax-encoder": SoftmaxBuilder,
     "blend-encoder": BlendBuilder,
-    "prediction": Prediction,
+    "prediction": MeanPredictor,
     "precision": Precision,
 }
 _TAGS = {kind: tag for tag, kind in _TYPES.items()}
 # Fields that are stored under another name than they have in the code.
-_STORED_NAMES = {"record_builder": "encoder", "calibration": "combiner", "prior_count": "example_anchor"}
+_STORED_NAMES = {
+    "record_builder": "encoder",
+    "calibration": "combiner",
+    "prior_count": "example_anchor",
+    "noise_scale": "spread",
+    "predictor": "prediction",
+    "length_equalisation": "evening",
+    "hubness_penalty": "crowding",
+}
 _TOO_NEW = "this model was saved by a newer release of zslengine; upgrade to open it"
 
 Part = TypeVar("Part", Model, Core)
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write the whole model, able to take new classes again. The file is replaced whole or not at all."""
+    """Write the whole model, which can still take new classes. The file is replaced whole or not at all."""
     with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
         draft = Path(folder, "model")
         with draft.open("wb") as file:

@@ -59,5 +59,5 @@ class Classes:
 
 
 def linear_scores(rows: Floats, head: Floats) -> Floats:
-    """Apply one head's slice of the records: classes x (width + 1)."""
+    """Score rows with one head, which has a row for each class: its weights, and then its bias."""
     return rows @ head[:, :-1].T + head[:, -1]

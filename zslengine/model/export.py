@@ -15,14 +15,15 @@ from zslengine.model.classes import Scope
 from zslengine.model.core import GZSL_HEAD, Model
 from zslengine.model.layers import Concat, Dense, LeakyRelu, Rescale, SignedRoot, TrunkLayer, UnitLength
 
-# Old enough for any ONNX Runtime since 1.13.
+# Any ONNX Runtime since 1.13 reads these versions.
 _OPSET = 17
 _IR_VERSION = 8
+_Values = list[onnx.ValueInfoProto]
 
 
 @dataclass
 class _Graph:
-    feeds_records: bool = False  # the classes' records are inputs, and not weights
+    feeds_records: bool = False  # whether the classes' records are inputs instead of weights
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     weights: Arrays = field(default_factory=dict)
     feeds: Arrays = field(default_factory=dict)
@@ -40,7 +41,7 @@ class _Graph:
 
 @dataclass(frozen=True)
 class ServedGraph:
-    """Inputs: `features`, `mask` (0 or -inf for each class) and `offset`. Its weights travel beside it.
+    """Its inputs are `features`, `mask` (0 or -inf for each class) and `offset`. Its weights are kept apart.
 
     Concat `probabilities` it gives `logits`, which still rank the classes whose probabilities underflow, and, if it
     was built for rejection, `familiarity`. `feeds` are further inputs, the same for every run.
@@ -59,7 +60,7 @@ def to_onnx(
     unseen_bias: float = 0.0,
     false_reject_rate: float = 0.0,
 ) -> bytes:
-    """One self-contained file: raw `features` in, `probabilities` over `model.class_names(scope)` out."""
+    """Make a self-contained file that maps raw `features` to `probabilities` over `model.class_names(scope)`."""
     chosen = model.classes.in_scope(scope)
     graph, outputs = _Graph(), [_floats("probabilities", "rows", int(chosen.sum()))]
     rows = _build(graph, model, model.head_for(chosen), chosen, graph.weight([model.offset(unseen_bias)]), mask="")
@@ -88,10 +89,10 @@ def served_graph(model: Model, head: int, rejecting: bool = False, feeds_records
 
 
 def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, mask: str) -> str:
-    """Return the trunk's output."""
+    """Add the nodes from `features` to `probabilities`. Return the name of the trunk's output."""
     rows = _add_layers(graph, model.core.trunk, "features")
     gated = model.is_gated(chosen) and model.core.heads[head] == GZSL_HEAD
-    scored = chosen | gated  # a gate weighs all of one side against all of the other, whatever the scope
+    scored = chosen | gated  # a gate weighs all seen classes against all unseen ones, whatever the scope
     scores = _add_scores(graph, model, rows, head, scored)
     if gated:
         scores = _add_gate(graph, model, scores)
@@ -99,14 +100,14 @@ def _build(graph: _Graph, model: Model, head: int, chosen: Mask, offset: str, ma
             scores = graph.apply("Gather", scores, graph.weight(np.flatnonzero(chosen), np.int64), axis=1)
     shift = graph.apply("Mul", graph.weight(~model.classes.seen[chosen]), offset)
     if mask:
-        # Before the softmax: afterwards, the scope's probabilities may all have underflowed to zero.
+        # The mask comes before the softmax, because afterwards all probabilities in scope may have underflowed to zero.
         shift = graph.apply("Add", shift, mask)
     graph.apply("Softmax", graph.apply("Add", scores, shift, output="logits"), axis=1, output="probabilities")
     return rows
 
 
 def _add_scores(graph: _Graph, model: Model, rows: str, head: int, scored: Mask) -> str:
-    """A head's scores over the temperature. They are added once, however many outputs need them."""
+    """Add a head's scores divided by the temperature. They are added once, however many outputs need them."""
     name = f"scores_{head}_{scored.sum()}"
     if any(name in node.output for node in graph.nodes):
         return name
@@ -114,11 +115,11 @@ def _add_scores(graph: _Graph, model: Model, rows: str, head: int, scored: Mask)
     if not graph.feeds_records:
         weights, biases = graph.weight(records[scored, head, :-1]), graph.weight(records[scored, head, -1])
         return graph.apply("Gemm", rows, weights, biases, alpha=sharpness, beta=sharpness, transB=1, output=name)
-    # A column of ones meets the biases, so that the records are read where they lie.
+    # The rows get a column of ones to multiply the biases, so that the records need no slicing or copying.
     graph.feeds[f"records_{head}"] = np.ascontiguousarray(records[:, head], np.float32)
     pads, one = graph.apply("Constant", value_ints=[0, 0, 0, 1]), graph.apply("Constant", value_float=1.0)
     products = graph.apply("Gemm", graph.apply("Pad", rows, pads, one), f"records_{head}", transB=1)
-    # Not as Gemm's alpha, which would cost one row its own kernel, and take five times as long.
+    # With Gemm's alpha instead, a single row would miss the runtime's fast kernel and take five times as long.
     return graph.apply("Mul", products, graph.weight([sharpness]), output=name)
 
 
@@ -131,7 +132,7 @@ def _add_familiarity(graph: _Graph, model: Model, rows: str, chosen: Mask, mask:
 
 
 def _add_gate(graph: _Graph, model: Model, scores: str) -> str:
-    """Shift each row's unseen scores, so that the two sides' odds are the gate's."""
+    """Shift each row's unseen scores, so that the odds of unseen against seen classes are the gate's."""
     seen = model.classes.seen
     seen_total, unseen_total = (
         graph.apply("ReduceLogSumExp", graph.apply("Add", scores, graph.weight(np.where(side, 0, -1e30))), axes=[1])
@@ -170,11 +171,7 @@ def _add_layer(graph: _Graph, layer: TrunkLayer, rows: str) -> str:
 
 
 def _assemble(
-    graph: _Graph,
-    model: Model,
-    inputs: list[onnx.ValueInfoProto],
-    outputs: list[onnx.ValueInfoProto],
-    tensors: list[TensorProto],
+    graph: _Graph, model: Model, inputs: _Values, outputs: _Values, tensors: list[TensorProto]
 ) -> onnx.ModelProto:
     features = _floats("features", "rows", model.core.feature_width)
     return helper.make_model(

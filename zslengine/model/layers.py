@@ -1,11 +1,15 @@
-"""The steps of a trunk or a generator, in NumPy. `export` gives a trunk's their ONNX form."""
+"""The layers of a trunk or a generator, in NumPy. `export` has the ONNX form of a trunk's layers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from zslengine.arrays import Floats, blocks, unit_rows
+
+Scaling = Literal["unit", "root", "standard"]
+_DEVIATION_FLOOR = 0.3  # this share of the mean deviation keeps a nearly constant column from being blown up
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +52,7 @@ class LeakyRelu:
 
 @dataclass(frozen=True, eq=False)
 class Concat:
-    """Two branches' results, side by side. An empty branch passes the rows on."""
+    """Puts two branches' results side by side. An empty branch passes the rows on unchanged."""
 
     left: tuple["TrunkLayer", ...]
     right: tuple["TrunkLayer", ...]
@@ -68,12 +72,12 @@ class Residual:
 @dataclass(frozen=True, eq=False)
 class Sigmoid:
     def __call__(self, rows: Floats) -> Floats:
-        return 0.5 + 0.5 * np.tanh(0.5 * rows)  # which cannot overflow
+        return 0.5 + 0.5 * np.tanh(0.5 * rows)  # this form cannot overflow
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """[noise, mean, log-variance] -> mean + noise * variance ** power."""
+    """Splits a row into noise, mean and log-variance, and returns mean + noise * variance ** power."""
 
     noise_width: int
     power: float
@@ -94,7 +98,7 @@ def forward(layers: Sequence[Layer], rows: Floats) -> Floats:
 
 
 def forward_in_blocks(layers: Sequence[Layer], rows: Floats) -> Floats:
-    """`forward` for a whole data set: the only large array made is the result."""
+    """Run `forward` on a whole data set, making no large array but the result."""
     if not layers:
         return rows
     result = np.empty((len(rows), forward(layers, rows[:0]).shape[1]), np.float32)
@@ -103,5 +107,20 @@ def forward_in_blocks(layers: Sequence[Layer], rows: Floats) -> Floats:
     return result
 
 
+def centring(centre: Floats) -> Rescale:
+    return Rescale(centre, np.ones_like(centre))
+
+
 def to_length(length: float, width: int) -> tuple[UnitLength, Rescale]:
     return UnitLength(), Rescale(np.zeros(width, np.float32), np.full(width, length, np.float32))
+
+
+def fit_scaling(scaling: Scaling, prototypes: Floats) -> tuple[Layer, ...]:
+    """Scale prototypes, ending in unit length. `root` suits attribute scores, and `standard` suits embeddings."""
+    if scaling == "root":
+        return SignedRoot(), UnitLength()
+    directions = forward([UnitLength()], prototypes)
+    if scaling == "unit" or len(prototypes) < 2 or (deviations := directions.std(axis=0)).mean() < 1e-6:
+        return (UnitLength(),)
+    scale = (deviations + _DEVIATION_FLOOR * deviations.mean()) ** -0.5
+    return UnitLength(), Rescale(directions.mean(axis=0), scale), UnitLength()

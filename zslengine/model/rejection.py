@@ -1,4 +1,4 @@
-"""The answer "none of these". A row's familiarity is its best score in scope, and too little rejects it."""
+"""The answer "none of these". A row's familiarity is its best score in scope, and a low one rejects the row."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ RATES = np.linspace(0, _MOST_RATE, 501)
 
 @dataclass(frozen=True, eq=False)
 class Rejector:
-    unseen_shift: float  # added to the unseen classes' scores; the caller's own bias must not move the thresholds
+    unseen_shift: float  # this is added to unseen classes' scores, and a caller's `unseen_bias` is not
     # For each of `RATES`, the familiarity that this share of held-out rows fell below.
     thresholds: Floats
     unseen_thresholds: Floats  # for a scope with no seen class

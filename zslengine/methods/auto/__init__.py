@@ -1,1 +1,1 @@
-"""The parts of `auto`, which `bases/auto.py` puts together. Each chooses on held-out seen classes."""
+"""The default method, which chooses everything on held-out seen classes. `training` puts its parts together."""

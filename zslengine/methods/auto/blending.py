@@ -1,4 +1,4 @@
-"""Weighs the candidates against each other, and the unseen classes against the seen."""
+"""Weighs the closed form against the networks, and the unseen classes against the seen."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,114 +8,112 @@ from typing import cast
 import numpy as np
 
 from zslengine.arrays import Floats, Mask
-from zslengine.evaluation.calibration import Trial, best_shift, best_temperature, expected_metrics
-from zslengine.methods.auto.design import Design
-from zslengine.methods.auto.rehearsals import Rehearsal
-from zslengine.methods.covariance import Spread
-from zslengine.model.classes import Classes, linear_scores
+from zslengine.evaluation.calibration import FoldScores, best_score_offset, best_temperature, expected_metrics
+from zslengine.methods.closed_form.form import ClosedForm
+from zslengine.methods.closed_form.search import MeasuredFold
+from zslengine.methods.covariance import ClassStatistics
 from zslengine.model.core import Model
-from zslengine.model.layers import forward_in_blocks
 from zslengine.model.records.blend import BlendBuilder, Precision
 from zslengine.model.records.discriminant import DiscriminantBuilder
 
 _NETWORK_SHARES = (0.1, 0.2, 0.35, 0.5, 0.8)
-_LEAST_GAIN = 0.1
-_LEAST_NETWORK_GAIN = 0.2  # in T1 and H together
-# The share of a plain discriminant in the seen classes' precision, and its shrinkage.
-_SEEN_PRECISIONS = ((0.0, 0.5), *product((0.5, 1.0), (0.1, 0.5)))
+_LEAST_GAIN = 0.1  # in points of H
+_LEAST_NETWORK_GAIN = 0.2  # in points of T1 and H together
+_SEEN_PRECISIONS = ((0.0, 0.5), *product((0.5, 1.0), (0.1, 0.5)))  # values for `plain_share` and `plain_shrinkage`
 _UNSEEN_SCALES = (1.0, 0.7, 0.85, 1.15, 1.3, 1.6)
+
+Networks = Sequence[Model]
+FoldNetworks = Sequence[Networks]  # for each fold, the networks that were trained on it
+
+
+@dataclass(frozen=True)
+class FittedBlend:
+    statistics: ClassStatistics
+    prototypes: Floats
+    seen: Mask
+    builder: BlendBuilder
+    records: Floats
 
 
 @dataclass(frozen=True)
 class Blend:
-    design: Design
-    weights: tuple[float, ...] = (1.0,)  # of the design's scores, and then of each network's
+    form: ClosedForm
+    weights: tuple[float, ...] = (1.0,)  # of the closed form's scores, and then of each network's
+    # Seen classes are scored with a mix of the closed form's precision and this share of a plainly shrunk one.
     plain_share: float = 0.0
     plain_shrinkage: float = 0.5
 
-    def encoder(self, spread: Spread, prototypes: Floats, networks: Sequence[Model]) -> BlendBuilder:
-        """`prototypes` are those of the spread's classes."""
-        prediction = self.design.fit(spread, prototypes)
-        own = prediction.precision.scaled(1 - self.plain_share)
-        plain = self.plain_share / spread.shrunk_variances(self.plain_shrinkage)
-        precision = Precision(spread.axes, own.diagonal + plain, own.correction)
-        encoders = tuple(cast(DiscriminantBuilder, network.core.record_builder) for network in networks)
-        return BlendBuilder(prediction, encoders, self.weights, precision, precision.expected_square(spread.variances))
+    def fit(self, statistics: ClassStatistics, prototypes: Floats, seen: Mask, networks: Networks) -> FittedBlend:
+        predictor = self.form.fit(statistics, prototypes[seen])
+        tuned, rest = predictor.precision, 1 - self.plain_share
+        plain = self.plain_share / statistics.shrunk_variances(self.plain_shrinkage)
+        precision = Precision(statistics.axes, rest * tuned.diagonal + plain, rest**0.5 * tuned.correction)
+        builders = tuple(cast(DiscriminantBuilder, network.core.record_builder) for network in networks)
+        scatter = precision.expected_square(statistics.variances)
+        builder = BlendBuilder(predictor, builders, self.weights, precision, scatter)
+        # With no unseen class, one record is built anyway, to learn the records' width.
+        unseen = builder.build(prototypes[:1] if seen.all() else prototypes[~seen])
+        records = np.empty((len(seen), *unseen.shape[1:]), np.float32)
+        records[~seen] = unseen[: (~seen).sum()]
+        records[seen, 0] = builder.measured_head(statistics.centred_means, statistics.counts, records.shape[2])
+        return FittedBlend(statistics, prototypes, seen, builder, records)
+
+    def fit_folds(self, folds: Sequence[MeasuredFold], networks: FoldNetworks) -> list[FittedBlend]:
+        pairs = zip(folds, networks, strict=True)
+        return [self.fit(fold.statistics, fold.prototypes, fold.seen, models) for fold, models in pairs]
+
+    def scores(self, folds: Sequence[MeasuredFold], networks: FoldNetworks) -> list[FoldScores]:
+        return [fold.scores(fit.records) for fold, fit in zip(folds, self.fit_folds(folds, networks), strict=True)]
 
 
-def classes_of(encoder: BlendBuilder, spread: Spread, names: Sequence[str], prototypes: Floats, seen: Mask) -> Classes:
-    blank = Classes(tuple(names), prototypes, seen, np.empty(0, np.float32))
-    unseen = encoder.build(prototypes[~seen] if not seen.all() else prototypes[:1], blank)
-    records = np.empty((len(seen), *unseen.shape[1:]), np.float32)
-    records[~seen] = unseen[: (~seen).sum()]
-    records[seen, 0] = encoder.measured(spread.means - spread.centre, spread.counts, records.shape[2])
-    return replace(blank, records=records)
+def choose_shares(closed_form: Sequence[FoldScores], networks: Sequence[Sequence[Floats]]) -> tuple[Floats, Floats]:
+    """Return the shares of the closed form and of each network in the blend, and the weights of their scores.
 
-
-def widened(rows: Floats, raw_rows: Floats, networks: Sequence[Model]) -> Floats:
-    return np.hstack([rows, *(forward_in_blocks(network.core.trunk, raw_rows) for network in networks)])
-
-
-def choose_shares(trials: Sequence[Trial], networks: Sequence[Sequence[Floats]]) -> tuple[Floats, Floats]:
-    """Return the shares of the closed form, whose trials these are, and of each network; and their scores' weights.
-
-    A network has scores for each trial's unseen classes. A share counts once the scores are calibrated.
+    A network has, for each fold, scores for the unseen classes. A weight is a share divided by a relative temperature.
     """
-    candidates = [[trial.scores[:, ~trial.seen] for trial in trials], *networks]
+    candidates = [[fold.scores[:, ~fold.seen] for fold in closed_form], *networks]
 
-    def with_unseen(scores: Iterable[Floats]) -> list[Trial]:
-        changed = [replace(trial, scores=trial.scores.copy()) for trial in trials]
-        for trial, own in zip(changed, scores, strict=True):
-            trial.scores[:, ~trial.seen] = own
+    def with_unseen(unseen_scores: Iterable[Floats]) -> list[FoldScores]:
+        changed = [replace(fold, scores=fold.scores.copy()) for fold in closed_form]
+        for fold, scores in zip(changed, unseen_scores, strict=True):
+            fold.scores[:, ~fold.seen] = scores
         return changed
 
-    temperatures = [best_temperature([trial.among_unseen() for trial in with_unseen(own)], 0) for own in candidates]
+    temperatures = [best_temperature([fold.among_unseen() for fold in with_unseen(scores)], 0) for scores in candidates]
     scales = temperatures[0] / np.array(temperatures)
 
-    def merit(shares: Floats) -> float:
-        """H counts too: a network scores no seen class, so a large share of it blurs the line between the sides."""
-        blended = with_unseen(np.tensordot(shares * scales, own, axes=1) for own in zip(*candidates, strict=True))
+    def t1_plus_best_h(shares: Floats) -> float:
+        """H counts too, because a network scores no seen class, and so can confuse seen with unseen rows."""
+        blended = with_unseen(np.tensordot(shares * scales, parts, axes=1) for parts in zip(*candidates, strict=True))
         return (expected_metrics(blended, 0).t1 or 0.0) + _best_scale(blended)[1]
 
     shares, *others = np.eye(len(candidates))
-    reached = merit(shares)
+    reached = t1_plus_best_h(shares)
     for alone in others:
         mixes = [(1 - share) * shares + share * alone for share in _NETWORK_SHARES]
-        merits = list(map(merit, mixes))
-        if max(merits) > reached + _LEAST_NETWORK_GAIN:
-            shares, reached = mixes[np.argmax(merits)], max(merits)
+        results = list(map(t1_plus_best_h, mixes))
+        if max(results) > reached + _LEAST_NETWORK_GAIN:
+            shares, reached = mixes[np.argmax(results)], max(results)
     return shares, shares * scales
 
 
-def balanced(blend: Blend, rehearsals: Sequence[Rehearsal], networks: Sequence[Sequence[Model]]) -> Blend:
+def balanced(blend: Blend, folds: Sequence[MeasuredFold], networks: FoldNetworks) -> Blend:
     """A predicted mean and a measured one call for different precisions and scales. Choose both for the best H."""
     best, best_h = blend, -1.0
     for share, shrinkage in _SEEN_PRECISIONS:
-        trying = replace(blend, plain_share=share, plain_shrinkage=shrinkage)
-        scale, h = _best_scale(
-            [trial_of(own, rehearsed(trying, own, models)[1]) for own, models in zip(rehearsals, networks, strict=True)]
-        )
+        tried = replace(blend, plain_share=share, plain_shrinkage=shrinkage)
+        scale, h = _best_scale(tried.scores(folds, networks))
         if h > best_h + _LEAST_GAIN:
-            best, best_h = replace(trying, weights=tuple(scale * weight for weight in blend.weights)), h
+            best, best_h = replace(tried, weights=tuple(scale * weight for weight in blend.weights)), h
     return best
 
 
-def _best_scale(trials: Sequence[Trial]) -> tuple[float, float]:
-    """For the unseen classes' scores, and the H that it gives."""
+def _best_scale(folds: Sequence[FoldScores]) -> tuple[float, float]:
+    """Return the best factor for the unseen classes' scores, and the H that it gives."""
     best, best_h = 1.0, -1.0
     for scale in _UNSEEN_SCALES:
-        scaled = [replace(own, scores=own.scores * np.where(own.seen, 1, np.float32(scale))) for own in trials]
-        h = expected_metrics(scaled, best_shift(scaled)).h or 0.0
+        scaled = [replace(fold, scores=fold.scores * np.where(fold.seen, 1, np.float32(scale))) for fold in folds]
+        h = expected_metrics(scaled, best_score_offset(scaled)).h or 0.0
         if h > best_h + _LEAST_GAIN:
             best, best_h = scale, h
     return best, best_h
-
-
-def rehearsed(blend: Blend, rehearsal: Rehearsal, networks: Sequence[Model]) -> tuple[BlendBuilder, Classes]:
-    encoder = blend.encoder(rehearsal.spread, rehearsal.prototypes[rehearsal.seen], networks)
-    names = [""] * len(rehearsal.seen)
-    return encoder, classes_of(encoder, rehearsal.spread, names, rehearsal.prototypes, rehearsal.seen)
-
-
-def trial_of(rehearsal: Rehearsal, classes: Classes, rows: slice | Mask = slice(None)) -> Trial:
-    return Trial(linear_scores(rehearsal.rows[rows], classes.records[:, 0]), rehearsal.labels[rows], rehearsal.seen)

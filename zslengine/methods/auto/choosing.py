@@ -1,25 +1,44 @@
-"""The choice of features, design and blend, with a record of what was tried."""
+"""Chooses the features, the closed form's settings and the networks to blend in, and records what was tried."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from importlib import import_module
+from functools import cache
+from itertools import compress
+from typing import Any
+
+import numpy as np
 
 from zslengine.arrays import Floats
 from zslengine.evaluation.folds import Fold
-from zslengine.methods.auto.blending import Blend, balanced, choose_shares, rehearsed, trial_of, widened
-from zslengine.methods.auto.design import Design
+from zslengine.methods.auto.blending import Blend, FoldNetworks, balanced, choose_shares
 from zslengine.methods.auto.plan import Plan
-from zslengine.methods.auto.rehearsals import Rehearsal, search, t1_of
-from zslengine.methods.catalogue import BASES, resolve
+from zslengine.methods.bases import train_base
+from zslengine.methods.catalogue import resolve
+from zslengine.methods.closed_form.form import ClosedForm
+from zslengine.methods.closed_form.search import MeasuredFold, climb, grid, held_out_t1
 from zslengine.methods.task import Candidate, Task
 from zslengine.model.core import Model
-from zslengine.model.layers import SignedRoot, TrunkLayer, UnitLength
+from zslengine.model.layers import SignedRoot, TrunkLayer, UnitLength, forward_in_blocks
 from zslengine.monitor import Monitor
 
 _FEATURES: dict[str, tuple[TrunkLayer, ...]] = {
     "features": (UnitLength(),),
     "the features' square roots": (SignedRoot(), UnitLength()),
 }
+# A wider kernel needs a smaller ridge for the same smoothness, so the two change together.
+_RIDGES = {1.0: [0.1], 2.0: [0.01, 0.03, 0.1], 4.0: [0.01, 0.03, 0.1], 16.0: [0.001, 0.003, 0.01], 64.0: [3e-4, 0.001]}
+_SHARED_SPACE_GROUP = grid(prototype_weight=(0.2, 0.3, 0.4, 0.5, 0.7, 1.0))
+_GROUPS = [
+    grid(even_means=(False, True), length_equalisation=(0.0, 0.5, 1.0)),
+    grid(shrinkage=(0.1, 0.3, 0.5, 0.7, 0.85, 0.95)),
+    [{"kernel_width": width, "ridge": ridge} for width, ridges in _RIDGES.items() for ridge in ridges],
+    grid(prototype_scalings=[("unit",), ("root",), ("standard",), ("root", "standard"), ("unit", "root", "standard")]),
+    grid(uncertainty=(0.0, 0.1, 0.3, 1.0)),
+    grid(hubness_penalty=(0.0, 0.15, 0.3)),
+]
+_LEAST_GAIN = 0.1  # in points of T1; a smaller gain is more likely luck than a reason to leave plainer settings
+# Candidates report these settings under the names that stored versions already have.
+_REPORTED_NAMES = {"length_equalisation": "evening", "hubness_penalty": "crowding", "model_weight": "own_weight"}
 
 
 @dataclass(frozen=True)
@@ -27,81 +46,92 @@ class Choice:
     layers: tuple[TrunkLayer, ...]
     blend: Blend
     networks: tuple[str, ...]
-    # For each fold: its rows, with the networks' columns, and those networks.
-    rehearsals: Sequence[Rehearsal]
-    rehearsed_networks: Sequence[Sequence[Model]]
+    folds: Sequence[MeasuredFold]  # their rows include the networks' columns
+    fold_networks: FoldNetworks
     candidates: tuple[Candidate, ...]
 
 
-def choose(task: Task, plan: Plan, folds: Sequence[Fold], monitor: Monitor) -> Choice:
-    choice = _closed_form(task, plan, folds, monitor.stage("", 0, 1 / (1 + len(plan.networks))))
+def choose(task: Task, plan: Plan, splits: Sequence[Fold], monitor: Monitor) -> Choice:
+    choice = _closed_form(task, plan, splits, monitor.stage("", 0, 1 / (1 + len(plan.networks))))
     if plan.networks:
         choice = _with_networks(choice, task, plan.networks, monitor.stage("", 1 / (1 + len(plan.networks)), 1))
-    return replace(choice, blend=balanced(choice.blend, choice.rehearsals, choice.rehearsed_networks))
+    return replace(choice, blend=balanced(choice.blend, choice.folds, choice.fold_networks))
 
 
 def train_network(name: str, task: Task, monitor: Monitor) -> Model:
-    """Uncalibrated, which spares it a rehearsal of its own."""
+    """The blend is calibrated as a whole, so the network skips its own calibration run."""
     settings = resolve(name, settings={"temperature": 1.0, "unseen_offset": 0.0}).base_settings
-    return import_module(BASES[name].module).train(settings, task, monitor).model
+    return train_base(name, settings, task, monitor).model
 
 
-def _closed_form(task: Task, plan: Plan, folds: Sequence[Fold], monitor: Monitor) -> Choice:
+def reported_settings(settings: Any) -> dict[str, Any]:
+    return {
+        _REPORTED_NAMES.get(name, name): " and ".join(value) if isinstance(value, tuple) else value
+        for name, value in asdict(settings).items()
+    }
+
+
+def _closed_form(task: Task, plan: Plan, splits: Sequence[Fold], monitor: Monitor) -> Choice:
     kinds = list(_FEATURES.items())[: 1 + plan.tries_roots]
     candidates: list[Candidate] = []
     best, best_index = None, 0
     for index, (name, layers) in enumerate(kinds):
-        stage, rehearsals = monitor.stage(name, index / len(kinds), (index + 1) / len(kinds)), []
-        for fold in folds:
-            rehearsals.append(Rehearsal.of(task.data, fold, layers))
-            stage.stage("measuring", 0, 0.4).report(len(rehearsals), len(folds))
-        path = list(search(rehearsals, task.data.shared_space, plan.rounds, stage.stage("search", 0.4, 1)).items())
-        for title, (design, t1) in (("safe", path[0]), ("tuned", path[-1]))[: len(path)]:
-            candidates.append(Candidate(f"closed form on {name}, {title}", _settings(design), t1, 0.0))
+        stage, folds = monitor.stage(name, index / len(kinds), (index + 1) / len(kinds)), []
+        for split in splits:
+            folds.append(MeasuredFold.of(task.data, split, layers))
+            stage.stage("measuring", 0, 0.4).report(len(folds), len(splits))
+        results = _search(folds, task.data.shared_space, plan.rounds, stage.stage("search", 0.4, 1))
+        for title, (form, t1) in zip(("safe", "tuned"), results.items(), strict=False):
+            candidates.append(Candidate(f"closed form on {name}, {title}", reported_settings(form), t1, 0.0))
         if best is None or t1 > candidates[best_index].t1:
-            best, best_index = (layers, design, rehearsals), len(candidates) - 1
+            best, best_index = Choice(layers, Blend(form), (), folds, [()] * len(folds), ()), len(candidates) - 1
     assert best is not None
     candidates[best_index] = replace(candidates[best_index], weight=1.0)
-    layers, design, rehearsals = best
-    return Choice(layers, Blend(design), (), rehearsals, [()] * len(folds), tuple(candidates))
+    return replace(best, candidates=tuple(candidates))
+
+
+def _search(
+    folds: Sequence[MeasuredFold], shared_space: bool, rounds: int, monitor: Monitor
+) -> dict[ClosedForm, float]:
+    """Return the T1 of the safe settings, and then of the best ones if those differ."""
+
+    @cache
+    def t1(form: ClosedForm) -> float:
+        monitor.stop_if_cancelled()
+        return held_out_t1(folds, form)
+
+    safe = best = ClosedForm.safe(shared_space)
+    for done in range(1, rounds + 1):
+        best = climb(best, [_SHARED_SPACE_GROUP, *_GROUPS] if shared_space else _GROUPS, t1, _LEAST_GAIN)
+        monitor.report(done, rounds)
+    return {safe: t1(safe), best: t1(best)}
 
 
 def _with_networks(choice: Choice, task: Task, names: Sequence[str], monitor: Monitor) -> Choice:
-    rehearsals, data = choice.rehearsals, task.data
-    scores: list[list[Floats]] = []
-    models: list[list[Model]] = [[] for _ in rehearsals]
+    folds, data, t1s = choice.folds, task.data, []
+    scores: list[list[Floats]] = [[] for _ in names]
+    models: list[list[Model]] = [[] for _ in folds]
     for index, name in enumerate(names):
-        scores.append([])
-        for number, rehearsal in enumerate(rehearsals):
-            start, fold = (index + number / len(rehearsals)) / len(names), rehearsal.fold
-            stage = monitor.stage(f"{name}, fold {number + 1}", start, start + 1 / (len(names) * len(rehearsals)))
-            smaller = Task(fold.training_data(data, with_pool=False), task.seed, task.device)
+        accuracies = []
+        for number, fold in enumerate(folds):
+            start = (index + number / len(folds)) / len(names)
+            stage = monitor.stage(f"{name}, fold {number + 1}", start, start + 1 / (len(names) * len(folds)))
+            smaller = Task(fold.split.training_data(data, with_pool=False), task.seed, task.device)
             models[number].append(model := train_network(name, smaller, stage))
-            scores[-1].append(model.scores(data.features[fold.check_rows], 0)[:, ~rehearsal.seen])
-    trials = [trial_of(own, rehearsed(choice.blend, own, ())[1]) for own in rehearsals]
-    shares, weights = choose_shares(trials, scores)
-    alone = [
-        t1_of(rehearsals, [part[rehearsal.unseen_rows] for part, rehearsal in zip(own, rehearsals, strict=True)])
-        for own in scores
-    ]
+            scores[index].append(model.scores(data.features[fold.split.validation_rows], 0)[:, ~fold.seen])
+            accuracies.append(fold.unseen_accuracy(scores[index][-1][fold.unseen_rows]))
+        t1s.append(100 * float(np.mean(accuracies)))
+    shares, weights = choose_shares(choice.blend.scores(folds, choice.fold_networks), scores)
 
-    used = [index for index in range(len(names)) if shares[1 + index] > 0]
-    models = [[own[index] for index in used] for own in models]
-    return Choice(
-        choice.layers,
-        replace(choice.blend, weights=tuple(weights[shares > 0].tolist())),
-        tuple(names[index] for index in used),
-        [
-            replace(rehearsal, rows=widened(rehearsal.rows, data.features[rehearsal.fold.check_rows], own))
-            for rehearsal, own in zip(rehearsals, models, strict=True)
-        ],
-        models,
-        (
-            *(replace(candidate, weight=candidate.weight * float(shares[0])) for candidate in choice.candidates),
-            *(Candidate(name, {}, t1, float(share)) for name, t1, share in zip(names, alone, shares[1:], strict=True)),
-        ),
+    used, widened = shares[1:] > 0, []
+    models = [list(compress(networks, used)) for networks in models]
+    for fold, networks in zip(folds, models, strict=True):
+        raw = data.features[fold.split.validation_rows]
+        columns = [forward_in_blocks(network.core.trunk, raw) for network in networks]
+        widened.append(replace(fold, rows=np.hstack([fold.rows, *columns])))
+    candidates = (
+        *(replace(candidate, weight=candidate.weight * float(shares[0])) for candidate in choice.candidates),
+        *(Candidate(name, {}, t1, float(share)) for name, t1, share in zip(names, t1s, shares[1:], strict=True)),
     )
-
-
-def _settings(design: Design) -> dict[str, object]:
-    return asdict(design) | {"prototype_scalings": " and ".join(design.prototype_scalings)}
+    blend = replace(choice.blend, weights=tuple(weights[shares > 0].tolist()))
+    return Choice(choice.layers, blend, tuple(compress(names, used)), widened, models, candidates)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from zslengine.data import TrainingData
-from zslengine.evaluation.folds import MOST_CHECK_ROWS, MOST_CLASSES, MOST_ROWS
+from zslengine.evaluation.folds import MOST_CLASSES, MOST_ROWS, MOST_VALIDATION_ROWS
 from zslengine.methods.settings import AutoSettings
 
 FOLDS = 4
 _DEFAULT_BUDGET = AutoSettings.model_fields["budget"].default
 # Costs are in seconds of two ordinary cores.
 _OPERATIONS_A_SECOND = 6e10
-_DESIGNS_A_ROUND = 40
+_FITS_A_ROUND = 40
 _NETWORK_SECONDS = {"dem": 2.5, "f-clswgan": 25.0, "tf-vaegan": 40.0}
 _ROWS_WORTH_A_NETWORK = 2000
 _HELD_OUT_CLASSES_WANTED = 120
@@ -20,34 +20,34 @@ _HELD_OUT_CLASSES_WANTED = 120
 class Plan:
     folds: int
     rounds: int
-    tries_roots: bool  # the features' square roots, as well as the features
+    tries_roots: bool  # whether to try the features' square roots as well as the features
     networks: tuple[str, ...]
     beyond_budget: tuple[str, ...]
 
 
 def plan(data: TrainingData, budget: float) -> Plan:
-    """Start with the least that can choose anything, and add whatever still fits, the most useful first."""
+    """Start with one fold and one round of search, and add whatever still fits, the most useful first."""
     (row_count, width), seen_count = data.features.shape, int(data.seen.sum())
     classes = min(seen_count, MOST_CLASSES)
 
-    def spread(rows: int) -> float:
+    def statistics(rows: int) -> float:
         return (rows * width**2 + 10 * width**3) / _OPERATIONS_A_SECOND
 
-    design = classes * width * (3 * width + 6 * classes + min(row_count / FOLDS, MOST_CHECK_ROWS) / 2)
-    fold_spread, fold_round = spread(min(row_count, MOST_ROWS)), _DESIGNS_A_ROUND * design / _OPERATIONS_A_SECOND
+    one_fit = classes * width * (3 * width + 6 * classes + min(row_count / FOLDS, MOST_VALIDATION_ROWS) / 2)
+    fold_statistics, fold_round = statistics(min(row_count, MOST_ROWS)), _FITS_A_ROUND * one_fit / _OPERATIONS_A_SECOND
 
     def cost(folds: int, rounds: int, tries_roots: bool) -> float:
-        return spread(row_count) + folds * (1 + tries_roots) * (fold_spread + rounds * fold_round)
+        return statistics(row_count) + folds * (1 + tries_roots) * (fold_statistics + rounds * fold_round)
 
-    roots = not data.shared_space  # there, the roots would leave the prototypes' space
+    roots = not data.shared_space  # in a shared space, square roots would take rows out of the prototypes' space
     steps = [(1, 1, False), (2, 1, False), (FOLDS, 1, False), (FOLDS, 1, roots), (FOLDS, 2, roots)]
-    # With few classes, chance decides much of one pass over them.
+    # With few classes, one pass of the folds is mostly chance, so further passes split them anew.
     steps += [(FOLDS * passes, 2, roots) for passes in (2, 3) if (passes - 1) * classes < _HELD_OUT_CLASSES_WANTED]
     chosen = [steps[0], *(step for step in steps if cost(*step) <= budget)][-1]
 
     left, networks, beyond = budget - cost(*chosen), list[str](), list[str]()
     for name, seconds in _NETWORK_SECONDS.items():
-        left -= chosen[0] * (seconds + 2 * fold_spread) + seconds + 2 * spread(row_count)
+        left -= chosen[0] * (seconds + 2 * fold_statistics) + seconds + 2 * statistics(row_count)
         wanted = row_count >= _ROWS_WORTH_A_NETWORK or budget > _DEFAULT_BUDGET
         (networks if wanted and left >= 0 else beyond).append(name)
     return Plan(*chosen, tuple(networks), tuple(beyond))

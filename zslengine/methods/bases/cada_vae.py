@@ -1,11 +1,9 @@
-"""CADA-VAE, from "Generalized Zero- and Few-Shot Learning via Aligned Variational Autoencoders" (Schönfeld et
-al., 2019).
+"""CADA-VAE, from "Generalized Zero- and Few-Shot Learning via Aligned Variational Autoencoders"
+(Schönfeld et al., 2019), https://arxiv.org/abs/1812.01784
 
 Rows and prototypes each have a VAE, and the two are made to share one latent space. The final classifier trains
 there, on latents drawn from an unseen class's prototype.
 """
-
-from functools import partial
 
 import numpy as np
 import torch
@@ -14,11 +12,10 @@ from torch import Tensor, nn
 from zslengine.arrays import random_stream
 from zslengine.evaluation.folds import rows_by_class
 from zslengine.methods.neural.heads import Heads, fit_heads
-from zslengine.methods.neural.learner import Frozen, Learner, Losses, Network
+from zslengine.methods.neural.learner import FrozenNetwork, Learner, Losses, Network
 from zslengine.methods.neural.parts import Affine, divergence_from_prior, mean_and_log_variance, noise_like
 from zslengine.methods.neural.pipeline import train_network
-from zslengine.methods.neural.setup import Setup
-from zslengine.methods.neural.space import Space
+from zslengine.methods.neural.setup import Setup, Space
 from zslengine.methods.settings import CadaVaeSettings
 from zslengine.methods.task import Fit, Task
 from zslengine.model.layers import Dense, LeakyRelu, Sample, forward_in_blocks
@@ -29,7 +26,7 @@ _SEEN_ROWS = 200
 
 
 def train(settings: CadaVaeSettings, task: Task, monitor: Monitor) -> Fit:
-    return train_network(settings, partial(CadaVae, settings), task, monitor)
+    return train_network(settings, CadaVae, task, monitor)
 
 
 class _TwoLayers(nn.Module):
@@ -47,7 +44,7 @@ class _TwoLayers(nn.Module):
         return self.hidden.frozen(), LeakyRelu(0.0), Dense(last.weight[:outputs], last.bias[:outputs])
 
 
-class Encoders(Network):
+class InferenceNetworks(Network):
     def __init__(self, settings: CadaVaeSettings, setup: Setup) -> None:
         super().__init__()
         (feature_width, prototype_width), latent = setup.batches.widths, settings.latent
@@ -62,19 +59,19 @@ class Encoders(Network):
     def sample(self, mean: Tensor, log_variance: Tensor, random: torch.Generator) -> Tensor:
         return mean + (self.sampler.power * log_variance).exp() * noise_like(mean, random, self.sampler.noise_width)
 
-    def frozen(self, space: Space, seed: int) -> Frozen:
+    def frozen(self, space: Space, seed: int) -> FrozenNetwork:
         conditioning = (*space.conditioning, *self.prototypes.frozen())
         synthesiser = Synthesiser(conditioning, (self.sampler,), self.sampler.noise_width, None, seed)
-        return Frozen(self.rows.frozen(self._latent), synthesiser)
+        return FrozenNetwork(self.rows.frozen(self._latent), synthesiser)
 
 
 class CadaVae(Learner):
-    network: Encoders
-    result: Encoders
+    network: InferenceNetworks
+    result: InferenceNetworks
 
     def __init__(self, settings: CadaVaeSettings, setup: Setup) -> None:
         super().__init__(setup)
-        self._settings, self.network = settings, Encoders(settings, setup)
+        self._settings, self.network = settings, InferenceNetworks(settings, setup)
         hidden = settings.decoder_hidden, settings.prototype_decoder_hidden
         self.decoders = nn.ModuleList(
             _TwoLayers(settings.latent, *widths, setup.initial)
@@ -90,30 +87,27 @@ class CadaVae(Learner):
             mean_and_log_variance(network.prototypes(batch.prototypes)),
         ]
         latents = torch.stack([network.sample(*code, random) for code in codes])
-        # For each side, its error from the row's latent and from the prototype's.
+        # Each decoder has two errors: one from the row's latent, and one from the prototype's.
         rows, prototypes = (
             (decoder(latents) - target).abs().sum(dim=-1).mean(dim=-1)
             for decoder, target in zip(self.decoders, (batch.rows, batch.prototypes), strict=True)
         )
         # A later round of self-training carries on with the weights fully ramped up.
         percent = 100 if self.setup.task.weights else 100 * int(epoch) / settings.epochs
+        divergence = torch.add(*(divergence_from_prior(*code) for code in codes))
         terms = {
             "reconstruction": (1.0, rows[0] + prototypes[1]),
-            "divergence": (
-                settings.divergence_weight * ramp(percent, 0, 93),
-                torch.add(*(divergence_from_prior(*code) for code in codes)),
-            ),
+            "divergence": (settings.divergence_weight * ramp(percent, 0, 93), divergence),
             "cross": (settings.cross_weight * ramp(percent, 21, 75), rows[1] + prototypes[0]),
             "alignment": (settings.alignment_weight * ramp(percent, 6, 22), gaussian_distance(*codes[0], *codes[1])),
         }
         return self.step(terms, batch, random, "all")
 
-    def heads(self, frozen: Frozen, monitor: Monitor) -> Heads:
-        """A class with real rows is stood for by latents drawn from them."""
+    def heads(self, frozen: FrozenNetwork, monitor: Monitor) -> Heads:
+        """The classifier trains on latents. Those of a class with real rows are drawn from the rows' posteriors."""
         setup, sampler, random = self.setup, self.result.sampler, random_stream(self.setup.task.seed, "latents")
-        picks = np.concatenate(
-            [np.resize(random.permutation(own), _SEEN_ROWS) for own in rows_by_class(setup.labels).values()]
-        )
+        by_class = rows_by_class(setup.labels).values()
+        picks = np.concatenate([np.resize(random.permutation(members), _SEEN_ROWS) for members in by_class])
         codes = forward_in_blocks(self.result.rows.frozen(), setup.rows)[picks]
         latents = sampler(np.hstack([random.standard_normal((len(picks), sampler.noise_width), np.float32), codes]))
         return fit_heads(self._settings, setup.task, latents, setup.labels[picks], frozen.synthesiser, monitor)
@@ -124,6 +118,6 @@ def ramp(position: float, start: float, end: float) -> float:
 
 
 def gaussian_distance(mean: Tensor, log_variance: Tensor, other_mean: Tensor, other_log_variance: Tensor) -> Tensor:
-    """The row mean of the 2-Wasserstein distance between two diagonal Gaussians."""
+    """Return the mean over rows of the 2-Wasserstein distance between two diagonal Gaussians."""
     squares = (mean - other_mean).square() + ((log_variance / 2).exp() - (other_log_variance / 2).exp()).square()
     return squares.sum(dim=-1).clamp_min(1e-12).sqrt().mean()

@@ -1,10 +1,9 @@
-"""f-VAEGAN-D2, from "f-VAEGAN-D2: A Feature Generating Framework for Any-Shot Learning" (Xian et al., 2019).
+"""f-VAEGAN-D2, from "f-VAEGAN-D2: A Feature Generating Framework for Any-Shot Learning" (Xian et al., 2019),
+https://arxiv.org/abs/1903.10132
 
-One generator is both a VAE's decoder and a Wasserstein GAN's generator. Given a pool, a second critic holds the
-rows that it makes for unseen classes to the unlabelled ones.
+One generator is both a VAE's decoder and a Wasserstein GAN's generator. Given a pool, a second critic compares the
+rows that it makes for unseen classes with the unlabelled ones.
 """
-
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +22,7 @@ from zslengine.monitor import Monitor
 
 
 def train(settings: FVaeganSettings, task: Task, monitor: Monitor) -> Fit:
-    return train_network(settings, partial(FVaegan, settings), task, monitor)
+    return train_network(settings, FVaegan, task, monitor)
 
 
 class FVaegan(Wgan):
@@ -33,16 +32,17 @@ class FVaegan(Wgan):
 
     def __init__(self, settings: FVaeganSettings, setup: Setup, generator: Generator | None = None) -> None:
         super().__init__(settings, setup, generator or Generator(settings, setup, "sigmoid"))
-        both_heads = 2 * self.network.noise_width
-        self.encoder = nn.Sequential(
+        code_width = 2 * self.network.noise_width
+        self.inference_network = nn.Sequential(
             parts.Affine(sum(setup.batches.widths), settings.hidden),
             nn.LeakyReLU(parts.SLOPE, inplace=True),
-            parts.Affine(settings.hidden, both_heads),
+            parts.Affine(settings.hidden, code_width),
             nn.LeakyReLU(parts.SLOPE, inplace=True),
-            parts.Affine(both_heads, both_heads),
+            parts.Affine(code_width, code_width),
         )
-        parts.initialise_as_gan(self.encoder, setup.initial)
-        self.optimizers["encoder"] = parts.adam(self.encoder.parameters(), settings.learning_rate, momentum=0.9)
+        parts.initialise_as_gan(self.inference_network, setup.initial)
+        parameters = self.inference_network.parameters()
+        self.optimizers["inference_network"] = parts.adam(parameters, settings.learning_rate, momentum=0.9)
         data = setup.task.data
         transductive = settings.second_critic and data.pool is not None and data.pool_classes.any()
         self.pool_critic = PoolCritic(settings, setup) if transductive else None
@@ -57,16 +57,15 @@ class FVaegan(Wgan):
     def train_critics(self, batch: Batch, fakes: Tensor, random: torch.Generator) -> Losses:
         losses = super().train_critics(batch, fakes, random)
         if self.pool_critic is not None:
-            losses["pool distance"] = self.pool_critic.train_on(
-                self.network, batch.rows, fakes, self.penalty_weight, random
-            )
+            distance = self.pool_critic.train_on(self.network, batch.rows, fakes, self.penalty_weight, random)
+            losses["pool distance"] = distance
         return losses
 
     def train_generator(self, batch: Batch, random: torch.Generator) -> Losses:
-        return self.step(self.generator_terms(batch, random)[1], batch, random, "generator", "encoder")
+        return self.step(self.generator_terms(batch, random)[1], batch, random, "generator", "inference_network")
 
     def generator_terms(self, batch: Batch, random: torch.Generator) -> tuple[Tensor, Terms]:
-        """The fakes, and the loss."""
+        """Return the fakes, and the terms of the generator's loss."""
         settings, generator = self.settings, self.network
         decoded, mean, log_variance = self._reconstruct(batch, random)
         fake = generator(batch.prototypes, random) if settings.fakes == "prior" else generator.emit(decoded, random)
@@ -80,6 +79,7 @@ class FVaegan(Wgan):
         return fake, terms
 
     def _reconstruct(self, batch: Batch, random: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        mean, log_variance = parts.mean_and_log_variance(self.encoder(torch.cat([batch.rows, batch.prototypes], -1)))
+        posterior = self.inference_network(torch.cat([batch.rows, batch.prototypes], -1))
+        mean, log_variance = parts.mean_and_log_variance(posterior)
         noise = mean.addcmul((log_variance / 2).exp(), parts.noise_like(mean, random))
         return self.network.decode(noise, batch.prototypes), mean, log_variance

@@ -1,12 +1,11 @@
-"""TF-VAEGAN, from "Latent Embedding Feedback and Discriminative Features for Zero-Shot Classification" (Narayan
-et al., 2020).
+"""TF-VAEGAN, from "Latent Embedding Feedback and Discriminative Features for Zero-Shot Classification"
+(Narayan et al., 2020), https://arxiv.org/abs/2003.07833
 
-f-VAEGAN-D2, with a decoder that reads a row's prototype back from it. The decoder's hidden layer is fed back to
-refine each generated row, and the final classifier sees what the decoder sees.
+It adds to f-VAEGAN-D2 a decoder that recovers a row's prototype. The decoder's hidden layer is fed back to refine
+each generated row. The final classifier sees that layer and the recovered prototype beside the row.
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -16,11 +15,10 @@ from torch.nn import functional
 from zslengine.methods.bases.f_vaegan_d2 import FVaegan
 from zslengine.methods.gan.generator import Generator
 from zslengine.methods.neural.batches import Batch
-from zslengine.methods.neural.learner import Frozen, Losses
+from zslengine.methods.neural.learner import FrozenNetwork, Losses
 from zslengine.methods.neural.parts import SLOPE, Affine, adam, descend, leaky
 from zslengine.methods.neural.pipeline import train_network
-from zslengine.methods.neural.setup import Setup
-from zslengine.methods.neural.space import Space
+from zslengine.methods.neural.setup import Setup, Space
 from zslengine.methods.settings import TfVaeganSettings
 from zslengine.methods.task import Fit, Task
 from zslengine.model.layers import Concat, LeakyRelu, Rescale, Residual, UnitLength
@@ -28,7 +26,7 @@ from zslengine.monitor import Monitor
 
 
 def train(settings: TfVaeganSettings, task: Task, monitor: Monitor) -> Fit:
-    return train_network(settings, partial(TfVaegan, settings), task, monitor)
+    return train_network(settings, TfVaegan, task, monitor)
 
 
 class FeedbackGenerator(Generator):
@@ -50,14 +48,14 @@ class FeedbackGenerator(Generator):
     def read_prototypes(self, rows: Tensor) -> Tensor:
         return functional.normalize(self.decoder_output(leaky(self.decoder_hidden(rows))), dim=-1)
 
-    def frozen(self, space: Space, seed: int) -> Frozen:
-        plain, bend = super().frozen(space, seed).synthesiser, LeakyRelu(SLOPE)
-        read, output = (self.decoder_hidden.frozen(), bend), self.frozen_output()
-        feedback = (self.feedback_hidden.frozen(), bend, self.feedback_output.frozen(), bend)
+    def frozen(self, space: Space, seed: int) -> FrozenNetwork:
+        plain, relu = super().frozen(space, seed).synthesiser, LeakyRelu(SLOPE)
+        read, output = (self.decoder_hidden.frozen(), relu), self.frozen_output()
+        feedback = (self.feedback_hidden.frozen(), relu, self.feedback_output.frozen(), relu)
         weight = Rescale(np.zeros(1, np.float32), np.full(1, self._synthesis_weight, np.float32))
-        network = (self.hidden.frozen(), bend, Residual((*output, *read, *feedback, weight)), *output)
+        network = (self.hidden.frozen(), relu, Residual((*output, *read, *feedback, weight)), *output)
         widen = (Concat((), (*read, Concat((self.decoder_output.frozen(), UnitLength()), ()))),)  # [x, Dec(x), h]
-        return Frozen(widen, replace(plain, network=network, finishing=widen))
+        return FrozenNetwork(widen, replace(plain, network=network, finishing=widen))
 
 
 class TfVaegan(FVaegan):
@@ -86,12 +84,12 @@ class TfVaegan(FVaegan):
         fake, terms = self.generator_terms(batch, random)
         terms = {**terms, "cycle": (self.settings.decoder_weight, self._decoding_error(fake, batch.prototypes))}
         decoder = ["decoder"] if self.settings.decoder_learns_from_fakes else []
-        return self.step(terms, batch, random, "generator", "encoder", "feedback", *decoder)
+        return self.step(terms, batch, random, "generator", "inference_network", "feedback", *decoder)
 
     def _decoding_error(self, rows: Tensor, prototypes: Tensor) -> Tensor:
         return weighted_l1(self.network.read_prototypes(rows) - prototypes / self.setup.space.prototype_length)
 
 
 def weighted_l1(errors: Tensor) -> Tensor:
-    """The row mean of sum(|e|^3) / |e|, which weighs a row's largest errors most."""
+    """Return the mean over rows of sum(|e|^3) / |e|, which weighs a row's largest errors most."""
     return (errors.abs().pow(3).sum(dim=-1) * errors.square().sum(dim=-1).clamp_min(1e-12).rsqrt()).mean()

@@ -1,1 +1,1 @@
-"""Boosts, one a file. Each has `train(settings, inner, task, monitor)`, where `inner` trains what it wraps."""
+"""Boosts. Each module is named after its boost. Its `train(settings, inner, task, monitor)` wraps `inner`."""

@@ -1,4 +1,5 @@
-"""HarS, from "Boosting Zero-Shot Learning with Hard Classes".
+"""HarS, from "HardBoost: Boosting Zero-Shot Learning with Hard Classes" (Liu et al., 2022),
+https://arxiv.org/abs/2201.05479
 
 Find the hard unseen classes from their prototypes alone. Teach the generator their neighbourhoods with mixtures
 of the nearest seen classes (HSS), and give them more synthetic rows in the final classifier (HUS).

@@ -1,7 +1,8 @@
-"""HarST, from "Boosting Zero-Shot Learning with Hard Classes".
+"""HarST, from "HardBoost: Boosting Zero-Shot Learning with Hard Classes" (Liu et al., 2022),
+https://arxiv.org/abs/2201.05479
 
-Self-training that attends to hard classes. The classes to which a model assigns few of the pool's rows are hard,
-but those few labels are clean. Each round retrains on more of them.
+This is self-training that favours hard classes. A class is hard if the model assigns it few of the pool's rows,
+but those few pseudo-labels are mostly right. Each round retrains on more of them.
 """
 
 import json
@@ -12,9 +13,9 @@ import numpy as np
 from zslengine.arrays import Arrays
 from zslengine.evaluation.hardness import Ranking
 from zslengine.evaluation.metrics import Metrics
-from zslengine.evaluation.pools import PoolReading
-from zslengine.methods.boosts.gate import fit_gate
-from zslengine.methods.boosts.selection import Selection
+from zslengine.evaluation.pools import PoolPredictions
+from zslengine.methods.boosts.harst_gate import fit_gate
+from zslengine.methods.boosts.harst_selection import Selection
 from zslengine.methods.settings import HarstSettings
 from zslengine.methods.task import Chosen, Fit, PseudoLabels, Task, Trainer
 from zslengine.model.core import Model
@@ -23,16 +24,16 @@ from zslengine.monitor import Monitor
 
 _CHECKED_GATE = "A gate takes the place of unseen_offset. It misrouted {:.0%} of the rows that were held back from it."
 _UNCHECKED_GATE = "A gate takes the place of unseen_offset, but had too few rows to be checked; try harst.gate=false."
-_SCANT_SHARE = 0.05  # of the mean number of rows that an unseen class is given
+_ABSENT_SHARE = 0.05  # an unseen class seems absent from the pool if it gets this share of the mean row count
 
 
 @dataclass(frozen=True)
-class _Handover:
+class _RoundState:
     """All that one round leaves to the next, and so all that a checkpoint needs."""
 
     chosen: Chosen
     notes: tuple[str, ...]
-    unseen_share: float  # of the pool, by the first model
+    unseen_share: float  # the share of the pool that the first model gave to unseen classes
     rankings: tuple[Ranking, ...]  # one a round so far
     pseudo_labels: PseudoLabels
     weights: Arrays
@@ -42,19 +43,18 @@ class _Handover:
     def to_arrays(self) -> Arrays:
         rankings, expected = list(map(asdict, self.rankings)), self.expected and asdict(self.expected)
         plain = json.dumps([dict(self.chosen), self.notes, self.unseen_share, rankings, expected]).encode()
-        rejector = {key: np.asarray(own) for key, own in vars(self.rejector).items()} if self.rejector else {}
+        rejector = {key: np.asarray(value) for key, value in vars(self.rejector).items()} if self.rejector else {}
         return {"plain": np.frombuffer(plain, np.uint8), **vars(self.pseudo_labels), **rejector, **self.weights}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "_Handover":
+    def from_arrays(cls, saved: Arrays) -> "_RoundState":
         chosen, notes, share, rankings, expected = json.loads(saved.pop("plain").tobytes())
-        rankings = [Ranking.from_plain(**own) for own in rankings]
+        rankings = [Ranking.from_plain(**ranking) for ranking in rankings]
         pseudo_labels = PseudoLabels(saved.pop("rows"), saved.pop("labels"))
         expected, rejector = expected and Metrics(**expected | {"classes": ()}), None
         if "thresholds" in saved:
-            rejector = Rejector(
-                float(saved.pop("unseen_shift")), saved.pop("thresholds"), saved.pop("unseen_thresholds")
-            )
+            thresholds = saved.pop("thresholds"), saved.pop("unseen_thresholds")
+            rejector = Rejector(float(saved.pop("unseen_shift")), *thresholds)
         return cls(chosen, tuple(notes), share, tuple(rankings), pseudo_labels, saved, expected, rejector)
 
 
@@ -66,7 +66,7 @@ def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor)
         return replace(fit, notes=(*fit.notes, "HarST did nothing: there is no unseen class to teach."))
 
     selection, saved = Selection(settings, task), monitor.restore()
-    last = _Handover.from_arrays(saved) if saved else None
+    last = _RoundState.from_arrays(saved) if saved else None
     gated = settings.gate and data.pool_is_unseen and data.seen.any()
     epoch_share = settings.epoch_share if settings.warm_start else 1.0
     edges = np.cumsum([0, 2, *[epoch_share] * settings.rounds, 0.2 if gated else 0])
@@ -75,8 +75,8 @@ def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor)
         stage = monitor.stage(f"round {number}", edges[number], edges[number + 1])
         fit = _next_fit(settings, inner, task, last, epoch_share, stage) if last else inner(task, stage)
         if number < settings.rounds:
-            last = _hand_over(settings, selection, task, fit, last)
-            monitor.keep_only(last.to_arrays)
+            last = _state_after(settings, selection, task, fit, last)
+            monitor.replace_checkpoint(last.to_arrays)
 
     assert last is not None
     model, notes = Model(replace(fit.model.core, rejector=last.rejector), fit.model.classes), last.notes
@@ -92,46 +92,46 @@ def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor)
 
 
 def _next_fit(
-    settings: HarstSettings, inner: Trainer, task: Task, last: _Handover, epoch_share: float, monitor: Monitor
+    settings: HarstSettings, inner: Trainer, task: Task, last: _RoundState, epoch_share: float, monitor: Monitor
 ) -> Fit:
-    # A new seed, or a warm start would replay the last round's batches.
+    # With the same seed, a warm start would replay the last round's batches.
     seed = (task.seed + 7919 * len(last.rankings)) % 2**32
-    later = replace(task, seed=seed, pseudo_labels=last.pseudo_labels, settled=last.chosen)
+    later = replace(task, seed=seed, pseudo_labels=last.pseudo_labels, fixed_settings=last.chosen)
     fit = inner(replace(later, weights=last.weights, epoch_share=epoch_share), monitor)
     if not (settings.hold_balance and 0 < last.unseen_share < 1):
         return fit
     # The unseen classes now fit the pool better, and with the first offset would take the seen classes' rows.
-    shift = np.quantile(_reading(task, fit.model, everything=True).seen_margins(), last.unseen_share)
+    shift = np.quantile(_predictions(task, fit.model, everything=True).seen_margins(), last.unseen_share)
     return replace(fit, model=fit.model.with_offset(fit.model.core.calibration.unseen_offset + float(shift)))
 
 
-def _hand_over(
-    settings: HarstSettings, selection: Selection, task: Task, fit: Fit, last: _Handover | None
-) -> _Handover:
-    reading = _reading(task, fit.model)
-    ranking, drawn = selection.choose(reading, len(last.rankings) + 1 if last else 1)
+def _state_after(
+    settings: HarstSettings, selection: Selection, task: Task, fit: Fit, last: _RoundState | None
+) -> _RoundState:
+    predictions = _predictions(task, fit.model)
+    ranking, drawn = selection.choose(predictions, len(last.rankings) + 1 if last else 1)
     weights = fit.weights if settings.warm_start else {}
     if last is None:
-        share = float((~task.data.seen)[_reading(task, fit.model, everything=True).labels].mean())
-        notes, rejector = (*fit.notes, *_scant_classes(reading)), fit.model.core.rejector
-        return _Handover(fit.chosen, notes, share, (ranking,), drawn, weights, fit.expected, rejector)
+        share = float((~task.data.seen)[_predictions(task, fit.model, everything=True).labels].mean())
+        notes, rejector = (*fit.notes, *_note_on_absent_classes(predictions)), fit.model.core.rejector
+        return _RoundState(fit.chosen, notes, share, (ranking,), drawn, weights, fit.expected, rejector)
     if settings.keep:
         earlier = last.pseudo_labels
         drawn = PseudoLabels(np.concatenate([earlier.rows, drawn.rows]), np.concatenate([earlier.labels, drawn.labels]))
     return replace(last, rankings=(*last.rankings, ranking), pseudo_labels=drawn, weights=weights)
 
 
-def _scant_classes(reading: PoolReading) -> tuple[str, ...]:
-    classes = reading.model.classes
-    scant = np.flatnonzero(~classes.seen & (reading.counts <= _SCANT_SHARE * reading.counts[~classes.seen].mean()))
-    if len(scant) == 0:
+def _note_on_absent_classes(predictions: PoolPredictions) -> tuple[str, ...]:
+    classes, counts = predictions.model.classes, predictions.counts
+    absent = np.flatnonzero(~classes.seen & (counts <= _ABSENT_SHARE * counts[~classes.seen].mean()))
+    if len(absent) == 0:
         return ()
     return (
-        f"The pool seems to hold next to no rows of {len(scant)} of the unseen classes, such as "
-        f"{classes.names[scant[0]]!r}. HarST may teach a class that is absent the rows of others.",
+        f"The pool seems to hold next to no rows of {len(absent)} of the unseen classes, such as "
+        f"{classes.names[absent[0]]!r}. HarST may teach a class that is absent the rows of others.",
     )
 
 
-def _reading(task: Task, model: Model, everything: bool = False) -> PoolReading:
+def _predictions(task: Task, model: Model, everything: bool = False) -> PoolPredictions:
     assert task.data.pool is not None
-    return PoolReading(model, task.data.pool, task.data.pool_classes | everything)
+    return PoolPredictions(model, task.data.pool, task.data.pool_classes | everything)

@@ -1,4 +1,5 @@
-"""LSA, from "Learning Semantic Ambiguities for Zero-Shot Learning".
+"""LSA, from "Learning Semantic Ambiguities for Zero-Shot Learning" (Hanouti and Le Borgne, 2022),
+https://arxiv.org/abs/2201.01823
 
 Generate rows from mixtures of two classes' prototypes, and have a classifier find the same mixture of their labels.
 The generator so learns what lies between classes, the unseen ones included. No real row is mixed.
@@ -15,7 +16,7 @@ from torch import Tensor
 from zslengine.arrays import random_stream
 from zslengine.methods.neural.batches import Batch, mixed_cross_entropy
 from zslengine.methods.neural.learner import ExtraLoss
-from zslengine.methods.neural.parts import Affine, initialise_by_fan_in, leaky
+from zslengine.methods.neural.parts import Affine, draw, initialise_by_fan_in, leaky
 from zslengine.methods.neural.setup import Setup
 from zslengine.methods.settings import LsaSettings
 from zslengine.methods.task import Fit, Task, Trainer
@@ -33,10 +34,10 @@ class Ambiguity(ExtraLoss):
         super().__init__()
         task, seen = setup.task, setup.task.data.seen
         self.weight, self._batches = settings.weight, setup.batches
-        # Drawn uniformly: how common each unseen class is could be known only from test labels.
+        # Classes are drawn uniformly, because only test labels could tell how common each unseen class is.
         others = seen if settings.seen_only or seen.all() else ~seen
         self._others = torch.as_tensor(np.flatnonzero(others), device=task.device)
-        # torch cannot draw from a Beta with a generator of its own, so the draws are made here, once.
+        # torch cannot draw from a Beta with a given random generator, so the draws are made here, once.
         shape, random = settings.concentration, random_stream(task.seed, "lsa")
         shares = [settings.mix] if shape is None else random.beta(shape, shape, _DRAWN_SHARES)
         self._shares = torch.tensor(shares, dtype=torch.float32, device=task.device)
@@ -45,12 +46,8 @@ class Ambiguity(ExtraLoss):
         self.optimizer = torch.optim.SGD(self.parameters(), settings.rate, momentum=0.9, weight_decay=1e-4)
 
     def forward(self, generate: Callable[[Tensor], Tensor], batch: Batch, random: torch.Generator) -> Tensor:
-        labels = torch.cat([batch.labels[:, 0], _draw(self._others, (len(batch.labels),), random)])
+        labels = torch.cat([batch.labels[:, 0], draw(self._others, (len(batch.labels),), random)])
         partners = labels[torch.rand(len(labels), generator=random, device=random.device).argsort()]
-        pairs, share = torch.stack([labels, partners], dim=1), _draw(self._shares, (len(labels), 1), random)
+        pairs, share = torch.stack([labels, partners], dim=1), draw(self._shares, (len(labels), 1), random)
         rows = generate(self._batches.mixed_prototypes(pairs, share))
         return mixed_cross_entropy(self.output(leaky(self.hidden(rows))), pairs, share)
-
-
-def _draw(values: Tensor, shape: tuple[int, ...], random: torch.Generator) -> Tensor:
-    return values[torch.randint(len(values), shape, generator=random, device=random.device)]

@@ -15,7 +15,7 @@ _SMALLEST_DIVISOR = 1e-12
 
 
 class Critic(nn.Module):
-    """It has no output bias: that cancels in every loss."""
+    """It has no output bias, because one would cancel in every loss."""
 
     def __init__(self, feature_width: int, prototype_width: int, hidden: int) -> None:
         super().__init__()
@@ -25,7 +25,7 @@ class Critic(nn.Module):
         self.output_weight = nn.Parameter(torch.zeros(hidden), requires_grad=False)
 
     def forward(self, rows: Tensor, prototypes: Tensor) -> Tensor:
-        """Scores that autograd can follow back to `rows`, for the generator's step."""
+        """Return scores that autograd can follow back to `rows`, for the generator's step."""
         hidden = torch.addmm(self._condition(prototypes), rows, self.feature_weight.T)
         return functional.leaky_relu(hidden, SLOPE) @ self.output_weight
 
@@ -94,7 +94,7 @@ class Critic(nn.Module):
 
 
 def _gradient(parameter: Tensor) -> Tensor:
-    """One buffer for the whole run: allocating tens of megabytes a step costs as much as filling them."""
+    """Keep one buffer for the whole run: allocating tens of megabytes a step costs as much as filling them."""
     if parameter.grad is None:
         parameter.grad = torch.empty_like(parameter)
     return parameter.grad

@@ -7,7 +7,7 @@ from zslengine.methods.gan.critic import Critic
 from zslengine.methods.gan.generator import Generator
 from zslengine.methods.neural.batches import Batch
 from zslengine.methods.neural.heads import Heads, fit_heads
-from zslengine.methods.neural.learner import Frozen, Learner, Losses
+from zslengine.methods.neural.learner import FrozenNetwork, Learner, Losses
 from zslengine.methods.neural.parts import adam, initialise_as_gan
 from zslengine.methods.neural.setup import Setup
 from zslengine.methods.settings import GanSettings
@@ -26,13 +26,13 @@ class Wgan(Learner):
         self.critic = Critic(*setup.batches.widths, settings.hidden)
         self.register_buffer("penalty_weight", torch.tensor(settings.penalty_weight))
         initialise_as_gan(self, setup.initial)
-        self.optimizers["generator"] = adam(generator.own_parameters(), settings.learning_rate)
+        self.optimizers["generator"] = adam(generator.generator_parameters(), settings.learning_rate)
         self.optimizers["critic"] = adam(self.critic.parameters(), settings.learning_rate)
 
     def iterate(self, random: torch.Generator, epoch: float) -> Losses:
         batch = self.setup.batches.draw(self.settings.critic_steps, self.settings.batch_size, random)
         with torch.no_grad():
-            fakes = self.fakes(batch, random)  # the generator stands still, so one pass serves every critic step
+            fakes = self.fakes(batch, random)  # the generator does not change, so one pass serves every critic step
         return self.train_critics(batch, fakes, random) | self.train_generator(batch.step(-1), random)
 
     def fakes(self, batch: Batch, random: torch.Generator) -> Tensor:
@@ -49,7 +49,7 @@ class Wgan(Learner):
     def train_generator(self, batch: Batch, random: torch.Generator) -> Losses:
         raise NotImplementedError
 
-    def heads(self, frozen: Frozen, monitor: Monitor) -> Heads:
+    def heads(self, frozen: FrozenNetwork, monitor: Monitor) -> Heads:
         rows = forward_in_blocks(frozen.trunk, self.setup.rows)
         return fit_heads(self.settings, self.setup.task, rows, self.setup.labels, frozen.synthesiser, monitor)
 

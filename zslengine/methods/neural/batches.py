@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zslengine.arrays import Floats, Indexes, Mask
+from zslengine.arrays import Floats, Indexes
 from zslengine.methods.neural.parts import noise_like
-from zslengine.methods.task import MixedRows
+from zslengine.methods.task import Task
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Every tensor is steps x rows x something. A row's label is `share` of one class and the rest of another."""
+    """Every tensor starts with the axes steps x rows. A row's label is `share` of one class and the rest of another."""
 
     rows: Tensor
     prototypes: Tensor
@@ -30,16 +30,8 @@ class Batch:
 class Batches:
     """`labels` are positions in `prototypes`. Mixed rows are made as they are drawn, so they take no memory."""
 
-    def __init__(
-        self,
-        rows: Floats,
-        labels: Indexes,
-        prototypes: Floats,
-        seen: Mask,
-        mixed: MixedRows | None,
-        prototype_noise: float,
-        device: str,
-    ) -> None:
+    def __init__(self, task: Task, rows: Floats, labels: Indexes, prototypes: Floats, prototype_noise: float) -> None:
+        mixed, device = task.mixed_rows, task.device
         pairs, shares = np.arange(len(rows)).repeat(2).reshape(-1, 2), np.ones(len(rows), np.float32)
         if mixed is not None:
             pairs = np.concatenate([pairs, np.column_stack([mixed.first, mixed.second])])
@@ -47,7 +39,7 @@ class Batches:
         self.rows, self.labels, self.prototypes, self._pairs, self._shares = (
             torch.as_tensor(array, device=device) for array in (rows, labels, prototypes, pairs, shares[:, None])
         )
-        self._seen = torch.as_tensor(seen, device=device)
+        self._seen = torch.as_tensor(task.data.seen, device=device)
         self._noise = prototype_noise / prototypes.shape[1] ** 0.5
 
     def __len__(self) -> int:
@@ -55,7 +47,7 @@ class Batches:
 
     @property
     def widths(self) -> tuple[int, int]:
-        """Of a row, and of a prototype."""
+        """Return the width of a row, and that of a prototype."""
         return self.rows.shape[1], self.prototypes.shape[1]
 
     def draw(self, steps: int, size: int, random: torch.Generator) -> Batch:
@@ -63,14 +55,14 @@ class Batches:
         pairs, share = self._pairs[picks], self._shares[picks]
         labels = self.labels[pairs]
         exact = self.mixed_prototypes(labels, share)
-        # Noise carries a seen class's lesson over to other classes. A pseudo-labelled class is itself the goal.
-        prototypes = torch.where(self._seen[labels[..., :1]], self.blurred(exact, random), exact)
+        # Noise makes what is learned from a seen class generalise. A pseudo-labelled class should be learned exactly.
+        prototypes = torch.where(self._seen[labels[..., :1]], self.with_noise(exact, random), exact)
         return Batch(_mix(self.rows, pairs, share), prototypes, labels, share)
 
     def mixed_prototypes(self, labels: Tensor, share: Tensor) -> Tensor:
         return _mix(self.prototypes, labels, share)
 
-    def blurred(self, prototypes: Tensor, random: torch.Generator) -> Tensor:
+    def with_noise(self, prototypes: Tensor, random: torch.Generator) -> Tensor:
         return prototypes.add(noise_like(prototypes, random), alpha=self._noise) if self._noise else prototypes
 
 

@@ -1,4 +1,4 @@
-"""Starts a generator from a finished model's. A model keeps no critic or encoder, so those start from scratch."""
+"""Starts a generator from a finished model's. A model keeps no critic or inference network, so those start anew."""
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from zslengine.arrays import Floats
 from zslengine.errors import InvalidInputError
 from zslengine.methods.neural.learner import Network
-from zslengine.methods.neural.space import Space
+from zslengine.methods.neural.setup import Space
 from zslengine.model.core import Model, RecordBuilder
 from zslengine.model.records.synthesis import Synthesiser
 
@@ -26,18 +26,19 @@ def inherited_space(parent: Model, fresh: Space) -> Space:
 
 def inherit_weights(parent: Model, space: Space, network: Network) -> None:
     frozen = network.frozen(space, seed=0)  # its arrays are views of the network's parameters
-    own, theirs = (
-        [*_arrays((each.network, each.spread, each.finishing))] for each in (frozen.synthesiser, _synthesiser(parent))
+    views, inherited = (
+        [*_arrays((synthesiser.network, synthesiser.noise_scale, synthesiser.finishing))]
+        for synthesiser in (frozen.synthesiser, _synthesiser(parent))
     )
-    if [array.shape for array in own] != [array.shape for array in theirs]:
+    if [array.shape for array in views] != [array.shape for array in inherited]:
         raise InvalidInputError(_MISMATCH)
-    for view, values in zip(own, theirs, strict=True):
+    for view, values in zip(views, inherited, strict=True):
         view[...] = values
 
 
-def check_same_head(parent: Model, encoder: RecordBuilder) -> None:
-    """The parent's offset and temperature would mean nothing to another kind."""
-    if type(parent.core.record_builder) is not type(encoder):
+def check_same_head(parent: Model, builder: RecordBuilder) -> None:
+    """The parent's offset and temperature would be wrong for another kind of classifier."""
+    if type(parent.core.record_builder) is not type(builder):
         raise InvalidInputError(_MISMATCH)
 
 

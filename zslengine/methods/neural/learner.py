@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from zslengine.methods.neural.batches import Batch
 from zslengine.methods.neural.heads import Heads
 from zslengine.methods.neural.parts import descend
-from zslengine.methods.neural.setup import Setup
-from zslengine.methods.neural.space import Space
+from zslengine.methods.neural.setup import Setup, Space
 from zslengine.model.layers import TrunkLayer
 from zslengine.model.records.synthesis import Synthesiser
 from zslengine.monitor import Monitor
@@ -22,8 +21,8 @@ Terms = Mapping[str, tuple[float, Tensor]]  # a loss's parts, each with its weig
 
 
 @dataclass(frozen=True)
-class Frozen:
-    """A network in NumPy. `trunk` is what it adds to the space's."""
+class FrozenNetwork:
+    """A trained network, in NumPy. `trunk` holds the layers that it adds after those of the space."""
 
     trunk: tuple[TrunkLayer, ...]
     synthesiser: Synthesiser
@@ -36,12 +35,12 @@ class Network(nn.Module):
         """Make a row for each prototype."""
         raise NotImplementedError
 
-    def frozen(self, space: Space, seed: int) -> Frozen:
+    def frozen(self, space: Space, seed: int) -> FrozenNetwork:
         raise NotImplementedError
 
 
 class ExtraLoss(nn.Module):
-    """A term that a boost adds to a generator's loss. Its own parameters step with the generator's."""
+    """A term that a boost adds to a generator's loss. It is built from a `Setup` and a generated row's width."""
 
     weight: float
     optimizer: torch.optim.Optimizer
@@ -50,10 +49,9 @@ class ExtraLoss(nn.Module):
         raise NotImplementedError
 
 
-LossMaker = Callable[[Setup, int], ExtraLoss]  # given the width of a generated row
-
-
 class Learner(nn.Module):
+    """A network with all that trains it, such as critics and optimizers."""
+
     network: Network
 
     def __init__(self, setup: Setup) -> None:
@@ -63,10 +61,10 @@ class Learner(nn.Module):
         self._extra_losses: dict[str, ExtraLoss] = {}
 
     def iterate(self, random: torch.Generator, epoch: float) -> Losses:
-        """One step of the network. `epoch` counts from 0, with its fraction. The losses stay on the device."""
+        """Train for one step. `epoch` counts from 0, and includes a fraction. The losses stay on the device."""
         raise NotImplementedError
 
-    def heads(self, frozen: Frozen, monitor: Monitor) -> Heads:
+    def heads(self, frozen: FrozenNetwork, monitor: Monitor) -> Heads:
         raise NotImplementedError
 
     def start(self, averaging: float) -> None:
@@ -91,12 +89,10 @@ class Learner(nn.Module):
         return losses
 
     def step(self, terms: Terms, batch: Batch, random: torch.Generator, *optimizers: str) -> Losses:
-        """Descend on the terms and the boosts' losses together."""
+        """Take one step of the named optimizers, on the sum of the terms and the boosts' losses."""
         generate = partial(self.network, random=random)
-        terms = {
-            **terms,
-            **{name: (own.weight, own(generate, batch, random)) for name, own in self._extra_losses.items()},
-        }
+        extra = {name: (loss.weight, loss(generate, batch, random)) for name, loss in self._extra_losses.items()}
+        terms = {**terms, **extra}
         total = torch.stack([weight * value for weight, value in terms.values()]).sum()
         descend(total, *(self.optimizers[name] for name in (*optimizers, *self._extra_losses)))
         return {name: value.detach() for name, (_, value) in terms.items()}

@@ -15,7 +15,7 @@ from zslengine.monitor import Monitor
 def run_epochs(learner: Learner, epochs: int, iterations: int, monitor: Monitor) -> None:
     task = learner.setup.task
     first_epoch = _restore(learner, monitor.restore())
-    # A seed for each epoch, so that a checkpoint needs no random state.
+    # Each epoch has a seed, so that a checkpoint needs no random state.
     seeds = random_stream(task.seed, "epochs").integers(2**63, size=epochs).tolist()
     random = torch.Generator(task.device)
     for epoch in range(first_epoch, epochs):
@@ -26,35 +26,40 @@ def run_epochs(learner: Learner, epochs: int, iterations: int, monitor: Monitor)
             losses = learner(random, epoch + iteration / iterations)
             totals = {name: totals.get(name, 0) + loss for name, loss in losses.items()}
         monitor.report(epoch + 1, epochs, {name: total.item() / iterations for name, total in totals.items()})
-        monitor.keep(partial(_snapshot, learner, epoch + 1), final=epoch + 1 == epochs)
+        monitor.checkpoint(partial(_snapshot, learner, epoch + 1), final=epoch + 1 == epochs)
 
 
 def weights_of(learner: Learner) -> Arrays:
-    """On the CPU, these are views."""
-    return {f"weights/{name}": tensor.numpy(force=True) for name, tensor in learner.state_dict().items()}
+    """On the CPU, the arrays share the learner's memory."""
+    return {_key(f"weights/{name}"): tensor.numpy(force=True) for name, tensor in learner.state_dict().items()}
 
 
 def load_weights(learner: Learner, weights: Arrays) -> None:
-    learner.load_state_dict({name: torch.tensor(weights[f"weights/{name}"]) for name in learner.state_dict()})
+    learner.load_state_dict({name: torch.tensor(weights[_key(f"weights/{name}")]) for name in learner.state_dict()})
+
+
+def _key(path: str) -> str:
+    """Stored checkpoints know two parts by other names."""
+    return path.replace("inference_network", "encoder").replace("noise_scale", "spread")
 
 
 def _snapshot(learner: Learner, epochs_done: int) -> Arrays:
     arrays = weights_of(learner) | {"epochs": np.array(epochs_done)}
     for name, optimizer in learner.optimizers.items():
         for index, state in optimizer.state_dict()["state"].items():
-            arrays |= {f"{name}/{index}/{key}": tensor.numpy(force=True) for key, tensor in state.items()}
+            arrays |= {_key(f"{name}/{index}/{key}"): tensor.numpy(force=True) for key, tensor in state.items()}
     return {name: array.copy() for name, array in arrays.items()}
 
 
 def _restore(learner: Learner, saved: Arrays) -> int:
     """Return the epochs done. Another release's checkpoint may not fit; then the stage starts over."""
-    if any(f"weights/{name}" not in saved for name in learner.state_dict()):
+    if any(_key(f"weights/{name}") not in saved for name in learner.state_dict()):
         return 0
     load_weights(learner, saved)
     for name, optimizer in learner.optimizers.items():
         states: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for path, array in saved.items():
-            if path.startswith(f"{name}/"):
+            if path.startswith(_key(f"{name}/")):
                 _, index, key = path.split("/")
                 states[int(index)][key] = torch.tensor(array)
         optimizer.load_state_dict(optimizer.state_dict() | {"state": states})

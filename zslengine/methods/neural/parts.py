@@ -11,7 +11,7 @@ from torch.nn import functional
 from zslengine.model.layers import Dense
 
 SLOPE = 0.2
-_INITIAL_SPREAD = 0.02
+_INITIAL_DEVIATION = 0.02
 _LARGE_WEIGHT = 1 << 20
 
 
@@ -32,12 +32,12 @@ class Affine(nn.Module):
         return torch.empty_like(self.weight)
 
     def frozen(self) -> Dense:
-        """On the CPU, it shares this layer's memory."""
+        """On the CPU, the result shares this layer's memory."""
         return Dense(self.weight.numpy(force=True), self.bias.numpy(force=True))
 
 
 class _KeptGradient(torch.autograd.Function):
-    """Zeros, whose backward pass writes a layer's weight gradient into one buffer for the whole run.
+    """Returns zeros. Its backward pass writes a layer's weight gradient into one buffer for the whole run.
 
     Autograd would allocate it in each step, and tens of megabytes of fresh pages cost more than the product.
     """
@@ -63,20 +63,25 @@ def noise_like(rows: Tensor, random: torch.Generator, width: int | None = None) 
     return rows.new_empty(*rows.shape[:-1], rows.shape[-1] if width is None else width).normal_(generator=random)
 
 
+def draw(values: Tensor, shape: tuple[int, ...], random: torch.Generator) -> Tensor:
+    """Pick along the first axis of `values`, uniformly and with replacement."""
+    return values[torch.randint(len(values), shape, generator=random, device=random.device)]
+
+
 def divergence_from_prior(mean: Tensor, log_variance: Tensor) -> Tensor:
-    """A VAE's KL term: summed over columns, averaged over rows."""
+    """Return a VAE's KL term, summed over columns, averaged over rows."""
     return 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum(dim=-1).mean()
 
 
-def mean_and_log_variance(encoded: Tensor) -> tuple[Tensor, Tensor]:
-    mean, log_variance = encoded.chunk(2, dim=-1)
+def mean_and_log_variance(outputs: Tensor) -> tuple[Tensor, Tensor]:
+    mean, log_variance = outputs.chunk(2, dim=-1)
     return mean, log_variance.clamp(max=30)  # its exponential must not overflow
 
 
 def initialise_as_gan(module: nn.Module, random: torch.Generator) -> None:
     for name, parameter in module.named_parameters():
         if name.endswith("weight"):
-            nn.init.normal_(parameter, std=_INITIAL_SPREAD, generator=random)
+            nn.init.normal_(parameter, std=_INITIAL_DEVIATION, generator=random)
 
 
 def initialise_by_fan_in(layers: Iterable[Affine], random: torch.Generator) -> None:
@@ -91,8 +96,8 @@ def adam(parameters: Iterable[Tensor], rate: float, momentum: float = 0.5) -> to
 
 
 def descend(loss: Tensor, *optimizers: torch.optim.Optimizer) -> None:
-    """One step. Gradients are computed for these optimizers' parameters alone."""
-    parameters = [own for each in optimizers for group in each.param_groups for own in group["params"]]
+    """Take one step. Gradients are computed for these optimizers' parameters alone."""
+    parameters = [tensor for optimizer in optimizers for group in optimizer.param_groups for tensor in group["params"]]
     for parameter in parameters:
         parameter.grad = None
     loss.backward(inputs=[parameter for parameter in parameters if parameter.requires_grad])

@@ -1,4 +1,4 @@
-"""A task's data, in the space where a network works."""
+"""Chooses the space in which a network works, and puts a task's rows and prototypes into it."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,34 @@ import numpy as np
 import torch
 
 from zslengine.arrays import Floats, Indexes
+from zslengine.data import TrainingData
+from zslengine.methods.covariance import whitening
 from zslengine.methods.neural.batches import Batches
-from zslengine.methods.neural.space import Space
 from zslengine.methods.settings import NetworkSettings
 from zslengine.methods.task import Task
-from zslengine.model.layers import forward, forward_in_blocks
+from zslengine.model.layers import (
+    Dense,
+    Layer,
+    Rescale,
+    TrunkLayer,
+    UnitLength,
+    fit_scaling,
+    forward,
+    forward_in_blocks,
+    to_length,
+)
 from zslengine.monitor import Monitor
+
+_WHITENED_PROTOTYPE_LENGTH = 2.0
+_NO_RANGE = 1e-12
+
+
+@dataclass(frozen=True)
+class Space:
+    trunk: tuple[TrunkLayer, ...]  # applied to rows
+    conditioning: tuple[Layer, ...]  # applied to prototypes
+    signed: bool  # whether rows can be negative
+    prototype_length: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -34,5 +56,31 @@ def prepare(settings: NetworkSettings, task: Task, space: Space, monitor: Monito
         labels = np.concatenate([labels, pseudo.labels])
     prototypes = forward(space.conditioning, data.prototypes)
     noise = settings.prototype_noise * float(np.linalg.norm(prototypes, axis=1).mean())
-    batches = Batches(rows, labels, prototypes, data.seen, task.mixed_rows, noise, task.device)
+    batches = Batches(task, rows, labels, prototypes, noise)
     return Setup(task, space, rows, labels, batches, torch.Generator().manual_seed(task.seed), monitor)
+
+
+def fit_space(settings: NetworkSettings, data: TrainingData) -> Space:
+    if settings.space == "whitened":
+        trunk = whitening(data, settings.shrinkage, settings.directions)
+        return Space(trunk, _project_prototypes(settings, data.prototypes[data.seen]), True, _WHITENED_PROTOTYPE_LENGTH)
+    if settings.space == "raw":
+        return Space((_min_max(data.features),) if data.features.min() < 0 else (), (), signed=False)
+    return Space((_min_max(data.features),), (UnitLength(),), signed=False)
+
+
+def _min_max(features: Floats) -> Rescale:
+    """Scale each column to [0, 1]. A network that ends in ReLU can then model features that were signed."""
+    low = features.min(axis=0)
+    extent = features.max(axis=0) - low
+    return Rescale(low, np.reciprocal(np.where(extent > _NO_RANGE, extent, 1)))
+
+
+def _project_prototypes(settings: NetworkSettings, prototypes: Floats) -> tuple[Layer, ...]:
+    """A network learns nothing outside the span of the seen prototypes, so that part is dropped."""
+    scaling = fit_scaling(settings.prototype_scaling, prototypes)
+    directions = forward(scaling, prototypes).astype(np.float64)
+    centre, count = directions.mean(axis=0), min(settings.prototype_directions, max(len(prototypes) - 1, 1))
+    axes = np.linalg.svd(directions - centre, full_matrices=False)[2][:count]
+    projection = Dense(axes.astype(np.float32), (-axes @ centre).astype(np.float32))
+    return *scaling, projection, *to_length(_WHITENED_PROTOTYPE_LENGTH, len(axes))

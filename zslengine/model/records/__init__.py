@@ -1,1 +1,1 @@
-"""Class encoders: each turns a prototype into a record, with NumPy alone."""
+"""Record builders. Each turns a class's prototype into its record, with NumPy alone."""

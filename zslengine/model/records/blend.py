@@ -1,4 +1,4 @@
-"""`auto`'s class encoder: a predicted mean's discriminant, side by side with any networks' records."""
+"""The record builder of `auto`. A record joins the closed form's weights with those of any networks."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,15 @@ import numpy as np
 from zslengine.arrays import Floats
 from zslengine.model.classes import Classes, linear_scores
 from zslengine.model.records.discriminant import DiscriminantBuilder
-from zslengine.model.records.examples import moved_discriminant
-from zslengine.model.records.regression import MeanRegression, discriminant_rows
+from zslengine.model.records.mahalanobis import discriminant_head, move_discriminant
+from zslengine.model.records.regression import MeanRegression
 
 _NEAREST_SEEN = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Precision:
-    """Along the axes, a diagonal matrix less a low-rank one. All of a model's share their axes."""
+    """An inverse covariance. In the basis of `axes`, it is a diagonal matrix minus a low-rank one."""
 
     axes: Floats
     diagonal: Floats
@@ -25,63 +25,63 @@ class Precision:
         rows = rows @ self.axes
         return (rows * self.diagonal - rows @ self.correction.T @ self.correction) @ self.axes.T
 
-    def scaled(self, factor: float) -> "Precision":
-        return Precision(self.axes, factor * self.diagonal, factor**0.5 * self.correction)
+    def matrix(self) -> Floats:
+        factor = self.correction @ self.axes.T
+        return (self.axes * self.diagonal) @ self.axes.T - factor.T @ factor
 
     def expected_square(self, variances: Floats) -> float:
-        """The mean squared Mahalanobis length of noise with these variances along the axes."""
+        """Return the mean squared Mahalanobis length of noise with these variances along the axes."""
         return float(variances @ (self.diagonal - np.square(self.correction).sum(axis=0)))
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
-    """From a prototype to a head's row, by way of a class's mean, which is measured from the seen classes' centre."""
+class MeanPredictor:
+    """Predicts a class's mean, relative to the centre of the seen classes, and its weights in a discriminant."""
 
     regressions: tuple[MeanRegression, ...]  # their results are averaged
     precision: Precision
-    # A regression shortens the means of unusual classes. `evening` pulls every length towards the typical one.
+    # A regression shortens the means of unusual classes. Equalisation weighted every length towards the typical one.
     typical_square: float
-    evening: float
-    # A class that scores high on seen classes' means would also take other unseen classes' rows.
+    length_equalisation: float
+    # A hub is a class that scores high on seen classes' means. It would take other unseen classes' rows too.
     seen_means: Floats
-    crowding: float
+    hubness_penalty: float
 
     def means(self, prototypes: Floats) -> Floats:
         return np.mean([regression.predict(prototypes) for regression in self.regressions], axis=0)
 
-    def rows(self, prototypes: Floats) -> Floats:
+    def head(self, prototypes: Floats) -> Floats:
         means = self.means(prototypes)
         weights = self.precision.times(means)
         squares = np.maximum((weights * means).sum(axis=1, keepdims=True), 1e-3 * self.typical_square + 1e-12)
-        stretch = (self.typical_square / squares) ** (self.evening / 2)
-        rows = discriminant_rows(stretch * means, stretch * weights)
-        if self.crowding:
-            crowd = np.sort(linear_scores(self.seen_means, rows), axis=0)[-_NEAREST_SEEN:]
-            rows[:, -1] -= self.crowding * crowd.mean(axis=0)
-        return rows
+        stretch = (self.typical_square / squares) ** (self.length_equalisation / 2)
+        head = discriminant_head(stretch * means, stretch * weights)
+        if self.hubness_penalty:
+            nearest = np.sort(linear_scores(self.seen_means, head), axis=0)[-_NEAREST_SEEN:]
+            head[:, -1] -= self.hubness_penalty * nearest.mean(axis=0)
+        return head
 
 
 @dataclass(frozen=True, eq=False)
 class BlendBuilder:
-    prediction: Prediction
+    predictor: MeanPredictor
     networks: tuple[DiscriminantBuilder, ...]
-    weights: tuple[float, ...]  # the prediction's, and then each network's
-    # For a mean that was measured from rows.
-    precision: Precision
+    weights: tuple[float, ...]  # the predictor's, and then each network's
+    precision: Precision  # for means that were measured from rows
     scatter: float  # the mean squared Mahalanobis distance from a row to its class's mean
 
-    def build(self, prototypes: Floats, known: Classes) -> Floats:
-        parts = [self.prediction.rows(prototypes), *(own.build(prototypes, known)[:, 0] for own in self.networks)]
+    def build(self, prototypes: Floats, known: Classes | None = None) -> Floats:
+        parts = [self.predictor.head(prototypes), *(network.build(prototypes)[:, 0] for network in self.networks)]
         parts = [weight * part for weight, part in zip(self.weights, parts, strict=True)]
         return np.column_stack([*(part[:, :-1] for part in parts), sum(part[:, -1] for part in parts)])[:, None]
 
     def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
-        width, pulls = len(self.precision.axes), np.zeros_like(rows)
-        pulls[:, :width] = self.precision.times(rows[:, :width])
-        return moved_discriminant(record, rows, pulls, share, known)
+        width, weighted = len(self.precision.axes), np.zeros_like(rows)
+        weighted[:, :width] = self.precision.times(rows[:, :width])
+        return move_discriminant(record, rows, weighted, share, known)
 
-    def measured(self, means: Floats, counts: Floats, width: int) -> Floats:
-        """Head rows of `width` values, for means of `counts` rows each."""
-        rows = discriminant_rows(means, self.precision.times(means))
-        rows[:, -1] += self.scatter / (2 * counts)  # or the noise in a mean of few rows would count against its class
-        return np.insert(rows, [-1] * (width - rows.shape[1]), 0, axis=1)
+    def measured_head(self, means: Floats, counts: Floats, width: int) -> Floats:
+        """Return a head of `width` columns, for means that were measured from `counts` rows each."""
+        head = discriminant_head(means, self.precision.times(means))
+        head[:, -1] += self.scatter / (2 * counts)  # the noise in a mean of few rows must not count against its class
+        return np.insert(head, [-1] * (width - head.shape[1]), 0, axis=1)

@@ -1,4 +1,4 @@
-"""The `gaussian` base's class encoder: predict a class's mean, and score by Mahalanobis distance to it."""
+"""The record builder of `gaussian`, which regresses a class's mean from its prototype."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,8 @@ import numpy as np
 
 from zslengine.arrays import Floats, unit_rows
 from zslengine.model.classes import Classes
-from zslengine.model.layers import Layer, forward
-from zslengine.model.records.examples import moved_discriminant
-from zslengine.model.scaling import Scaling, fit_scaling
+from zslengine.model.layers import Layer, Scaling, fit_scaling, forward
+from zslengine.model.records.mahalanobis import discriminant_head, move_discriminant
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,29 +23,23 @@ class MeanRegression:
 
     @classmethod
     def fit(
-        cls,
-        prototypes: Floats,
-        means: Floats,
-        scaling: Scaling,
-        kernel_width: float,
-        ridge: float,
-        prototype_weight: float,
+        cls, prototypes: Floats, means: Floats, scaling: Scaling, kernel_width: float, ridge: float, weight: float
     ) -> "MeanRegression":
-        """`kernel_width` is a multiple of the mean squared distance between the prototypes."""
+        """`kernel_width` is a multiple of the mean squared distance between prototypes. `weight` is a prototype's."""
         layers = fit_scaling(scaling, prototypes)
         anchors = forward(layers, prototypes)
         if len(anchors) == 0:
-            return cls(layers, anchors, 1.0, means, np.zeros(means.shape[1], np.float32), prototype_weight)
+            return cls(layers, anchors, 1.0, means, np.zeros(means.shape[1], np.float32), weight)
         distances = _squared_distances(anchors, anchors)
         gamma = 1 / (kernel_width * max(float(distances.mean()), 1e-6))
-        targets = means - prototype_weight * unit_rows(prototypes) if prototype_weight else means
+        targets = means - weight * unit_rows(prototypes) if weight else means
         intercept = targets.mean(axis=0)
         kernel = np.exp(-gamma * distances) + ridge * np.eye(len(anchors))
         coefficients = np.linalg.solve(kernel, targets - intercept)
-        return cls(layers, anchors, gamma, coefficients.astype(np.float32), intercept, prototype_weight)
+        return cls(layers, anchors, gamma, coefficients.astype(np.float32), intercept, weight)
 
     def leave_one_out_errors(self, ridge: float) -> Floats:
-        """For each anchor, by how much a fit without it would miss its mean."""
+        """Return, for each seen class, by how much a fit without it would miss its mean."""
         kernel = np.exp(-self.gamma * _squared_distances(self.anchors, self.anchors))
         leverage = np.linalg.inv(kernel + ridge * np.eye(len(kernel))).diagonal()
         return (self.coefficients / leverage[:, None]).astype(np.float32)
@@ -62,23 +55,18 @@ class MeanRegression:
 @dataclass(frozen=True, eq=False)
 class RegressionBuilder:
     regression: MeanRegression
-    origin: Floats  # the trunk subtracts it, which keeps float32 scores small
+    origin: Floats  # the trunk subtracts this from rows, which keeps float32 scores small
     precision: Floats
 
     def build(self, prototypes: Floats, known: Classes) -> Floats:
         return self.records(self.regression.predict(prototypes))
 
     def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
-        return moved_discriminant(record, rows, rows @ self.precision, share, known)
+        return move_discriminant(record, rows, rows @ self.precision, share, known)
 
     def records(self, means: Floats) -> Floats:
         centred = means - self.origin
-        return discriminant_rows(centred, centred @ self.precision)[:, None]
-
-
-def discriminant_rows(means: Floats, weights: Floats) -> Floats:
-    """Head rows that rank classes by Mahalanobis distance, given `weights` = means x precision."""
-    return np.column_stack([weights, -0.5 * (weights * means).sum(axis=1)]).astype(np.float32)
+        return discriminant_head(centred, centred @ self.precision)[:, None]
 
 
 def _squared_distances(left: Floats, right: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""A generator's class encoder for softmax heads: fit new rows on synthetic data, with the others frozen."""
+"""The record builder for softmax heads. It fits new classes on synthetic rows, with the known ones frozen."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _ROWS_A_CLASS = 64
 _MOST_RIVALS = 256
 _RIVAL_ROWS = 768
 _STEPS = 80
-_FIRST_STEP = 0.3  # as a share of a row's length
+_FIRST_STEP = 0.3  # as a share of the typical length of a class's weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class SoftmaxBuilder:
         return known.records[first:]
 
     def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
-        # The class's own record may be among the known, and must not be its rival.
+        # The known classes may include this one, which must not compete with itself.
         known = known.subset((known.prototypes != prototype).any(axis=1) | known.seen)
         if not known.names:
             return record.copy()
@@ -59,12 +59,12 @@ class SoftmaxBuilder:
 
 
 def _fit_beside(frozen: Floats, rows: Floats, labels: Indexes) -> Floats:
-    """Minimise cross-entropy by projected descent, each new row no further from the mean than the frozen ones are.
+    """Minimise cross-entropy by projected descent, keeping new weights as near to the mean as the frozen ones are.
 
-    The frozen rows stopped short of convergence, so an unconstrained row would outshout them.
+    The frozen weights did not train to convergence, so unconstrained ones would grow larger and win too many rows.
     """
     typical = frozen.mean(axis=0)
-    reach = float(np.median(np.linalg.norm((frozen - typical)[:, :-1], axis=1))) or 1.0
+    radius = float(np.median(np.linalg.norm((frozen - typical)[:, :-1], axis=1))) or 1.0
     rest = log_sum_exp(linear_scores(rows, frozen - typical))
     importance = class_balanced_weights(labels).astype(np.float32)[:, None]
     centre = (importance * rows).sum(axis=0)
@@ -73,8 +73,8 @@ def _fit_beside(frozen: Floats, rows: Floats, labels: Indexes) -> Floats:
     weights, biases = np.zeros((targets.shape[1], rows.shape[1]), np.float32), np.zeros(targets.shape[1], np.float32)
     for step in range(_STEPS):
         shares = softmax(np.column_stack([centred @ weights.T + biases, rest]))[:, :-1]
-        weights -= reach * _FIRST_STEP * (1 - step / _STEPS) * unit_rows((importance * (shares - targets)).T @ centred)
-        weights *= reach / np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), reach)
+        weights -= radius * _FIRST_STEP * (1 - step / _STEPS) * unit_rows((importance * (shares - targets)).T @ centred)
+        weights *= radius / np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), radius)
         # At the best bias, a class takes as much probability as it has rows.
         biases += np.log((importance * targets).sum(axis=0) / np.maximum((importance * shares).sum(axis=0), 1e-6))
     return np.add(typical, np.column_stack([weights, biases - weights @ centre]), dtype=np.float32)

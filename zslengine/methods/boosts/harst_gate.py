@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from zslengine.arrays import Floats, random_stream
-from zslengine.methods.covariance import broad_whitening
-from zslengine.methods.neural.parts import SLOPE, Affine, adam, descend, initialise_by_fan_in, leaky, noise_like
+from zslengine.methods.covariance import whitening
+from zslengine.methods.neural.parts import SLOPE, Affine, adam, descend, draw, initialise_by_fan_in, leaky, noise_like
 from zslengine.methods.task import Task
 from zslengine.model.layers import Dense, LeakyRelu, TrunkLayer, forward, forward_in_blocks
 from zslengine.monitor import Monitor
@@ -15,16 +15,16 @@ from zslengine.monitor import Monitor
 _HIDDEN = 512
 _EPOCHS, _ITERATIONS, _ROWS_A_SIDE = 10, 150, 128
 _RATE = 2e-3
-_INPUT_NOISE = 0.5  # beside columns of unit variance
+_INPUT_NOISE = 0.5  # relative to columns of unit variance
 _HELD_BACK_ONE_IN, _FEWEST_HELD_BACK = 10, 20
 
 
 def fit_gate(task: Task, monitor: Monitor) -> tuple[tuple[TrunkLayer, ...], float | None]:
-    """Layers from a raw row to the log-odds that it is unseen; and their error on rows held back."""
+    """Return layers that map a raw row to the log-odds that it is unseen, and their error on rows held back."""
     data, order = task.data, random_stream(task.seed, "gate")
     assert data.pool is not None
-    whitening = broad_whitening(data)
-    sides = [order.permutation(forward_in_blocks(whitening, rows)) for rows in (data.features, data.pool)]
+    whiten = whitening(data)
+    sides = [order.permutation(forward_in_blocks(whiten, rows)) for rows in (data.features, data.pool)]
     held_back = [side[: len(side) // _HELD_BACK_ONE_IN] for side in sides]
     fitted = [torch.as_tensor(side[len(side) // _HELD_BACK_ONE_IN :], device=task.device) for side in sides]
     hidden, output = _train(fitted, task, monitor)
@@ -32,7 +32,7 @@ def fit_gate(task: Task, monitor: Monitor) -> tuple[tuple[TrunkLayer, ...], floa
     if min(map(len, held_back)) >= _FEWEST_HELD_BACK:
         threshold, error = equal_error(*(forward((*body, output), rows)[:, 0] for rows in held_back))
         output = Dense(output.weight, output.bias - threshold)
-    return (*whitening, *body, output), error
+    return (*whiten, *body, output), error
 
 
 def _train(sides: list[Tensor], task: Task, monitor: Monitor) -> tuple[Dense, Dense]:
@@ -44,12 +44,7 @@ def _train(sides: list[Tensor], task: Task, monitor: Monitor) -> tuple[Dense, De
     for epoch in range(_EPOCHS):
         optimizer.param_groups[0]["lr"] = _RATE * (1 - epoch / _EPOCHS)
         for _ in range(_ITERATIONS):
-            rows = torch.cat(
-                [
-                    side[torch.randint(len(side), (_ROWS_A_SIDE,), generator=random, device=task.device)]
-                    for side in sides
-                ]
-            )
+            rows = torch.cat([draw(side, (_ROWS_A_SIDE,), random) for side in sides])
             logits = output(leaky(hidden(rows.add(noise_like(rows, random), alpha=_INPUT_NOISE))))
             loss = functional.binary_cross_entropy_with_logits(logits, targets)
             descend(loss, optimizer)
@@ -58,7 +53,7 @@ def _train(sides: list[Tensor], task: Task, monitor: Monitor) -> tuple[Dense, De
 
 
 def equal_error(seen: Floats, unseen: Floats) -> tuple[float, float]:
-    """The threshold at which both sides' scores are misrouted equally often, and how often."""
+    """Return the threshold at which seen and unseen rows are misrouted equally often, and how often that is."""
     scores = np.sort(np.concatenate([seen, unseen]))
     thresholds = (scores[1:] + scores[:-1]) / 2
     seen_errors = 1 - np.searchsorted(np.sort(seen), thresholds) / len(seen)
