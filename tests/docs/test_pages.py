@@ -14,6 +14,7 @@ import zslengine
 from tests.docs.pages import PAGES, ROOT
 from tools import reference
 from zslapi import limits
+from zslapi.names import LONGEST_NAME
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, versions_pb2
 from zslclient.cli.main import zsl
 from zslengine import checks
@@ -75,7 +76,7 @@ def test_every_rpc_and_field_is_documented():
 
 def test_every_limit_is_documented():
     counts = [value for name, value in vars(limits).items() if name.startswith(("MOST_", "WIDEST_"))]
-    stated = [f"{limits.MESSAGE_BYTES >> 20} MiB", *(f"{count:,}" for count in [*counts, checks.LONGEST_NAME])]
+    stated = [f"{limits.MESSAGE_BYTES >> 20} MiB", *(f"{count:,}" for count in [*counts, LONGEST_NAME])]
     assert [limit for limit in stated if f"| {limit} " not in reference_page("limits")] == []
     assert limits.LARGEST_VALUE == checks.LARGEST_VALUE == 1e15
 

@@ -2,7 +2,7 @@
 
 from tools.reference.markdown import table
 from zslapi import limits
-from zslengine.checks import LONGEST_NAME
+from zslapi.names import LONGEST_NAME
 
 _COUNTS = {
     "MOST_RESULTS_A_MESSAGE": "Rows × `top_k` in a message",
