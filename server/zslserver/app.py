@@ -62,9 +62,10 @@ def serve(database: Database, options: ServerOptions) -> None:
     threadpool_limits(1)  # BLAS threads would spin on the cores that calls need
     # Serving has connections of its own, so that it stays fresh even when every other one waits for a lock.
     serving_database = Database(database.url, most_connections=_SERVING_CONNECTIONS)
-    registry, health = Registry(serving_database, Budget(options.model_bytes), options.device), Health(serving_database)
+    health = Health(serving_database)
+    registry = Registry(serving_database, Budget(options.model_memory << 20), options.device)
     pinned = PinnedVersions(serving_database, registry, lambda: health.database_is_up)
-    backend = Backend(database, registry, pinned, JobQueue(database), options.job_bytes, stopping)
+    backend = Backend(database, registry, pinned, JobQueue(database), options.job_memory << 20, stopping)
     keys = KeyRing(serving_database) if options.require_keys else None
     metrics = MetricsCollector(serving_database, registry, health)
     admission = AdmissionInterceptor(keys, metrics.count_call if options.metrics_listen else None)
@@ -81,7 +82,6 @@ def serve(database: Database, options: ServerOptions) -> None:
     repeat(registry.catch_up_with_all, _WATCH_SECONDS, stopping, "following live versions")
     repeat(pinned.forget_deleted, _WATCH_SECONDS, stopping, "following deleted versions")
     repeat(health.ping, _HEALTH_SECONDS, stopping, "reaching the database")
-    repeat(health.update, _HEALTH_SECONDS, stopping, "updating health")
     repeat(partial(sweep, database), _SWEEP_SECONDS, stopping, "sweeping")
     repeat(return_free_pages, _SWEEP_SECONDS, stopping, "returning memory")
     if keys is not None:

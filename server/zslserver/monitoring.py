@@ -27,13 +27,8 @@ class MetricsCollector(Collector):
         self._lanes: list[Lane] = []
         self._metrics = CollectorRegistry()
         self._calls = Counter("zsl_calls", "Calls that have ended.", ["method", "code"], registry=self._metrics)
-        self._seconds = Histogram(
-            "zsl_call_seconds",
-            "The length of calls that succeeded.",
-            ["method"],
-            registry=self._metrics,
-            buckets=_BUCKETS,
-        )
+        meaning = "The length of calls that succeeded."
+        self._seconds = Histogram("zsl_call_seconds", meaning, ["method"], registry=self._metrics, buckets=_BUCKETS)
 
     def count_call(self, method: str, code: StatusCode, seconds: float) -> None:
         self._calls.labels(method, code.name).inc()
@@ -52,9 +47,8 @@ class MetricsCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         budget, is_up = self._registry.budget, self._health.database_is_up
-        yield _gauges(
-            "zsl_open_calls", "Calls in progress.", "kind", {lane.name: lane.open_count for lane in self._lanes}
-        )
+        open_calls = {lane.name: lane.open_count for lane in self._lanes}
+        yield _gauges("zsl_open_calls", "Calls in progress.", "kind", open_calls)
         yield GaugeMetricFamily("zsl_database_up", "Whether the database answers.", is_up)
         yield GaugeMetricFamily("zsl_model_bytes", "The memory of the loaded versions.", budget.used_bytes)
         yield GaugeMetricFamily("zsl_model_budget_bytes", "The limit on it.", budget.most_bytes)
@@ -65,19 +59,13 @@ class MetricsCollector(Collector):
             with suppress(SQLAlchemyError):  # an outage is just when the other figures are wanted
                 yield from self._stored()
 
-    def _stored(self) -> list[Metric]:
+    def _stored(self) -> Iterator[Metric]:
         with self._database.read() as session:
-            counts, alive = (
-                jobs.counts_by_state(session),
-                [worker for worker in workers.listed(session) if worker.alive],
-            )
-        on_cpu = sum(worker.device == "cpu" for worker in alive)
-        return [
-            _gauges(
-                "zsl_jobs", "Jobs in the database.", "state", {state.value: counts.get(state, 0) for state in JobState}
-            ),
-            _gauges("zsl_workers", "Workers that are alive.", "device", {"cpu": on_cpu, "gpu": len(alive) - on_cpu}),
-        ]
+            counts = dict.fromkeys(map(str, JobState), 0) | jobs.counts_by_state(session)
+            on_cpu = [worker.device == "cpu" for worker in workers.listed(session) if worker.alive]
+        by_device = {"cpu": on_cpu.count(True), "gpu": on_cpu.count(False)}
+        yield _gauges("zsl_jobs", "Jobs in the database.", "state", counts)
+        yield _gauges("zsl_workers", "Workers that are alive.", "device", by_device)
 
 
 def _gauges(name: str, meaning: str, label: str, values: dict[str, int]) -> Metric:

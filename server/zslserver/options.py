@@ -24,8 +24,8 @@ class ServerOptions:
     require_keys: bool
     certificate: Certificate | None
     device: str
-    model_bytes: int
-    job_bytes: int
+    model_memory: int  # MiB
+    job_memory: int  # MiB
     metrics_listen: Address | None
     drain_seconds: float
     grace_seconds: float

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from zslserver.options import Address
-
 if TYPE_CHECKING:
     from zslserver.store.database import Database
 
@@ -28,13 +26,6 @@ def database_flags(command: Command) -> Command:
 def check_installed(*more: str) -> None:
     if not all(map(find_spec, (*_WORKER_EXTRA, *more))):
         raise click.ClickException('the server needs its extra; in the project\'s folder, run: pip install ".[server]"')
-
-
-def address_of(text: str, flag: str) -> Address:
-    host, _, port = text.rpartition(":")
-    if not (host and port.isdecimal() and int(port) < 65536):
-        raise click.ClickException(f"{flag} is {text!r}; give HOST:PORT, such as 127.0.0.1:50051")
-    return Address(host, int(port))
 
 
 def chosen_url(data_dir: Path, database_url: str | None, must_exist: bool = False) -> str:

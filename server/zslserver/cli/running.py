@@ -7,14 +7,16 @@ import ssl
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from zslserver import logs, memory
-from zslserver.cli.common import URL_HELP, address_of, check_installed, database_flags, one_line_errors, opened
+from zslserver.cli.common import URL_HELP, check_installed, database_flags, one_line_errors, opened
 from zslserver.jobs import STALL_SECONDS
-from zslserver.options import Certificate, ServerOptions
+from zslserver.options import Address, Certificate, ServerOptions
 
 log = logging.getLogger("zslserver")
 
@@ -25,8 +27,20 @@ _log_format = click.option(
 )
 
 
+def _address_of(_: click.Context, flag: click.Parameter, text: str | None) -> Address | None:
+    if not (text or flag.default):
+        return None
+    host, _colon, port = (text or "").rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 65536):
+        raise click.ClickException(f"{flag.opts[0]} is {text!r}; give HOST:PORT, such as 127.0.0.1:50051")
+    return Address(host, int(port))
+
+
+_address = partial(click.option, metavar="HOST:PORT", callback=_address_of, default=None)
+
+
 @click.command()
-@click.option("--listen", default="127.0.0.1:50051", metavar="HOST:PORT", help="Port 0 picks a free one.")
+@_address("--listen", default="127.0.0.1:50051", help="Port 0 picks a free one.")
 @database_flags
 @click.option("--workers", type=click.IntRange(0, 64), default=1, help="CPU workers to start beside the server.")
 @click.option("--require-keys", is_flag=True, help="Ask for API keys on loopback too, and start before any exists.")
@@ -36,59 +50,32 @@ _log_format = click.option(
 @click.option("--device", default="cpu", help="Where it classifies: cpu, or a GPU such as cuda:0.")
 @click.option("--model-memory", type=click.IntRange(1), default=2048, metavar="MIB", help="For all loaded versions.")
 @click.option("--job-memory", type=click.IntRange(1), default=65536, metavar="MIB", help="The most a job may need.")
-@click.option("--metrics-listen", metavar="HOST:PORT", help="Serve Prometheus metrics there.")
+@_address("--metrics-listen", help="Serve Prometheus metrics there.")
 @click.option("--drain-seconds", type=_SECONDS, default=0, help="After SIGTERM, how long it still takes new calls.")
 @click.option("--grace-seconds", type=_SECONDS, default=10, help="Then, how long open calls have to finish.")
 @_log_format
-def serve(
-    listen: str,
-    data_dir: Path,
-    database_url: str | None,
-    workers: int,
-    require_keys: bool,
-    insecure: bool,
-    tls_cert: Path | None,
-    tls_key: Path | None,
-    device: str,
-    model_memory: int,
-    job_memory: int,
-    metrics_listen: str | None,
-    drain_seconds: int,
-    grace_seconds: int,
-    log_format: str,
-) -> None:
+def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure: bool, **flags: Any) -> None:
     """Serve the gRPC API."""
     check_installed("onnxruntime")
     if insecure and require_keys:
         raise click.ClickException("both --insecure and --require-keys are set; keep one of them")
-    address = address_of(listen, "--listen")
-    exposed = not _is_loopback(address.host)
-    options = ServerOptions(
-        listen=address,
-        workers=workers,
-        require_keys=require_keys or (exposed and not insecure),
-        certificate=_certificate(tls_cert, tls_key),
-        device=device,
-        model_bytes=model_memory << 20,
-        job_bytes=job_memory << 20,
-        metrics_listen=address_of(metrics_listen, "--metrics-listen") if metrics_listen else None,
-        drain_seconds=drain_seconds,
-        grace_seconds=grace_seconds,
-    )
-    _start_logging(log_format)
+    exposed = not _is_loopback(flags["listen"].host)
+    certificate = _certificate(flags.pop("tls_cert"), flags.pop("tls_key"))
+    _start_logging(flags.pop("log_format"))
+    options = ServerOptions(require_keys=require_keys or (exposed and not insecure), certificate=certificate, **flags)
     memory.tune_heap()
     from zslserver import app
     from zslserver.service.keys import list_keys
     from zslserver.serving.sessions import check_device
 
     with one_line_errors():
-        check_device(device)
+        check_device(options.device)
     with opened(data_dir, database_url) as database:
         # Revoked keys count: a server whose last key has leaked must still be able to restart.
         if options.require_keys and not list_keys(database):
             if not require_keys:
                 raise click.ClickException(
-                    f"anyone who can reach {address.host} could read and delete everything; "
+                    f"anyone who can reach {options.listen.host} could read and delete everything; "
                     "make an API key with `zsl-server keys create`, or add --insecure"
                 )
             log.warning("no API key exists, so every call is refused; make one with `zsl-server keys create`")

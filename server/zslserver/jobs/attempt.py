@@ -13,12 +13,10 @@ from typing import TypeVar
 import numpy as np
 from sqlalchemy.exc import SQLAlchemyError
 
+from zslengine import Model, Monitor, Progress, TrainingData, train
 from zslengine.arrays import Arrays
-from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingCancelledError, TrainingError
-from zslengine.model.core import Model
-from zslengine.monitor import Checkpoints, Monitor, Progress
-from zslengine.training import train
+from zslengine.monitor import Checkpoints
 from zslserver import processes
 from zslserver.errors import CorruptDataError, RefusalError
 from zslserver.jobs import STALL_SECONDS
@@ -162,8 +160,5 @@ if __name__ == "__main__":
     configure_logging()
     arguments = processes.receive_arguments()
     with suppress(TrainingCancelledError):
-        run_attempt(
-            Database(arguments["url"], STALL_SECONDS),
-            jobs.Attempt(arguments["job"], arguments["attempt"]),
-            arguments["device"],
-        )
+        database = Database(arguments["url"], STALL_SECONDS)
+        run_attempt(database, jobs.Attempt(arguments["job"], arguments["attempt"]), arguments["device"])

@@ -30,9 +30,8 @@ class InferenceService(InferenceServiceServicer):
         for message in messages:
             request = message.request
             served = stream.version_for(_choice(request), message.continues_batch)
-            result = stream.classify(
-                served, matrix_of(request.features, "features"), request.top_k, options_of(request)
-            )
+            rows = matrix_of(request.features, "features")
+            result = stream.classify(served, rows, request.top_k, options_of(request))
             yield pb.ClassifyStreamResponse(response=_response(result))
 
 

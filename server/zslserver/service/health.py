@@ -9,14 +9,13 @@ _SILENT_SECONDS = 3.0
 
 class Health:
     def __init__(self, database: Database) -> None:
-        self.ready = True
-        self._database, self._answered_at = database, monotonic()
-        self.database_is_up = True
+        self.ready, self._database, self._answered_at = True, database, monotonic()
 
     def ping(self) -> None:
         self._database.ping()
         self._answered_at = monotonic()
 
-    def update(self) -> None:
-        """Run it on another thread than `ping`, which hangs when the database does."""
-        self.database_is_up = monotonic() - self._answered_at < _SILENT_SECONDS
+    @property
+    def database_is_up(self) -> bool:
+        """This goes by the time of the last answer, since `ping` hangs when the database does."""
+        return monotonic() - self._answered_at < _SILENT_SECONDS

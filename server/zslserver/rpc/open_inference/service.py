@@ -30,11 +30,8 @@ class OpenInferenceService:
     def add_to(self, server: grpc.Server) -> None:
         handlers = {}
         for method in SERVICE.methods:
-            make = (
-                grpc.stream_stream_rpc_method_handler
-                if method.client_streaming
-                else grpc.unary_unary_rpc_method_handler
-            )
+            streaming, unary = grpc.stream_stream_rpc_method_handler, grpc.unary_unary_rpc_method_handler
+            make = streaming if method.client_streaming else unary
             request, response = message_class(method.input_type.name), message_class(method.output_type.name)
             handlers[method.name] = make(getattr(self, method.name), request.FromString, response.SerializeToString)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)])
@@ -76,20 +73,17 @@ class OpenInferenceService:
             ],
         )
 
-    @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
-    def ModelInfer(self, request: Message, _: ServicerContext) -> Message:
-        return self._infer(request)
-
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION_STREAM)
     def ModelStreamInfer(self, stream: Iterator[Message], _: ServicerContext) -> Iterator[Message]:
         for request in stream:
             try:
-                reply = _StreamResponse(infer_response=self._infer(request))
+                reply = _StreamResponse(infer_response=self.ModelInfer(request))
             except Exception as error:  # it fails one request, and the stream goes on
                 reply = _StreamResponse(error_message=status_of(error)[1], infer_response={"id": request.id})
             yield reply
 
-    def _infer(self, request: Message) -> Message:
+    @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
+    def ModelInfer(self, request: Message, *_: object) -> Message:
         at_least = parameters.number_of(request.parameters, "min_version", int)
         choice = VersionChoice(request.model_name, parameters.version_of(request.model_version), at_least)
         served = find_version(self._backend, choice)
@@ -119,7 +113,4 @@ class OpenInferenceService:
 def _labels(positions: list[int], probabilities: list[float], names: tuple[str, ...]) -> list[str]:
     if sum(_LABEL_BYTES + len(names[position].encode()) for position in positions) > MESSAGE_BYTES:
         raise LimitError("the labels would not fit in one message; send fewer rows, or ask for fewer classes")
-    return [
-        f"{probability:f}:{position}:{names[position]}"
-        for position, probability in zip(positions, probabilities, strict=True)
-    ]
+    return [f"{probability:f}:{at}:{names[at]}" for at, probability in zip(positions, probabilities, strict=True)]
