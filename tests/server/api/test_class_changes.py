@@ -12,6 +12,8 @@ from zslapi import limits
 from zslapi.v1 import classifiers_pb2 as pb
 from zslengine.evaluation.hardness import assess
 from zslserver.service.records import MOST_EXAMPLES
+from zslserver.store import classifiers
+from zslserver.store.models import loading, versions
 
 SEEN, UNSEEN, OTHER_UNSEEN = "class 00", "class 01", "class 05"
 ONES = np.ones(data.PROTOTYPE_WIDTH, np.float32)
@@ -228,3 +230,18 @@ def test_a_model_promoted_among_other_classes_claims_no_accuracy(live):
     live.change(REMOVAL)
     live.ask("PromoteVersion", version=1)
     assert [version.metrics is None for version in live.server.client.list_versions(live.name)] == [True, True, False]
+
+
+def test_the_library_and_the_server_update_a_scarce_class_alike(live):
+    def stored_model():
+        with live.server.database.read() as session:
+            return loading.load(session, versions.get(session, classifiers.named(session, live.name))).model
+
+    live.change({"name": UNSEEN, "examples": UNSEEN_ROWS[:2]})
+    live.train()
+    trained = stored_model()
+    assert UNSEEN not in trained.class_names("unseen")
+    live.change({"name": UNSEEN, "examples": UNSEEN_ROWS[2:9]})
+    records = trained.with_examples({UNSEEN: UNSEEN_ROWS[:9]}).classes.records
+    assert not np.allclose(records, trained.classes.records, atol=1e-2)
+    np.testing.assert_allclose(records, stored_model().classes.records, atol=1e-3)
