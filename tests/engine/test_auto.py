@@ -115,8 +115,9 @@ def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, 
 
 def test_an_even_pool_mends_rough_prototypes():
     world = rough_world()
-    alone = quick(training_data(world))
-    adapted = quick(training_data(world, pool=world.features[world.test_unseen], pool_is_unseen=True))
+    alone = train(training_data(world), settings={"budget": 5})
+    pool = world.features[world.test_unseen]
+    adapted = train(training_data(world, pool=pool, pool_is_unseen=True), settings={"budget": 5})
     assert 100 - score(adapted.model, world).t1 < (100 - score(alone.model, world).t1) * 0.75
     assert "use of the pool" in adapted.notes[1]
 
