@@ -81,7 +81,7 @@ def test_what_cannot_be_sent(client, trained, method, arguments, message):
         getattr(client, method)(trained, **arguments)
 
 
-def test_register_gives_an_outlook_warns_of_a_twin_and_replaces_on_request(zsl, client, live, world, tmp_path):
+def test_register_gives_an_outlook_warns_of_a_duplicate_and_replaces_on_request(zsl, client, live, world, tmp_path):
     (tmp_path / "twin.json").write_text(json.dumps({"owl": (2 * world.prototypes[1]).tolist()}))
     summary, header, row, warning = zsl.text("register", live, "twin.json").splitlines()
     assert summary == f"Classes registered: 1. Version {client.get_version(live).number} is live."

@@ -64,8 +64,8 @@ def test_nothing_comes_from_the_checkout(zsl, installed):
 
 def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl, scratch):
     process = zsl.start("demo", "--json")
-    output, story = process.communicate()
-    assert process.returncode == 0, story
+    output, narration = process.communicate()
+    assert process.returncode == 0, narration
     result = json.loads(output)
     assert [version["recipe"]["method"] for version in result["versions"]] == ["gaussian", "f-clswgan+hars"]
     assert all(version["metrics"]["t1"] > 60 for version in result["versions"])
@@ -74,8 +74,8 @@ def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl,
     assert processes_of(scratch) == []
     assert list(scratch.iterdir()) == []
 
-    quick_story = story.replace("zsl train glyphs", "zsl train glyphs --method=gaussian")
-    *_, last = [zsl.text(*line.split()[1:]) for line in quick_story.splitlines() if line.startswith("   zsl ")]
+    quick_narration = narration.replace("zsl train glyphs", "zsl train glyphs --method=gaussian")
+    *_, last = [zsl.text(*line.split()[1:]) for line in quick_narration.splitlines() if line.startswith("   zsl ")]
     assert last.count("Ж") > 30
     zsl.text("delete", "glyphs", "--yes")
 

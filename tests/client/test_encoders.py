@@ -1,4 +1,4 @@
-"""With the real default models."""
+"""The text and image encoders, with the real default models."""
 
 import numpy as np
 import pytest

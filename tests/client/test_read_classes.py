@@ -65,7 +65,7 @@ def test_npz(tmp_path, names):
 
 
 @pytest.mark.parametrize("shape", [(3,), (1, 3), (3, 1)])
-def test_one_class_may_be_a_vector_lying_either_way(tmp_path, shape):
+def test_one_class_may_be_a_row_or_a_column(tmp_path, shape):
     np.savez(tmp_path / "c.npz", class_names="owl", prototypes=np.reshape([1, 2, 3], shape))
     assert read(tmp_path / "c.npz") == {"owl": [1, 2, 3]}
 

@@ -26,6 +26,8 @@ def read(folder, content):
         "label\tid\rЖ, wood\t007\r\t8",
         ' Id , Label \n 007 , "Ж, wood" \n\n8\n',
         "sep=;\nMy labels, March\n\nid;label;\n'007;\u00a0Ж, wood;\nid;label;\n007;Ж, wood;\n8; ;\n",
+        "id;label\n007;Ж, wood\n" + "\n" * 20 + "id,label\n",  # headings count only in the first 20 rows
+        'id,label,note\n007,"Ж, wood",a;id;label\n8,,\n',
         'id,label,note\n007,"Ж, wood","two\nlines"\n8,,unsure\n',
     ],
 )
@@ -83,5 +85,5 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back(tmp_path):
 
 
 @given(st.text("'=a0 ", max_size=5) | st.text())
-def test_any_text_survives_its_guard(text):
+def test_any_text_survives_escaping(text):
     assert unescaped(escaped(text)) == text

@@ -60,7 +60,7 @@ def test_other_forms_read_the_same(tmp_path, form):
 
 
 @pytest.mark.parametrize("fault", REFUSED)
-def test_a_fault_is_named_with_its_file_and_cure(tmp_path, fault):
+def test_a_fault_is_named_with_its_file_and_advice(tmp_path, fault):
     changes, *message = REFUSED[fault]
     with refused("p.npz: ", *message):
         read_pack(write_pack(tmp_path / "p.npz", W, **changes))

@@ -15,7 +15,7 @@ from zslclient.files.readers.classes import read_class_file
 from zslclient.files.readers.samples import read_samples
 from zslclient.files.tables.layout import Layout, folded
 
-W = make_world(classes=4, rows_a_class=5, feature_width=3, prototype_width=2)
+WORLD = make_world(classes=4, rows_a_class=5, feature_width=3, prototype_width=2)
 CLASSES = "name,wings,size\nSnowy Owl,1,0.5\n007,0,0.25\nNA,1,2.5\nСова,0.5,1\n"
 SAMPLES = "id,label,x,y\na,Snowy Owl,0.5,1\nb,007,1.5,2\nc,NA,2.5,-3\nd,,3.5,4\ne,Сова,4.5,5\n"
 
@@ -53,7 +53,7 @@ def with_headings(text, change):
 
 
 # In an order in which any of them can be combined.
-HABITS = {
+SAVING_STYLES = {
     "other case in headings": lambda text: with_headings(text, str.title),
     "pandas' index": with_index,
     "stray spaces": lambda text: text.replace(",", " , "),
@@ -69,18 +69,18 @@ HABITS = {
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_every_format(tmp_path, suffix):
-    classes = write_table(tmp_path / f"c{suffix}", class_rows(W))
-    dataset = assembled(classes, write_table(tmp_path / f"s{suffix}", sample_rows(W)))
-    assert_holds(dataset, W, tolerance=1e-7)
+    classes = write_table(tmp_path / f"c{suffix}", class_rows(WORLD))
+    dataset = assembled(classes, write_table(tmp_path / f"s{suffix}", sample_rows(WORLD)))
+    assert_holds(dataset, WORLD, tolerance=1e-7)
     assert (dataset.feature_names, dataset.attribute_names) == (["f0", "f1", "f2"], ["a0", "a1"])
 
 
 @settings(max_examples=150)
-@given(st.sets(st.sampled_from(list(HABITS))))
-def test_habits_of_saving_change_nothing(read, habits):
+@given(st.sets(st.sampled_from(list(SAVING_STYLES))))
+def test_styles_of_saving_change_nothing(read, styles):
     texts = CLASSES, SAMPLES
-    for name, habit in HABITS.items():
-        texts = [habit(text) if name in habits else text for text in texts]
+    for name, style in SAVING_STYLES.items():
+        texts = [style(text) if name in styles else text for text in texts]
     assert_is_the_example(read(*texts))
 
 
@@ -98,7 +98,7 @@ def test_habits_of_saving_change_nothing(read, habits):
         lambda text: text.replace("\nNA,", f"\n{text.splitlines()[0]}\nNA,"),
     ],
 )
-def test_other_habits(read, change):
+def test_other_styles_of_saving(read, change):
     assert_is_the_example(read(change(CLASSES), change(SAMPLES)))
 
 
@@ -207,7 +207,7 @@ def test_no_column_is_taken_or_left_in_silence(read, folder):
         read_class_file(folder / "c.csv", Layout(), (), None)
 
 
-def test_what_only_looks_like_another_habit(read, tmp_path):
+def test_what_only_looks_like_another_style(read, tmp_path):
     assert read(samples="id,label,x\n1,NA,5,\n2,NA,6,").features.tolist() == [[5], [6]]
     with refused("'1.10', which is not a class"):
         read("name,a\n1.1,1", "label,x\n1.10,1")
@@ -241,8 +241,10 @@ def test_features_in_one_column_of_lists(tmp_path, suffix):
 
 
 def test_a_workbook_may_hold_both_tables(tmp_path):
-    book = write_workbook(tmp_path / "b.xlsx", Samples=[["A title"], [], *sample_rows(W)], Classes=class_rows(W))
-    assert_holds(assembled(book, book), W, tolerance=1e-7)
+    book = write_workbook(
+        tmp_path / "b.xlsx", Samples=[["A title"], [], *sample_rows(WORLD)], Classes=class_rows(WORLD)
+    )
+    assert_holds(assembled(book, book), WORLD, tolerance=1e-7)
     book = write_workbook(tmp_path / "b.xlsx", one=[["name", "a"], [7, 1]], two=[["name", "a"], [8, 1]])
     with refused("['one', 'two']", "--sheet"):
         read_class_file(book, Layout(), (), False)
@@ -252,23 +254,23 @@ def test_a_workbook_may_hold_both_tables(tmp_path):
 @pytest.mark.parametrize("features", ["f.npy", "f.mat"])
 @pytest.mark.parametrize("labels", ["l.txt", "l.csv", "l.npy", "l.mat"])
 def test_an_array_with_a_file_of_labels(tmp_path, features, labels):
-    names, classes = W.names(slice(None)), write_table(tmp_path / "c.csv", class_rows(W))
+    names, classes = WORLD.names(slice(None)), write_table(tmp_path / "c.csv", class_rows(WORLD))
     (tmp_path / "l.txt").write_text("\r\n".join([*names, ""]))
     write_table(tmp_path / "l.csv", [["label"], *zip(names)])
-    for stem, key, array in (("f", "features", W.features), ("l", "labels", np.array(names))):
+    for stem, key, array in (("f", "features", WORLD.features), ("l", "labels", np.array(names))):
         np.save(tmp_path / stem, array)
         scipy.io.savemat(tmp_path / f"{stem}.mat", {key: array})
     dataset = assembled(classes, tmp_path / labels, tmp_path / features)
-    assert (dataset.features.tolist(), dataset.labels.tolist()) == (W.features.tolist(), W.labels.tolist())
-    np.save(tmp_path / "f.npy", W.features.T)
+    assert (dataset.features.tolist(), dataset.labels.tolist()) == (WORLD.features.tolist(), WORLD.labels.tolist())
+    np.save(tmp_path / "f.npy", WORLD.features.T)
     with refused("f.npy", "(3, 20)", "transpose"):
         assembled(classes, tmp_path / labels, tmp_path / "f.npy")
 
 
 def test_an_empty_label_keeps_its_place_beside_an_array(tmp_path):
-    np.save(tmp_path / "f.npy", W.features[:3])
+    np.save(tmp_path / "f.npy", WORLD.features[:3])
     labels = write_table(tmp_path / "l.csv", [["label"], ["class 02"], [""], ["class 01"]])
-    dataset = assembled(write_table(tmp_path / "c.csv", class_rows(W)), labels, tmp_path / "f.npy")
+    dataset = assembled(write_table(tmp_path / "c.csv", class_rows(WORLD)), labels, tmp_path / "f.npy")
     assert dataset.labels.tolist() == [2, -1, 1]
 
 
@@ -298,7 +300,7 @@ def test_any_texts_survive(folder, delimiter, middles):
 @settings(max_examples=200)
 @given(st.sampled_from(SUFFIXES), st.integers(0, 2**32), st.binary(max_size=3), st.integers(0, 9))
 def test_a_damaged_table_is_read_or_gets_one_line(folder, suffix, seed, inserted, dropped):
-    path = write_table(folder / f"d{suffix}", sample_rows(W))
+    path = write_table(folder / f"d{suffix}", sample_rows(WORLD))
     content = path.read_bytes()
     at = np.random.default_rng(seed).integers(len(content))
     path.write_bytes(content[:at] + inserted + content[at + dropped :])

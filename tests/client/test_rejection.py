@@ -1,4 +1,4 @@
-"""The caller's say in an answer: "none of these", and the balance between seen and unseen classes."""
+"""The options that shape an answer: "none of these", and the balance between seen and unseen classes."""
 
 import numpy as np
 import onnxruntime

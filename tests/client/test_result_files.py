@@ -61,7 +61,7 @@ def test_the_input_is_never_overwritten(zsl, trained, world, tmp_path):
 
 
 @pytest.mark.parametrize("form", READERS)
-def test_only_a_spreadsheet_needs_names_guarded(form):
+def test_only_a_spreadsheet_needs_names_escaped(form):
     names = ["=1+1", "@a", "007", "MAR1", "a;=1", "17", "028.Brown_Creeper", "Сова"]
     file = io.BytesIO()
     result = Classification(labels=np.array([names]).T, probabilities=np.ones((8, 1)), version=1, rejected=np.zeros(8))

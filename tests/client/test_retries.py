@@ -1,4 +1,4 @@
-"""Deadlines and retries, through a relay that loses what it is told to."""
+"""Deadlines and retries, through a relay that drops chosen replies."""
 
 import asyncio
 import socket
@@ -14,7 +14,7 @@ from zslclient import AsyncClient, Client, ZslError
 
 
 class Relay:
-    """Once `cuts(data)` holds for something that the server sends, that is lost, and its connection ends."""
+    """Once `cuts(data)` is true of something that the server sends, that data is dropped and its connection ends."""
 
     def __init__(self, address):
         host, port = address.split(":")

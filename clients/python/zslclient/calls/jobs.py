@@ -119,17 +119,8 @@ class JobCalls(VersionCalls):
         on_update: OnUpdate | None = None,
     ) -> Version:
         """Submit a job as `submit_job` does, wait for it as `wait_for_job` does, and return its version."""
-        job = self.submit_job(
-            name,
-            method,
-            preset=preset,
-            settings=settings,
-            seed=seed,
-            pool=pool,
-            from_version=from_version,
-            unpromoted=unpromoted,
-            needs_gpu=needs_gpu,
-        )
+        recipe: dict[str, Any] = {"preset": preset, "settings": settings, "seed": seed, "from_version": from_version}
+        job = self.submit_job(name, method, **recipe, pool=pool, unpromoted=unpromoted, needs_gpu=needs_gpu)
         return self.wait_for_job(name, job.id, on_update=on_update)
 
     def _version_of(self, job: Job) -> Version:

@@ -48,18 +48,13 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
 )
 @click.option("--seed", type=int, default=0, help="Use this seed. The same seed and data give the same result.")
 @click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_parse_settings,
-    help="Change a setting. It may be repeated.",
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_parse_settings, help="Change this setting."
 )
 @click.option("--unpromoted", is_flag=True, help="Leave the live version as it is.")
 @click.option("--gpu", "needs_gpu", is_flag=True, help="Wait for a worker with a GPU.")
 @click.option("--detach", is_flag=True, help="Queue the job and return at once.")
 def train(client: Client, name: str, method: str, detach: bool, **recipe: Any) -> Output:
-    """Train a new version, wait for it, and make it live."""
+    """Train a new version, wait for it, and make it live. Repeat --set to change several settings."""
     job = client.submit_job(name, method, **recipe)
     if detach:
         return Output(job, [f"Job {job.id} is queued. Follow it with: {command_line('watch', name, job.id)}"])

@@ -22,19 +22,10 @@ from zslclient.terminal import display
 @command("versions")
 def versions(client: Client, name: str) -> Output:
     """List a classifier's versions, newest first, with the cause of each."""
-    found = client.list_versions(name)
-    rows = [
-        (
-            entry.number,
-            entry.live,
-            entry.recipe.method,
-            entry.class_count,
-            *display.figures(entry.metrics),
-            entry.create_time,
-            entry.cause,
-        )
-        for entry in found
-    ]
+    found, rows = client.list_versions(name), []
+    for entry in found:
+        identity = entry.number, entry.live, entry.recipe.method, entry.class_count
+        rows.append((*identity, *display.figures(entry.metrics), entry.create_time, entry.cause))
     header = "version", "live", "method", "classes", *display.FIGURES, "made", "cause"
     return Output(found, display.table(header, rows))
 

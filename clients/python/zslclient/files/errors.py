@@ -10,11 +10,13 @@ _PLAIN = "save plain numbers or text, as astype(float) and astype(str) make them
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, encoding_advice: str = "save it as UTF-8") -> Iterator[None]:
     try:
         yield
     except ZslError as error:
         raise ZslError(f"{path}: {error}") from None
+    except UnicodeDecodeError:
+        raise ZslError(f"{path}: this is not UTF-8 text; {encoding_advice}") from None
     except OSError as error:
         raise ZslError(f"{path}: {error.strerror or error}; check the path") from None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from zslclient.errors import ZslError
 from zslclient.files.errors import reading
-from zslclient.files.formats.delimited import NOT_UTF_8, read_delimited
+from zslclient.files.formats.delimited import ENCODING_ADVICE, read_delimited
 from zslclient.files.formats.json_lines import read_json_lines
 from zslclient.files.formats.parquet import read_parquet
 from zslclient.files.formats.spreadsheet import sheet_rows
@@ -30,7 +30,7 @@ def has_typed_cells(path: Path) -> bool:
 
 @contextmanager
 def open_table(path: Path, layout: Layout, sheet_name: str) -> Iterator[Table]:
-    with reading(path), open_grid(path, layout, sheet_name) as grid:
+    with reading(path, ENCODING_ADVICE), open_grid(path, layout, sheet_name) as grid:
         yield Table(grid, layout)
 
 
@@ -44,12 +44,9 @@ def open_grid(path: Path, layout: Layout, sheet_name: str) -> Iterator[Grid]:
     elif suffix in _SPREADSHEET:
         yield split_off_header(sheet_rows(path, layout.sheet, sheet_name), layout)
     elif suffix in (*_DELIMITED, *_JSON_LINES, "") or path.is_fifo():
-        try:
-            with path.open(encoding="utf-8-sig", newline="") as file:
-                lines = chain([first := file.readline()], file)
-                is_json = suffix in _JSON_LINES or (not suffix and first.startswith("{"))  # a pipe has no suffix
-                yield read_json_lines(lines) if is_json else read_delimited(lines, layout)
-        except UnicodeDecodeError:
-            raise ZslError(NOT_UTF_8) from None
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = chain([first := file.readline()], file)
+            is_json = suffix in _JSON_LINES or (not suffix and first.startswith("{"))  # a pipe has no suffix
+            yield read_json_lines(lines) if is_json else read_delimited(lines, layout)
     else:
         raise ZslError("this is not a kind of table that can be read; give .csv, .tsv, .xlsx, .parquet or .jsonl")

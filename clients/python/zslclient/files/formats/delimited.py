@@ -10,7 +10,7 @@ from zslclient.files.tables.cells import Grid, Row, is_blank
 from zslclient.files.tables.headers import FIRST_ROWS, heading_count, split_off_header
 from zslclient.files.tables.layout import Layout
 
-NOT_UTF_8 = 'this is not UTF-8 text; save it as "CSV UTF-8", or as .xlsx'
+ENCODING_ADVICE = 'save it as "CSV UTF-8", or as .xlsx'
 _DELIMITERS = "\t;|,"  # the comma is last, since it also occurs in numbers and in prose
 _SCANNED_LINES = 400
 

@@ -66,8 +66,6 @@ def _from_json(path: Path) -> dict[str, np.ndarray]:
         pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple, parse_int=float)
     except json.JSONDecodeError as error:
         raise ZslError(_syntax_fault(error)) from None
-    except UnicodeDecodeError:
-        raise ZslError("this is not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
         raise ZslError(f"this is nested too deeply; {_JSON_FORM}") from None
     if not isinstance(pairs, tuple):
@@ -76,10 +74,8 @@ def _from_json(path: Path) -> dict[str, np.ndarray]:
     vectors = [_vector(name, values) for name, (_, values) in zip(names, pairs, strict=True)]
     for name, vector in zip(names, vectors, strict=True):
         if len(vector) != len(vectors[0]):
-            raise ZslError(
-                f"class {name!r} has {len(vector)} values, but {names[0]!r} has {len(vectors[0])}; "
-                "give all prototypes the same length"
-            )
+            advice = "give all prototypes the same length"
+            raise ZslError(f"class {name!r} has {len(vector)} values, but {names[0]!r} has {len(vectors[0])}; {advice}")
     check_prototypes(names, np.stack(vectors))
     return dict(zip(names, vectors, strict=True))
 

@@ -50,10 +50,8 @@ def checked_matrix(values: np.ndarray, key: str, count: int, item: str, matlab: 
             row, column = np.argwhere(~usable)[0] + (start, 0)
             value = matrix[row, column]
             place = f"row {column + 1}, column {row + 1}" if matlab else f"row {row}, column {column}"
-            raise ZslError(
-                f"{key} {place} is {'NaN' if np.isnan(value) else value}; "
-                f"replace it with a finite number within ±{LARGEST_VALUE:g}"
-            )
+            advice = f"replace it with a finite number within ±{LARGEST_VALUE:g}"
+            raise ZslError(f"{key} {place} is {'NaN' if np.isnan(value) else value}; {advice}")
     return matrix
 
 
@@ -68,10 +66,8 @@ def checked_indexes(values: np.ndarray, key: str, count: int, first: int = 0) ->
     wrong = (indexes != np.floor(indexes)) | (indexes < first) | (indexes >= count + first)
     if wrong.any():
         entry = int(wrong.argmax())
-        raise ZslError(
-            f"{key} entry {entry + first} is {indexes[entry]:.15g}; "
-            f"give whole numbers from {first} to {count + first - 1}, since this format counts from {first}"
-        )
+        advice = f"give whole numbers from {first} to {count + first - 1}, since this format counts from {first}"
+        raise ZslError(f"{key} entry {entry + first} is {indexes[entry]:.15g}; {advice}")
     return indexes.astype(np.int64) - first
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from zslclient.errors import ZslError
 from zslclient.files.errors import reading
 from zslclient.files.formats import has_typed_cells, open_grid
-from zslclient.files.formats.delimited import NOT_UTF_8, delimited_rows, find_delimiter
+from zslclient.files.formats.delimited import ENCODING_ADVICE, delimited_rows, find_delimiter
 from zslclient.files.tables.cells import Grid, text_of
 from zslclient.files.tables.escaping import unescaped
 from zslclient.files.tables.layout import Layout
@@ -28,7 +28,7 @@ class LabelRow:
 
 def read_labels(path: Path, sheet: str | None = None) -> tuple[list[LabelRow], int]:
     """Return the first labelled row for each id, and the number of rows left blank."""
-    with reading(path):
+    with reading(path, ENCODING_ADVICE):
         answers: dict[str, LabelRow] = {}
         blank = 0
         for row in _label_rows(path, sheet):
@@ -67,20 +67,15 @@ def _under_headings(grid: Grid) -> Iterator[LabelRow]:
         if delimiter and any(delimiter in cell.partition("\n")[2] for cell in cells):
             raise ZslError(f"row {number} has a cell that runs into the next rows; close its double quote")
         if any(cells[len(header) :]):
-            raise ZslError(
-                f"row {number} has more cells than there are headings; "
-                f"put double quotes round a name that holds {delimiter!r}, or add a heading"
-            )
+            advice = f"put double quotes round a name that holds {delimiter!r}, or add a heading"
+            raise ZslError(f"row {number} has more cells than there are headings; {advice}")
         if any(cells) and _headings(cells) != header:
             yield LabelRow(number, *(unescaped(cells[column]) if column < len(cells) else "" for column in columns))
 
 
 def _lenient_csv(path: Path) -> Grid:
     """Unlike a table of samples, this may have any suffix, and spaces after a closing quote."""
-    try:
-        lines = io.StringIO(path.read_text("utf-8-sig")).readlines()
-    except UnicodeDecodeError:
-        raise ZslError(NOT_UTF_8) from None
+    lines = io.StringIO(path.read_text("utf-8-sig")).readlines()
     delimiter = find_delimiter(lines, set(HEADINGS), _DELIMITERS, _LAST_HEADER_ROW)
     rows = delimited_rows(lines, delimiter, strict=False)
     headers = (_headings(row.cells) for row in islice(rows, _LAST_HEADER_ROW))

@@ -95,10 +95,7 @@ def read_labelled_features(features: Path, labels: Path | None, layout: Layout) 
 
 def _label_lines(path: Path, rows: np.ndarray) -> SampleFile:
     with reading(path):
-        try:
-            labels = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
-        except UnicodeDecodeError:
-            raise ZslError("this is not UTF-8 text; save it as UTF-8") from None
+        labels = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
         while len(labels) > len(rows) and not labels[-1]:
             labels.pop()
         start = len(labels) == len(rows) + 1 and labels[0].lower() in USUAL_HEADINGS["label"]
