@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.client.command import ENDLESS_GAN, error_line, outcome, set_flags
+from tests.server.data import QUICK_GAUSSIAN
 from tests.worlds import SMALL_GAN
 
 
@@ -18,7 +19,8 @@ def test_train_records_every_option(zsl, imported):
 
 
 def test_train_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_pipe(zsl, client, imported):
-    status, output, screen = zsl.on_terminal("train", imported, "--method=gaussian", "--pool=test-unseen")
+    flags = "--method=gaussian", "--pool=test-unseen", *set_flags(QUICK_GAUSSIAN)
+    status, output, screen = zsl.on_terminal("train", imported, *flags)
     version = client.get_version(imported)
     assert (status, version.recipe.pool) == (0, "test-unseen")
     assert output.startswith("Version 1 is live: gaussian (quick, seed 0), 32 classes, 8 of them unseen.\nT1 ")
@@ -30,7 +32,7 @@ def test_train_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_pipe(zsl, clien
 def test_harst_takes_priors_and_shows_each_rounds_ranking(zsl, imported):
     priors = {entry["class"]: 2 for entry in zsl.json("hardness", imported)}
     flags = set_flags({"harst.rounds": 2, "harst.selection": "pncf", "harst.priors": json.dumps(priors)})
-    version = zsl.json("train", imported, "--method=gaussian+harst", "--pool=test", *flags)
+    version = zsl.json("train", imported, "--method=gaussian+harst", "--pool=test", *set_flags(QUICK_GAUSSIAN), *flags)
     assert version["recipe"]["settings"]["harst.priors"] == priors
     assert [entry["metric"] for entry in zsl.json("hardness", imported, "--round=2")] == ["pncf"] * 8
     assert "give one from 1 to 2" in zsl.failure("hardness", imported, "--round=3")

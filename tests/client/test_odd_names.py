@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.client.command import EXECUTABLE
+from tests.client.command import EXECUTABLE, set_flags
+from tests.server.data import QUICK_GAUSSIAN
 from tests.worlds import make_world
 from zslclient import import_dataset
 
@@ -18,7 +19,7 @@ NAMES = ["007", "1e3", "NA", "null", "[bold]x[/]", ":owl:", "=1+1", "duck, wood"
 def odd_pack(client, tmp_path_factory):
     pack = make_world(classes=len(NAMES)).save(tmp_path_factory.mktemp("odd") / "p.npz", class_names=NAMES)
     import_dataset(client, CLASSIFIER, pack)
-    client.train(CLASSIFIER, "gaussian")
+    client.train(CLASSIFIER, "gaussian", settings=QUICK_GAUSSIAN)
     return pack
 
 
@@ -52,6 +53,7 @@ def test_in_a_suggested_command_which_also_keeps_the_server(zsl, client, address
     name = "--it's $(echo ran); *"
     import_dataset(client, name, pack)
     zsl.environment |= {"ZSL_SERVER": "unix:none", "PATH": str(Path(EXECUTABLE).parent)}
-    suggestion = zsl.text("--server", address, "train", "--method=gaussian", "--detach", "--", name).split("with: ")[1]
+    flags = "--method=gaussian", *set_flags(QUICK_GAUSSIAN), "--detach"
+    suggestion = zsl.text("--server", address, "train", *flags, "--", name).split("with: ")[1]
     output = subprocess.check_output(suggestion, shell=True, cwd=tmp_path, env=zsl.environment, text=True)
     assert output.startswith("Version 1 is live")
