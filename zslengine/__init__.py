@@ -14,7 +14,7 @@ from zslengine.evaluation.hardness import RankedClass, Ranking, rank_by_similari
 from zslengine.evaluation.metrics import ClassAccuracy, Metrics, evaluate
 from zslengine.methods.task import Candidate
 from zslengine.model.archive import load_model, save_model
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 from zslengine.monitor import Monitor, Progress
 from zslengine.training import TrainingResult, train
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zslapi.limits import LARGEST_VALUE as LARGEST_VALUE
+from zslapi.limits import LARGEST_VALUE
 from zslapi.names import LONGEST_NAME, name_fault, nearest_name
 from zslengine.arrays import Floats, Indexes
 from zslengine.errors import InvalidInputError, UnknownClassError

@@ -13,7 +13,7 @@ from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.methods.catalogue import AUTO
 from zslengine.methods.presets import QUICK
 from zslengine.model.classes import Scope
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 from zslengine.training import train
 
 Prototypes = Mapping[Any, ArrayLike]

@@ -21,7 +21,7 @@ from zslengine.methods.presets import QUICK
 from zslengine.methods.scarce import train_around_scarce
 from zslengine.methods.settings import AutoSettings
 from zslengine.methods.task import Candidate, Fit, Task, Trainer
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
 

@@ -17,7 +17,6 @@ from zslapi import limits
 from zslapi.names import LONGEST_NAME
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, versions_pb2
 from zslclient.cli.main import zsl
-from zslengine import checks
 from zslserver.cli import main as zsl_server
 
 
@@ -78,7 +77,7 @@ def test_every_limit_is_documented():
     counts = [value for name, value in vars(limits).items() if name.startswith(("MOST_", "WIDEST_"))]
     stated = [f"{limits.MESSAGE_BYTES >> 20} MiB", *(f"{count:,}" for count in [*counts, LONGEST_NAME])]
     assert [limit for limit in stated if f"| {limit} " not in reference_page("limits")] == []
-    assert limits.LARGEST_VALUE == checks.LARGEST_VALUE == 1e15
+    assert limits.LARGEST_VALUE == 1e15
 
 
 @pytest.mark.parametrize(("package", "page"), [(zslclient, "sdk"), (zslengine, "library")])

@@ -23,8 +23,9 @@ from zslengine.methods.boosts.harst_selection import Selection
 from zslengine.methods.settings import HarstSettings
 from zslengine.methods.task import Fit, PseudoLabels, Task
 from zslengine.model.classes import Classes
-from zslengine.model.core import Calibration, Core, Model
+from zslengine.model.core import Calibration, Core
 from zslengine.model.layers import Dense
+from zslengine.model.model import Model
 from zslengine.monitor import Checkpoints
 
 # A model that gives a row the class of its largest column. "s" is seen; "a" to "d" get 6, 4, 2 and 0 of the pool.

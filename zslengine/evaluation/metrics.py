@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from zslengine.arrays import Floats, Indexes, Mask, blocks, class_balanced_weights
 from zslengine.checks import checked_labels, checked_matrix
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 
 
 @dataclass(frozen=True)

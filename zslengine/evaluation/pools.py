@@ -11,8 +11,8 @@ import numpy as np
 from zslengine.arrays import Floats, Indexes, Mask, blocks, log_sum_exp, softmax, top_columns
 from zslengine.evaluation.hardness import MOST_CONFUSERS, Ranking, rank
 from zslengine.model.classes import linear_scores
-from zslengine.model.core import Model
 from zslengine.model.layers import forward_in_blocks
+from zslengine.model.model import Model
 from zslengine.model.records.mahalanobis import discriminant_head
 
 _K_MEANS_ROUNDS = 10

@@ -6,7 +6,7 @@ import numpy as np
 
 from zslengine.arrays import Floats
 from zslengine.evaluation.pools import PoolPredictions
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 
 _LIKELIEST_CLASSES = 8
 _SEEN_WORTH = 0.02  # a seen class learns little from one more row, and only at the next training

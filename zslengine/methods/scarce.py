@@ -9,7 +9,7 @@ from zslengine.arrays import Mask
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import FEWEST_CLASSES
 from zslengine.methods.task import Fit, Task, Trainer
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
 _ENOUGH_ROWS = 25

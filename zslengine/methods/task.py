@@ -8,7 +8,7 @@ from zslengine.arrays import Arrays, Floats, Indexes
 from zslengine.data import TrainingData
 from zslengine.evaluation.hardness import Ranking
 from zslengine.evaluation.metrics import Metrics
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
 Chosen = Mapping[str, float | str]

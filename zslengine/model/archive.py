@@ -16,8 +16,9 @@ import numpy as np
 from zslengine.arrays import Arrays
 from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Classes
-from zslengine.model.core import Calibration, Core, Model
+from zslengine.model.core import Calibration, Core
 from zslengine.model.layers import Concat, Dense, LeakyRelu, Rescale, Residual, Sample, Sigmoid, SignedRoot, UnitLength
+from zslengine.model.model import Model
 from zslengine.model.records.blend import BlendBuilder, MeanPredictor, Precision
 from zslengine.model.records.discriminant import DiscriminantBuilder
 from zslengine.model.records.regression import MeanRegression, RegressionBuilder

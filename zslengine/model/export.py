@@ -12,8 +12,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from zslengine.arrays import SMALLEST_NORM, Arrays, Mask
 from zslengine.model.classes import Scope
-from zslengine.model.core import GZSL_HEAD, Model
+from zslengine.model.core import GZSL_HEAD
 from zslengine.model.layers import Concat, Dense, LeakyRelu, Rescale, SignedRoot, TrunkLayer, UnitLength
+from zslengine.model.model import Model
 
 # Any ONNX Runtime since 1.13 reads these versions.
 _OPSET = 17

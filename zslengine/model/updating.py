@@ -8,17 +8,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from zslengine.arrays import Floats, Mask
 from zslengine.errors import NotPossibleError
 from zslengine.model.classes import Classes
+from zslengine.model.core import Core
 from zslengine.model.layers import forward
-
-if TYPE_CHECKING:
-    from zslengine.model.core import Core
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +67,7 @@ def record_source(name: str, prototype: Floats, trained: KnownClass | None, has_
 
 
 def updated_records(
-    core: "Core",
+    core: Core,
     classes: Classes,
     unchanged: Mask,
     sources: Sequence[RecordSource],
@@ -103,7 +101,7 @@ def updated_records(
     return [records[index] for index in range(len(sources))]
 
 
-def record_with_examples(core: "Core", known: Classes, record: Floats, prototype: Floats, rows: Floats) -> Floats:
+def record_with_examples(core: Core, known: Classes, record: Floats, prototype: Floats, rows: Floats) -> Floats:
     """Move an unseen class's record towards its examples. The more there are, the further it moves."""
     share = len(rows) / (len(rows) + core.prior_count)
     record = core.record_builder.move_record(record, prototype, forward(core.trunk, rows), share, known)

@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from zslengine.model.core import Model
 from zslengine.model.export import to_onnx
+from zslengine.model.model import Model
 from zslserver import processes
 from zslserver.errors import RefusalError
 from zslserver.serving.runtime import ClassifyOptions

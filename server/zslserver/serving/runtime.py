@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zslapi.limits import MOST_RESULTS_A_MESSAGE
+from zslapi.limits import LARGEST_VALUE, MOST_RESULTS_A_MESSAGE
 from zslengine.arrays import Floats, Indexes, Mask, blocks, top_columns
-from zslengine.checks import LARGEST_VALUE, checked_matrix
+from zslengine.checks import checked_matrix
 from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Scope
 from zslengine.model.export import served_graph

@@ -13,7 +13,7 @@ from tests.server.data import ROWS, WORLD
 from zslapi.v1.classifiers_pb2 import SPLIT_TEST, SPLIT_TRAIN, SPLIT_UNLABELED
 from zslengine import TrainingData, train
 from zslengine.model.classes import Classes
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 from zslengine.model.updating import record_with_examples
 from zslserver.store.sweeper import sweep
 

@@ -10,6 +10,7 @@ from tests.server.data import ROWS, WORLD
 from tests.server.harness import refused
 from tests.worlds import SMALL_GAN
 from zslapi.v1 import jobs_pb2 as pb
+from zslengine import Progress
 from zslengine.data import TrainingData
 from zslengine.errors import TrainingCancelledError
 from zslengine.methods.presets import PRESETS
@@ -46,7 +47,10 @@ def test_a_long_history_comes_in_several_messages(server):
     job = server.client.submit_job(name)
     with server.database.write() as session:
         attempt = jobs.begin_attempt(session, job.id, worker_id="", cause="")
-        session.add_all(JobEvent(job_id=attempt.job_id, progress={"step": step}) for step in range(2500))
+        session.add_all(
+            JobEvent(job_id=attempt.job_id, progress=vars(Progress("a stage", step, 2500, 0, {})))
+            for step in range(2500)
+        )
     server.client.cancel_job(name, job.id)
     messages = [steps for _, steps in server.client.watch_job(name, job.id)]
     assert len(messages) > 1

@@ -12,7 +12,7 @@ from zslengine.evaluation.calibration import FoldScores, best_score_offset, best
 from zslengine.methods.closed_form.form import ClosedForm
 from zslengine.methods.closed_form.search import MeasuredFold
 from zslengine.methods.covariance import ClassStatistics
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 from zslengine.model.records.blend import BlendBuilder, Precision
 from zslengine.model.records.discriminant import DiscriminantBuilder
 

@@ -17,8 +17,8 @@ from zslengine.methods.catalogue import resolve
 from zslengine.methods.closed_form.form import ClosedForm
 from zslengine.methods.closed_form.search import MeasuredFold, climb, grid, held_out_t1
 from zslengine.methods.task import Candidate, Task
-from zslengine.model.core import Model
 from zslengine.model.layers import SignedRoot, TrunkLayer, UnitLength, forward_in_blocks
+from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
 _FEATURES: dict[str, tuple[TrunkLayer, ...]] = {

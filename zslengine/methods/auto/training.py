@@ -17,8 +17,9 @@ from zslengine.methods.covariance import measure_classes
 from zslengine.methods.settings import AutoSettings, GaussianSettings
 from zslengine.methods.task import Candidate, Fit, Task
 from zslengine.model.classes import Classes
-from zslengine.model.core import GZSL_HEAD, Core, Model
+from zslengine.model.core import GZSL_HEAD, Core
 from zslengine.model.layers import Concat, TrunkLayer, centring, forward_in_blocks
+from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
 _MOST_POOL_ROWS = 50_000

@@ -22,8 +22,9 @@ from zslengine.methods.covariance import ClassStatistics, measure_classes
 from zslengine.methods.settings import GaussianSettings
 from zslengine.methods.task import Fit, PseudoLabels, Task
 from zslengine.model.classes import Classes, linear_scores
-from zslengine.model.core import GZSL_HEAD, Calibration, Core, Model
+from zslengine.model.core import GZSL_HEAD, Calibration, Core
 from zslengine.model.layers import UnitLength, centring
+from zslengine.model.model import Model
 from zslengine.model.records.regression import RegressionBuilder
 from zslengine.monitor import Monitor
 

@@ -18,7 +18,7 @@ from zslengine.methods.boosts.harst_gate import fit_gate
 from zslengine.methods.boosts.harst_selection import Selection
 from zslengine.methods.settings import HarstSettings
 from zslengine.methods.task import Chosen, Fit, PseudoLabels, Task, Trainer
-from zslengine.model.core import Model
+from zslengine.model.model import Model
 from zslengine.model.rejection import Rejector
 from zslengine.monitor import Monitor
 

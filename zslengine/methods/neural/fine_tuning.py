@@ -10,7 +10,8 @@ from zslengine.arrays import Floats
 from zslengine.errors import InvalidInputError
 from zslengine.methods.neural.learner import Network
 from zslengine.methods.neural.setup import Space
-from zslengine.model.core import Model, RecordBuilder
+from zslengine.model.core import RecordBuilder
+from zslengine.model.model import Model
 from zslengine.model.records.synthesis import Synthesiser
 
 _MISMATCH = "the model to start from has another kind of network; use the base, preset and widths that trained it"

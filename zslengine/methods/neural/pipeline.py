@@ -15,7 +15,8 @@ from zslengine.methods.neural.setup import Setup, fit_space, prepare
 from zslengine.methods.settings import NetworkSettings
 from zslengine.methods.task import Fit, Task
 from zslengine.model.classes import Classes
-from zslengine.model.core import GZSL_HEAD, Calibration, Core, Model
+from zslengine.model.core import GZSL_HEAD, Calibration, Core
+from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
 Build = Callable[[Any, Setup], Learner]  # a learner's class, which takes its settings and a setup
