@@ -32,7 +32,7 @@ class Classifier:
 
 @dataclass(frozen=True, kw_only=True)
 class Class:
-    """One class. It is seen if it has training samples, and otherwise unseen."""
+    """One class. It is seen if the model trained on its samples or, before any training, if it has some to train on."""
 
     id: int
     name: str
@@ -65,7 +65,7 @@ class ClassUpdate:
     """The result of changing classes."""
 
     version: int  # 0 if nothing is trained yet
-    outlooks: list[ClassOutlook]  # of the unseen classes that got a prototype
+    outlooks: list[ClassOutlook]  # one for each unseen class that got a prototype
     notes: list[str]  # what waits for the next training
 
 
@@ -84,7 +84,7 @@ class SampleUpdate:
     """The result of labelling, unlabelling or deleting samples."""
 
     version: int
-    updated_classes: list[str]  # the unseen classes whose examples changed
+    updated_classes: list[str]  # the unseen and scarce classes whose examples changed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -204,7 +204,7 @@ class Candidate:
 
 @dataclass(frozen=True, kw_only=True)
 class Version:
-    """A trained model with one revision of the classes."""
+    """A trained model with one state of the classes."""
 
     number: int
     live: bool
@@ -241,7 +241,7 @@ class Comparison:
     removed_classes: list[str]
     renamed_classes: dict[str, str]  # from the old name to the new
     changed_prototypes: list[str]
-    changed_settings: dict[str, tuple[Any, Any]]  # the old and the new value, by name
+    changed_settings: dict[str, tuple[Any, Any]]  # the old and new value of each setting, or field of the recipe
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,7 +40,7 @@ class ClassCalls(Calls):
     def replace_prototypes(
         self, name: str, prototypes: Mapping[str, ArrayLike], *, request_id: str = ""
     ) -> ClassUpdate:
-        """Replace classes' prototypes. An unseen class changes at once, and a seen one at the next training."""
+        """Replace classes' prototypes. An unseen or scarce class changes at once, others at the next training."""
         changes = [ClassChange(label, prototype=prototypes[label]) for label in to_wire.class_names(prototypes)]
         return self.change_classes(name, changes, request_id=request_id)
 
@@ -59,6 +59,6 @@ class ClassCalls(Calls):
     def add_examples(
         self, name: str, class_name: str, features: ArrayLike, *, ids: Iterable[str] | None = None, request_id: str = ""
     ) -> ClassUpdate:
-        """Store rows of a class. An unseen class learns from them at once, and a seen one at the next training."""
+        """Store rows of a class. An unseen or scarce class learns from them at once, others at the next training."""
         change = ClassChange(class_name, examples=features, example_ids=ids)
         return self.change_classes(name, [change], request_id=request_id)

@@ -44,7 +44,7 @@ class ClassifierCalls(Calls):
         return decode(Classifier, self._server.call(self._server.classifiers.GetClassifier, request).classifier)
 
     def list_classifiers(self) -> list[Classifier]:
-        """Return every classifier."""
+        """Return every classifier, oldest first, without the names of its features and attributes."""
         pages = self._server.pages(self._server.classifiers.ListClassifiers, classifiers_pb2.ListClassifiersRequest())
         return [decode(Classifier, item) for page in pages for item in page.classifiers]
 

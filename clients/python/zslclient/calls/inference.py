@@ -55,7 +55,7 @@ class InferenceCalls(Calls):
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
     ) -> Iterator[Classification]:
-        """Yield a result for each batch, as `classify` would give when it arrives. It has no timeout or retries."""
+        """Classify each batch as it comes, by the version that is live then unless `version` is set."""
         options, pieces = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate), []
         in_pieces = (to_wire.classify_pieces(name, batch, top_k, options) for batch in batches)
         try:

@@ -51,10 +51,10 @@ def _scoring_options(function: Callable[..., Output]) -> Callable[..., Output]:
 @click.option("--text", "texts", multiple=True, help="Classify this text in place of a file. It may be repeated.")
 @_scoring_options
 @click.option(
-    "--min-version", type=parse_number, callback=or_zero, metavar="N", help="Output with this version or a later one."
+    "--min-version", type=parse_number, callback=or_zero, metavar="N", help="Answer with this version or a later one."
 )
 @click.option("--top-k", type=int, default=1, help="Give this many classes for each row.")
-@click.option("--out", type=Path, metavar="FILE", help="Write the results to a .csv, .jsonl or .parquet file.")
+@click.option("--out", type=Path, metavar="FILE", help="Write the results here, in the format that the suffix names.")
 @click.option(
     "--format",
     "form",

@@ -13,6 +13,7 @@ SAMPLE_ROLES = ("label", "text", "image", "id", "split")
 CLASS_ROLES = ("name", "description")
 _Function = Callable[..., Output]
 sheet_option = click.option("--sheet", help="Read this sheet of a workbook.")
+_DELIMITER_HELP = "Split cells at this character. For a tab, give the word tab."
 _IGNORE_HELP = "Leave out this column of the table. It may be repeated."
 
 
@@ -32,7 +33,7 @@ def table_options(*roles: str) -> Callable[[_Function], _Function]:
     options = [
         *map(_column_option, roles),
         click.option("--ignore-column", "ignored", multiple=True, metavar="HEADING", help=_IGNORE_HELP),
-        click.option("--delimiter", type=_parse_delimiter, metavar="CHARACTER", help="Split cells at this, or at tab."),
+        click.option("--delimiter", type=_parse_delimiter, metavar="CHARACTER", help=_DELIMITER_HELP),
         click.option("--decimal", type=click.Choice([".", ","]), help="Read numbers with this decimal mark."),
         click.option("--header-row", type=parse_number, metavar="N", help="Read headings from row N, counted from 1."),
         sheet_option,

@@ -35,9 +35,9 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
 @click.option(
     "--method",
     default="auto",
-    help="Use auto, or gaussian, dem, f-clswgan, f-vaegan-d2, tf-vaegan or cada-vae with +hars, +lsa or +harst.",
+    help="Use auto, gaussian, dem, f-clswgan, f-vaegan-d2, tf-vaegan or cada-vae. Add a boost as in dem+harst.",
 )
-@click.option("--preset", default="quick", help="Start from quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
+@click.option("--preset", default="quick", help="Use quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
 @click.option(
     "--pool",
     metavar="POOL",
@@ -46,7 +46,7 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
 @click.option(
     "--from-version", type=int, default=0, show_default=False, metavar="N", help="Fine-tune this version's generator."
 )
-@click.option("--seed", type=int, default=0, help="Use this seed. The same seed and data give the same result.")
+@click.option("--seed", type=int, default=0, help="A seed repeats a result on the same data, machine and release.")
 @click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_parse_settings, help="Change this setting."
 )

@@ -49,7 +49,7 @@ def import_files(
     sheet: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> ImportSummary:
-    """Import tables, text or images into a classifier, as `zsl import` does with the flags of the same names.
+    """Import tables, text or images into a classifier, as `zsl import` does.
 
     `samples` is a table, a folder with a folder of images for each class, or an array of features whose labels are in
     the file `labels`. `classes` is a table or a class file; without it, a text encoder describes each class by its
@@ -63,6 +63,9 @@ def import_files(
 
     The classifier is created if need be. The files are checked whole first, and the rows are stored all or none. A row
     replaces the sample with its id, so importing the same files twice adds nothing.
+
+    An error may advise one of the command's flags. `--label-column` and the like stand for `columns`, `--ignore-column`
+    for `ignore_columns`, `--features` for `samples`, and any other for the keyword of the same name.
     """
     if samples is None and (classes is None or labels is not None):
         raise ZslError("there is nothing to import; give samples, classes or both, and labels only beside samples")
