@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.client.files import refused
-from zslclient.files.readers.rows import read_rows_with_ids
+from zslclient.files.readers.rows import read_rows_to_upload
 from zslclient.workflows.labelling import apply_labels
 
 
@@ -67,7 +67,7 @@ def test_two_files_of_one_name_share_no_id(tmp_path):
     path, found = tmp_path / " my:rows.npy", []
     for value in (1, 2, 1):
         np.save(path, np.full(4, value))
-        found += read_rows_with_ids(path)[1]
+        found += read_rows_to_upload(path)[1]
     assert found[0] == found[2] != found[1]
     assert found[0].startswith("_my_rows.npy:")
 
@@ -84,4 +84,4 @@ def test_two_files_of_one_name_share_no_id(tmp_path):
 def test_rows_that_cannot_be_stored(tmp_path, arrays, message):
     np.savez(tmp_path / "rows.npz", **{"features": np.ones((2, 2))} | arrays)
     with refused("rows.npz", message):
-        read_rows_with_ids(tmp_path / "rows.npz")
+        read_rows_to_upload(tmp_path / "rows.npz")

@@ -21,9 +21,8 @@ class VersionCalls(Calls):
 
     def list_versions(self, name: str) -> list[Version]:
         """Return a classifier's versions, newest first, without their candidates or their classes' accuracy."""
-        pages = self._server.pages(
-            self._server.versions.ListVersions, versions_pb2.ListVersionsRequest(classifier=name)
-        )
+        request = versions_pb2.ListVersionsRequest(classifier=name)
+        pages = self._server.pages(self._server.versions.ListVersions, request)
         return [decode(Version, item) for page in pages for item in page.versions]
 
     def promote_version(self, name: str, version: int, *, request_id: str = "") -> int:

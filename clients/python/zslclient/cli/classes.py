@@ -69,9 +69,8 @@ def remove(client: Client, name: str, class_names: tuple[str, ...], merge_into: 
 @version_option
 def classes(client: Client, name: str, version: int) -> Output:
     """List a classifier's classes."""
-    found = [
-        {"id": entry.id, "name": entry.name, "seen": entry.seen} for entry in client.list_classes(name, version=version)
-    ]
+    listed = client.list_classes(name, version=version)
+    found = [{"id": entry.id, "name": entry.name, "seen": entry.seen} for entry in listed]
     return Output(found, display.table(("id", "name", "seen"), (list(entry.values()) for entry in found)))
 
 
@@ -84,11 +83,8 @@ def _outlook_lines(outlooks: Sequence[zslclient.ClassOutlook]) -> Iterator[str]:
 
 
 def _duplicate_warnings(outlooks: Sequence[zslclient.ClassOutlook]) -> Iterator[str]:
-    pairs = list(
-        dict.fromkeys(
-            tuple(sorted((outlook.name, outlook.duplicate_of))) for outlook in outlooks if outlook.duplicate_of
-        )
-    )
+    duplicates = (sorted((outlook.name, outlook.duplicate_of)) for outlook in outlooks if outlook.duplicate_of)
+    pairs = list(dict.fromkeys((first, second) for first, second in duplicates))
     for first, second in pairs[:_SHOWN_DUPLICATES]:
         yield f"Warning: {first!r} and {second!r} have the same prototype; change one, or give them examples."
     if len(pairs) > _SHOWN_DUPLICATES:

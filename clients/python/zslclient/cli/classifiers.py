@@ -53,18 +53,10 @@ def import_(client: Client, name: str, path: Path | None, hold_out: str | None, 
 @command("list", on_classifier=False)
 def list_(client: Client) -> Output:
     """List the classifiers, with their sizes and live versions."""
-    found = client.list_classifiers()
-    rows = [
-        (
-            entry.name,
-            entry.class_count,
-            entry.train_count,
-            entry.test_count,
-            entry.unlabeled_count,
-            entry.live_version or None,
-        )
-        for entry in found
-    ]
+    found, rows = client.list_classifiers(), []
+    for entry in found:
+        counts = entry.class_count, entry.train_count, entry.test_count, entry.unlabeled_count
+        rows.append((entry.name, *counts, entry.live_version or None))
     return Output(found, display.table(("name", "classes", "train", "test", "unlabeled", "live version"), rows))
 
 

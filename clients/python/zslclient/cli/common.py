@@ -33,8 +33,6 @@ def or_zero(_context: click.Context, _option: click.Parameter, number: int | Non
     return number or 0
 
 
-job_argument = click.argument("job", type=parse_number)
-version_argument = click.argument("version", type=parse_number)
 version_option = click.option(
     "--version", type=parse_number, callback=or_zero, metavar="N", help="Use this version.  [default: the live one]"
 )

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import zslclient
-from zslclient.cli.common import Client, Interrupted, Output, command, command_line, job_argument
+from zslclient.cli.common import Client, Interrupted, Output, command, command_line, parse_number
 from zslclient.terminal import display
 from zslclient.terminal.progress import follow
 
@@ -62,14 +62,14 @@ def train(client: Client, name: str, method: str, detach: bool, **recipe: Any) -
 
 
 @command("watch")
-@job_argument
+@click.argument("job", type=parse_number)
 def watch(client: Client, name: str, job: int) -> Output:
     """Wait for a job, and show its version."""
     return _follow(client, name, job)
 
 
 @command("cancel")
-@job_argument
+@click.argument("job", type=parse_number)
 def cancel(client: Client, name: str, job: int) -> Output:
     """Stop a job that is queued or running."""
     return Output(client.cancel_job(name, job), [f"Job {job} is cancelled."])

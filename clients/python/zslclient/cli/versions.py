@@ -6,16 +6,7 @@ from collections.abc import Iterator
 import click
 
 import zslclient
-from zslclient.cli.common import (
-    Client,
-    Output,
-    command,
-    confirm_deleting,
-    parse_number,
-    version_argument,
-    version_option,
-    yes_option,
-)
+from zslclient.cli.common import Client, Output, command, confirm_deleting, parse_number, version_option, yes_option
 from zslclient.terminal import display
 
 
@@ -53,7 +44,7 @@ def compare(client: Client, name: str, old: int, new: int | None) -> Output:
 
 
 @command("promote")
-@version_argument
+@click.argument("version", type=parse_number)
 def promote(client: Client, name: str, version: int) -> Output:
     """Make a version's model live, with the current classes."""
     live = client.promote_version(name, version)
@@ -62,7 +53,7 @@ def promote(client: Client, name: str, version: int) -> Output:
 
 
 @command("rollback")
-@version_argument
+@click.argument("version", type=parse_number)
 def rollback(client: Client, name: str, version: int) -> Output:
     """Make a version's model and classes live again, under a new number. Samples stay as they are."""
     done = client.roll_back_version(name, version)
@@ -71,7 +62,7 @@ def rollback(client: Client, name: str, version: int) -> Output:
 
 
 @command("delete-version")
-@version_argument
+@click.argument("version", type=parse_number)
 @yes_option
 def delete_version(client: Client, name: str, version: int, yes: bool) -> Output:
     """Delete a version that is not live."""

@@ -23,7 +23,7 @@ _SAMPLE_FONTS = (
     *(f"DejaVuSerif{style}" for style in ("", "-Bold", "-Italic", "-BoldItalic")),
     *(f"STIXGeneral{style}" for style in ("", "Bol", "Italic", "BolIta")),
 )
-_ROWS_A_FONT = 4
+_ROWS_PER_FONT = 4
 _CANVAS, _LETTER_SIZE = 48, 38
 _MOST_DEGREES, _MOST_SHIFT = 8, 2
 _UNSEEN_ONE_IN, _TEST_ONE_IN = 5, 5
@@ -53,7 +53,7 @@ def write_example(folder: Path) -> ExampleFiles:
 
 def glyph_pack() -> dict[str, np.ndarray]:
     random = np.random.default_rng(0)
-    labels = np.arange(len(LETTERS)).repeat(len(_SAMPLE_FONTS) * _ROWS_A_FONT)
+    labels = np.arange(len(LETTERS)).repeat(len(_SAMPLE_FONTS) * _ROWS_PER_FONT)
     unseen = np.isin(labels, random.permutation(len(LETTERS))[::_UNSEEN_ONE_IN])
     tested = np.arange(len(labels)) % _TEST_ONE_IN == 0
     return {
@@ -75,7 +75,7 @@ def samples(letter: str) -> NDArray[np.float32]:
     random, rows = np.random.default_rng(ord(letter)), []
     for font in _SAMPLE_FONTS:
         picture = _picture(letter, font)
-        for _ in range(_ROWS_A_FONT):
+        for _ in range(_ROWS_PER_FONT):
             degrees, shift = random.uniform(-_MOST_DEGREES, _MOST_DEGREES), random.uniform(-_MOST_SHIFT, _MOST_SHIFT, 2)
             rows.append(_pixels(picture.rotate(degrees, Image.Resampling.BILINEAR, translate=tuple(shift)), 16))
     return np.stack(rows)

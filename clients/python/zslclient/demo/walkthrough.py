@@ -116,9 +116,8 @@ def _export(client: Client, rows: NDArray[np.float32], path: Path, say: Say) -> 
     columns = [names.index(label) for label in served.labels[:, 0]]
     local = session.run(["probabilities"], {"features": rows})[0][np.arange(len(rows)), columns]
     difference = float(np.abs(local - served.probabilities[:, 0]).max())
-    say(
-        f"   {path.stat().st_size // 1024} KiB; its probabilities differ from the server's by at most {difference:.0e}."
-    )
+    size = path.stat().st_size // 1024
+    say(f"   {size} KiB; its probabilities differ from the server's by at most {difference:.0e}.")
     return difference
 
 

@@ -18,7 +18,6 @@ from zslclient.files.spooling import spooled
 from zslclient.results import Classifier
 
 _DEFAULTS = {"text": text.DEFAULT_MODEL, "image": image.DEFAULT_MODEL}
-_PROTOTYPES = "descriptions"
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Encoders:
         """Read what a classifier records. Text in any other form is a user's note, and names no model."""
         parts = dict(part.partition(":")[::2] for part in recorded.split("; "))
         samples = parts.get("text", "")
-        return cls(samples, parts.get("image", ""), parts.get(_PROTOTYPES, samples if shared_space else ""))
+        return cls(samples, parts.get("image", ""), parts.get("descriptions", samples if shared_space else ""))
 
     @property
     def sample_kind(self) -> str:
@@ -49,7 +48,7 @@ class Encoders:
         return bool(self.text) and self.text == self.descriptions
 
     def __str__(self) -> str:
-        parts = {"text": self.text, "image": self.image, _PROTOTYPES: "" if self.shared_space else self.descriptions}
+        parts = {"text": self.text, "image": self.image, "descriptions": "" if self.shared_space else self.descriptions}
         return "; ".join(f"{kind}:{model}" for kind, model in parts.items() if model)
 
     @property

@@ -12,7 +12,7 @@ DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _ONNX_COPIES = {DEFAULT_MODEL: "Xenova/all-MiniLM-L6-v2"}
 _FILES = ("onnx/model.onnx", "tokenizer.json")
 _MOST_TOKENS = 256
-_TOKENS_A_RUN = 1024
+_TOKENS_PER_RUN = 1024
 
 
 class TextEncoder:
@@ -41,15 +41,14 @@ class TextEncoder:
         lengths, vectors = np.array(list(map(len, tokens))), dict[int, NDArray[np.float32]]()
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
-            for group in np.array_split(alike, -(-len(alike) * length // _TOKENS_A_RUN)):
+            for group in np.array_split(alike, -(-len(alike) * length // _TOKENS_PER_RUN)):
                 vectors.update(zip(group, self._run(np.array([tokens[row] for row in group], np.int64)), strict=True))
         return np.stack([vectors[row] for row in range(len(tokens))])
 
     def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        means = self._session.run(None, {field.name: inputs[field.name] for field in self._session.get_inputs()})[
-            0
-        ].mean(1)
+        outputs = self._session.run(None, {field.name: inputs[field.name] for field in self._session.get_inputs()})
+        means = outputs[0].mean(1)
         return means / np.linalg.norm(means, axis=1, keepdims=True)
 
 

@@ -49,9 +49,8 @@ class Endpoint:
 
     def translated(self, error: grpc.RpcError) -> ZslError:
         code, details = error.code(), error.details() or ""
-        if code == grpc.StatusCode.UNAVAILABLE and not details.startswith(
-            "the "
-        ):  # the message is gRPC's, not the server's
+        # The server's own messages for this code start with "the". Any other comes from gRPC.
+        if code == grpc.StatusCode.UNAVAILABLE and not details.startswith("the "):
             details = self._unreachable(details)
         elif code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
             details += "; send less in each call"

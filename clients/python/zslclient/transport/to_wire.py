@@ -75,10 +75,8 @@ def class_names(prototypes: Mapping[str, ArrayLike]) -> list[str]:
 
 
 def classes(prototypes: Mapping[str, ArrayLike]) -> list[classifiers_pb2.Class]:
-    return [
-        classifiers_pb2.Class(name=name, prototype=_prototype(name, prototypes[name]))
-        for name in class_names(prototypes)
-    ]
+    names = class_names(prototypes)
+    return [classifiers_pb2.Class(name=name, prototype=_prototype(name, prototypes[name])) for name in names]
 
 
 def _prototype(class_name: str, values: ArrayLike) -> list[float]:

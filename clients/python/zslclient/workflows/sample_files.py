@@ -12,7 +12,7 @@ from zslclient.arguments import OnStage
 from zslclient.client import Client
 from zslclient.embedding.encoders import Encoders, encode_samples
 from zslclient.errors import ZslError
-from zslclient.files.readers.rows import read_rows_and_ids, read_rows_with_ids
+from zslclient.files.readers.rows import read_rows_and_ids, read_rows_to_upload
 from zslclient.files.readers.samples import SampleFile, ids_of, is_array_file, read_samples
 from zslclient.files.tables.layout import Layout
 from zslclient.results import Classification, Classifier
@@ -29,7 +29,7 @@ def upload_file(client: Client, name: str, path: Path, label: str | None, layout
     """Store the rows as examples of the class `label`, or else as unlabelled samples."""
     notes = []
     if is_array_file(path):
-        rows, ids = read_rows_with_ids(path)
+        rows, ids = read_rows_to_upload(path)
     else:
         samples, rows = _read_encoded(client.get_classifier(name), path, layout, on_stage)
         ids = ids_of(samples)

@@ -40,7 +40,7 @@ def read_rows_and_ids(path: Path, to_store: bool = True) -> tuple[np.ndarray, li
         return rows, checked_names(ids, "ids", item="row")
 
 
-def read_rows_with_ids(path: Path) -> tuple[np.ndarray, list[str]]:
+def read_rows_to_upload(path: Path) -> tuple[np.ndarray, list[str]]:
     """Return the rows to store, and their ids. A made-up id holds a digest, so two files of one name share none."""
     rows, ids = read_rows_and_ids(path)
     with reading(path):

@@ -98,7 +98,8 @@ def _label_lines(path: Path, rows: np.ndarray) -> SampleFile:
         labels = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
         while len(labels) > len(rows) and not labels[-1]:
             labels.pop()
-        start = len(labels) == len(rows) + 1 and labels[0].lower() in USUAL_HEADINGS["label"]
+        has_heading = len(labels) == len(rows) + 1 and labels[0].lower() in USUAL_HEADINGS["label"]
+        start = 1 if has_heading else 0
         return SampleFile(path, rows, labels[start:], row_numbers=list(range(1 + start, len(labels) + 1)))
 
 
@@ -225,11 +226,9 @@ def ids_of(samples: SampleFile) -> list[str]:
     """Return the file's ids, or make them from a digest and the row numbers, so that a second import replaces them."""
     if samples.ids:
         return samples.ids
-    if not isinstance(samples.content, list):
-        prefix = digest(samples.content)
+    if not isinstance(content := samples.content, list):
+        prefix = digest(content)
     else:
-        items = (
-            [str(Path(image).resolve()) for image in samples.content] if "image" in samples.roles else samples.content
-        )
+        items = [str(Path(image).resolve()) for image in content] if "image" in samples.roles else content
         prefix = hashlib.sha256("\0".join(items).encode(errors="replace")).hexdigest()[:16]
     return [f"{prefix}:{row}" for row in range(len(samples.content))]

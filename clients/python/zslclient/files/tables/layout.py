@@ -29,10 +29,7 @@ class Layout:
 
     @property
     def known_headings(self) -> set[str]:
-        return {
-            *map(folded, self.columns.values()),
-            *(heading for usual in USUAL_HEADINGS.values() for heading in usual),
-        }
+        return set(map(folded, self.columns.values())).union(*USUAL_HEADINGS.values())
 
     @property
     def ignored_but_absent(self) -> list[str]:

@@ -107,11 +107,10 @@ class Table:
     def place(self, row: Row, column: int) -> str:
         return f"row {row.number}, column {self.headings[column] or column + 1!r:.80}"
 
-    def name(self, row: Row, column: int | None) -> str:
+    def name(self, row: Row, column: int) -> str:
         """Read a cell that holds a class's name or an id, or is empty."""
-        if column is None or not (text := unescaped(text_of(row.cells[column]))):
-            return ""
-        check_name(text, self.place(row, column))
+        if text := unescaped(text_of(row.cells[column])):
+            check_name(text, self.place(row, column))
         return text
 
 

@@ -27,9 +27,8 @@ def hold_out(dataset: Dataset, choice: HoldOut) -> Dataset:
         lists[key] = lists[key][~goes]
     lists["test_unseen"] = np.sort(np.concatenate(moved))
     names = [dataset.class_names[position] for position in sorted(held)]
-    notes = [
-        f"Held out: {', '.join(names[:_SHOWN_NAMES])}{', ...' * (len(names) > _SHOWN_NAMES)} ({len(names)} classes)."
-    ]
+    shown = ", ".join(names[:_SHOWN_NAMES]) + (", ..." if len(names) > _SHOWN_NAMES else "")
+    notes = [f"Held out: {shown} ({len(names)} classes)."]
     if before := sorted(dataset.trained_before & set(held)):
         notes.append(f"Warning: {dataset.class_names[before[0]]!r} stays seen if earlier training rows of it remain.")
     return replace(dataset, lists=lists, notes=[*dataset.notes, *notes])

@@ -1,6 +1,5 @@
 """Sends a data set to a server, and summarises it. Sending it twice changes nothing."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -51,11 +50,7 @@ def send(client: Client, name: str, dataset: Dataset, on_progress: OnProgress | 
         columns: dict[str, Any] = {"feature_names": dataset.feature_names, "attribute_names": dataset.attribute_names}
         client.create_classifier(name, **_shape(dataset), **columns, encoder=dataset.encoder)
     try:
-        known = {entry.name for entry in client.list_classes(name)}
-        check_class_count(known, dataset.classes)
-        _register(
-            client, name, {label: prototype for label, prototype in dataset.classes.items() if label not in known}
-        )
+        _register_missing(client, name, dataset)
         sent = client._upload(name, _samples(dataset), "", on_progress) if any(map(len, dataset.lists.values())) else 0
     except BaseException:
         if before is None:
@@ -75,12 +70,13 @@ def _shape(dataset: Dataset) -> dict[str, Any]:
     return widths | {"shared_space": dataset.shared_space}
 
 
-def _register(client: Client, name: str, prototypes: Mapping[str, np.ndarray]) -> None:
-    entries = list(prototypes.items())
-    if entries:
-        step = min(MESSAGE_BYTES // 2 // (4 * (len(entries[0][1]) + LONGEST_NAME)), MOST_CLASSES_A_CALL)
-        for start in range(0, len(entries), step):
-            client.register_classes(name, dict(entries[start : start + step]))
+def _register_missing(client: Client, name: str, dataset: Dataset) -> None:
+    known = {entry.name for entry in client.list_classes(name)}
+    check_class_count(known, dataset.classes)
+    missing = [(label, prototype) for label, prototype in dataset.classes.items() if label not in known]
+    step = min(MESSAGE_BYTES // 2 // (4 * (dataset.prototypes.shape[1] + LONGEST_NAME)), MOST_CLASSES_A_CALL)
+    for start in range(0, len(missing), step):
+        client.register_classes(name, dict(missing[start : start + step]))
 
 
 def _samples(dataset: Dataset) -> list[Samples]:
