@@ -56,7 +56,7 @@ _OPTIONS = (
 
 def serve(database: Database, options: ServerOptions) -> None:
     """Serve until SIGINT or SIGTERM."""
-    signalled, stopping = threading.Event(), threading.Event()
+    signalled, stopping, drained = threading.Event(), threading.Event(), threading.Event()
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: signalled.set())
     threadpool_limits(1)  # BLAS threads would spin on the cores that calls need
@@ -81,7 +81,7 @@ def serve(database: Database, options: ServerOptions) -> None:
     health.ping()
     repeat(registry.catch_up_with_all, _WATCH_SECONDS, stopping, "following live versions")
     repeat(pinned.forget_deleted, _WATCH_SECONDS, stopping, "following deleted versions")
-    repeat(health.ping, _HEALTH_SECONDS, stopping, "reaching the database")
+    repeat(health.ping, _HEALTH_SECONDS, drained, "reaching the database")  # or the last calls would see an outage
     repeat(partial(sweep, database), _SWEEP_SECONDS, stopping, "sweeping")
     repeat(return_free_pages, _SWEEP_SECONDS, stopping, "returning memory")
     if keys is not None:
@@ -99,6 +99,7 @@ def serve(database: Database, options: ServerOptions) -> None:
     restarting.join()
     workers.stop()
     stopped.wait()
+    drained.set()
     serving_database.close()
     database.close()
 
