@@ -43,6 +43,8 @@ def train_around_scarce(inner: Trainer, task: Task, monitor: Monitor, needs_rows
         return inner(task, monitor)
     fit = inner(replace(task, data=data.with_rows(~scarce[data.labels])), monitor)
     names, classes = tuple(compress(data.class_names, scarce)), fit.model.classes
+    if not np.isfinite(classes.records).all():
+        return fit  # `train` reports that it diverged, where `with_examples` would blame the examples
     core = replace(fit.model.core, scarce_names=names, scarce_records=classes.records[scarce])
     # A gate has learned from the pool, where a scarce class's rows count as unseen, so the class stays unseen.
     model = Model(core, classes if core.gate else replace(classes, seen=data.seen))
