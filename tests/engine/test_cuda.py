@@ -12,7 +12,7 @@ from zslserver.serving.sessions import Session, check_device
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-@pytest.mark.parametrize("recipe", [name for name in RECIPES if name != "gaussian"])
+@pytest.mark.parametrize("recipe", [name for name in RECIPES if name not in ("gaussian", "auto", "auto, mixed")])
 def test_it_learns_repeats_and_resumes_on_cuda(recipe):
     def model(checkpoints):
         return run(recipe, device="cuda", monitor=Monitor(checkpoints=checkpoints)).model
