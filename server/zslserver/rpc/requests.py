@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 from google.protobuf.struct_pb2 import Struct, Value
 
-from zslapi.limits import MOST_CLASSES, MOST_CLASSES_A_CALL, MOST_SAMPLES_A_CALL
+from zslapi.limits import MOST_CLASSES_A_CALL, MOST_SAMPLES_A_CALL
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, versions_pb2
 from zslengine.arrays import Floats
 from zslengine.errors import InvalidInputError
-from zslengine.methods.catalogue import AUTO
-from zslengine.methods.presets import QUICK
 from zslengine.model.classes import Scope
 from zslserver.errors import LimitError
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.classifiers import NewClassifier
+from zslserver.service.inference import scope_of_names
 from zslserver.service.jobs.tracking import JobRecipe
 from zslserver.service.samples.changing import SampleChange
 from zslserver.service.samples.uploading import Block, UploadPart
@@ -57,17 +56,15 @@ def options_of(request: inference_pb2.ClassifyRequest | versions_pb2.ExportVersi
 
 def _scope_of(message: common_pb2.Scope) -> Scope:
     if message.HasField("classes"):
-        if len(message.classes.names) > MOST_CLASSES:
-            raise LimitError(f"scope has more than {MOST_CLASSES} names; name each class once")
-        return list(message.classes.names)
+        return scope_of_names(message.classes.names)
     if message.group not in _GROUPS:
         raise InvalidInputError(f"scope.group is {message.group}; use ALL or UNSEEN")
     return _GROUPS[message.group]
 
 
 def recipe_of(message: jobs_pb2.Recipe) -> JobRecipe:
-    method, preset, settings = message.method or AUTO, message.preset or QUICK, _settings_of(message.settings)
-    return JobRecipe(method, preset, settings, message.seed, message.pool, message.from_version)
+    settings = _settings_of(message.settings)
+    return JobRecipe(message.method, message.preset, settings, message.seed, message.pool, message.from_version)
 
 
 def _settings_of(message: Struct) -> dict[str, Any]:

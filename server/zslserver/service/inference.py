@@ -1,11 +1,14 @@
 """Classifying rows, in one call or as a stream of pieces."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from zslapi.limits import MOST_CLASSES
 from zslengine.arrays import Floats, Indexes, Mask
 from zslengine.errors import InvalidInputError
+from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
 from zslserver.serving.runtime import ClassifyOptions, ServedVersion
 
@@ -49,6 +52,12 @@ class ClassifyStream:
         result = classify(served, rows, top_k, options, self._first_row)
         self._first_row += len(rows)
         return result
+
+
+def scope_of_names(names: Sequence[str]) -> list[str]:
+    if len(names) > MOST_CLASSES:
+        raise LimitError(f"scope has more than {MOST_CLASSES} names; name each class once")
+    return list(names)
 
 
 def find_version(backend: Backend, choice: VersionChoice) -> ServedVersion:

@@ -3,12 +3,11 @@
 import json
 from typing import Any
 
-from zslapi.limits import MOST_CLASSES
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Scope
-from zslserver.errors import LimitError
 from zslserver.rpc.open_inference.messages import Message
+from zslserver.service.inference import scope_of_names
 from zslserver.serving.runtime import ClassifyOptions
 
 _OUTPUTS = ("probabilities", "class_names", "rejected")
@@ -66,6 +65,4 @@ def _scope_of(value: object) -> Scope:
         raise InvalidInputError(
             f"the parameter scope is {quoted(str(value))}; give all, unseen or a JSON list of names"
         )
-    if len(names) > MOST_CLASSES:
-        raise LimitError(f"scope has more than {MOST_CLASSES} names; name each class once")
-    return names
+    return scope_of_names(names)

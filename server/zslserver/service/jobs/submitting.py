@@ -1,8 +1,11 @@
 """Submitting a job. Its recipe is checked first, so that an impossible job is refused before it is queued."""
 
+from dataclasses import replace
+
 from sqlalchemy.orm import Session
 
-from zslengine.methods.catalogue import Recipe, resolve, resolve_fine_tuning
+from zslengine.methods.catalogue import AUTO, Recipe, resolve, resolve_fine_tuning
+from zslengine.methods.presets import QUICK
 from zslserver.service.backend import Backend
 from zslserver.service.jobs.footprint import check_footprint
 from zslserver.service.jobs.tracking import Job, JobRecipe, get_job
@@ -37,6 +40,7 @@ def submit_job(
 
 def _checked(session: Session, classifier: Classifier, request: JobRecipe, most_bytes: int) -> Json:
     """The request as a job stores it, with every setting."""
+    request = replace(request, method=request.method or AUTO, preset=request.preset or QUICK)
     recipe, pool = _resolved(session, classifier, request), request.pool
     samples, in_pool = Snapshot.of(classifier), pool_named(pool) if pool else None
     row_count = samples.count(session, TRAIN)
