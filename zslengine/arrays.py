@@ -1,6 +1,7 @@
 """Array types, and the few operations that every method shares."""
 
 from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,18 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
     step = max(64, _BLOCK_VALUES // max(width, 1))
     for start in range(0, rows, step):
         yield slice(start, min(start + step, rows))
+
+
+def arrays_in(part: object) -> Iterator[NDArray[Any]]:
+    """Yield the arrays in a model, or in any part of one. Tuples of names, which can be long, are skipped."""
+    if isinstance(part, np.ndarray):
+        yield part
+    elif is_dataclass(part):
+        for field in fields(part):
+            yield from arrays_in(getattr(part, field.name))
+    elif isinstance(part, tuple) and part and not isinstance(part[0], str):
+        for item in part:
+            yield from arrays_in(item)
 
 
 def random_stream(seed: int, purpose: str) -> np.random.Generator:

@@ -30,12 +30,8 @@ class RankedClass:
 
 
 @dataclass(frozen=True)
-class ClassOutlook:
-    name: str
-    score: float
-    hard: bool
-    confusers: tuple[str, ...]
-    duplicate_of: str
+class ClassOutlook(RankedClass):
+    duplicate_of: str = ""  # another class whose prototype points the same way
 
 
 @dataclass(frozen=True)

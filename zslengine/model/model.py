@@ -110,9 +110,8 @@ class Model:
         return familiarity(scores, self.classes.seen[chosen], self.rejector.unseen_shift)
 
     def with_offset(self, unseen_offset: float) -> "Model":
-        return Model(
-            replace(self.core, calibration=replace(self.core.calibration, unseen_offset=unseen_offset)), self.classes
-        )
+        calibration = replace(self.core.calibration, unseen_offset=unseen_offset)
+        return Model(replace(self.core, calibration=calibration), self.classes)
 
     def is_gated(self, chosen: Mask) -> bool:
         seen = self.classes.seen[chosen]

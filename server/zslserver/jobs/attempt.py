@@ -29,7 +29,7 @@ from zslserver.store import blobs, classes, classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import loading, versions
 from zslserver.store.samples.snapshots import TRAIN, Snapshot
-from zslserver.store.tables import ClassDefinition, Job
+from zslserver.store.tables import ClassDefinition, Classifier, Job
 from zslserver.store.training import jobs
 from zslserver.values import JobState
 
@@ -55,10 +55,11 @@ def run_attempt(database: Database, attempt: jobs.Attempt, device: str) -> None:
 
 
 def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -> None:
-    job, definitions, samples, parent = _retrying(lambda: _job_inputs(database, attempt))
+    job, classifier, definitions, parent = _retrying(lambda: _job_inputs(database, attempt))
+    samples = Snapshot(classifier.id, classifier.feature_width, job.sample_revision, job.class_revision)
     recipe = job.recipe
     result = train(
-        _retrying(lambda: _training_data(database, definitions, samples, recipe["pool"])),
+        _retrying(lambda: _training_data(database, classifier, definitions, samples, recipe["pool"])),
         recipe["method"],
         preset=recipe["preset"],
         settings=recipe["settings"],
@@ -74,22 +75,19 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str) -
 
 def _job_inputs(
     database: Database, attempt: jobs.Attempt
-) -> tuple[Job, Sequence[ClassDefinition], Snapshot, Model | None]:
+) -> tuple[Job, Classifier, Sequence[ClassDefinition], Model | None]:
     with database.read() as session:
         job = attempt.job(session, lock=False)
         classifier = classifiers.by_id(session, job.classifier_id)
         definitions = classes.at_revision(session, classifier.id, job.class_revision)
         start = job.recipe["from_version"]
         parent = loading.load(session, versions.get(session, classifier, start)).model if start else None
-    samples = Snapshot(classifier.id, classifier.feature_width, job.sample_revision, job.class_revision)
-    return job, definitions, samples, parent
+    return job, classifier, definitions, parent
 
 
 def _training_data(
-    database: Database, definitions: Sequence[ClassDefinition], samples: Snapshot, pool: str
+    database: Database, classifier: Classifier, definitions: Sequence[ClassDefinition], samples: Snapshot, pool: str
 ) -> TrainingData:
-    with database.read() as session:
-        classifier = classifiers.by_id(session, samples.classifier_id)
     features, class_ids = samples.load(database, TRAIN)
     return TrainingData(
         features,

@@ -29,10 +29,8 @@ def exported(
 ) -> Iterator[BinaryIO]:
     metadata = {"classifier": classifier.name or "", "version": str(version.number), "encoder": classifier.encoder}
     scope, unseen_bias, false_reject_rate = choices
-    chosen, options = (
-        model.classes.in_scope(scope),
-        {"unseen_bias": unseen_bias, "false_reject_rate": false_reject_rate},
-    )
+    chosen = model.classes.in_scope(scope)
+    options = {"unseen_bias": unseen_bias, "false_reject_rate": false_reject_rate}
     if chosen.sum() * model.classes.records[0, 0].nbytes < _LARGE_BYTES:
         yield io.BytesIO(to_onnx(model, scope, metadata, **options))
         return
@@ -64,6 +62,5 @@ if __name__ == "__main__":
         stored = _stored_model(Database(arguments["url"]), *arguments["key"])
     except (RefusalError, SQLAlchemyError):
         sys.exit(1)
-    Path(arguments["path"]).write_bytes(
-        to_onnx(stored, arguments["scope"], arguments["metadata"], **arguments["options"])
-    )
+    export = to_onnx(stored, arguments["scope"], arguments["metadata"], **arguments["options"])
+    Path(arguments["path"]).write_bytes(export)

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from zslapi.limits import LARGEST_VALUE, MOST_RESULTS_A_MESSAGE
-from zslengine.arrays import Floats, Indexes, Mask, blocks, top_columns
+from zslengine.arrays import Floats, Indexes, Mask, arrays_in, blocks, top_columns
 from zslengine.checks import checked_matrix
 from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Scope
@@ -42,7 +42,7 @@ class ServedVersion:
     def __init__(self, version: Version, loaded: LoadedModel, device: str, on_growth: Callable[[], None]) -> None:
         self.classifier_id, self.number = version.classifier_id, version.number
         self.loaded, self.model = loaded, loaded.model
-        self.used_at, self.byte_count = 0.0, _byte_count(self.model)
+        self.used_at, self.byte_count = 0.0, sum(array.nbytes for array in arrays_in(self.model))
         self._device, self._on_growth = device, on_growth
         self._sessions: dict[tuple[int, bool, bool], Session] = {}
         self._offset = np.array([self.model.offset(0)], np.float32)
@@ -132,12 +132,3 @@ class ServedVersion:
 def _check_size(count: int, what: str) -> None:
     if count > MOST_RESULTS_A_MESSAGE:
         raise LimitError(f"{what} is over {MOST_RESULTS_A_MESSAGE}; send fewer rows in each message")
-
-
-def _byte_count(part: object) -> int:
-    """The size of the arrays in a model, or in any part of one."""
-    if isinstance(part, np.ndarray):
-        return part.nbytes
-    if is_dataclass(part):
-        return sum(_byte_count(getattr(part, field.name)) for field in fields(part))
-    return sum(map(_byte_count, part)) if isinstance(part, tuple) and part and not isinstance(part[0], str) else 0

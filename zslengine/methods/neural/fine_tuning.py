@@ -1,12 +1,8 @@
 """Starts a generator from a finished model's. A model keeps no critic or inference network, so those start anew."""
 
-from collections.abc import Iterator
-from dataclasses import fields, is_dataclass, replace
-from typing import Any
+from dataclasses import replace
 
-import numpy as np
-
-from zslengine.arrays import Floats
+from zslengine.arrays import arrays_in
 from zslengine.errors import InvalidInputError
 from zslengine.methods.neural.learner import Network
 from zslengine.methods.neural.setup import Space
@@ -28,7 +24,7 @@ def inherited_space(parent: Model, fresh: Space) -> Space:
 def inherit_weights(parent: Model, space: Space, network: Network) -> None:
     frozen = network.frozen(space, seed=0)  # its arrays are views of the network's parameters
     views, inherited = (
-        [*_arrays((synthesiser.network, synthesiser.noise_scale, synthesiser.finishing))]
+        [*arrays_in((synthesiser.network, synthesiser.noise_scale, synthesiser.finishing))]
         for synthesiser in (frozen.synthesiser, _synthesiser(parent))
     )
     if [array.shape for array in views] != [array.shape for array in inherited]:
@@ -48,13 +44,3 @@ def _synthesiser(parent: Model) -> Synthesiser:
     if not isinstance(synthesiser, Synthesiser):
         raise InvalidInputError(_MISMATCH)
     return synthesiser
-
-
-def _arrays(part: Any) -> Iterator[Floats]:
-    if isinstance(part, np.ndarray):
-        yield part
-    elif is_dataclass(part):
-        yield from _arrays(tuple(getattr(part, field.name) for field in fields(part)))
-    elif isinstance(part, tuple):
-        for item in part:
-            yield from _arrays(item)

@@ -66,11 +66,10 @@ class _GuardedMethod:
         self._role, kind = policy_of(self._serve)
         self.lane, self._name, self._keys, self._on_end = lanes[kind], name, keys, on_end
         self._takes_stream = inner.request_streaming
-        behaviour: Any = partial(self._replies if inner.response_streaming else self._reply)
+        streams = inner.response_streaming
+        behaviour: Any = partial(self._replies if streams else self._reply)  # a bound method can take no attribute
         behaviour.experimental_thread_pool = self.lane
-        make = (
-            grpc.stream_stream_rpc_method_handler if inner.response_streaming else grpc.stream_unary_rpc_method_handler
-        )
+        make = grpc.stream_stream_rpc_method_handler if streams else grpc.stream_unary_rpc_method_handler
         self.handler: Handler = make(behaviour, inner.request_deserializer, inner.response_serializer)
 
     def refusal(self, metadata: Any) -> RefusalError | None:

@@ -10,8 +10,6 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class CallKind(StrEnum):
-    """Each kind has its own limit on open calls, so that no kind can starve another."""
-
     CLASSIFICATION = "classification"
     CLASSIFICATION_STREAM = "classification stream"
     MANAGEMENT = "management"

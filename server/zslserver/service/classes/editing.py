@@ -58,7 +58,8 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
     """Return the classes that were only renamed. New ones take the next ids, in order. Lock the classifier first."""
     names = {name for change in changes for name in (change.name, change.new_name, change.merge_into) if name}
     before = {row.name: row for row in classes.current(session, classifier.id, ClassDefinition.name, names)}
-    _check_count(changes, classifier)
+    if classifier.class_count + sum(change.create - change.remove for change in changes) > MOST_CLASSES:
+        raise LimitError(f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another")
     ids = _class_ids(session, classifier, changes, before)
     after = _ids_after(changes, ids, before)
     touched = _change_samples(session, classifier, changes, ids, after, examples_blob)
@@ -104,11 +105,6 @@ def _check_values(change: ClassChange, classifier: Classifier) -> None:
         raise InvalidInputError(
             f"{change.where}.example_ids has {len(change.example_ids)} ids for {rows} examples; give one each, or none"
         )
-
-
-def _check_count(changes: Sequence[ClassChange], classifier: Classifier) -> None:
-    if classifier.class_count + sum(change.create - change.remove for change in changes) > MOST_CLASSES:
-        raise LimitError(f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another")
 
 
 def _class_ids(

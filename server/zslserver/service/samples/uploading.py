@@ -3,9 +3,9 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import Self
 
 from sqlalchemy.orm import Session
 
@@ -47,7 +47,7 @@ def upload_samples(backend: Backend, parts: Iterator[UploadPart]) -> int:
     with backend.database.read() as session:
         # A retry needs only its fingerprint, and its labels may no longer be classes.
         is_retry = is_used(session, first.key.request_id)
-    with _Upload(backend.database, first.classifier) as upload:
+    with closing(_Upload(backend.database, first.classifier)) as upload:
         for part in chain([first], parts):
             if part.classifier not in ("", first.classifier):
                 raise InvalidInputError(
@@ -64,7 +64,7 @@ def upload_samples(backend: Backend, parts: Iterator[UploadPart]) -> int:
 
 
 class _Upload:
-    """Leaving the `with` block before `finish` stores nothing. Rows in errors count from the upload's start."""
+    """Closing it before `finish` stores nothing. Rows in errors count from the upload's start."""
 
     def __init__(self, database: Database, classifier_name: str) -> None:
         self._database = database
@@ -77,10 +77,7 @@ class _Upload:
         self._waiting_rows: list[Json] = []
         self._waiting_bytes = bytearray()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         blobs.discard_unless_kept(self._database, self._batch.blob_id)
 
     def add(self, block: Block) -> None:
@@ -139,8 +136,8 @@ class _Upload:
         """A merge moves only the samples that it can see, and would leave these behind."""
         if classifier.class_revision != self._classifier.class_revision:
             remaining = classes.current(session, classifier.id, ClassDefinition.class_id, self._labels_used)
-            for class_id in self._labels_used.keys() - {row.class_id for row in remaining}:
-                label = self._labels_used[class_id]
+            if removed := self._labels_used.keys() - {row.class_id for row in remaining}:
+                label = self._labels_used[min(removed)]
                 raise AbortedError(
                     f"class {label!r} was removed during the upload; mend samples.labels, and start again"
                 )
