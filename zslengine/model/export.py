@@ -44,7 +44,7 @@ class _Graph:
 class ServedGraph:
     """Its inputs are `features`, `mask` (0 or -inf for each class) and `offset`. Its weights are kept apart.
 
-    Concat `probabilities` it gives `logits`, which still rank the classes whose probabilities underflow, and, if it
+    Its outputs are `logits`, which still rank the classes whose probabilities underflow, `probabilities` and, if it
     was built for rejection, `familiarity`. `feeds` are further inputs, the same for every run.
     """
 

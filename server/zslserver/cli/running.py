@@ -28,7 +28,7 @@ _log_format = click.option(
 
 
 def _address_of(_: click.Context, flag: click.Parameter, text: str | None) -> Address | None:
-    if not (text or flag.default):
+    if not (text or flag.default):  # only a flag with no default may be empty
         return None
     host, _colon, port = (text or "").rpartition(":")
     if not (host and port.isdecimal() and int(port) < 65536):

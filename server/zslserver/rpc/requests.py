@@ -149,7 +149,7 @@ def _class_change_of(message: classifiers_pb2.ClassChange, where: str) -> ClassC
 
 
 def _plain(value: Value) -> Any:
-    """Protobuf's entry converters refuse NaN and a value with no kind, which the settings' schema can name."""
+    """Protobuf's converters fail on NaN and on a value with no kind. Passed on, these get the schema's clear error."""
     match value.WhichOneof("kind"):
         case None | "null_value":
             return None

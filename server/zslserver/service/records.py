@@ -41,6 +41,7 @@ class _Need:
 
     @cached_property
     def key(self) -> tuple[object, ...]:
+        """All that the record depends on, so that one built for an earlier run of the write can be found again."""
         source, start = self.source, b"" if self.source.start is None else self.source.start.tobytes()
         return source.name, source.prototype.tobytes(), source.seen, start, self.examples.tobytes()
 

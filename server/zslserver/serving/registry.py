@@ -29,7 +29,7 @@ class Registry:
         self.budget, self.unreadable = budget, set[str]()
         self._database, self._device = database, device
         self._served: dict[str, ServedVersion] = {}
-        self._tried: dict[str, tuple[int, int] | None] = {}
+        self._tried: dict[str, tuple[int, int] | None] = {}  # the classifier id and version last loaded, or tried
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._locks_lock = threading.Lock()
         budget.add_cache(self._served)

@@ -37,7 +37,7 @@ class _ResolvedScope:
 
 
 class ServedVersion:
-    """Its model never changes, so a call that holds one is never affected by a newer."""
+    """Its model never changes, so a call that holds it is not affected when a newer version goes live."""
 
     def __init__(self, version: Version, loaded: LoadedModel, device: str, on_growth: Callable[[], None]) -> None:
         self.classifier_id, self.number = version.classifier_id, version.number

@@ -19,7 +19,7 @@ class PoolCritic(nn.Module):
         assert data.pool is not None
         self._batches, self._batch_size = setup.batches, settings.batch_size
         self._pool = torch.as_tensor(forward_in_blocks(setup.space.trunk, data.pool), device=device)
-        # Classes are drawn uniformly, because pool's labels, and so their true shares, are unknown.
+        # Classes are drawn uniformly, because the pool's labels, and so their true shares, are unknown.
         self._classes = torch.as_tensor(np.flatnonzero(data.pool_classes), device=device)
         self.critic = Critic(self._pool.shape[1], 1, settings.hidden)  # its one-column prototype is always zero
         initialise_as_gan(self.critic, setup.initial)

@@ -40,7 +40,7 @@ class MeanPredictor:
 
     regressions: tuple[MeanRegression, ...]  # their results are averaged
     precision: Precision
-    # A regression shortens the means of unusual classes. Equalisation weighted every length towards the typical one.
+    # A regression shortens the means of unusual classes. Equalisation pulls every length towards the typical one.
     typical_square: float
     length_equalisation: float
     # A hub is a class that scores high on seen classes' means. It would take other unseen classes' rows too.

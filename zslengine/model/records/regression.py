@@ -25,7 +25,7 @@ class MeanRegression:
     def fit(
         cls, prototypes: Floats, means: Floats, scaling: Scaling, kernel_width: float, ridge: float, weight: float
     ) -> "MeanRegression":
-        """`kernel_width` is a multiple of the mean squared distance between prototypes. `weight` is a prototype's."""
+        """`kernel_width` is in mean squared distances between prototypes. `weight` becomes `prototype_weight`."""
         layers = fit_scaling(scaling, prototypes)
         anchors = forward(layers, prototypes)
         if len(anchors) == 0:

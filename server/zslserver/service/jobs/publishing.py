@@ -71,5 +71,5 @@ def publish(database: Database, attempt: jobs.Attempt, trained: LoadedModel, met
 
 
 def _without_confusers(ranking: Ranking) -> Json:
-    """Their names would go stale as classes change."""
+    """Confusers are not stored, since their names would go stale as classes change."""
     return asdict(replace(ranking, classes=tuple(replace(ranked, confusers=()) for ranked in ranking.classes)))

@@ -101,7 +101,7 @@ def _write_with_model(backend: Backend, name: str, number: int, key: RequestKey)
 
 
 def _numbered(session: Session, classifier: Classifier, number: int) -> Version:
-    """A write must not fall on the live version because a field was left unset."""
+    """Refuse 0, which elsewhere means the live version: a write must not reach that through an unset field."""
     if not number:
         raise InvalidInputError("version is 0; give the number of a version")
     return versions.get(session, classifier, number)

@@ -18,7 +18,7 @@ _MOST_CRASHES = 3
 
 @dataclass(frozen=True)
 class Attempt:
-    """The right to write for a job, which lapses when the job ends or is started again."""
+    """One run of a job. It may write only until the job ends or a later attempt begins."""
 
     job_id: int
     number: int
