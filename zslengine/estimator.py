@@ -32,7 +32,7 @@ class ZeroShotClassifier:
     device: str = "cpu"
 
     def fit(self, X: ArrayLike, y: ArrayLike, pool: ArrayLike | None = None) -> Self:
-        """`pool` holds unlabelled rows, of any class."""
+        """Train, and set `model_`, the `Model`, and the sorted `classes_`. `pool` has unlabelled rows of any class."""
         named = _named(self.prototypes)
         labels = _names(y)
         data = TrainingData(X, labels, list(named), list(named.values()), shared_space=self.shared_space, pool=pool)
@@ -52,6 +52,7 @@ class ZeroShotClassifier:
         return self
 
     def predict(self, X: ArrayLike, scope: str | Iterable[Hashable] = "all") -> NDArray[Any]:
+        """Return each row's most probable class in the scope, which is `all`, `unseen` or a list of classes."""
         names = self._fitted().predict(self._checked(X), _scope(scope))
         return self.classes_[[self._columns[name] for name in names]]
 

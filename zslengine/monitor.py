@@ -52,6 +52,8 @@ class Checkpoints:
 
 @dataclass(frozen=True)
 class Monitor:
+    """`train` gives `on_progress` each `Progress`, and raises `TrainingCancelledError` once `is_cancelled` is true."""
+
     on_progress: Callable[[Progress], None] | None = None
     is_cancelled: Callable[[], bool] | None = None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)

@@ -47,7 +47,11 @@ def train(
     monitor: Monitor | None = None,
     start_from: Model | None = None,
 ) -> TrainingResult:
-    """Train a model. The same arguments give the same model, on the same hardware and release."""
+    """Train a model. The same arguments give the same model, on the same hardware, thread count and release.
+
+    `device` is `cpu`, `cuda` or `cuda:N`. `start_from` is a GAN's model to fine-tune, and needs the preset and the
+    widths that trained it.
+    """
     recipe = resolve(method, preset, settings)
     recipe.check_possible(len(data.features), len(data.class_names), data.shared_space, data.pool is not None)
     recipe.check_priors([name for name, seen in zip(data.class_names, data.seen, strict=True) if not seen])

@@ -77,6 +77,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `save_model` wrote. The file holds plain arrays and JSON, so nothing is unpickled."""
     with open(path, "rb") as file:
         return read_part(Model, file)
 
