@@ -78,14 +78,15 @@ def updated_records(
     The new records compete with the `unchanged` ones among the model's `classes`, and with each other.
     """
     records = {index: source.start for index, source in enumerate(sources) if source.start is not None}
-    rivals = classes if unchanged.all() else classes.subset(unchanged)
-    if final := [index for index, source in enumerate(sources) if source.is_final]:
+    final = [index for index, source in enumerate(sources) if source.is_final]
+    # A builder needs some class to compare with, so the old ones serve if all have changed.
+    rivals = classes if unchanged.all() or not (unchanged.any() or final) else classes.subset(unchanged)
+    if final:
         seen = np.append(rivals.seen, [sources[index].seen for index in final])
         rivals = replace(_extended(rivals, sources, records, final), seen=seen)
     if unbuilt := [index for index in range(len(sources)) if index not in records]:
         prototypes = np.stack([sources[index].prototype for index in unbuilt])
-        # A builder may need some class to compare with, so the old ones serve if all have changed.
-        records |= zip(unbuilt, core.record_builder.build(prototypes, rivals if rivals.names else classes), strict=True)
+        records |= zip(unbuilt, core.record_builder.build(prototypes, rivals), strict=True)
     pending, everyone = [index for index, source in enumerate(sources) if not source.is_final], None
     for index, rows in examples:
         everyone = everyone or _extended(rivals, sources, records, pending)
