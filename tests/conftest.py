@@ -13,6 +13,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+LONG_GROUPS = ["tests/server/api/", "tests/engine/", "tests/client/test_demo.py", "tests/client/"]
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
@@ -25,9 +27,17 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The server's files go first. They are the longest, and a long file at the end would leave cores idle."""
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/server/"))
+    """Tests that share trained models or a server run in one process. Long groups start first, so no core idles."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+    first = [*LONG_GROUPS, None]
+    items.sort(key=lambda item: first.index(group if (group := _group_of(item)) in LONG_GROUPS else None))
+
+
+def _group_of(item):
+    return next((group for group in LONG_GROUPS if item.nodeid.startswith(group)), item.nodeid.partition("::")[0])
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,12 @@
 import itertools
-from contextlib import ExitStack
 
 import pytest
 
 from tests.client.command import SpawnedZsl, Zsl
 from tests.programs import needs
+from tests.server.threaded_worker import server_with_threaded_worker
 from tests.worlds import make_world
 from zslclient import Client, ZslError, import_dataset
-from zslclient.demo.local_server import local_server
 from zslclient.embedding.encoders import Encoders, models_named
 
 _numbers = itertools.count()
@@ -15,10 +14,7 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="package")
 def address(tmp_path_factory):
-    with ExitStack() as stack:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("OMP_NUM_THREADS", "1")  # on a busy machine, more threads make training many times slower
-            server = stack.enter_context(local_server(tmp_path_factory.mktemp("server")))
+    with server_with_threaded_worker(tmp_path_factory.mktemp("server")) as server:
         yield server.address
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.docs.pages import PAGES, code_blocks, follow
 from tests.programs import needs
+from tests.server.threaded_worker import server_with_threaded_worker
 from zslclient import ZslError
-from zslclient.demo.local_server import local_server
 from zslclient.embedding.encoders import Encoders, models_named
 from zslclient.files.readers.labels import LabelRow, read_labels
 
@@ -19,7 +19,7 @@ API, FORMATS = "docs/reference/api.md", "docs/reference/formats.md"
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    with local_server(tmp_path_factory.mktemp("server")) as server:
+    with server_with_threaded_worker(tmp_path_factory.mktemp("server")) as server:
         yield server.address
 
 

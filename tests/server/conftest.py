@@ -3,6 +3,7 @@
 Mark a test so when the two databases cannot differ in what it checks.
 """
 
+import signal
 import tempfile
 from contextlib import ExitStack
 from functools import cache
@@ -15,7 +16,7 @@ pytest.register_assert_rewrite("tests.server.harness")
 from tests.programs import needs  # noqa: E402
 from tests.server import data, postgres  # noqa: E402
 from tests.server.calls import Calls  # noqa: E402
-from tests.server.harness import Server, memory_folder  # noqa: E402
+from tests.server.harness import Server, memory_folder, until  # noqa: E402
 from zslserver.store.database import sqlite_url  # noqa: E402
 
 
@@ -77,7 +78,11 @@ def shared_server(servers_by_dialect, dialect, new_url):
     """It has no worker, so `Server.train` runs its jobs. A file that needs another server overrides this fixture."""
     if dialect not in servers_by_dialect or servers_by_dialect[dialect].process.poll() is not None:
         servers_by_dialect[dialect] = Server(new_url(), workers=0)
-    return servers_by_dialect[dialect]
+    running = servers_by_dialect[dialect]
+    running.process.send_signal(signal.SIGCONT)
+    until(lambda: running.is_serving("zsl.v1.ClassifierService"))
+    yield running
+    running.process.send_signal(signal.SIGSTOP)  # its polling and sweeping would slow the files that do not use it
 
 
 @pytest.fixture

@@ -26,6 +26,8 @@ RECIPES = {
 }
 # The values that the search picks for this world. Giving them skips the search, which is most of a training's time.
 QUICK_GAUSSIAN = {"prototype_scaling": "unit", "kernel_width": 2, "ridge": 0.03, "shrinkage": 0.5, "uncertainty": 0}
+# A job that saves a checkpoint in each round, and lasts long enough to interrupt, without the seconds that torch takes.
+MANY_ROUNDS = {"method": "gaussian+harst", "pool": "test", "settings": QUICK_GAUSSIAN | {"harst.rounds": 30}}
 
 
 def with_quick_default(recipe):

@@ -22,6 +22,7 @@ from sqlalchemy import text
 from threadpoolctl import threadpool_limits
 
 from tests.server.data import with_quick_default
+from tests.server.forking import ForkedCommand
 from zslapi.limits import CHANNEL_OPTIONS
 from zslapi.v1 import (
     classifiers_pb2,
@@ -53,7 +54,7 @@ def until(condition):
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never became true"
-        time.sleep(0.03)
+        time.sleep(0.06)
     return value
 
 
@@ -125,10 +126,8 @@ class Program:
     def __init__(self, *arguments):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*COMMAND, *map(str, arguments)], env=ENVIRONMENT, stdout=log, stderr=log, start_new_session=True
-            )
+        self._log.touch()
+        self.process = ForkedCommand([*map(str, arguments)], ENVIRONMENT, self._log)
 
     def __enter__(self):
         return self
@@ -163,6 +162,7 @@ class Program:
         """Send SIGKILL to it and to every process that it started."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()  # in case it has no group yet
         self.process.wait()
 
 
@@ -200,10 +200,12 @@ class Server(Program):
             self.run_job(job.id)
         return self.client.wait_for_job(name, job.id)
 
-    def run_job(self, job_id):
+    def run_job(self, job_id, worker_id=""):
         """Do a training child's work in this process, which saves seconds of imports each time."""
         with self.database.write() as session:
-            attempt = jobs.begin_attempt(session, job_id, worker_id="", cause="")
+            attempt = jobs.begin_attempt(session, job_id, worker_id=worker_id, cause="")
+        if attempt is None:  # it was cancelled
+            return
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # a second thread would spin against the server
         try:
@@ -252,4 +254,4 @@ class Server(Program):
             owner = "SELECT name FROM classifiers JOIN jobs ON classifier_id = classifiers.id WHERE jobs.id = :id"
             with suppress(ZslError):  # it may just have ended
                 self.client.cancel_job(self.query(owner, id=job_id)[0], job_id)
-        until(lambda: not self.descendants("jobs.attempt"))
+        until(lambda: not (self._workers and self.descendants("jobs.attempt")))

@@ -71,7 +71,7 @@ def test_its_commands_make_a_working_service(services, cluster, monkeypatch):
         Client(address) as keyless,
     ):
         assert output_of(*on_loopback(services["server"]["healthcheck"]["test"][2:])) == "ready"
-        client.train(name := data.fill(client), "gaussian")
+        client.train(name := data.fill(client), "gaussian", settings=data.QUICK_GAUSSIAN)
         assert data.unseen_accuracy(client, name) > 45
         with refused("UNAUTHENTICATED"):
             keyless.classify(name, data.ROWS)

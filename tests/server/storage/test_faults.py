@@ -14,7 +14,6 @@ import pytest
 from tests.server import data
 from tests.server.data import ROWS, WORLD
 from tests.server.harness import Program, Server, output_of, refused, until
-from tests.worlds import SMALL_GAN
 from zslclient import Client, ZslError
 from zslserver.store import classifiers
 
@@ -64,8 +63,8 @@ def test_a_database_that_crashes_and_returns(cluster):
         Client(server.address, api_key=key, retries=0) as client,
     ):
         name = data.fill(client)
-        client.train(name, "gaussian")
-        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 100})
+        client.train(name, "gaussian", settings=data.QUICK_GAUSSIAN)
+        job = client.submit_job(name, **data.MANY_ROUNDS)
         until(lambda: client.get_job(name, job.id).fraction)
         with cluster.crashed():
             until(lambda: not server.is_serving(CLASSIFIER_SERVICE))
@@ -83,7 +82,7 @@ def test_a_database_that_crashes_and_returns(cluster):
         assert client.register_classes(name, new_class("accepted")).version == 3
         assert len(client.list_classes(name)) == len(WORLD.class_names) + 1
         assert client.get_classifier(name).unlabeled_count == 0
-        assert client.train(name, "gaussian").number == 4
+        assert client.train(name, "gaussian", settings=data.QUICK_GAUSSIAN).number == 4
         assert "p@ss" not in server.log
         assert "p%40ss" not in server.log
 
@@ -155,7 +154,10 @@ def test_a_backup_of_a_running_server_restores_everything(new_url, request, tmp_
         name = data.fill(server.client)
         server.train(name)
         server.client.register_classes(name, new_class("before the backup"))
-        job, before = server.client.submit_job(name, "gaussian"), facts(server.client, name)
+        job, before = (
+            server.client.submit_job(name, "gaussian", settings=data.QUICK_GAUSSIAN),
+            facts(server.client, name),
+        )
         if url.startswith("sqlite"):
             output_of("backup", backup, "--database-url", url)
             restored = f"sqlite:///{shutil.copy(backup, tmp_path / 'zsl.sqlite3')}"

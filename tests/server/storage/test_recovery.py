@@ -23,7 +23,7 @@ def test_kill_9_of_everything_loses_nothing_acknowledged(url):
         upload = server.classifiers.UploadSamples.future(iter(messages.get, None))
         until(lambda: server.query("SELECT 1 FROM samples WHERE position = 2047"))
 
-        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 100})
+        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 60})
         with Program("worker", "--database-url", url) as worker:
             until(lambda: server.query("SELECT id FROM jobs WHERE checkpoint_blob_id IS NOT NULL"))
             worker.kill()

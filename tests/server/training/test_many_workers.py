@@ -44,8 +44,8 @@ def test_a_job_waits_for_the_right_worker_and_says_why(server):
     assert on_gpu.needs_gpu
     assert "no worker is running" in endless.waiting_reason
     assert client.list_workers() == []
-    with worker_on(server):
-        until(lambda: client.get_job(name, endless.id).state == "running")
+    with worker_on(server) as cpu_worker:
+        cpu_worker.attempt().suspend()  # the job stays running, and takes no processor time
         (worker,) = client.list_workers()
         assert (worker.device, worker.alive, worker.job_id, worker.classifier) == ("cpu", True, endless.id, name)
         assert reason(endless) == ""
@@ -62,7 +62,7 @@ def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it
     """PostgreSQL only: on SQLite, a process that freezes while it writes keeps the whole file locked."""
     with Server(cluster.new_database(), workers=0) as server, worker_on(server) as frozen:
         client, name = server.client, data.fill(server.client)
-        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 100})
+        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 60})
         until(lambda: server.query("SELECT id FROM jobs WHERE checkpoint_blob_id IS NOT NULL"))
         child = frozen.attempt()
         os.killpg(frozen.process.pid, signal.SIGSTOP)
@@ -77,7 +77,9 @@ def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it
             assert (job.attempts, len(client.list_versions(name))) == (2, 1)
             other.process.terminate()
             assert other.process.wait() == 0
-        assert client.train(name, "gaussian").number == 2  # the worker that woke takes jobs again
+        assert (
+            client.train(name, "gaussian", settings=data.QUICK_GAUSSIAN).number == 2
+        )  # the worker that woke takes jobs again
 
 
 def test_a_worker_stops_though_its_database_does_not_answer(cluster):

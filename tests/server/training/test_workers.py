@@ -43,7 +43,7 @@ def test_cancelling_ends_the_watch_and_the_child_and_frees_the_worker(server):
     assert list(watch)[-1][0] == cancelled == client.cancel_job(name, running.id)
     assert (cancelled.state, cancelled.version) == ("cancelled", 0)
     until(lambda: has_ended(child))
-    assert client.train(name, "gaussian").number == 1
+    assert client.train(name, "gaussian", settings=data.QUICK_GAUSSIAN).number == 1
     assert client.get_job(name, waiting.id).attempts == 0
 
 
@@ -71,7 +71,7 @@ def test_a_worker_never_loads_torch(server, client):
 
 def test_a_killed_child_costs_one_attempt(server, client):
     name = data.fill(client, WORLD.seen)
-    job = client.submit_job(name, "gaussian")
+    job = client.submit_job(name, "gaussian", settings=data.QUICK_GAUSSIAN)
     server.attempt().kill()
     client.register_classes(name, WORLD.classes(~WORLD.seen))
     assert client.wait_for_job(name, job.id).class_count == 32
