@@ -11,13 +11,11 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.server.harness")
-
-from tests.programs import needs  # noqa: E402
-from tests.server import data, postgres  # noqa: E402
-from tests.server.calls import Calls  # noqa: E402
-from tests.server.harness import Server, memory_folder, until  # noqa: E402
-from zslserver.store.database import sqlite_url  # noqa: E402
+from tests.programs import needs
+from tests.server import data, postgres
+from tests.server.calls import Calls
+from tests.server.harness import Server, memory_folder, until
+from zslserver.store.database import sqlite_url
 
 
 def pytest_collection_modifyitems(items):

@@ -28,6 +28,14 @@ RECIPES = {
 QUICK_GAUSSIAN = {"prototype_scaling": "unit", "kernel_width": 2, "ridge": 0.03, "shrinkage": 0.5, "uncertainty": 0}
 # A job that saves a checkpoint in each round, and lasts long enough to interrupt, without the seconds that torch takes.
 MANY_ROUNDS = {"method": "gaussian+harst", "pool": "test", "settings": QUICK_GAUSSIAN | {"harst.rounds": 30}}
+SLOW_GAN = {"method": "f-clswgan", "settings": SMALL_GAN | {"iterations": 60}}
+
+
+def assert_resumed(steps):
+    """A job that had started over would have reported its first step twice."""
+    reported = [(step.stage, step.step) for step in steps]
+    first = next((step for step in reported if "network" in step[0]), reported[0])
+    assert reported.count(first) == 1
 
 
 def with_quick_default(recipe):

@@ -1,6 +1,6 @@
 """Class means, the pooled within-class covariance, and the whitening that they give."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,11 +51,10 @@ def measure_classes(
         for block in blocks(len(members), width):
             mean += forward(layers, features[rows[members[block]]]).sum(axis=0, dtype=np.float64) / len(members)
 
-    positions, scatter = np.searchsorted(list(by_class), labels[rows]), np.zeros((width, width))
+    positions = np.searchsorted(list(by_class), labels[rows])
     # Each block is at least as tall as it is wide, so that the time goes into products and not into additions.
-    for part in np.array_split(np.arange(len(rows)), len(rows) // max(width, 2048) + 1):
-        residuals = forward(layers, features[rows[part]]) - means[positions[part]]
-        scatter += residuals.T @ residuals
+    parts = np.array_split(np.arange(len(rows)), len(rows) // max(width, 2048) + 1)
+    scatter = _scatter((forward(layers, features[rows[part]]) - means[positions[part]] for part in parts), width)
     variances, axes = np.linalg.eigh(scatter / max(len(rows) - len(means), 1))
     if variances.sum() < _NO_VARIANCE:  # with one row a class, or none, all directions count the same
         variances = np.full(width, 0.1 / width)
@@ -67,12 +66,15 @@ def means_and_precision(rows: Floats, labels: Indexes, shrinkage: float) -> tupl
     """Return the means in the order of the sorted labels, and the inverse of the shrunk pooled covariance."""
     by_class, width = rows_by_class(labels).values(), rows.shape[1]
     means = np.stack([rows[members].mean(axis=0) for members in by_class])
-    covariance = np.zeros((width, width))
-    # `measure_classes` rounds differently. A GAN would amplify that, and a seed would give another model.
-    for mean, members in zip(means, by_class, strict=True):
-        covariance += (rows[members] - mean).T @ (rows[members] - mean) / len(rows)
+    residuals = (rows[members] - mean for mean, members in zip(means, by_class, strict=True))
+    covariance = _scatter(residuals, width, divisor=len(rows))
     floor = shrinkage * covariance.trace() / width if covariance.trace() > 1e-6 else 1.0
     return means, np.linalg.inv((1 - shrinkage) * covariance + floor * np.eye(width)).astype(np.float32)
+
+
+def _scatter(residuals: Iterable[Floats], width: int, divisor: int = 1) -> Floats:
+    """Sum the residuals' outer products, block by block. A GAN amplifies any change in how this sum is rounded."""
+    return sum((block.T @ block / divisor for block in residuals), np.zeros((width, width)))
 
 
 def whitening(data: TrainingData, shrinkage: float = 0.5, directions: int = 192) -> tuple[TrunkLayer, ...]:

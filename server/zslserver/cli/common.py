@@ -20,7 +20,9 @@ _WORKER_EXTRA = ("dbos", "alembic", "grpc_health", "grpc_reflection", "prometheu
 def database_flags(command: Command) -> Command:
     folder = click.Path(file_okay=False, path_type=Path)
     command = click.option("--database-url", envvar="ZSL_DATABASE_URL", metavar="URL", help=URL_HELP)(command)
-    return click.option("--data-dir", type=folder, default="zsl-data", help="For SQLite.")(command)
+    return click.option("--data-dir", type=folder, default="zsl-data", help="The folder of the SQLite database.")(
+        command
+    )
 
 
 def check_installed(*more: str) -> None:

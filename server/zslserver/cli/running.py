@@ -40,7 +40,7 @@ _address = partial(click.option, metavar="HOST:PORT", callback=_address_of, defa
 
 
 @click.command()
-@_address("--listen", default="127.0.0.1:50051", help="Port 0 picks a free one.")
+@_address("--listen", default="127.0.0.1:50051", help="Where to serve. Port 0 picks a free one.")
 @database_flags
 @click.option("--workers", type=click.IntRange(0, 64), default=1, help="CPU workers to start beside the server.")
 @click.option("--require-keys", is_flag=True, help="Ask for API keys on loopback too, and start before any exists.")
@@ -48,11 +48,11 @@ _address = partial(click.option, metavar="HOST:PORT", callback=_address_of, defa
 @click.option("--tls-cert", type=_FILE, help="The server's certificate chain, as PEM.")
 @click.option("--tls-key", type=_FILE, help="Its private key, as PEM.")
 @click.option("--device", default="cpu", help="Where it classifies: cpu, or a GPU such as cuda:0.")
-@click.option("--model-memory", type=click.IntRange(1), default=2048, metavar="MIB", help="For all loaded versions.")
-@click.option("--job-memory", type=click.IntRange(1), default=65536, metavar="MIB", help="The most a job may need.")
+@click.option("--model-memory", type=click.IntRange(1), default=2048, metavar="MIB", help="The limit for all models.")
+@click.option("--job-memory", type=click.IntRange(1), default=65536, metavar="MIB", help="The limit for one job.")
 @_address("--metrics-listen", help="Serve Prometheus metrics there.")
 @click.option("--drain-seconds", type=_SECONDS, default=0, help="After SIGTERM, how long it still takes new calls.")
-@click.option("--grace-seconds", type=_SECONDS, default=10, help="Then, how long open calls have to finish.")
+@click.option("--grace-seconds", type=_SECONDS, default=10, help="After draining, how long open calls may last.")
 @_log_format
 def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure: bool, **flags: Any) -> None:
     """Serve the gRPC API."""
@@ -86,7 +86,7 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
 
 @click.command()
 @click.option("--database-url", envvar="ZSL_DATABASE_URL", metavar="URL", required=True, help=URL_HELP)
-@click.option("--device", default="cpu", help="cpu, or a GPU such as cuda:0.")
+@click.option("--device", default="cpu", help="Where it trains: cpu, or a GPU such as cuda:0.")
 @_log_format
 def worker(database_url: str, device: str, log_format: str) -> None:
     """Train the jobs in a server's database, one at a time."""

@@ -8,7 +8,6 @@ import numpy as np
 from tests.server import data
 from tests.server.data import ENDLESS_GAN, ROWS, WORLD
 from tests.server.harness import Program, Server, has_ended, refused, until
-from tests.worlds import SMALL_GAN
 
 
 def test_kill_9_of_everything_loses_nothing_acknowledged(url):
@@ -23,7 +22,8 @@ def test_kill_9_of_everything_loses_nothing_acknowledged(url):
         upload = server.classifiers.UploadSamples.future(iter(messages.get, None))
         until(lambda: server.query("SELECT 1 FROM samples WHERE position = 2047"))
 
-        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 60})
+        # A checkpoint is opaque bytes to the database, so each kind is tried on one of them.
+        job = client.submit_job(name, **(data.SLOW_GAN if url.startswith("sqlite") else data.MANY_ROUNDS))
         with Program("worker", "--database-url", url) as worker:
             until(lambda: server.query("SELECT id FROM jobs WHERE checkpoint_blob_id IS NOT NULL"))
             worker.kill()
@@ -42,8 +42,7 @@ def test_kill_9_of_everything_loses_nothing_acknowledged(url):
         *_, (job, _) = client.watch_job(name, job.id)
         assert (job.state, job.attempts, job.version) == ("succeeded", 2, 3)
         ((_, steps),) = client.watch_job(name, job.id)
-        first_epochs = [step.stage for step in steps if "network" in step.stage and step.step == 1]
-        assert first_epochs.count(first_epochs[0]) == 1  # it resumed from its checkpoint
+        data.assert_resumed(steps)
         assert data.unseen_accuracy(client, name) > 45
 
 

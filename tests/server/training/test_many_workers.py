@@ -62,7 +62,7 @@ def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it
     """PostgreSQL only: on SQLite, a process that freezes while it writes keeps the whole file locked."""
     with Server(cluster.new_database(), workers=0) as server, worker_on(server) as frozen:
         client, name = server.client, data.fill(server.client)
-        job = client.submit_job(name, "f-clswgan", settings=SMALL_GAN | {"iterations": 60})
+        job = client.submit_job(name, **data.MANY_ROUNDS)
         until(lambda: server.query("SELECT id FROM jobs WHERE checkpoint_blob_id IS NOT NULL"))
         child = frozen.attempt()
         os.killpg(frozen.process.pid, signal.SIGSTOP)
@@ -72,8 +72,7 @@ def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it
             until(lambda: has_ended(child))
             assert client.wait_for_job(name, job.id).number == 1
             ((job, steps),) = client.watch_job(name, job.id)
-            first_epochs = [step.stage for step in steps if "network" in step.stage and step.step == 1]
-            assert first_epochs.count(first_epochs[0]) == 1  # it resumed from its checkpoint
+            data.assert_resumed(steps)
             assert (job.attempts, len(client.list_versions(name))) == (2, 1)
             other.process.terminate()
             assert other.process.wait() == 0

@@ -21,7 +21,8 @@ from zslclient.terminal.progress import follow
 from zslclient.workflows.importing.pipeline import import_dataset
 
 _NAME = "glyphs"
-_RECIPES: dict[str, dict[str, Any]] = {"gaussian": {}, "f-clswgan+hars": {"epochs": 10}}
+_BRIEF_GAN = {"epochs": 5, "critic_steps": 2, "learning_rate": 2e-3, "averaging": 0.98}
+_RECIPES: dict[str, dict[str, Any]] = {"gaussian": {}, "f-clswgan+hars": _BRIEF_GAN}
 _SHOWN_AT_EACH_END = 4
 _NEXT_STEPS = """
 The server and its files are gone. To do the same by hand, run `./run serve`, and in a second terminal:
