@@ -11,6 +11,16 @@ MOST_RESULTS_A_MESSAGE = 4_000_000  # rows x top_k
 MOST_OPEN_JOBS = 100
 MOST_OPEN_CALLS = 256  # of each kind
 MOST_SAMPLES = 100_000_000
+LONGEST_TEXT = 200_000  # characters
+MOST_TOKENS_A_TEXT = 8192  # the rest of a longer text is left unread, with a warning
+MOST_PIXELS = 64_000_000  # of one image
+STORED_IMAGE_SIDE = 512  # a sample's image is kept with at most this many pixels on its longer side
+MOST_TEXTS_A_MESSAGE = 10_000
+MOST_IMAGES_A_MESSAGE = 256
+MOST_LABELS_A_CALL = 256
+MOST_DESCRIPTIONS_A_CLASS = 32
+MOST_ENCODING_CALLS = 128  # that wait for an encoder at once, so that calls with vectors still get in
+LARGEST_ENCODER_BYTES = 4 << 30  # of an uploaded folder
 
 # A refusal that carries this trailer is for overload alone. Its value is how many milliseconds to wait.
 RETRY_HINT = "grpc-retry-pushback-ms"

@@ -68,17 +68,24 @@ class Classifier(google.protobuf.message.Message):
     TEST_COUNT_FIELD_NUMBER: builtins.int
     UNLABELED_COUNT_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    SAMPLE_ENCODER_DIGEST_FIELD_NUMBER: builtins.int
+    DESCRIPTION_ENCODER_DIGEST_FIELD_NUMBER: builtins.int
+    DISCARD_CONTENT_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Unique on the server: 1 to 256 characters, with no control characters or surrounding spaces."""
     feature_width: builtins.int
-    """The number of values in a feature row."""
+    """The number of values in a feature row. Leave it 0 to have the samples' encoder set it."""
     prototype_width: builtins.int
-    """The number of values in a prototype."""
+    """The number of values in a prototype. Leave it 0 to have the descriptions' encoder set it."""
     shared_space: builtins.bool
-    """Whether prototypes lie in the features' own space, as text embeddings do. Needs equal widths."""
+    """Whether prototypes lie in the features' own space, as text embeddings do. Needs equal widths. It is set for you
+    if one encoder gives both widths.
+    """
     encoder: builtins.str
-    """Optional: the name of the model that makes the features. The server only records and exports it.
-    The `zsl` command runs one that is written as `text:MODEL`, `image:MODEL` or `descriptions:MODEL`.
+    """Optional: the encoders. `text`, `image` or `image-text` encodes the samples, and `descriptions` the classes. Join
+    two with `; `. Each may be followed by `:MODEL`, as in an Encoder. `text` and `image-text` encode descriptions
+    too if `prototype_width` is 0. If both widths are given, the vectors are taken to be a client's own: `text:MODEL`
+    then means the mean of the first 256 tokens, and text in any other form is only a note.
     """
     live_version: builtins.int
     """Output only: the version that serves, or 0 before the first job succeeds."""
@@ -90,6 +97,12 @@ class Classifier(google.protobuf.message.Message):
     """Output only: the number of samples in the split TEST."""
     unlabeled_count: builtins.int
     """Output only: the number of samples in the split UNLABELED."""
+    sample_encoder_digest: builtins.str
+    """Output only: the digest of the encoder of its samples. Empty if it has none, or it is not prepared yet."""
+    description_encoder_digest: builtins.str
+    """Output only: the same, for the encoder of its descriptions."""
+    discard_content: builtins.bool
+    """Optional: keep only the vectors of texts, images and descriptions, and never the content itself."""
     @property
     def feature_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Optional: a name for each feature column."""
@@ -118,9 +131,12 @@ class Classifier(google.protobuf.message.Message):
         test_count: builtins.int = ...,
         unlabeled_count: builtins.int = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        sample_encoder_digest: builtins.str = ...,
+        description_encoder_digest: builtins.str = ...,
+        discard_content: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["attribute_names", b"attribute_names", "class_count", b"class_count", "create_time", b"create_time", "encoder", b"encoder", "feature_names", b"feature_names", "feature_width", b"feature_width", "live_version", b"live_version", "name", b"name", "prototype_width", b"prototype_width", "shared_space", b"shared_space", "test_count", b"test_count", "train_count", b"train_count", "unlabeled_count", b"unlabeled_count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attribute_names", b"attribute_names", "class_count", b"class_count", "create_time", b"create_time", "description_encoder_digest", b"description_encoder_digest", "discard_content", b"discard_content", "encoder", b"encoder", "feature_names", b"feature_names", "feature_width", b"feature_width", "live_version", b"live_version", "name", b"name", "prototype_width", b"prototype_width", "sample_encoder_digest", b"sample_encoder_digest", "shared_space", b"shared_space", "test_count", b"test_count", "train_count", b"train_count", "unlabeled_count", b"unlabeled_count"]) -> None: ...
 
 global___Classifier = Classifier
 
@@ -134,6 +150,7 @@ class Class(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     PROTOTYPE_FIELD_NUMBER: builtins.int
     SEEN_FIELD_NUMBER: builtins.int
+    DESCRIPTIONS_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Output only: stable, and unique within the classifier."""
     name: builtins.str
@@ -144,7 +161,13 @@ class Class(google.protobuf.message.Message):
     """
     @property
     def prototype(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """The class's description as a vector: finite, and not all zeros."""
+        """The class's description as a vector: finite, and not all zeros. Leave it empty to have the classifier's encoder
+        make it from `descriptions`, or else from the name.
+        """
+
+    @property
+    def descriptions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Optional: what the class is, in words. The prototype of several descriptions is their mean."""
 
     def __init__(
         self,
@@ -153,8 +176,9 @@ class Class(google.protobuf.message.Message):
         name: builtins.str = ...,
         prototype: collections.abc.Iterable[builtins.float] | None = ...,
         seen: builtins.bool = ...,
+        descriptions: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["id", b"id", "name", b"name", "prototype", b"prototype", "seen", b"seen"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["descriptions", b"descriptions", "id", b"id", "name", b"name", "prototype", b"prototype", "seen", b"seen"]) -> None: ...
 
 global___Class = Class
 
@@ -169,13 +193,15 @@ class SampleBlock(google.protobuf.message.Message):
     LABELS_FIELD_NUMBER: builtins.int
     IDS_FIELD_NUMBER: builtins.int
     TEST_UNSEEN_FIELD_NUMBER: builtins.int
+    TEXTS_FIELD_NUMBER: builtins.int
+    IMAGES_FIELD_NUMBER: builtins.int
     split: global___Split.ValueType
     """The split of every row."""
     test_unseen: builtins.bool
     """For TEST only: these rows belong to the pool `test-unseen`."""
     @property
     def features(self) -> zslapi.v1.common_pb2.Matrix:
-        """One row a sample."""
+        """One row a sample. Give one of `features`, `texts` and `images`."""
 
     @property
     def labels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
@@ -188,6 +214,14 @@ class SampleBlock(google.protobuf.message.Message):
         begin with `zsl:` are reserved for the server.
         """
 
+    @property
+    def texts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """One text a sample, for the classifier's encoder."""
+
+    @property
+    def images(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
+        """The bytes of one image file a sample, for the classifier's encoder."""
+
     def __init__(
         self,
         *,
@@ -196,9 +230,11 @@ class SampleBlock(google.protobuf.message.Message):
         labels: collections.abc.Iterable[builtins.str] | None = ...,
         ids: collections.abc.Iterable[builtins.str] | None = ...,
         test_unseen: builtins.bool = ...,
+        texts: collections.abc.Iterable[builtins.str] | None = ...,
+        images: collections.abc.Iterable[builtins.bytes] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["features", b"features", "ids", b"ids", "labels", b"labels", "split", b"split", "test_unseen", b"test_unseen"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["features", b"features", "ids", b"ids", "images", b"images", "labels", b"labels", "split", b"split", "test_unseen", b"test_unseen", "texts", b"texts"]) -> None: ...
 
 global___SampleBlock = SampleBlock
 
@@ -382,7 +418,7 @@ class RegisterClassesRequest(google.protobuf.message.Message):
     """Optional: makes a retry safe."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Class]:
-        """At least one class, each with a name and a prototype."""
+        """At least one class, each with a name, and with a prototype unless the classifier encodes descriptions."""
 
     def __init__(
         self,
@@ -404,6 +440,7 @@ class RegisterClassesResponse(google.protobuf.message.Message):
     CLASSES_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
     OUTLOOKS_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that this call made, or 0 if the classifier is not trained yet."""
     @property
@@ -414,14 +451,19 @@ class RegisterClassesResponse(google.protobuf.message.Message):
     def outlooks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassOutlook]:
         """What to expect of each new class, in the request's order."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the encoder could not read, in words for people."""
+
     def __init__(
         self,
         *,
         classes: collections.abc.Iterable[global___Class] | None = ...,
         version: builtins.int = ...,
         outlooks: collections.abc.Iterable[global___ClassOutlook] | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "outlooks", b"outlooks", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "outlooks", b"outlooks", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___RegisterClassesResponse = RegisterClassesResponse
 
@@ -529,14 +571,20 @@ class UploadSamplesResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SAMPLE_COUNT_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     sample_count: builtins.int
     """The number of samples stored."""
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the encoder could not read, in words for people."""
+
     def __init__(
         self,
         *,
         sample_count: builtins.int = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["sample_count", b"sample_count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["sample_count", b"sample_count", "warnings", b"warnings"]) -> None: ...
 
 global___UploadSamplesResponse = UploadSamplesResponse
 
@@ -592,11 +640,14 @@ class ClassChange(google.protobuf.message.Message):
     EXAMPLE_IDS_FIELD_NUMBER: builtins.int
     REMOVE_FIELD_NUMBER: builtins.int
     MERGE_INTO_FIELD_NUMBER: builtins.int
+    DESCRIPTIONS_FIELD_NUMBER: builtins.int
+    EXAMPLE_TEXTS_FIELD_NUMBER: builtins.int
+    EXAMPLE_IMAGES_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The class's name before the call."""
     create: builtins.bool
-    """Add the class, which needs a `prototype`. ALREADY_EXISTS if the name is still taken after the call's
-    renames and removals. Without it, the class must exist.
+    """Add the class, which needs a `prototype` unless the classifier encodes descriptions. ALREADY_EXISTS if the name
+    is still taken after the call's renames and removals. Without it, the class must exist.
     """
     new_name: builtins.str
     """Optional: its new name."""
@@ -620,6 +671,18 @@ class ClassChange(google.protobuf.message.Message):
     def example_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Optional: an id for each example, as in an upload."""
 
+    @property
+    def descriptions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Optional: its new descriptions, from which its prototype is made unless `prototype` is given too."""
+
+    @property
+    def example_texts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Optional: examples as texts, in place of `examples`."""
+
+    @property
+    def example_images(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
+        """Optional: examples as the bytes of image files, in place of `examples`."""
+
     def __init__(
         self,
         *,
@@ -631,9 +694,12 @@ class ClassChange(google.protobuf.message.Message):
         example_ids: collections.abc.Iterable[builtins.str] | None = ...,
         remove: builtins.bool = ...,
         merge_into: builtins.str = ...,
+        descriptions: collections.abc.Iterable[builtins.str] | None = ...,
+        example_texts: collections.abc.Iterable[builtins.str] | None = ...,
+        example_images: collections.abc.Iterable[builtins.bytes] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["examples", b"examples"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create", b"create", "example_ids", b"example_ids", "examples", b"examples", "merge_into", b"merge_into", "name", b"name", "new_name", b"new_name", "prototype", b"prototype", "remove", b"remove"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["create", b"create", "descriptions", b"descriptions", "example_ids", b"example_ids", "example_images", b"example_images", "example_texts", b"example_texts", "examples", b"examples", "merge_into", b"merge_into", "name", b"name", "new_name", b"new_name", "prototype", b"prototype", "remove", b"remove"]) -> None: ...
 
 global___ClassChange = ClassChange
 
@@ -674,6 +740,7 @@ class ChangeClassesResponse(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     OUTLOOKS_FIELD_NUMBER: builtins.int
     NOTES_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that this call made, or 0 if the classifier is not trained yet."""
     @property
@@ -684,14 +751,19 @@ class ChangeClassesResponse(google.protobuf.message.Message):
     def notes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """What waits for the next training, in words for people."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the encoder could not read, in words for people."""
+
     def __init__(
         self,
         *,
         version: builtins.int = ...,
         outlooks: collections.abc.Iterable[global___ClassOutlook] | None = ...,
         notes: collections.abc.Iterable[builtins.str] | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["notes", b"notes", "outlooks", b"outlooks", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["notes", b"notes", "outlooks", b"outlooks", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___ChangeClassesResponse = ChangeClassesResponse
 
@@ -706,6 +778,8 @@ class Sample(google.protobuf.message.Message):
     LABEL_FIELD_NUMBER: builtins.int
     CLASS_REMOVED_FIELD_NUMBER: builtins.int
     FEATURES_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    IMAGE_FIELD_NUMBER: builtins.int
     id: builtins.str
     """The id that it was given, or one from the server, which begins with `zsl:`."""
     split: global___Split.ValueType
@@ -716,6 +790,10 @@ class Sample(google.protobuf.message.Message):
     """Whether its class has been removed, which leaves it out of training, scoring and pools."""
     features: builtins.bytes
     """Only if the request set `with_features`: its row, as little-endian float32."""
+    text: builtins.str
+    """Only if the request set `with_content`: its text, if it came as one and was kept."""
+    image: builtins.bytes
+    """Only if the request set `with_content`: its image as a JPEG of bounded size, if it came as one and was kept."""
     def __init__(
         self,
         *,
@@ -724,8 +802,10 @@ class Sample(google.protobuf.message.Message):
         label: builtins.str = ...,
         class_removed: builtins.bool = ...,
         features: builtins.bytes = ...,
+        text: builtins.str = ...,
+        image: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "features", b"features", "id", b"id", "label", b"label", "split", b"split"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "features", b"features", "id", b"id", "image", b"image", "label", b"label", "split", b"split", "text", b"text"]) -> None: ...
 
 global___Sample = Sample
 
@@ -741,6 +821,7 @@ class ListSamplesRequest(google.protobuf.message.Message):
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     WITH_FEATURES_FIELD_NUMBER: builtins.int
+    WITH_CONTENT_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     split: global___Split.ValueType
@@ -753,6 +834,8 @@ class ListSamplesRequest(google.protobuf.message.Message):
     """The previous response's `next_page_token`."""
     with_features: builtins.bool
     """Optional: also return each sample's features, in shorter pages."""
+    with_content: builtins.bool
+    """Optional: also return each sample's text or image, in shorter pages."""
     def __init__(
         self,
         *,
@@ -762,8 +845,9 @@ class ListSamplesRequest(google.protobuf.message.Message):
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
         with_features: builtins.bool = ...,
+        with_content: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "split", b"split", "with_features", b"with_features"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "split", b"split", "with_content", b"with_content", "with_features", b"with_features"]) -> None: ...
 
 global___ListSamplesRequest = ListSamplesRequest
 

@@ -92,7 +92,8 @@ class ClassifierServiceServicer(object):
     """
 
     def CreateClassifier(self, request, context):
-        """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken.
+        """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken. If it
+        names an encoder that is not prepared yet, the call waits for a worker to prepare it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -25,7 +25,9 @@ class ClassifierServiceStub:
         zslapi.v1.classifiers_pb2.CreateClassifierRequest,
         zslapi.v1.classifiers_pb2.CreateClassifierResponse,
     ]
-    """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken."""
+    """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken. If it
+    names an encoder that is not prepared yet, the call waits for a worker to prepare it.
+    """
 
     GetClassifier: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.GetClassifierRequest,
@@ -96,7 +98,9 @@ class ClassifierServiceAsyncStub:
         zslapi.v1.classifiers_pb2.CreateClassifierRequest,
         zslapi.v1.classifiers_pb2.CreateClassifierResponse,
     ]
-    """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken."""
+    """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken. If it
+    names an encoder that is not prepared yet, the call waits for a worker to prepare it.
+    """
 
     GetClassifier: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.GetClassifierRequest,
@@ -169,7 +173,9 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.classifiers_pb2.CreateClassifierRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.CreateClassifierResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.CreateClassifierResponse]]:
-        """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken."""
+        """Creates an empty classifier, whose widths are then fixed. ALREADY_EXISTS if the name is taken. If it
+        names an encoder that is not prepared yet, the call waits for a worker to prepare it.
+        """
 
     @abc.abstractmethod
     def GetClassifier(

@@ -27,6 +27,9 @@ class ClassifyRequest(google.protobuf.message.Message):
     UNSEEN_BIAS_FIELD_NUMBER: builtins.int
     FALSE_REJECT_RATE_FIELD_NUMBER: builtins.int
     MIN_VERSION_FIELD_NUMBER: builtins.int
+    TEXTS_FIELD_NUMBER: builtins.int
+    IMAGES_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     top_k: builtins.int
@@ -45,11 +48,25 @@ class ClassifyRequest(google.protobuf.message.Message):
     """
     @property
     def features(self) -> zslapi.v1.common_pb2.Matrix:
-        """The rows to classify. The model does all scaling."""
+        """The rows to classify. The model does all scaling. Give one of `features`, `texts` and `images`."""
 
     @property
     def scope(self) -> zslapi.v1.common_pb2.Scope:
         """The classes to pick among."""
+
+    @property
+    def texts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The texts to classify."""
+
+    @property
+    def images(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
+        """The bytes of the image files to classify."""
+
+    @property
+    def labels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Optional, in place of `scope`: classes for this call alone. The call picks among them, and nothing is stored.
+        A label that names a class is that class, and any other is encoded as a description.
+        """
 
     def __init__(
         self,
@@ -62,9 +79,12 @@ class ClassifyRequest(google.protobuf.message.Message):
         unseen_bias: builtins.float = ...,
         false_reject_rate: builtins.float = ...,
         min_version: builtins.int = ...,
+        texts: collections.abc.Iterable[builtins.str] | None = ...,
+        images: collections.abc.Iterable[builtins.bytes] | None = ...,
+        labels: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "features", b"features", "min_version", b"min_version", "scope", b"scope", "top_k", b"top_k", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "features", b"features", "images", b"images", "labels", b"labels", "min_version", b"min_version", "scope", b"scope", "texts", b"texts", "top_k", b"top_k", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
 
 global___ClassifyRequest = ClassifyRequest
 
@@ -80,6 +100,7 @@ class ClassifyResponse(google.protobuf.message.Message):
     CLASS_INDEXES_FIELD_NUMBER: builtins.int
     PROBABILITIES_FIELD_NUMBER: builtins.int
     REJECTED_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that answered."""
     top_k: builtins.int
@@ -98,6 +119,10 @@ class ClassifyResponse(google.protobuf.message.Message):
     def class_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The classes that occur in this response."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the encoder could not read, in words for people. In a stream, they cover the whole batch so far."""
+
     def __init__(
         self,
         *,
@@ -107,8 +132,9 @@ class ClassifyResponse(google.protobuf.message.Message):
         class_indexes: builtins.bytes = ...,
         probabilities: builtins.bytes = ...,
         rejected: builtins.bytes = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_indexes", b"class_indexes", "class_names", b"class_names", "probabilities", b"probabilities", "rejected", b"rejected", "top_k", b"top_k", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_indexes", b"class_indexes", "class_names", b"class_names", "probabilities", b"probabilities", "rejected", b"rejected", "top_k", b"top_k", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___ClassifyResponse = ClassifyResponse
 
@@ -159,3 +185,66 @@ class ClassifyStreamResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["response", b"response"]) -> None: ...
 
 global___ClassifyStreamResponse = ClassifyStreamResponse
+
+@typing.final
+class EncodeRequest(google.protobuf.message.Message):
+    """The request for Encode. Give one of `texts`, `images` and `descriptions`."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    TEXTS_FIELD_NUMBER: builtins.int
+    IMAGES_FIELD_NUMBER: builtins.int
+    DESCRIPTIONS_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    @property
+    def texts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Texts, to be encoded as samples."""
+
+    @property
+    def images(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
+        """The bytes of image files, to be encoded as samples."""
+
+    @property
+    def descriptions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Descriptions, to be encoded as prototypes."""
+
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        texts: collections.abc.Iterable[builtins.str] | None = ...,
+        images: collections.abc.Iterable[builtins.bytes] | None = ...,
+        descriptions: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "descriptions", b"descriptions", "images", b"images", "texts", b"texts"]) -> None: ...
+
+global___EncodeRequest = EncodeRequest
+
+@typing.final
+class EncodeResponse(google.protobuf.message.Message):
+    """The response of Encode."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VECTORS_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    @property
+    def vectors(self) -> zslapi.v1.common_pb2.Matrix:
+        """One row for each item."""
+
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the encoder could not read, in words for people."""
+
+    def __init__(
+        self,
+        *,
+        vectors: zslapi.v1.common_pb2.Matrix | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["vectors", b"vectors"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["vectors", b"vectors", "warnings", b"warnings"]) -> None: ...
+
+global___EncodeResponse = EncodeResponse

@@ -45,6 +45,11 @@ class InferenceServiceStub(object):
                 request_serializer=zslapi_dot_v1_dot_inference__pb2.ClassifyStreamRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_inference__pb2.ClassifyStreamResponse.FromString,
                 _registered_method=True)
+        self.Encode = channel.unary_unary(
+                '/zsl.v1.InferenceService/Encode',
+                request_serializer=zslapi_dot_v1_dot_inference__pb2.EncodeRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_inference__pb2.EncodeResponse.FromString,
+                _registered_method=True)
 
 
 class InferenceServiceServicer(object):
@@ -65,6 +70,13 @@ class InferenceServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Encode(self, request, context):
+        """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InferenceServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -77,6 +89,11 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.ClassifyStream,
                     request_deserializer=zslapi_dot_v1_dot_inference__pb2.ClassifyStreamRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_inference__pb2.ClassifyStreamResponse.SerializeToString,
+            ),
+            'Encode': grpc.unary_unary_rpc_method_handler(
+                    servicer.Encode,
+                    request_deserializer=zslapi_dot_v1_dot_inference__pb2.EncodeRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_inference__pb2.EncodeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -134,6 +151,33 @@ class InferenceService(object):
             '/zsl.v1.InferenceService/ClassifyStream',
             zslapi_dot_v1_dot_inference__pb2.ClassifyStreamRequest.SerializeToString,
             zslapi_dot_v1_dot_inference__pb2.ClassifyStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Encode(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.InferenceService/Encode',
+            zslapi_dot_v1_dot_inference__pb2.EncodeRequest.SerializeToString,
+            zslapi_dot_v1_dot_inference__pb2.EncodeResponse.FromString,
             options,
             channel_credentials,
             insecure,

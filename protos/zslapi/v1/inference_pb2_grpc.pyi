@@ -33,6 +33,12 @@ class InferenceServiceStub:
     ]
     """Answers each message in order. An error ends the stream."""
 
+    Encode: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.inference_pb2.EncodeRequest,
+        zslapi.v1.inference_pb2.EncodeResponse,
+    ]
+    """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version."""
+
 class InferenceServiceAsyncStub:
     """Classification, by the live version unless a call names another."""
 
@@ -47,6 +53,12 @@ class InferenceServiceAsyncStub:
         zslapi.v1.inference_pb2.ClassifyStreamResponse,
     ]
     """Answers each message in order. An error ends the stream."""
+
+    Encode: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.inference_pb2.EncodeRequest,
+        zslapi.v1.inference_pb2.EncodeResponse,
+    ]
+    """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version."""
 
 class InferenceServiceServicer(metaclass=abc.ABCMeta):
     """Classification, by the live version unless a call names another."""
@@ -66,5 +78,13 @@ class InferenceServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[zslapi.v1.inference_pb2.ClassifyStreamResponse], collections.abc.AsyncIterator[zslapi.v1.inference_pb2.ClassifyStreamResponse]]:
         """Answers each message in order. An error ends the stream."""
+
+    @abc.abstractmethod
+    def Encode(
+        self,
+        request: zslapi.v1.inference_pb2.EncodeRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.inference_pb2.EncodeResponse, collections.abc.Awaitable[zslapi.v1.inference_pb2.EncodeResponse]]:
+        """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version."""
 
 def add_InferenceServiceServicer_to_server(servicer: InferenceServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -531,6 +531,7 @@ class ExportVersionRequest(google.protobuf.message.Message):
     SCOPE_FIELD_NUMBER: builtins.int
     UNSEEN_BIAS_FIELD_NUMBER: builtins.int
     FALSE_REJECT_RATE_FIELD_NUMBER: builtins.int
+    WITH_ENCODER_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     version: builtins.int
@@ -539,6 +540,8 @@ class ExportVersionRequest(google.protobuf.message.Message):
     """Optional: as in ClassifyRequest. It is built into the file."""
     false_reject_rate: builtins.float
     """Optional: as in ClassifyRequest. It is built into the file, which then has the output `rejected`."""
+    with_encoder: builtins.bool
+    """Optional: send a ZIP file that holds the ONNX file as `classifier.onnx`, and the samples' encoder in `encoder/`."""
     @property
     def scope(self) -> zslapi.v1.common_pb2.Scope:
         """The classes that the file picks among."""
@@ -551,9 +554,10 @@ class ExportVersionRequest(google.protobuf.message.Message):
         scope: zslapi.v1.common_pb2.Scope | None = ...,
         unseen_bias: builtins.float = ...,
         false_reject_rate: builtins.float = ...,
+        with_encoder: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "scope", b"scope", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "scope", b"scope", "unseen_bias", b"unseen_bias", "version", b"version", "with_encoder", b"with_encoder"]) -> None: ...
 
 global___ExportVersionRequest = ExportVersionRequest
 
