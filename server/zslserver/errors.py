@@ -14,6 +14,10 @@ class AlreadyExistsError(RefusalError): ...
 class LimitError(RefusalError): ...
 
 
+class OverloadedError(LimitError):
+    """The same call may succeed a moment later."""
+
+
 class AbortedError(RefusalError): ...
 
 

@@ -1,8 +1,10 @@
 """Plain values that every layer shares, from the servicers to the store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from zslengine.arrays import Floats
 from zslengine.checks import check_name
 
 
@@ -21,6 +23,38 @@ class JobState(StrEnum):
 
 
 OPEN_STATES = (JobState.QUEUED, JobState.RUNNING)
+
+
+class EncoderState(StrEnum):
+    PREPARING = "preparing"
+    READY = "ready"
+    FAILED = "failed"
+
+
+class Purpose(StrEnum):
+    """What a classifier uses an encoder for."""
+
+    SAMPLES = "samples"
+    DESCRIPTIONS = "descriptions"
+
+
+@dataclass(frozen=True)
+class Texts:
+    items: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+@dataclass(frozen=True)
+class Images:
+    items: Sequence[bytes]  # whole files
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+Rows = Floats | Texts | Images
 
 
 class Role(StrEnum):

@@ -29,13 +29,20 @@ class PinnedVersions:
 
     def get(self, name: str, number: int, at_least: int = 0) -> ServedVersion:
         """The number 0 means the live version."""
+        if (served := self.loaded(name, number, at_least)) is None:
+            served = self._fetch(name, number, at_least)
+            served.used_at = monotonic()
+        return served
+
+    def loaded(self, name: str, number: int, at_least: int = 0) -> ServedVersion | None:
+        """Like `get`, but it never waits: it returns None if that version is not in memory."""
         if at_least < 0 or 0 < number < at_least:
             raise InvalidInputError(f"min_version is {at_least} and version is {number}; set one of them, above 0")
         served = self._registry.serving(name)
         if number and (served is None or served.number != number):
             served = self._served.get((name, number))
         if served is None or served.number < at_least:
-            served = self._fetch(name, number, at_least)
+            return None
         served.used_at = monotonic()
         return served
 

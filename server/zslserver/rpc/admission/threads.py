@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 
 Call = Callable[[], object]
@@ -11,6 +12,13 @@ _Inbox = SimpleQueue[Call]  # each thread has one, and waits on it for its next 
 
 _FEWEST_CALLS_A_CHECK = 4  # the queue has stalled if fewer calls than this end between two checks
 _CHECK_SECONDS = 0.01
+_this_thread = threading.local()
+
+
+def step_aside() -> None:
+    """Say that the call on this thread is about to wait, so that the calls queued behind it go on without it."""
+    if release := getattr(_this_thread, "release", None):
+        release()
 
 
 class Scheduler:
@@ -44,6 +52,7 @@ class Scheduler:
         return inbox
 
     def _work(self, inbox: _Inbox) -> None:
+        _this_thread.release = partial(self._release, inbox)
         while True:
             inbox.get()()  # it cannot raise: gRPC wraps each call, and catches its errors
             with self._lock:
@@ -54,6 +63,12 @@ class Scheduler:
                 else:
                     self._queue_threads.discard(inbox)
                     self._idle_threads.append(inbox)
+
+    def _release(self, inbox: _Inbox) -> None:
+        with self._lock:
+            self._queue_threads.discard(inbox)
+            if self._queue and len(self._queue_threads) < self._most_queue_threads:
+                self._queue_threads.add(self._start(self._queue.popleft()))
 
     def _watch_for_stalls(self) -> None:
         while self._has_queue.wait():
