@@ -2,32 +2,26 @@
 
 import logging
 import signal
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import grpc
-from grpc_health.v1 import health_pb2_grpc
-from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 from threadpoolctl import threadpool_limits
 
 from zslapi.limits import CHANNEL_OPTIONS
-from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
 from zslserver.background import repeat
 from zslserver.errors import UnavailableError
+from zslserver.http.server import HttpServer
 from zslserver.jobs.embedded import EmbeddedWorkers
 from zslserver.memory import return_free_pages
 from zslserver.monitoring import MetricsCollector
 from zslserver.options import Address, ServerOptions
 from zslserver.rpc.admission.interceptor import AdmissionInterceptor
-from zslserver.rpc.classifiers import ClassifierService
-from zslserver.rpc.health import CLASSIFYING, MANAGING, HealthService
-from zslserver.rpc.inference import InferenceService
-from zslserver.rpc.jobs import JobService
-from zslserver.rpc.open_inference.service import OpenInferenceService
-from zslserver.rpc.reflection import enable_reflection
-from zslserver.rpc.versions import VersionService
+from zslserver.rpc.admission.rules import Admission
+from zslserver.rpc.services import add_services
 from zslserver.service.backend import Backend
 from zslserver.service.health import Health
 from zslserver.service.keys import KeyRing
@@ -68,11 +62,14 @@ def serve(database: Database, options: ServerOptions) -> None:
     backend = Backend(database, registry, pinned, JobQueue(database), options.job_memory << 20, stopping)
     keys = KeyRing(serving_database) if options.require_keys else None
     metrics = MetricsCollector(serving_database, registry, health)
-    admission = AdmissionInterceptor(keys, metrics.count_call if options.metrics_listen else None)
+    admission = Admission(keys, metrics.count_call if options.metrics_listen else None)
     # A call that is let in runs in its lane, so this pool only ever refuses.
-    server = grpc.server(ThreadPoolExecutor(_REFUSING_THREADS), interceptors=[admission], options=_OPTIONS)
-    _add_services(server, backend, health)
+    interceptors = [AdmissionInterceptor(admission)]
+    server = grpc.server(ThreadPoolExecutor(_REFUSING_THREADS), interceptors=interceptors, options=_OPTIONS)
+    add_services(server, backend, health)
     address = _bind(server, options)
+    listener = _bind_http(options)
+    http = listener and HttpServer(listener, backend, health, admission, options)
     if options.metrics_listen:
         print(f"metrics on {metrics.listen(options.metrics_listen, admission.lanes.values())}", flush=True)
 
@@ -88,6 +85,8 @@ def serve(database: Database, options: ServerOptions) -> None:
         repeat(keys.refresh, _KEY_SECONDS, stopping, "following API keys")
     restarting = repeat(workers.replace_the_dead, _RESTART_SECONDS, signalled, "restarting workers")
     server.start()
+    if http:
+        http.start()
     print(f"listening on {address}", flush=True)
 
     signalled.wait()
@@ -96,22 +95,31 @@ def serve(database: Database, options: ServerOptions) -> None:
     time.sleep(options.drain_seconds)
     stopping.set()
     stopped = server.stop(options.grace_seconds)
+    stopped_http = http and http.stop(options.grace_seconds)
     restarting.join()
     workers.stop()
     stopped.wait()
+    if stopped_http:
+        stopped_http.wait()
     drained.set()
     serving_database.close()
     database.close()
 
 
-def _add_services(server: grpc.Server, backend: Backend, health: Health) -> None:
-    classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server(ClassifierService(backend), server)
-    jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(backend), server)
-    versions_pb2_grpc.add_VersionServiceServicer_to_server(VersionService(backend), server)
-    inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(backend), server)
-    OpenInferenceService(backend, health).add_to(server)
-    health_pb2_grpc.add_HealthServicer_to_server(HealthService(health, backend.stopping), server)
-    enable_reflection([*MANAGING, *CLASSIFYING, HEALTH_SERVICE], server)
+def _bind_http(options: ServerOptions) -> socket.socket | None:
+    if (listen := options.http_listen) is None:
+        return None
+    host = listen.host.strip("[]")
+    try:
+        listener = socket.create_server((host, listen.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError:
+        problem = f"cannot listen on {listen}; stop what is using it, or change --http-listen"
+        if not options.http_is_default:
+            raise UnavailableError(problem) from None
+        log.warning("serving gRPC alone, because HTTP %s", problem)
+        return None
+    print(f"http on {Address(listen.host, listener.getsockname()[1])}", flush=True)
+    return listener
 
 
 def _bind(server: grpc.Server, options: ServerOptions) -> Address:
@@ -119,6 +127,7 @@ def _bind(server: grpc.Server, options: ServerOptions) -> Address:
     try:
         if certificate is None:
             return Address(listen.host, server.add_insecure_port(str(listen)))
-        return Address(listen.host, server.add_secure_port(str(listen), grpc.ssl_server_credentials([certificate])))
+        credentials = grpc.ssl_server_credentials([(certificate.key.read_bytes(), certificate.chain.read_bytes())])
+        return Address(listen.host, server.add_secure_port(str(listen), credentials))
     except RuntimeError:
         raise UnavailableError(f"cannot listen on {listen}; stop what is using it, or change --listen") from None

@@ -1,6 +1,7 @@
 """What `zsl-server serve` was told."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -13,13 +14,17 @@ class Address(NamedTuple):
 
 
 class Certificate(NamedTuple):
-    key: bytes
-    chain: bytes
+    key: Path
+    chain: Path
 
 
 @dataclass(frozen=True)
 class ServerOptions:
     listen: Address
+    http_listen: Address | None
+    http_is_default: bool  # no one asked for that port, so the server starts without it if it is taken
+    allow_origin: tuple[str, ...]
+    allow_host: tuple[str, ...]
     workers: int
     require_keys: bool
     certificate: Certificate | None

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 URL_HELP = "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE; also read from ZSL_DATABASE_URL."
-_WORKER_EXTRA = ("dbos", "alembic", "grpc_health", "grpc_reflection", "prometheus_client", "onnx", "torch")
+_WORKER_EXTRA = ("dbos", "alembic", "grpc_health", "grpc_reflection", "prometheus_client", "uvicorn", "onnx", "torch")
 
 
 def database_flags(command: Command) -> Command:

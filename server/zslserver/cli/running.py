@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click import ParameterSource
 
 from zslserver import logs, memory
 from zslserver.cli.common import URL_HELP, check_installed, database_flags, one_line_errors, opened
@@ -20,6 +21,7 @@ from zslserver.options import Address, Certificate, ServerOptions
 
 log = logging.getLogger("zslserver")
 
+_DEFAULT_HTTP = Address("127.0.0.1", 8080)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SECONDS = click.IntRange(0, 3600)
 _log_format = click.option(
@@ -40,7 +42,12 @@ _address = partial(click.option, metavar="HOST:PORT", callback=_address_of, defa
 
 
 @click.command()
-@_address("--listen", default="127.0.0.1:50051", help="Where to serve. Port 0 picks a free one.")
+@_address("--listen", default="127.0.0.1:50051", help="Where to serve gRPC. Port 0 picks a free one.")
+@_address("--http-listen", help=f"Where to serve HTTP: {_DEFAULT_HTTP}, or nowhere if --listen is given.")
+@click.option("--allow-origin", multiple=True, metavar="URL", help="A site whose pages may call it, or *. Repeatable.")
+@click.option(
+    "--allow-host", multiple=True, metavar="NAME", help="A name that a keyless server answers to. Repeatable."
+)
 @database_flags
 @click.option("--workers", type=click.IntRange(0, 64), default=1, help="CPU workers to start beside the server.")
 @click.option("--require-keys", is_flag=True, help="Ask for API keys on loopback too, and start before any exists.")
@@ -55,14 +62,20 @@ _address = partial(click.option, metavar="HOST:PORT", callback=_address_of, defa
 @click.option("--grace-seconds", type=_SECONDS, default=10, help="After draining, how long open calls may last.")
 @_log_format
 def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure: bool, **flags: Any) -> None:
-    """Serve the gRPC API."""
+    """Serve the API, over gRPC and HTTP."""
     check_installed("onnxruntime")
     if insecure and require_keys:
         raise click.ClickException("both --insecure and --require-keys are set; keep one of them")
-    exposed = not _is_loopback(flags["listen"].host)
+    source_of = click.get_current_context().get_parameter_source
+    flags["http_is_default"] = source_of("listen") == source_of("http_listen") == ParameterSource.DEFAULT
+    if flags["http_is_default"]:
+        flags["http_listen"] = _DEFAULT_HTTP
+    hosts = [address.host for address in (flags["listen"], flags["http_listen"]) if address]
+    exposed = next((host for host in hosts if not _is_loopback(host)), None)
     certificate = _certificate(flags.pop("tls_cert"), flags.pop("tls_key"))
     _start_logging(flags.pop("log_format"))
-    options = ServerOptions(require_keys=require_keys or (exposed and not insecure), certificate=certificate, **flags)
+    needs_keys = require_keys or bool(exposed and not insecure)
+    options = ServerOptions(require_keys=needs_keys, certificate=certificate, **flags)
     memory.tune_heap()
     from zslserver import app
     from zslserver.service.keys import list_keys
@@ -75,7 +88,7 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
         if options.require_keys and not list_keys(database):
             if not require_keys:
                 raise click.ClickException(
-                    f"anyone who can reach {options.listen.host} could read and delete everything; "
+                    f"anyone who can reach {exposed} could read and delete everything; "
                     "make an API key with `zsl-server keys create`, or add --insecure"
                 )
             log.warning("no API key exists, so every call is refused; make one with `zsl-server keys create`")
@@ -127,4 +140,4 @@ def _certificate(chain: Path | None, key: Path | None) -> Certificate | None:
         raise click.ClickException(
             f"{chain} and {key} are not a certificate and its key; give both as PEM, the key with no passphrase"
         ) from None
-    return Certificate(key.read_bytes(), chain.read_bytes())
+    return Certificate(key, chain)

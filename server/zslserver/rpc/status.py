@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import grpc
 from grpc import StatusCode
 
+from zslapi.limits import RETRY_HINT
 from zslengine.errors import InvalidInputError, NotPossibleError, UnknownClassError
 from zslserver import errors
 from zslserver.outages import cause_of, is_outage
@@ -20,6 +21,7 @@ _CODES: dict[type, StatusCode] = {
     errors.NotFoundError: StatusCode.NOT_FOUND,
     errors.AlreadyExistsError: StatusCode.ALREADY_EXISTS,
     errors.LimitError: StatusCode.RESOURCE_EXHAUSTED,
+    errors.OverloadedError: StatusCode.RESOURCE_EXHAUSTED,
     errors.AbortedError: StatusCode.ABORTED,
     errors.UnavailableError: StatusCode.UNAVAILABLE,
     errors.CorruptDataError: StatusCode.DATA_LOSS,
@@ -28,6 +30,7 @@ _CODES: dict[type, StatusCode] = {
 }
 # Percent-encoded, a message must still fit the 8 KiB that clients allow for trailers.
 _LONGEST_MESSAGE_BYTES = 2400
+_RETRY_MILLISECONDS = "200"
 
 
 def status_of(error: Exception) -> tuple[StatusCode, str]:
@@ -42,5 +45,7 @@ def status_of(error: Exception) -> tuple[StatusCode, str]:
 
 def abort(context: Any, error: Exception) -> NoReturn:
     if not (isinstance(error, grpc.RpcError) or context.code()):  # unless the caller has gone, or was refused already
+        if isinstance(error, errors.OverloadedError):
+            context.set_trailing_metadata(((RETRY_HINT, _RETRY_MILLISECONDS),))
         context.abort(*status_of(error))
     raise error

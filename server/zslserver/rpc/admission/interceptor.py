@@ -1,7 +1,5 @@
-"""Admits or refuses each call before any of its messages is read, and turns its errors into status codes."""
+"""Admits or refuses each gRPC call before any of its messages is read, and turns its errors into status codes."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from time import monotonic
@@ -10,24 +8,17 @@ from typing import Any
 import grpc
 from grpc import ServicerContext, StatusCode
 
-from zslapi.limits import MOST_OPEN_CALLS, RETRY_HINT
-from zslserver.errors import LimitError, RefusalError
-from zslserver.rpc.admission.lanes import Lane
-from zslserver.rpc.admission.policy import CallKind, policy_of
+from zslserver.errors import RefusalError
+from zslserver.rpc.admission.policy import policy_of
+from zslserver.rpc.admission.rules import Admission
 from zslserver.rpc.status import abort, status_of
-from zslserver.service.keys import KeyRing
 
 Handler = Any  # a `grpc.RpcMethodHandler`, of any of the four shapes
-OnEnd = Callable[[str, StatusCode, float], None]  # takes a call's method, outcome and seconds
-
-_RETRY_MILLISECONDS = "200"
-_QUEUE_THREADS = {CallKind.CLASSIFICATION: max(os.cpu_count() or 0, 2)}  # other kinds never queue
 
 
 class AdmissionInterceptor(grpc.ServerInterceptor):
-    def __init__(self, keys: KeyRing | None, on_end: OnEnd | None) -> None:
-        self.lanes = {kind: Lane(kind.value, _QUEUE_THREADS.get(kind, sys.maxsize)) for kind in CallKind}
-        self._keys, self._on_end = keys, on_end
+    def __init__(self, admission: Admission) -> None:
+        self._admission = admission
         self._methods: dict[str, _GuardedMethod] = {}
 
     def intercept_service(self, continuation: Callable[[Any], Handler], details: grpc.HandlerCallDetails) -> Handler:
@@ -36,22 +27,16 @@ class AdmissionInterceptor(grpc.ServerInterceptor):
         if (method := self._methods.get(name)) is None:
             if (handler := continuation(details)) is None:
                 return None
-            method = self._methods[name] = _GuardedMethod(name, handler, self.lanes, self._keys, self._on_end)
-        if refusal := method.refusal(details.invocation_metadata):
+            method = self._methods[name] = _GuardedMethod(name, handler, self._admission)
+        if refusal := self._admission.refusal(method.policy, _authorization(details.invocation_metadata)):
             return self._refusing(name, refusal)
-        if not method.lane.make_room():
-            message = f"the server has {MOST_OPEN_CALLS} {method.lane.name} calls open; try again, or add a server"
-            return self._refusing(name, LimitError(message))
         return method.handler
 
     def _refusing(self, name: str, refusal: RefusalError) -> Handler:
         def refuse(_: object, context: ServicerContext) -> None:
-            code, message = status_of(refusal)
-            if self._on_end is not None:
-                self._on_end(name, code, 0)
-            if code == StatusCode.RESOURCE_EXHAUSTED:
-                context.set_trailing_metadata(((RETRY_HINT, _RETRY_MILLISECONDS),))
-            context.abort(code, message)
+            if self._admission.on_end is not None:
+                self._admission.on_end(name, status_of(refusal)[0], 0)
+            abort(context, refusal)
 
         return grpc.stream_unary_rpc_method_handler(refuse)
 
@@ -59,23 +44,16 @@ class AdmissionInterceptor(grpc.ServerInterceptor):
 class _GuardedMethod:
     """One RPC. It is served as if its requests were a stream, since only then can a silent caller be noticed."""
 
-    def __init__(
-        self, name: str, inner: Handler, lanes: dict[CallKind, Lane], keys: KeyRing | None, on_end: OnEnd | None
-    ) -> None:
+    def __init__(self, name: str, inner: Handler, admission: Admission) -> None:
         self._serve = inner.unary_unary or inner.stream_unary or inner.unary_stream or inner.stream_stream
-        self._role, kind = policy_of(self._serve)
-        self.lane, self._name, self._keys, self._on_end = lanes[kind], name, keys, on_end
+        self.policy = policy_of(self._serve)
+        self.lane, self._name, self._admission = admission.lanes[self.policy.kind], name, admission
         self._takes_stream = inner.request_streaming
         streams = inner.response_streaming
         behaviour: Any = partial(self._replies if streams else self._reply)  # a bound method can take no attribute
         behaviour.experimental_thread_pool = self.lane
         make = grpc.stream_stream_rpc_method_handler if streams else grpc.stream_unary_rpc_method_handler
         self.handler: Handler = make(behaviour, inner.request_deserializer, inner.response_serializer)
-
-    def refusal(self, metadata: Any) -> RefusalError | None:
-        if self._keys is None or self._role is None:
-            return None
-        return self._keys.refusal(_bearer_key(metadata), self._role)
 
     def _reply(self, requests: Iterator[Any], context: ServicerContext) -> Any:
         started = monotonic()
@@ -123,19 +101,17 @@ class _GuardedMethod:
 
     def _check_key_again(self, context: ServicerContext) -> None:
         """A stream ends at its first message after its key is revoked."""
-        if refusal := self.refusal(context.invocation_metadata()):
+        if refusal := self._admission.key_refusal(self.policy, _authorization(context.invocation_metadata())):
             raise refusal
 
     def _end(self, context: Any, started: float) -> None:
-        if self._on_end is not None:
+        if self._admission.on_end is not None:
             code = context.code() or (StatusCode.OK if context.is_active() else StatusCode.CANCELLED)
-            self._on_end(self._name, code, monotonic() - started)
+            self._admission.on_end(self._name, code, monotonic() - started)
 
 
-def _bearer_key(metadata: Any) -> str | None:
+def _authorization(metadata: Any) -> str | None:
     for name, value in metadata:
         if name == "authorization" and isinstance(value, str):
-            scheme, _, key = value.partition(" ")
-            if scheme.lower() == "bearer":
-                return key.strip()
+            return value
     return None
