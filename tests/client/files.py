@@ -1,13 +1,17 @@
 """Writes the files that users give, and compares what is read from them."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
 
 from zslclient import ZslError
+from zslclient.files.readers.classes import read_class_file
+from zslclient.files.tables.layout import Layout
 
+CASES = Path(__file__).parents[1] / "cases"
 LISTS = ("trainval", "test_seen", "test_unseen")
 
 
@@ -40,6 +44,11 @@ def write_xlsa17(folder, world, compressed=False, **changes):
         content = without_none({key: changes.get(key, value) for key, value in arrays.items()})
         scipy.io.savemat(folder / file, content, do_compression=compressed)
     return folder
+
+
+def read_classes(path):
+    found = read_class_file(path, Layout(), (), False)
+    return dict(zip(found.names, found.content, strict=True))
 
 
 def assert_holds(dataset, world, tolerance=0):

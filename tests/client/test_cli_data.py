@@ -1,7 +1,6 @@
 import json
 
-from tests.client.files import write_xlsa17
-from zslclient.files.readers.classes import read_classes
+from tests.client.files import read_classes, write_xlsa17
 from zslclient.files.readers.packs import read_pack
 from zslclient.files.readers.rows import read_rows_and_ids
 

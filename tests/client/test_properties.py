@@ -7,11 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from tests.client.files import assert_holds, refused
+from tests.client.files import assert_holds, read_classes, refused
 from tests.worlds import make_world
 from zslapi.limits import MESSAGE_BYTES, MOST_RESULTS_A_MESSAGE
 from zslclient import ZslError
-from zslclient.files.readers.classes import read_classes
 from zslclient.files.readers.packs import read_pack
 from zslclient.files.readers.rows import read_rows_and_ids
 from zslclient.transport import to_wire

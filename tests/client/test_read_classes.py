@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from tests.client.files import refused
-from zslclient.files.readers.classes import read_classes
+from tests.client.files import read_classes, refused
+from zslclient.files.readers.classes import read_class_file
+from zslclient.files.tables.layout import Layout
 
 CLASSES = {"Snowy Owl": [1, 0.5, 0], "Ж, é": [-2, 0.25, 100]}
 
@@ -36,7 +37,14 @@ def test_json_booleans_are_attributes(tmp_path):
         (b"{'a': [1]}", "column 2, before \"'a'", "double quotes"),
         ("{“a”: [1]}".encode(), "before '“a”", "straight"),
         (b'{"a": [.5]}', "before '.5", "like 0.5"),
-        (b'[{"name": "a"}]', "not a JSON object", "write it as"),
+        (b'[{"name": "a"}]', "entry 0 is not a name", "write it as"),
+        (b'"a"', "not a JSON list or object", "write it as"),
+        (b'["a", 7]', "entry 1 is not a name", "write it as"),
+        (b'["a", "b", "a"]', "entry 2 repeats 'a'", "a name of its own"),
+        (b"[]", "empty", "at least one class"),
+        (b'{"a": "a bird", "b": [1]}', "description of class 'b' is not one text", "write it as"),
+        (b'{"a": ["a bird", "an owl"]}', "'a' is not a list of numbers", "its description"),
+        pytest.param(b'{"a": "' + b"x" * 200_001 + b'"}', "'a' has 200,001 characters", "200,000", id="long text"),
         (b"{}", "empty", "at least one class"),
         (b'{"a": [1], "a ": [2]}', "repeats 'a'", "a name of its own"),
         (b'{"a": {"wings": 1}}', "'a' is not a list of numbers", "write it as"),
@@ -75,3 +83,60 @@ def test_other_files(tmp_path):
         read_classes(tmp_path / "c.doc")
     with refused("c.json: No such file", "check the path"):
         read_classes(tmp_path / "c.json")
+
+
+def described(path, content, described=True):
+    path.write_bytes(content.encode())
+    return read_class_file(path, Layout(), (), described)
+
+
+@pytest.mark.parametrize("only_descriptions", [True, None])
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("c.txt", "text\nParis, France\nlabel\n007"),
+        ("c.txt", "\ufeff\r\n text \r\nParis, France\r\n\r\nlabel\r\n007\r\n"),
+        ("c.csv", 'Class\ntext\n"Paris, France"\nlabel\n007\n'),
+        ("c.txt", 'name\ntext\n"Paris, France"\nlabel\n007\n'),
+        ("c.json", '["text", "Paris, France", "label", "007"]'),
+    ],
+)
+def test_names_alone(tmp_path, file, content, only_descriptions):
+    found = described(tmp_path / file, content, only_descriptions)
+    assert (found.names, found.content) == (["text", "Paris, France", "label", "007"], [""] * 4)
+    assert "Warning" not in str(found.notes)
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("c.json", '{"owl": " hunts, at night ", "wren": null}'),
+        ("c.txt", 'Our birds\n\nbird,description\nowl,"hunts, at night"\nwren,\n'),
+        ("c.txt", "name\tdescription\nowl\thunts, at night\nwren\t\n"),
+        ("c.jsonl", '{"name": ["owl"], "description": ["hunts, at night"]}\n{"name": "wren", "description": []}'),
+    ],
+)
+def test_names_with_descriptions(tmp_path, file, content):
+    found = described(tmp_path / file, content)
+    assert (found.names, found.content) == (["owl", "wren"], ["hunts, at night", ""])
+
+
+def test_commas_on_every_line_are_in_names_unless_attributes_are_wanted(tmp_path):
+    assert described(tmp_path / "c.txt", "Paris, France\nRome, Italy").names == ["Paris, France", "Rome, Italy"]
+    assert described(tmp_path / "c.txt", "bird,size\nowl,2", None).content.tolist() == [[2]]
+
+
+@pytest.mark.parametrize("content", ["owl\nwren\n", "owl,hunts at night\nwren,sings\n"])
+def test_a_first_name_is_never_lost_in_silence(tmp_path, content):
+    found = described(tmp_path / "c.csv", content)
+    assert found.names == ["wren"]
+    assert found.notes[-1].startswith("Warning: 'owl' in row 1 is read as a heading")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [("owl\n\nwren\nowl", "row 4 repeats 'owl' from row 1"), (" \n", "the file is empty"), ("a\nb\x00", "row 2 is")],
+)
+def test_faults_of_a_list_of_names(tmp_path, content, words):
+    with refused("c.txt", words):
+        described(tmp_path / "c.txt", content)

@@ -62,7 +62,7 @@ def test_a_workbook_with_a_title_numbers_and_a_second_sheet(tmp_path):
         ("id,label\n1,owl\n1,wren", "row 3 labels '1' as 'wren', but row 2 as 'owl'"),
         ("id,label\n1,duck, wood", "row 2 has more cells"),
         ('id,label,note\n1,owl,"unsure\n2,wren,\n', "row 2 has a cell that runs into the next rows"),
-        pytest.param('id,label\n1,"' + "x" * 200_000, "row 2 cannot be read", id="endless"),
+        pytest.param('id,label\n1,"' + "x" * 200_001, "row 2, column 'label' has 200,001", id="endless"),
         ("id,label\n1,café".encode("cp1252"), 'save it as "CSV UTF-8"'),
         ("id,label\n1,owl".encode("utf-16"), 'save it as "CSV UTF-8"'),
     ],

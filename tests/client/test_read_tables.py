@@ -140,7 +140,7 @@ def test_a_comma_that_may_mark_thousands_needs_the_flag(read, decimal, value):
         (SAMPLES.replace("label", "kind"), ["no column 'label'", "--label-column"]),
         (SAMPLES.replace("x,y", "x,X"), ["columns 3 and 4"]),
         ("id,label,split,x\na,NA,train,1\na,NA,Test,2", ["row 3", "both train and test", "row 2"]),
-        ("label,split,x\nNA,dev,1", ["row 2, column 'split'", "train, test or unlabeled"]),
+        ("label,split,x\nNA,fold 1,1", ["row 2, column 'split'", "train, validation, test or unlabeled"]),
         ("NA,0.5,1.5\nNA,1,2", ["row 1 holds numbers", "headings above"]),
         ('label,x,y\nNA,"[1, 2]",3', ["column 'x' is a list", "--ignore-column"]),
         ('label\tx\nNA\t"1\nNA\t2"', ["row 2", "runs into the next rows"]),

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from zslclient.client import Client
 from zslclient.demo.glyphs import NEW_LETTER, ExampleFiles, write_example
 from zslclient.demo.local_server import local_server
-from zslclient.files.readers.classes import read_classes
 from zslclient.results import Version
 from zslclient.terminal import display
 from zslclient.terminal.progress import follow
@@ -89,7 +88,7 @@ def _show_hardness(client: Client, version: Version, say: Say) -> None:
 
 def _register(client: Client, files: ExampleFiles, say: Say) -> float:
     say(f"\n5. Register {NEW_LETTER}, which training never met, from its one picture.")
-    prototypes, rows = read_classes(files.new_class), np.load(files.new_rows)
+    prototypes, rows = json.loads(files.new_class.read_bytes()), np.load(files.new_rows)
     started = time.monotonic()
     done = client.register_classes(_NAME, prototypes)
     say(f"   Version {done.version} was live after {1000 * (time.monotonic() - started):.0f} ms.")

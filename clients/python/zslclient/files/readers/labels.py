@@ -70,7 +70,7 @@ def _under_headings(grid: Grid) -> Iterator[LabelRow]:
             advice = f"put double quotes round a name that holds {delimiter!r}, or add a heading"
             raise ZslError(f"row {number} has more cells than there are headings; {advice}")
         if any(cells) and _headings(cells) != header:
-            yield LabelRow(number, *(unescaped(cells[column]) if column < len(cells) else "" for column in columns))
+            yield LabelRow(number, *(unescaped(grid.text(row, at)) if at < len(cells) else "" for at in columns))
 
 
 def _lenient_csv(path: Path) -> Grid:

@@ -12,21 +12,16 @@ from zslclient.files.errors import reading
 from zslclient.files.formats import is_table, open_table
 from zslclient.files.names import check_name
 from zslclient.files.readers.dataset import checked_matrix
+from zslclient.files.readers.image_folders import IMAGE_SUFFIXES, read_image_folder
 from zslclient.files.readers.rows import digest, read_label_array, read_rows_and_ids
+from zslclient.files.readers.splits import SPLITS, validation_notes
 from zslclient.files.spooling import spooled
-from zslclient.files.tables.cells import Row, text_of
+from zslclient.files.tables.cells import Row
 from zslclient.files.tables.layout import USUAL_HEADINGS, Layout
 from zslclient.files.tables.numbers import VectorReader, total_warnings
 from zslclient.files.tables.table import Table
 
-_IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 _ARRAYS = (".npy", ".npz", ".mat")
-_SPLITS = {
-    **dict.fromkeys(["train", "training", "trainval"], "train"),
-    **dict.fromkeys(["test", "testing", "test_seen", "test_unseen"], "test"),
-    **dict.fromkeys(["unlabeled", "unlabelled"], "unlabeled"),
-    "": "",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +62,9 @@ def read_samples(
     if is_array_file(path):
         rows, ids = read_rows_and_ids(path)
         return SampleFile(path, rows, ids=ids)
-    if path.is_dir() or path.suffix.lower() in _IMAGES:
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         with reading(path):
-            return _images(path, kinds)
+            return _images(path, kinds, labelled)
     with open_table(path, replace(layout, classifier_headings=feature_names), "samples") as table:
         return _from_table(path, table, kinds, feature_names, labelled)
 
@@ -113,15 +108,16 @@ def _from_table(
     raw_column = None if columns else _raw_column(table, kinds)
     if raw_column is None and kinds and not (columns := columns or table.free_columns):
         raise table.missing("text", "add columns of features")
-    found, first_use, index = SampleFile(path, []), dict[str, int](), list[str]()
+    found, first_use, index, split_words = SampleFile(path, []), dict[str, int](), list[str](), list[str]()
 
     def recording(rows: Iterator[Row]) -> Iterator[Row]:
         for row in rows:
             found.row_numbers.append(row.number)
             if label_column is not None:
-                found.labels.append(table.name(row, label_column))
+                found.labels.append(table.label(row, label_column))
             if split_column is not None:
-                found.splits.append(_split(table, row, split_column))
+                split_words.append(_split_word(table, row, split_column))
+                found.splits.append(SPLITS.get(split_words[-1], ""))
             if id_column is not None:
                 found.ids.append(_new_id(table, row, id_column, found, first_use))
             elif table.index_column is not None:
@@ -141,7 +137,7 @@ def _from_table(
     if index and all(index) and len(set(index)) == len(index) and not all(map(str.isdecimal, index)):
         found.ids.extend(index)  # pandas' index serves as ids, unless it only numbers the rows
         table.roles["id"] = "the index"
-    notes = [table.describe_columns(path, "features", columns)]
+    notes = [table.describe_columns(path, "features", columns), *validation_notes(split_words)]
     if not isinstance(content, list):
         notes += total_warnings(content, found.row_numbers[-1])
     return replace(found, content=content, roles=table.roles, feature_names=numbers.names, notes=notes)
@@ -170,7 +166,7 @@ def _raw_column(table: Table, kinds: Sequence[str]) -> int | None:
 
 
 def _raw(table: Table, row: Row, column: int, path: Path) -> str:
-    if not (text := text_of(row.cells[column])):
+    if not (text := table.text(row, column)):
         raise ZslError(f"{table.place(row, column)} is empty; fill it in, or delete the row")
     if "text" in table.roles:
         return text.replace("\r\n", "\n")
@@ -179,10 +175,10 @@ def _raw(table: Table, row: Row, column: int, path: Path) -> str:
     return str(image)
 
 
-def _split(table: Table, row: Row, column: int) -> str:
-    if (text := text_of(row.cells[column]).lower()) not in _SPLITS:
-        raise ZslError(f"{table.place(row, column)} is {text!r:.80}; write train, test or unlabeled")
-    return _SPLITS[text]
+def _split_word(table: Table, row: Row, column: int) -> str:
+    if (text := table.text(row, column).lower()) and text not in SPLITS:
+        raise ZslError(f"{table.place(row, column)} is {text!r:.80}; write train, validation, test or unlabeled")
+    return text
 
 
 def _new_id(table: Table, row: Row, column: int, found: SampleFile, first_use: dict[str, int]) -> str:
@@ -197,29 +193,18 @@ def _new_id(table: Table, row: Row, column: int, found: SampleFile, first_use: d
     return sample_id
 
 
-def _images(path: Path, kinds: Sequence[str]) -> SampleFile:
-    """An image's label is the name of the folder, just under `path`, that it is in."""
+def _images(path: Path, kinds: Sequence[str], labelled: bool) -> SampleFile:
     if "image" not in kinds:
         raise ZslError("images need an encoder; import them into a new classifier with --encoder image")
     if not path.is_dir():
         path.stat()
         return SampleFile(path, [str(path)], ids=[path.name], roles={"image": ""})
-    entries = (entry for top in path.iterdir() for entry in (top, *top.rglob("*")))  # a class's folder may be a link
-    inside = sorted(entry.relative_to(path) for entry in entries if entry.is_file())
-    files = [file for file in inside if not any(part.startswith((".", "__MACOSX")) for part in file.parts)]
-    if not (images := [file for file in files if file.suffix.lower() in _IMAGES]):
-        raise ZslError(f"there is no image in it; give a folder for each class, of {', '.join(_IMAGES)} files")
+    images, labels, splits, notes = read_image_folder(path, labelled)
     ids = [Path(path.resolve().name, image).as_posix() for image in images]
     for sample_id in ids:
         check_name(sample_id, "a file's path")
-    return SampleFile(
-        path,
-        [str(path / image) for image in images],
-        labels=[image.parts[0].strip() if image.parent.parts else "" for image in images],
-        ids=ids,
-        roles={"image": ""},
-        notes=[f"Files left out, not being images: {len(files) - len(images)}."] * (len(files) > len(images)),
-    )
+    paths = [str(path / image) for image in images]
+    return SampleFile(path, paths, labels, ids, splits, roles={"image": ""}, notes=notes)
 
 
 def ids_of(samples: SampleFile) -> list[str]:

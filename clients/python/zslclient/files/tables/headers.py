@@ -24,7 +24,7 @@ def split_off_header(rows: Iterator[Row], layout: Layout, delimiter: str = "") -
         raise ZslError(f"row {header.number} holds numbers; put a row of headings above it, or set --header-row")
     if _lacks_index_heading(headings, below):
         headings.insert(0, "")
-    return Grid(headings, (row for row in rows if row.number > header.number), delimiter)
+    return Grid(headings, (row for row in rows if row.number > header.number), delimiter, header.number)
 
 
 def heading_count(row: Row, headings: set[str]) -> int:

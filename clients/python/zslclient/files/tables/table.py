@@ -1,7 +1,9 @@
 """A table whose columns are found by their headings."""
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from zslclient.errors import ZslError
@@ -11,12 +13,15 @@ from zslclient.files.tables.escaping import unescaped
 from zslclient.files.tables.layout import USUAL_HEADINGS, Layout, folded
 
 _INDEX_HEADING = re.compile(r"unnamed: \d+|__index_level_\d+__")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_LIST_OF_NAMES = re.compile(rf"\[\s*(?:(?:{_QUOTED}),?\s*)*+\]")  # NumPy prints no commas
 _SHOWN_HEADINGS = 8
 
 
 class Table:
     def __init__(self, grid: Grid, layout: Layout) -> None:
         self.headings, self.delimiter, self.layout = grid.headings, grid.delimiter, layout
+        self.header_row, self.place, self.text = grid.header_row, grid.place, grid.text
         self.roles: dict[str, str] = {}  # the heading of each role's column
         self._rows, ignored = grid.rows, set(map(folded, layout.ignored))
         self._free: dict[str, int] = {}  # the columns that have no role yet, by folded heading
@@ -104,14 +109,19 @@ class Table:
             parts.append(f"{len(unused)} unused, from {self.headings[unused[0]]!r}")
         return f"Columns of {path.name}: {'; '.join(parts)}."
 
-    def place(self, row: Row, column: int) -> str:
-        return f"row {row.number}, column {self.headings[column] or column + 1!r:.80}"
-
     def name(self, row: Row, column: int) -> str:
         """Read a cell that holds a class's name or an id, or is empty."""
-        if text := unescaped(text_of(row.cells[column])):
+        if text := unescaped(self.text(row, column)):
             check_name(text, self.place(row, column))
         return text
+
+    def label(self, row: Row, column: int) -> str:
+        """Read a name, which may be in a list that was saved as text, as pandas saves `['owl']` in a CSV file."""
+        if isinstance(cell := row.cells[column], str) and _LIST_OF_NAMES.fullmatch(cell.strip()):
+            with suppress(SyntaxError, ValueError):
+                names = list(map(ast.literal_eval, re.findall(_QUOTED, cell)))
+                row = Row(row.number, [*row.cells[:column], names])
+        return self.name(row, column)
 
 
 def _is_index(column: int, heading: str) -> bool:

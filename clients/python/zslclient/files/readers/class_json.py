@@ -1,0 +1,75 @@
+"""Classes in JSON: a list of names, or an object from each name to its description or its prototype."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslapi.limits import LARGEST_VALUE
+from zslclient.errors import ZslError
+from zslclient.files.names import checked_names
+from zslclient.files.readers.dataset import check_prototypes
+from zslclient.files.tables.cells import checked_length
+
+_FORMS = 'write it as ["a class", "another"], {"a class": "its description"} or {"a class": [0.1, 0.9]}'
+_RULES = "use straight double quotes and numbers like 0.5, with no comment, code fence or trailing comma"
+_SHOWN_CHARACTERS = 20
+
+
+def read_class_json(path: Path) -> tuple[list[str], np.ndarray | list[str]]:
+    """Return the names, and their prototypes or descriptions."""
+    try:
+        # An object is read as pairs, since a dictionary would silently drop a repeated name.
+        content = json.loads(path.read_bytes(), object_pairs_hook=tuple, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise ZslError(_syntax_fault(error)) from None
+    except RecursionError:
+        raise ZslError(f"this is nested too deeply; {_FORMS}") from None
+    if isinstance(content, list):
+        for position, name in enumerate(content):
+            if not isinstance(name, str):
+                raise ZslError(f"the list entry {position} is not a name in double quotes; {_FORMS}")
+        return checked_names(content, "the list"), [""] * len(content)
+    if not isinstance(content, tuple):
+        raise ZslError(f"this is not a JSON list or object; {_FORMS}")
+    names, values = checked_names([name for name, _ in content], "the object"), [value for _, value in content]
+    if isinstance(values[0], str | None):
+        return names, list(map(_description, names, values))
+    vectors = list(map(_vector, names, values))
+    for name, vector in zip(names, vectors, strict=True):
+        if len(vector) != len(vectors[0]):
+            advice = "give all prototypes the same length"
+            raise ZslError(f"class {name!r} has {len(vector)} values, but {names[0]!r} has {len(vectors[0])}; {advice}")
+    check_prototypes(names, prototypes := np.stack(vectors))
+    return names, prototypes
+
+
+def _description(name: str, value: object) -> str:
+    try:
+        if not isinstance(value, str | None):
+            raise ZslError(f"is not one text; {_FORMS}")
+        return checked_length((value or "").strip())
+    except ZslError as error:
+        raise ZslError(f"the description of class {name!r} {error}") from None
+
+
+def _syntax_fault(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return f"the file is empty; {_FORMS}"
+    place, rest = f"line {error.lineno}, column {error.colno}", error.doc[error.pos :].strip()
+    if not rest:
+        return f"the file ends too soon, at {place}; close its brackets, or copy it again"
+    return f"this is not JSON at {place}, before {rest[:_SHOWN_CHARACTERS]!r}; {_RULES}"
+
+
+def _vector(name: str, values: object) -> NDArray[np.float64]:
+    if not (isinstance(values, list) and values) or all(isinstance(value, str) for value in values):
+        raise ZslError(f"the prototype of class {name!r} is not a list of numbers; {_FORMS}")
+    for column, value in enumerate(values):
+        if not (isinstance(value, float | bool) and abs(value) <= LARGEST_VALUE):
+            raise ZslError(
+                f"the prototype of class {name!r}, column {column}, is {json.dumps(value, ensure_ascii=False):.40}; "
+                f"give a plain number, without quotes, within ±{LARGEST_VALUE:g}"
+            )
+    return np.array(values, np.float64)
