@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from zslclient.errors import ZslError
 
 FilePath = str | os.PathLike[str]
+Image = FilePath | bytes | BinaryIO  # an image file's path or bytes, or the open file
+Prototype = ArrayLike | str | Iterable[str] | None  # a vector, descriptions, or None to go by the class's name
 Scope = str | Iterable[str]
 OnProgress = Callable[[int, int], None]  # it takes how much is done, and how much there is
 OnStage = Callable[[str], AbstractContextManager[OnProgress | None]]  # it takes a stage's name, such as "encoding"
@@ -23,13 +26,16 @@ class ClassChange:
 
     name: str  # the class's name before the call
     _: KW_ONLY
-    create: bool = False  # whether to add the class, which then needs a prototype
+    create: bool = False  # whether to add the class, which then needs a prototype, unless its name can be encoded
     new_name: str | None = None
     prototype: ArrayLike | None = None
     examples: ArrayLike | None = None  # rows of the class to store
     example_ids: Iterable[str] | None = None
     remove: bool = False
     merge_into: str | None = None  # the class that gets a removed class's samples, by its name after the call
+    descriptions: str | Iterable[str] | None = None  # what the class is in words, from which its prototype is made
+    example_texts: Iterable[str] | None = None  # texts in place of `examples`
+    example_images: Iterable[Image] | None = None  # images in place of `examples`, as `classify_images` takes them
 
 
 def numbers(values: ArrayLike, field: str) -> np.ndarray:

@@ -8,7 +8,6 @@ from copy import copy
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
-import numpy as np
 from numpy.typing import ArrayLike
 
 from zslapi.limits import MOST_OPEN_CALLS
@@ -19,6 +18,7 @@ from zslclient.client import Client
 from zslclient.results import Classification, Job, Progress, Version
 from zslclient.transport import from_wire, to_wire
 from zslclient.transport.endpoint import Stubs
+from zslclient.transport.raw_rows import RawRows
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -84,6 +84,13 @@ class AsyncClient:
         rows, on_progress = rows_of(features), options.pop("on_progress", None)
         return await self._classify(name, rows, top_k, to_wire.classify_fields(scope, **options), on_progress)
 
+    @_signature_of(Client.classify_texts)
+    async def classify_texts(
+        self, name: str, texts: Iterable[str], top_k: int = 1, scope: Scope = "all", **options: Any
+    ) -> Classification:
+        rows, on_progress = RawRows.of_texts(texts), options.pop("on_progress", None)
+        return await self._classify(name, rows, top_k, to_wire.classify_fields(scope, **options), on_progress)
+
     async def classify_stream(
         self,
         name: str,
@@ -131,12 +138,15 @@ class AsyncClient:
         return await self.wait_for_job(name, job.id, on_update=on_update)
 
     async def _classify(
-        self, name: str, rows: np.ndarray, top_k: int, fields: dict[str, Any], on_progress: OnProgress | None
+        self, name: str, rows: to_wire.Rows, top_k: int, fields: dict[str, Any], on_progress: OnProgress | None
     ) -> Classification:
+        server = self._client._server
+        if (isinstance(rows, RawRows) or "labels" in fields) and not server.known_to_encode:
+            await self._in_thread(server.require_encoding)
         count, requests = to_wire.classify_pieces(name, rows, top_k, fields)
-        if count > 1 or on_progress is not None:  # converting a large batch would block the event loop
-            return await self._in_thread(lambda: self._client._classify_large(name, rows, top_k, fields, on_progress))
-        request, attempts = next(requests), self._client._server.attempts()
+        if count > 1 or not len(rows) or on_progress is not None:  # converting a large batch would block the event loop
+            return await self._in_thread(lambda: self._client._classify(name, rows, top_k, fields, on_progress))
+        request, attempts = next(requests), server.attempts()
         while True:
             try:
                 return from_wire.classification(await self._stubs().inference.Classify(request, **attempts.options()))
@@ -147,6 +157,7 @@ class AsyncClient:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     create_classifier = _on_a_thread(Client.create_classifier)
+    prepare_encoder = _on_a_thread(Client.prepare_encoder)
     get_classifier = _on_a_thread(Client.get_classifier)
     list_classifiers = _on_a_thread(Client.list_classifiers)
     delete_classifier = _on_a_thread(Client.delete_classifier)
@@ -158,6 +169,8 @@ class AsyncClient:
     remove_classes = _on_a_thread(Client.remove_classes)
     add_examples = _on_a_thread(Client.add_examples)
     upload_samples = _on_a_thread(Client.upload_samples)
+    upload_texts = _on_a_thread(Client.upload_texts)
+    upload_images = _on_a_thread(Client.upload_images)
     list_samples = _on_a_thread(Client.list_samples)
     suggest_samples = _on_a_thread(Client.suggest_samples)
     label_samples = _on_a_thread(Client.label_samples)
@@ -176,6 +189,7 @@ class AsyncClient:
     prune_versions = _on_a_thread(Client.prune_versions)
     evaluate = _on_a_thread(Client.evaluate)
     get_hardness = _on_a_thread(Client.get_hardness)
+    classify_images = _on_a_thread(Client.classify_images)
     export_onnx = _on_a_thread(Client.export_onnx)
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,6 +29,23 @@ class Classifier:
     test_count: int
     unlabeled_count: int
     create_time: datetime
+    sample_encoder_digest: str = ""  # empty unless the server holds an encoder for its samples
+    description_encoder_digest: str = ""  # the same, for its descriptions
+    discard_content: bool = False  # whether it keeps only the vectors of texts, images and descriptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoder:
+    """A model that the server runs, to turn texts or images into vectors."""
+
+    id: int
+    kind: str  # text, image or image-text
+    model: str  # what a classifier calls it: its name on the hub, or a name that begins with `upload:`
+    state: str  # preparing, ready or failed
+    digest: str
+    width: int  # the number of values in its vectors
+    error: str
+    waiting_reason: str  # why it waits for a worker, in words that may change
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +56,7 @@ class Class:
     name: str
     seen: bool
     prototype: list[float]  # empty unless asked for
+    descriptions: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +77,7 @@ class Registration:
     ids: dict[str, int]  # by class name
     version: int  # 0 if nothing is trained yet
     outlooks: list[ClassOutlook]
+    warnings: list[str] = field(default_factory=list)  # what the encoder could not read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +87,7 @@ class ClassUpdate:
     version: int  # 0 if nothing is trained yet
     outlooks: list[ClassOutlook]  # one for each unseen class that got a prototype
     notes: list[str]  # what waits for the next training
+    warnings: list[str] = field(default_factory=list)  # what the encoder could not read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +98,19 @@ class Sample:
     split: str  # train, test or unlabeled
     label: str  # empty if it has none
     class_removed: bool
+    text: str = ""  # empty unless asked for, and kept
+    image: bytes = field(default=b"", repr=False)  # a JPEG of bounded size; empty unless asked for, and kept
+
+
+class UploadCount(int):
+    """The number of samples that an upload stored. Its `warnings` say what the encoder could not read."""
+
+    warnings: list[str]
+
+    def __new__(cls, count: int, warnings: Iterable[str] = ()) -> Self:
+        self = super().__new__(cls, count)
+        self.warnings = list(warnings)
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -280,6 +314,7 @@ class Classification:
     probabilities: NDArray[np.float32]  # rows x k
     version: int
     rejected: NDArray[np.bool_]  # the rows that are "none of these"; all False without a false-reject rate
+    warnings: list[str] = field(default_factory=list)  # what the encoder could not read
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,28 +1,31 @@
 """Calls on classes. Each change is atomic, and makes a new live version if the classifier is trained."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from zslapi.v1 import classifiers_pb2
-from zslclient.arguments import ClassChange, texts
+from zslclient.arguments import ClassChange, Prototype, texts
 from zslclient.calls.base import Calls
+from zslclient.errors import ZslError
 from zslclient.results import Class, ClassOutlook, ClassUpdate, Registration
 from zslclient.transport import to_wire
 from zslclient.transport.from_wire import decode
 
 
 class ClassCalls(Calls):
-    def register_classes(self, name: str, prototypes: Mapping[str, ArrayLike], *, request_id: str = "") -> Registration:
-        """Add classes from a mapping of names to prototypes, all or none. A trained model can predict them at once."""
-        classes = to_wire.classes(prototypes)
-        request = classifiers_pb2.RegisterClassesRequest(classifier=name, classes=classes, request_id=request_id)
-        reply = self._server.call(self._server.classifiers.RegisterClasses, request)
-        return Registration(
-            ids={added.name: added.id for added in reply.classes},
-            version=reply.version,
-            outlooks=[decode(ClassOutlook, outlook) for outlook in reply.outlooks],
-        )
+    def register_classes(
+        self, name: str, prototypes: Mapping[str, Prototype] | Iterable[str], *, request_id: str = ""
+    ) -> Registration:
+        """Add classes, all or none. A trained model can predict them at once.
+
+        `prototypes` maps each class's name to a vector, a description or a list of descriptions. It may also be a plain
+        list of names, which then describe their classes. Words need a classifier that encodes descriptions.
+        """
+        return self._register(name, to_wire.classes(prototypes), request_id)
 
     def list_classes(self, name: str, *, version: int = 0, with_prototypes: bool = False) -> list[Class]:
         """Return the classes of a version, or the current ones."""
@@ -32,16 +35,32 @@ class ClassCalls(Calls):
 
     def change_classes(self, name: str, changes: Iterable[ClassChange], *, request_id: str = "") -> ClassUpdate:
         """Make several changes as one version, all or none. Each class may be named once."""
-        request = classifiers_pb2.ChangeClassesRequest(
-            classifier=name, changes=map(to_wire.class_change, changes), request_id=request_id
-        )
-        return decode(ClassUpdate, self._server.call(self._server.classifiers.ChangeClasses, request))
+        converted = list(map(to_wire.class_change, changes))
+        messages = [message for message, _ in converted]
+        if any(map(_needs_encoding, messages)):
+            self._server.require_encoding()
+
+        def with_files(message: str) -> str:
+            # A message names the change at fault, unless there is only one.
+            index = int(found[1]) if (found := re.search(r"changes\[(\d+)\]", message)) else 0
+            return converted[index][1].with_places(message) if index < len(converted) else message
+
+        request = classifiers_pb2.ChangeClassesRequest(classifier=name, changes=messages, request_id=request_id)
+        try:
+            done = decode(ClassUpdate, self._server.call(self._server.classifiers.ChangeClasses, request))
+        except ZslError as error:
+            raise ZslError(with_files(str(error)), error.code) from None
+        return replace(done, warnings=list(map(with_files, done.warnings)))
 
     def replace_prototypes(
-        self, name: str, prototypes: Mapping[str, ArrayLike], *, request_id: str = ""
+        self, name: str, prototypes: Mapping[str, Prototype], *, request_id: str = ""
     ) -> ClassUpdate:
-        """Replace classes' prototypes. An unseen or scarce class changes at once, others at the next training."""
-        changes = [ClassChange(label, prototype=prototypes[label]) for label in to_wire.class_names(prototypes)]
+        """Give classes new vectors or descriptions. An unseen or scarce class changes at once, others when trained."""
+        changes = []
+        for label in to_wire.class_names(prototypes):
+            given: Any = prototypes[label]
+            words = to_wire.descriptions_in(given)
+            changes.append(ClassChange(label, descriptions=words) if words else ClassChange(label, prototype=given))
         return self.change_classes(name, changes, request_id=request_id)
 
     def rename_class(self, name: str, class_name: str, new_name: str, *, request_id: str = "") -> ClassUpdate:
@@ -62,3 +81,20 @@ class ClassCalls(Calls):
         """Store rows of a class. An unseen or scarce class learns from them at once, others at the next training."""
         change = ClassChange(class_name, examples=features, example_ids=ids)
         return self.change_classes(name, [change], request_id=request_id)
+
+    def _register(self, name: str, classes: Sequence[classifiers_pb2.Class], request_id: str = "") -> Registration:
+        if not all(entry.prototype for entry in classes):
+            self._server.require_encoding()
+        request = classifiers_pb2.RegisterClassesRequest(classifier=name, classes=classes, request_id=request_id)
+        reply = self._server.call(self._server.classifiers.RegisterClasses, request)
+        return Registration(
+            ids={added.name: added.id for added in reply.classes},
+            version=reply.version,
+            outlooks=[decode(ClassOutlook, outlook) for outlook in reply.outlooks],
+            warnings=list(reply.warnings),
+        )
+
+
+def _needs_encoding(change: classifiers_pb2.ClassChange) -> bool:
+    described = (change.descriptions or change.create) and not change.prototype
+    return bool(described or change.example_texts or change.example_images)

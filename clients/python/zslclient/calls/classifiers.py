@@ -13,19 +13,25 @@ class ClassifierCalls(Calls):
     def create_classifier(
         self,
         name: str,
-        feature_width: int,
-        prototype_width: int,
+        feature_width: int = 0,
+        prototype_width: int = 0,
         *,
         shared_space: bool = False,
         feature_names: Sequence[str] = (),
         attribute_names: Sequence[str] = (),
         encoder: str = "",
+        discard_content: bool = False,
         request_id: str = "",
     ) -> Classifier:
         """Create an empty classifier, whose samples and prototypes have these numbers of values.
 
-        Set `shared_space` if prototypes lie in the features' space, as when one model encodes both.
+        A width that is left out comes from `encoder`, and the call waits until a worker has prepared that. `encoder` is
+        "text", "image" or "image-text" for the samples, or "descriptions" for the classes alone, perhaps followed by
+        ":MODEL". Join two with "; ". With `discard_content`, texts, images and descriptions are kept only as vectors.
+        If you give both widths, set `shared_space` if prototypes lie in the features' space.
         """
+        if encoder and not (feature_width and prototype_width):
+            self._server.require_encoding()
         classifier = classifiers_pb2.Classifier(
             name=name,
             feature_width=feature_width,
@@ -34,6 +40,7 @@ class ClassifierCalls(Calls):
             feature_names=texts(feature_names, "feature_names"),
             attribute_names=texts(attribute_names, "attribute_names"),
             encoder=encoder,
+            discard_content=bool(discard_content),
         )
         request = classifiers_pb2.CreateClassifierRequest(classifier=classifier, request_id=request_id)
         return decode(Classifier, self._server.call(self._server.classifiers.CreateClassifier, request).classifier)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import grpc
@@ -9,14 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zslapi.v1 import inference_pb2
-from zslclient.arguments import OnProgress, Scope, rows_of
-from zslclient.calls.base import Calls
+from zslclient.arguments import Image, OnProgress, Scope, rows_of
+from zslclient.calls.classifiers import ClassifierCalls
+from zslclient.errors import ZslError
 from zslclient.results import Classification
 from zslclient.transport import from_wire, to_wire
 from zslclient.transport.connection import RequestStream, replies
+from zslclient.transport.raw_rows import RawRows
+from zslclient.transport.to_wire import Rows
 
 
-class InferenceCalls(Calls):
+class InferenceCalls(ClassifierCalls):
     def classify(
         self,
         name: str,
@@ -24,6 +28,7 @@ class InferenceCalls(Calls):
         top_k: int = 1,
         scope: Scope = "all",
         *,
+        labels: Iterable[str] | None = None,
         version: int = 0,
         min_version: int = 0,
         unseen_bias: float = 0.0,
@@ -32,16 +37,50 @@ class InferenceCalls(Calls):
     ) -> Classification:
         """Return the `top_k` likeliest classes of one row or of any number. One version answers all the rows.
 
-        `scope` is "all", "unseen" or a list of the classes to pick among. `min_version` asks for that version or a
-        later one. `unseen_bias` is added to each unseen class's log-odds. `false_reject_rate`, from 0.001 to 0.5,
-        allows the answer "none of these", wrongly for about that share of rows.
+        `scope` is "all", "unseen" or a list of the classes to pick among. `labels`, in its place, are classes for this
+        call alone: one that names a class is that class, and any other is encoded as a description. `min_version` asks
+        for that version or a later one. `unseen_bias` is added to each unseen class's log-odds. `false_reject_rate`,
+        from 0.001 to 0.5, allows the answer "none of these", wrongly for about that share of rows.
         """
         rows = rows_of(features)
-        options = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate)
-        count, requests = to_wire.classify_pieces(name, rows, top_k, options)
-        if count == 1 and on_progress is None:
-            return from_wire.classification(self._server.call(self._server.inference.Classify, next(requests)))
-        return self._classify_large(name, rows, top_k, options, on_progress)
+        options = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate, labels)
+        return self._classify(name, rows, top_k, options, on_progress)
+
+    def classify_texts(
+        self,
+        name: str,
+        texts: Iterable[str],
+        top_k: int = 1,
+        scope: Scope = "all",
+        *,
+        labels: Iterable[str] | None = None,
+        version: int = 0,
+        min_version: int = 0,
+        unseen_bias: float = 0.0,
+        false_reject_rate: float = 0.0,
+        on_progress: OnProgress | None = None,
+    ) -> Classification:
+        """Classify any number of texts, as `classify` does rows. The server encodes them."""
+        options = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate, labels)
+        return self._classify(name, RawRows.of_texts(texts), top_k, options, on_progress)
+
+    def classify_images(
+        self,
+        name: str,
+        images: Iterable[Image],
+        top_k: int = 1,
+        scope: Scope = "all",
+        *,
+        labels: Iterable[str] | None = None,
+        version: int = 0,
+        min_version: int = 0,
+        unseen_bias: float = 0.0,
+        false_reject_rate: float = 0.0,
+        on_progress: OnProgress | None = None,
+    ) -> Classification:
+        """The same, for images. Each is a path, a file's bytes or an open file. A path is read when its turn comes."""
+        options = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate, labels)
+        return self._classify(name, RawRows.of_images(images), top_k, options, on_progress)
 
     def classify_stream(
         self,
@@ -57,7 +96,7 @@ class InferenceCalls(Calls):
     ) -> Iterator[Classification]:
         """Classify each batch as it comes, by the version that is live then unless `version` is set."""
         options, pieces = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate), []
-        in_pieces = (to_wire.classify_pieces(name, batch, top_k, options) for batch in batches)
+        in_pieces = (to_wire.classify_pieces(name, rows_of(batch), top_k, options) for batch in batches)
         try:
             for piece, ends_batch in self._classify_batches(in_pieces, {"metadata": self._server.endpoint.metadata}):
                 pieces.append(piece)
@@ -67,9 +106,32 @@ class InferenceCalls(Calls):
         except grpc.RpcError as error:  # no retry, since the batches that were sent cannot be read again
             raise self._server.endpoint.translated(error) from None
 
-    def _classify_large(
-        self, name: str, rows: np.ndarray, top_k: int, options: dict[str, Any], on_progress: OnProgress | None
+    def _classify(
+        self, name: str, rows: Rows, top_k: int, options: dict[str, Any], on_progress: OnProgress | None
     ) -> Classification:
+        if isinstance(rows, RawRows) and not rows:  # on the wire, only a matrix can be empty
+            rows = np.empty((0, self.get_classifier(name).feature_width))
+        if not isinstance(rows, RawRows):
+            if "labels" in options:
+                self._server.require_encoding()
+            return self._classify_rows(name, rows, top_k, options, on_progress)
+        try:
+            with rows.naming_places():
+                result = self._classify_rows(name, rows, top_k, options, on_progress)
+        except ZslError as error:
+            # An old server refuses raw rows as missing features, so its age is asked only after a refusal.
+            if error.code == grpc.StatusCode.INVALID_ARGUMENT and str(error).startswith("features"):
+                self._server.require_encoding()
+            raise
+        return replace(result, warnings=list(map(rows.with_places, result.warnings)))
+
+    def _classify_rows(
+        self, name: str, rows: Rows, top_k: int, options: dict[str, Any], on_progress: OnProgress | None
+    ) -> Classification:
+        count, requests = to_wire.classify_pieces(name, rows, top_k, options)
+        if count == 1 and on_progress is None:
+            return from_wire.classification(self._server.call(self._server.inference.Classify, next(requests)))
+
         def attempt(call_options: dict[str, Any]) -> Classification:
             pieces, done = [], 0
             for piece, _ in self._classify_batches([to_wire.classify_pieces(name, rows, top_k, options)], call_options):

@@ -7,13 +7,14 @@ from numpy.typing import ArrayLike
 
 from zslapi.v1 import classifiers_pb2, versions_pb2
 from zslapi.v1.classifiers_pb2 import SampleChange
-from zslclient.arguments import OnProgress, rows_of, texts
+from zslclient.arguments import Image, OnProgress, rows_of, texts
 from zslclient.calls.base import Calls
-from zslclient.results import Sample, SampleUpdate, Shortlist
+from zslclient.results import Sample, SampleUpdate, Shortlist, UploadCount
 from zslclient.transport import to_wire
 from zslclient.transport.from_wire import decode
+from zslclient.transport.raw_rows import RawRows
 from zslclient.transport.retrying import new_request_id
-from zslclient.transport.to_wire import Samples
+from zslclient.transport.to_wire import Rows, Samples
 
 
 class SampleCalls(Calls):
@@ -34,23 +35,53 @@ class SampleCalls(Calls):
         `labels` are names of classes. `split` defaults to "train", or to "unlabeled" without labels. `test_unseen` puts
         test rows in the pool `test-unseen`. A row replaces the sample with the same id.
         """
-        rows = rows_of(features)
-        samples = Samples(
-            split or ("unlabeled" if labels is None else "train"),
-            rows,
-            np.arange(len(rows)),
-            [] if labels is None else texts(labels, "labels"),
-            [] if ids is None else texts(ids, "ids"),
-            test_unseen,
-        )
+        samples = _samples(rows_of(features), labels, split, ids, test_unseen)
+        return int(self._upload(name, [samples], request_id, on_progress))
+
+    def upload_texts(
+        self,
+        name: str,
+        texts: Iterable[str],
+        labels: Iterable[str] | None = None,
+        *,
+        split: str | None = None,
+        ids: Iterable[str] | None = None,
+        test_unseen: bool = False,
+        request_id: str = "",
+        on_progress: OnProgress | None = None,
+    ) -> UploadCount:
+        """Store texts, as `upload_samples` does rows. The server encodes them, and keeps each beside its vector."""
+        samples = _samples(RawRows.of_texts(texts), labels, split, ids, test_unseen)
         return self._upload(name, [samples], request_id, on_progress)
 
-    def list_samples(self, name: str, *, split: str | None = None, label: str | None = None) -> list[Sample]:
-        """Return the samples in the order of upload, without their features, perhaps of one split or class only."""
+    def upload_images(
+        self,
+        name: str,
+        images: Iterable[Image],
+        labels: Iterable[str] | None = None,
+        *,
+        split: str | None = None,
+        ids: Iterable[str] | None = None,
+        test_unseen: bool = False,
+        request_id: str = "",
+        on_progress: OnProgress | None = None,
+    ) -> UploadCount:
+        """The same, for images. Each is a path, a file's bytes or an open file. A path is read when its turn comes."""
+        samples = _samples(RawRows.of_images(images), labels, split, ids, test_unseen)
+        return self._upload(name, [samples], request_id, on_progress)
+
+    def list_samples(
+        self, name: str, *, split: str | None = None, label: str | None = None, with_content: bool = False
+    ) -> list[Sample]:
+        """Return the samples in the order of upload, without their features, perhaps of one split or class only.
+
+        `with_content` also returns the text or image that each one keeps.
+        """
         request = classifiers_pb2.ListSamplesRequest(
             classifier=name,
             split=classifiers_pb2.SPLIT_UNSPECIFIED if split is None else to_wire.split(split),
             label=label or "",
+            with_content=bool(with_content),
         )
         pages = self._server.pages(self._server.classifiers.ListSamples, request)
         return [decode(Sample, item) for page in pages for item in page.samples]
@@ -84,7 +115,10 @@ class SampleCalls(Calls):
         request = classifiers_pb2.ChangeSamplesRequest(classifier=name, changes=changes, request_id=request_id)
         return decode(SampleUpdate, self._server.call(self._server.classifiers.ChangeSamples, request))
 
-    def _upload(self, name: str, parts: Sequence[Samples], request_id: str, on_progress: OnProgress | None) -> int:
+    def _upload(
+        self, name: str, parts: Sequence[Samples], request_id: str, on_progress: OnProgress | None
+    ) -> UploadCount:
+        """Send parts that share their rows, as one upload."""
         request_id = request_id or (new_request_id() if self._server.policy.retries else "")
 
         def messages() -> Iterator[classifiers_pb2.UploadSamplesRequest]:
@@ -92,9 +126,29 @@ class SampleCalls(Calls):
             sent, total = 0, sum(len(part.chosen) for part in parts)
             for block in (block for part in parts for block in part.blocks()):
                 yield classifiers_pb2.UploadSamplesRequest(samples=block)
-                sent += block.features.rows
+                sent += block.features.rows + len(block.texts) + len(block.images)
                 if on_progress is not None:
                     on_progress(sent, total)
             yield classifiers_pb2.UploadSamplesRequest(finish=True)
 
-        return self._server.send(self._server.classifiers.UploadSamples, messages).sample_count
+        if not isinstance(rows := parts[0].rows, RawRows):
+            return UploadCount(self._server.send(self._server.classifiers.UploadSamples, messages).sample_count)
+        rows.check()
+        self._server.require_encoding()
+        as_sent = rows[np.concatenate([part.chosen for part in parts])]
+        with as_sent.naming_places():
+            reply = self._server.send(self._server.classifiers.UploadSamples, messages)
+        return UploadCount(reply.sample_count, map(as_sent.with_places, reply.warnings))
+
+
+def _samples(
+    rows: Rows, labels: Iterable[str] | None, split: str | None, ids: Iterable[str] | None, test_unseen: bool
+) -> Samples:
+    return Samples(
+        split or ("unlabeled" if labels is None else "train"),
+        rows,
+        np.arange(len(rows)),
+        [] if labels is None else texts(labels, "labels"),
+        [] if ids is None else texts(ids, "ids"),
+        test_unseen,
+    )

@@ -66,14 +66,20 @@ class VersionCalls(Calls):
         version: int = 0,
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
+        with_encoder: bool = False,
         on_progress: OnProgress | None = None,
     ) -> int:
         """Write a version as one ONNX file, whole or not at all, and return the version's number.
 
-        `scope`, `unseen_bias` and `false_reject_rate` are as in `classify`, and are fixed in the file.
+        `scope`, `unseen_bias` and `false_reject_rate` are as in `classify`, and are fixed in the file. `with_encoder`
+        writes a ZIP file in its place, with `classifier.onnx` and the samples' encoder in `encoder/`.
         """
+        if with_encoder:
+            self._server.require_encoding()
         request = versions_pb2.ExportVersionRequest(
-            classifier=name, **to_wire.scoring_fields(scope, version, unseen_bias, false_reject_rate)
+            classifier=name,
+            with_encoder=bool(with_encoder),
+            **to_wire.scoring_fields(scope, version, unseen_bias, false_reject_rate),
         )
 
         def attempt(options: dict[str, Any]) -> int:

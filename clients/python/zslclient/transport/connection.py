@@ -6,17 +6,22 @@ from typing import Any, TypeVar
 
 import grpc
 
+from zslapi.v1.inference_pb2 import EncodeRequest
+from zslclient.errors import ZslError
 from zslclient.transport.endpoint import Endpoint, Stubs
 from zslclient.transport.retrying import Attempts, RetryPolicy, new_request_id
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
+_UNANSWERED = grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED
+
 
 class Connection(Stubs):
     def __init__(self, endpoint: Endpoint, policy: RetryPolicy) -> None:
         super().__init__(endpoint.open())
         self.endpoint, self.policy = endpoint, policy
+        self.known_to_encode = False
 
     def attempts(self, timed: bool = True) -> Attempts:
         return Attempts(self.endpoint, self.policy, timed)
@@ -25,6 +30,17 @@ class Connection(Stubs):
         if getattr(request, "request_id", None) == "" and self.policy.retries:
             request.request_id = new_request_id()  # type: ignore[attr-defined]
         return self.retried(lambda options: rpc(request, **options))
+
+    def require_encoding(self) -> None:
+        """Refuse a server of release 0.3.0, which would ignore the fields for texts, images and labels."""
+        if self.known_to_encode:
+            return
+        try:
+            self.call(self.inference.Encode, EncodeRequest())
+        except ZslError as error:  # any newer server refuses this empty request, but knows the call
+            if error.code in _UNANSWERED:
+                raise
+        self.known_to_encode = True
 
     def retried(self, attempt: Callable[[dict[str, Any]], Reply]) -> Reply:
         """Run `attempt`, which makes one call with the given options and can safely start over, until it succeeds."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 import grpc
 
 from zslapi.limits import CHANNEL_OPTIONS
-from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
+from zslapi.v1 import classifiers_pb2_grpc, encoders_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
 from zslclient.arguments import FilePath
 from zslclient.errors import ZslError
 
@@ -58,6 +58,8 @@ class Endpoint:
             details = f"{self.address} did not answer in time, though a write may still take effect; allow longer"
         elif code == grpc.StatusCode.CANCELLED:
             details = "the call was cancelled: the client closed, or a full server ended it as idle; call again"
+        elif code == grpc.StatusCode.UNIMPLEMENTED:
+            details = f"the server at {self.address} is too old for this call; upgrade the server"
         return ZslError(details, code)
 
     def _unreachable(self, details: str) -> str:
@@ -74,6 +76,7 @@ class Stubs:
     def __init__(self, channel: grpc.Channel) -> None:
         self.channel = channel
         self.classifiers = classifiers_pb2_grpc.ClassifierServiceStub(channel)
+        self.encoders = encoders_pb2_grpc.EncoderServiceStub(channel)
         self.jobs = jobs_pb2_grpc.JobServiceStub(channel)
         self.versions = versions_pb2_grpc.VersionServiceStub(channel)
         self.inference = inference_pb2_grpc.InferenceServiceStub(channel)

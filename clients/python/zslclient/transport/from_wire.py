@@ -43,7 +43,7 @@ def _field(message: Message, name: str) -> Any:
         return known[value].name.lower().removeprefix(prefix) if value in known else "unknown"
     if isinstance(value, Message):
         return _nested(value)
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | bytes | int | float):
         return value
     if field.message_type is None:
         return list(value)
@@ -59,6 +59,7 @@ def classification(reply: inference_pb2.ClassifyResponse) -> results.Classificat
         probabilities=np.frombuffer(reply.probabilities, "<f4").reshape(indexes.shape).copy(),
         version=reply.version,
         rejected=np.frombuffer(reply.rejected, bool).copy() if reply.rejected else np.zeros(len(indexes), bool),
+        warnings=list(reply.warnings),
     )
 
 
@@ -68,4 +69,5 @@ def joined(pieces: Sequence[results.Classification]) -> results.Classification:
         probabilities=np.concatenate([piece.probabilities for piece in pieces]),
         version=pieces[0].version,
         rejected=np.concatenate([piece.rejected for piece in pieces]),
+        warnings=pieces[-1].warnings,  # they cover the whole batch
     )

@@ -1,16 +1,20 @@
 """From a caller's values to request messages. Only what cannot be sent is refused here; the server checks the rest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import grpc
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zslapi.limits import MOST_CLASSES, MOST_RESULTS_A_MESSAGE
+from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_RESULTS_A_MESSAGE
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2
-from zslclient.arguments import ClassChange, Scope, float32, numbers, rows_of, texts, whole_number
+from zslclient.arguments import ClassChange, Prototype, Scope, float32, numbers, rows_of, texts, whole_number
 from zslclient.errors import ZslError
+from zslclient.transport.raw_rows import RawRows
+
+Rows = np.ndarray | RawRows
 
 _PIECE_BYTES = 1 << 20
 _MOST_UPLOAD_ROWS = 4096  # labels and ids take room too
@@ -56,9 +60,20 @@ def scoring_fields(choice: Scope, version: int, unseen_bias: float, false_reject
 
 
 def classify_fields(
-    choice: Scope, version: int = 0, min_version: int = 0, unseen_bias: float = 0.0, false_reject_rate: float = 0.0
+    choice: Scope,
+    version: int = 0,
+    min_version: int = 0,
+    unseen_bias: float = 0.0,
+    false_reject_rate: float = 0.0,
+    labels: Iterable[str] | None = None,
 ) -> dict[str, Any]:
     fields = scoring_fields(choice, version, unseen_bias, false_reject_rate)
+    if labels is not None:
+        if fields.pop("scope").group != common_pb2.Scope.ALL:
+            raise ZslError("both scope and labels are given; keep one of them")
+        if not (names := _words(texts(labels, "labels"), "labels")):
+            raise ZslError("labels is empty; give at least one, or leave it out")
+        fields["labels"] = names
     return fields | {"min_version": whole_number(min_version, "min_version", 0)}
 
 
@@ -68,15 +83,47 @@ def split(name: str) -> classifiers_pb2.Split.ValueType:
     return _SPLITS[name]
 
 
-def class_names(prototypes: Mapping[str, ArrayLike]) -> list[str]:
+def class_names(prototypes: Mapping[str, Prototype]) -> list[str]:
     if not hasattr(prototypes, "keys"):
-        raise ZslError(f"prototypes is a {type(prototypes).__name__}; give a mapping from class name to vector")
+        advice = "give a mapping from class name to vector or description"
+        raise ZslError(f"prototypes is a {type(prototypes).__name__}; {advice}")
     return texts(prototypes, "classes")
 
 
-def classes(prototypes: Mapping[str, ArrayLike]) -> list[classifiers_pb2.Class]:
-    names = class_names(prototypes)
-    return [classifiers_pb2.Class(name=name, prototype=_prototype(name, prototypes[name])) for name in names]
+def classes(prototypes: Mapping[str, Prototype] | Iterable[str]) -> list[classifiers_pb2.Class]:
+    if not hasattr(prototypes, "keys"):
+        names = list(prototypes)
+        if isinstance(prototypes, str) or not all(isinstance(name, str) for name in names):
+            advice = "give a mapping from class name to vector or description, or a list of names"
+            raise ZslError(f"prototypes is a {type(prototypes).__name__}; {advice}")
+        return [classifiers_pb2.Class(name=name) for name in names]
+    mapping: Any = prototypes
+    return [
+        classifiers_pb2.Class(name=name, prototype=_prototype(name, mapping[name]))
+        if (words := descriptions_in(mapping[name])) is None
+        else classifiers_pb2.Class(name=name, descriptions=_words(words, "descriptions"))
+        for name in class_names(mapping)
+    ]
+
+
+def descriptions_in(prototype: Prototype) -> list[str] | None:
+    """Return the descriptions that stand in place of a vector, or None if it is not text."""
+    if prototype is None or isinstance(prototype, str):
+        return [prototype] if prototype else []
+    if isinstance(prototype, list | tuple) and all(isinstance(item, str) for item in prototype):
+        return list(prototype)
+    return None
+
+
+def _words(values: str | Iterable[str], field: str) -> list[str]:
+    return _whole(RawRows.of_texts([values] if isinstance(values, str) else values, field))
+
+
+def _whole(rows: RawRows) -> list[Any]:
+    if sum(rows.sizes) > MESSAGE_BYTES:
+        fault = f"{rows.field} has more than {MESSAGE_BYTES >> 20} MiB; send less in each call"
+        raise ZslError(fault, grpc.StatusCode.RESOURCE_EXHAUSTED)
+    return rows.read(range(len(rows)))
 
 
 def _prototype(class_name: str, values: ArrayLike) -> list[float]:
@@ -86,7 +133,8 @@ def _prototype(class_name: str, values: ArrayLike) -> list[float]:
     return float32(vector).ravel().tolist()
 
 
-def class_change(change: ClassChange) -> classifiers_pb2.ClassChange:
+def class_change(change: ClassChange) -> tuple[classifiers_pb2.ClassChange, RawRows]:
+    """Return the message, and its images, which know their files' names."""
     if not isinstance(change, ClassChange):
         raise ZslError(f"changes holds {change!r:.80}; give a list of ClassChange")
     names = {"name": change.name, "new_name": change.new_name, "merge_into": change.merge_into}
@@ -94,7 +142,9 @@ def class_change(change: ClassChange) -> classifiers_pb2.ClassChange:
         # On the wire, empty means absent: an empty `merge_into` would turn a merge into a plain removal.
         if value is not None and not (isinstance(value, str) and value):
             raise ZslError(f"{field} is {value!r}; give a class's name as text")
-    return classifiers_pb2.ClassChange(
+    words = RawRows.of_texts(() if change.example_texts is None else change.example_texts, "example_texts")
+    images = RawRows.of_images(() if change.example_images is None else change.example_images)
+    message = classifiers_pb2.ClassChange(
         name=change.name,
         create=bool(change.create),
         new_name=change.new_name or "",
@@ -103,7 +153,11 @@ def class_change(change: ClassChange) -> classifiers_pb2.ClassChange:
         example_ids=None if change.example_ids is None else texts(change.example_ids, "ids"),
         remove=bool(change.remove),
         merge_into=change.merge_into or "",
+        descriptions=None if change.descriptions is None else _words(change.descriptions, "descriptions"),
+        example_texts=_whole(words),
+        example_images=_whole(images),
     )
+    return message, images
 
 
 def labellings(labels: Mapping[str, str]) -> list[classifiers_pb2.SampleChange]:
@@ -134,24 +188,35 @@ def _plain(value: Any) -> Any:
 
 
 def classify_pieces(
-    name: str, features: ArrayLike, top_k: int, options: Mapping[str, Any]
+    name: str, rows: Rows, top_k: int, options: Mapping[str, Any]
 ) -> tuple[int, Iterator[inference_pb2.ClassifyRequest]]:
     """Cut a batch so that neither a request nor its reply is large. Return the number of pieces, and the pieces."""
-    rows, top_k = rows_of(features), min(whole_number(top_k, "top_k", 1), MOST_CLASSES)
-    step = max(min(_PIECE_BYTES // (4 * rows.shape[1]), MOST_RESULTS_A_MESSAGE // top_k), 1)
-    starts = range(0, max(len(rows), 1), step)
-    return len(starts), (
-        inference_pb2.ClassifyRequest(classifier=name, features=matrix(rows[at : at + step]), top_k=top_k, **options)
-        for at in starts
-    )
+    top_k = min(whole_number(top_k, "top_k", 1), MOST_CLASSES)
+    spans = _spans(rows, len(rows), MOST_RESULTS_A_MESSAGE // top_k) or [range(0)]
+
+    def request(span: range) -> inference_pb2.ClassifyRequest:
+        if isinstance(rows, RawRows):
+            content: dict[str, Any] = {rows.field: rows.read(span)}
+        else:
+            content = {"features": matrix(rows[span.start : span.stop])}
+        return inference_pb2.ClassifyRequest(classifier=name, top_k=top_k, **content, **options)
+
+    return len(spans), map(request, spans)
+
+
+def _spans(rows: Rows, count: int, most_rows: int) -> list[range]:
+    if isinstance(rows, RawRows):
+        return rows.spans(most_rows)
+    step = max(min(_PIECE_BYTES // (4 * rows.shape[1]), most_rows), 1)
+    return [range(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 @dataclass(frozen=True)
 class Samples:
-    """The `chosen` rows of `features`. There is a label and an id for each chosen row, or none at all."""
+    """The `chosen` ones among `rows`. There is a label and an id for each chosen row, or none at all."""
 
     split: str
-    features: np.ndarray
+    rows: Rows
     chosen: NDArray[np.int64]
     labels: Sequence[str]
     ids: Sequence[str]
@@ -164,13 +229,18 @@ class Samples:
                 raise ZslError(f"{field} has {len(values)} entries; give one for each of the {len(self.chosen)} rows")
 
     def blocks(self) -> Iterator[classifiers_pb2.SampleBlock]:
-        step = min(max(_PIECE_BYTES // (4 * self.features.shape[1]), 1), _MOST_UPLOAD_ROWS)
-        for start in range(0, len(self.chosen), step):
-            block = slice(start, start + step)
+        rows = self.rows[self.chosen] if isinstance(self.rows, RawRows) else self.rows
+        for span in _spans(rows, len(self.chosen), _MOST_UPLOAD_ROWS):
+            block = slice(span.start, span.stop)
+            content: dict[str, Any] = (
+                {rows.field: rows.read(span)}
+                if isinstance(rows, RawRows)
+                else {"features": matrix(rows[self.chosen[block]])}
+            )
             yield classifiers_pb2.SampleBlock(
                 split=split(self.split),
-                features=matrix(self.features[self.chosen[block]]),
                 labels=self.labels[block],
                 ids=self.ids[block],
                 test_unseen=self.test_unseen,
+                **content,
             )
