@@ -31,12 +31,23 @@ class TextDescription(Part):
     scripts: tuple[str, ...] = ()  # those that the vocabulary covers, as Unicode names them; empty if not known
 
 
+class ImageDescription(Part):
+    """How an upright RGB picture becomes the `pixels` of the graph `image`, which returns finished vectors."""
+
+    short_side: int | None = None  # it is scaled until its shorter side has this length,
+    scaled_size: tuple[int, int] | None = None  # or else to this width and height
+    filter: str  # Pillow's name for the way of scaling, in lower case
+    size: tuple[int, int]  # the width and height of the centre, which is kept
+    decodes_plainly: bool = False  # as release 0.3.0 did: a large JPEG in full, and 16 bits as the whole range
+
+
 class Description(Part):
     format: int = FORMAT
     kind: str
     model: str
     width: int
     text: TextDescription | None = None
+    image: ImageDescription | None = None
 
     @classmethod
     def read(cls, folder: Path) -> Self:

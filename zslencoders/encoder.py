@@ -13,6 +13,7 @@ from zslencoders.extras import check_extra
 from zslencoders.flags import Encoded, warnings_for
 
 if TYPE_CHECKING:
+    from zslencoders.image import ImageEncoder
     from zslencoders.text import TextEncoder
 
 __all__ = ["Encoded", "Encoder", "digest_of"]
@@ -32,10 +33,17 @@ class Encoder:
         self.digest = digest_of(folder)
         self.byte_count = sum(path.stat().st_size for path in folder.iterdir())
         self._text: TextEncoder | None = None
+        self._image: ImageEncoder | None = None
         self._warnings: dict[int, str] = {}
         if description.text:
             self._text = TextEncoder(folder, description.text, self.width, device, threads)
             self._warnings |= self._text.warnings
+        if description.image:
+            check_extra("image", "encoding images", "PIL")
+            from zslencoders import image
+
+            self._image = image.ImageEncoder(folder, description.image, self.width, device, threads)
+            self._warnings |= self._image.warnings
 
     def encode_texts(self, texts: Sequence[str]) -> Encoded:
         """Encode samples that `check_texts` has passed. A text's vector never depends on the others."""
@@ -48,11 +56,16 @@ class Encoder:
         return text.encode(texts, text.description.description_prefix)
 
     def encode_images(self, files: Sequence[bytes], field: str = "images", first_row: int = 0) -> Encoded:
-        raise EncoderError(f"the encoder {self.kind}:{self.model} takes no images; send texts")
+        """Encode the contents of image files. An image's vector never depends on the others."""
+        if self._image is None:
+            raise EncoderError(f"the encoder {self.kind}:{self.model} takes no images; send texts")
+        return self._image.encode(files, field, first_row)
 
     def name_as_text(self, name: str) -> str:
         """The description of a class that has none."""
         words = name.replace("_", " ")
+        if self.kind == "image-text":  # SigLIP's tokenizer drops a hyphen, and so runs the words together
+            words = words.replace("-", " ")
         return name if words.isspace() else words
 
     def warnings(self, flags: NDArray[np.uint8], field: str) -> list[str]:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 CUT_SHORT = 1
 UNKNOWN_SCRIPT = 2
+DOUBTFUL_DEPTH = 4
 
 
 class Encoded(NamedTuple):

@@ -56,7 +56,12 @@ def _write(kind: str, model: str | Path, name: str, legacy: bool, scratch: Path)
     source, target = scratch / "source", scratch / "encoder"
     target.mkdir()
     if kind != "text":
-        raise PreparationError(f"{kind} encoders cannot be prepared yet")
+        check_extra("image", "preparing an image model", "PIL", "torch", "transformers")
+        from zslencoders.preparing.image import write_image_encoder
+
+        sources.gather(model, source)
+        write_image_encoder(source, target, kind, name, legacy).write(target)
+        return target
     sources.gather(text.legacy_source(model) if legacy else model, source, onnx_copy=legacy)
     text.write_text_encoder(source, target, name, legacy).write(target)
     return target
