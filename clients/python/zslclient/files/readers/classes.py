@@ -126,7 +126,7 @@ def _from_table(path: Path, layout: Layout, attribute_names: Sequence[str], desc
             if table.header_row and not is_headed:
                 notes.append(
                     f"Warning: {table.headings[name_column]!r:.80} in row {table.header_row} is read as a heading; "
-                    "if it is a class, put the heading `name` above it."
+                    "if it is a class, put the heading `name` above it, and if it is a title, set --header-row."
                 )
             return ClassFile(names, content, notes=notes)
         check_prototypes(names, prototypes := np.stack(content))
