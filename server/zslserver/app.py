@@ -1,6 +1,7 @@
 """Puts the serving process together, and takes it apart again."""
 
 import logging
+import os
 import signal
 import socket
 import threading
@@ -26,6 +27,7 @@ from zslserver.service.backend import Backend
 from zslserver.service.health import Health
 from zslserver.service.keys import KeyRing
 from zslserver.serving.budget import Budget
+from zslserver.serving.encoders import LoadedEncoders
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.store.database import Database
@@ -37,6 +39,7 @@ log = logging.getLogger(__name__)
 _WATCH_SECONDS = 0.2
 _KEY_SECONDS = 0.4
 _HEALTH_SECONDS = 1.0
+_ENCODER_SECONDS = 1.0
 _SWEEP_SECONDS = 5.0
 _RESTART_SECONDS = 2.0
 _REFUSING_THREADS = 2
@@ -59,7 +62,8 @@ def serve(database: Database, options: ServerOptions) -> None:
     health = Health(serving_database)
     registry = Registry(serving_database, Budget(options.model_memory << 20), options.device)
     pinned = PinnedVersions(serving_database, registry, lambda: health.database_is_up)
-    backend = Backend(database, registry, pinned, JobQueue(database), options.job_memory << 20, stopping)
+    encoders = LoadedEncoders(serving_database, registry.budget, options.device, os.cpu_count() or 1)
+    backend = Backend(database, registry, pinned, encoders, JobQueue(database), options.job_memory << 20, stopping)
     keys = KeyRing(serving_database) if options.require_keys else None
     metrics = MetricsCollector(serving_database, registry, health)
     admission = Admission(keys, metrics.count_call if options.metrics_listen else None)
@@ -78,6 +82,7 @@ def serve(database: Database, options: ServerOptions) -> None:
     health.ping()
     repeat(registry.catch_up_with_all, _WATCH_SECONDS, stopping, "following live versions")
     repeat(pinned.forget_deleted, _WATCH_SECONDS, stopping, "following deleted versions")
+    repeat(encoders.catch_up, _ENCODER_SECONDS, stopping, "following encoders")
     repeat(health.ping, _HEALTH_SECONDS, drained, "reaching the database")  # or the last calls would see an outage
     repeat(partial(sweep, database), _SWEEP_SECONDS, stopping, "sweeping")
     repeat(return_free_pages, _SWEEP_SECONDS, stopping, "returning memory")

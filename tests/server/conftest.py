@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.encoders.tiny_models import COLOURS, make_image_text_model
 from tests.programs import needs
-from tests.server import data, postgres
+from tests.server import data, postgres, raw
 from tests.server.calls import Calls
 from tests.server.harness import Server, memory_folder, until
 from zslserver.store.database import sqlite_url
@@ -110,6 +111,35 @@ def live(server):
     calls = Calls(server, data.fill(server.client))
     calls.train()
     return calls
+
+
+@pytest.fixture
+def text_classifier(server):
+    """The name of a live classifier of `raw.TOPICS`, with the default text encoder. No test may change it."""
+    return _text_classifier(server)
+
+
+@pytest.fixture
+def image_classifier(server, image_text_folder):
+    """The name of a live classifier of `tiny_models.COLOURS`, with a tiny SigLIP. No test may change it."""
+    return _image_classifier(server, image_text_folder)
+
+
+@pytest.fixture(scope="session")
+def image_text_folder(tmp_path_factory):
+    return make_image_text_model(tmp_path_factory.mktemp("siglip"))
+
+
+@cache
+def _text_classifier(server):
+    return raw.live(server, raw.text_encoder(server), raw.TOPICS)
+
+
+@cache
+def _image_classifier(server, folder):
+    with server.preparing():
+        encoder = server.client.prepare_encoder("image-text", folder)
+    return raw.live(server, f"image-text:{encoder.model}", list(COLOURS))
 
 
 @cache

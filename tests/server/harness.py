@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
@@ -27,6 +28,8 @@ from zslapi.limits import CHANNEL_OPTIONS
 from zslapi.v1 import (
     classifiers_pb2,
     classifiers_pb2_grpc,
+    encoders_pb2,
+    encoders_pb2_grpc,
     inference_pb2,
     inference_pb2_grpc,
     jobs_pb2,
@@ -35,14 +38,17 @@ from zslapi.v1 import (
     versions_pb2_grpc,
 )
 from zslclient import Client, ZslError
+from zslserver.background import repeat
 from zslserver.cli import main
 from zslserver.jobs.attempt import run_attempt
+from zslserver.jobs.preparing import prepare_claimed
+from zslserver.store import encoders
 from zslserver.store.database import Database, sqlite_url
 from zslserver.store.sweeper import sweep
 from zslserver.store.tables import Table
-from zslserver.store.training import jobs
+from zslserver.store.training import jobs, workers
 
-_PROTOS = (classifiers_pb2, inference_pb2, jobs_pb2, versions_pb2)
+_PROTOS = (classifiers_pb2, encoders_pb2, inference_pb2, jobs_pb2, versions_pb2)
 SERVICES = [service for module in _PROTOS for service in module.DESCRIPTOR.services_by_name.values()]
 TIMEOUT_SECONDS = 180
 COMMAND = [sys.executable, "-m", "zslserver"]
@@ -179,6 +185,7 @@ class Server(Program):
         self.client = Client(self.address, retries=0)  # so that no failure is hidden
         self.channel = grpc.insecure_channel(self.address, [*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0)])
         self.classifiers = classifiers_pb2_grpc.ClassifierServiceStub(self.channel)
+        self.encoders = encoders_pb2_grpc.EncoderServiceStub(self.channel)
         self.jobs = jobs_pb2_grpc.JobServiceStub(self.channel)
         self.versions = versions_pb2_grpc.VersionServiceStub(self.channel)
         self.inference = inference_pb2_grpc.InferenceServiceStub(self.channel)
@@ -213,6 +220,33 @@ class Server(Program):
                 run_attempt(self.database, attempt, "cpu")
         finally:
             torch.set_num_threads(threads)
+
+    @contextmanager
+    def preparing(self, worker_id="preparing in the test process"):
+        """Meanwhile, do a worker's preparing of encoders on a thread of this process."""
+
+        def beat():
+            with self.database.write() as session:
+                workers.beat(session, worker_id, "cpu")
+
+        def prepare_next():
+            with self.database.read() as session:
+                encoder_id = encoders.first_waiting(session)
+            if encoder_id is not None:
+                with self.database.write() as session:
+                    assert encoders.claim(session, encoder_id, worker_id)
+                prepare_claimed(self.database, encoder_id, worker_id)
+
+        beat()
+        stopping = threading.Event()
+        threads = repeat(beat, 1, stopping, "the heartbeat"), repeat(prepare_next, 0.1, stopping, "preparing")
+        try:
+            yield
+        finally:
+            stopping.set()
+            for thread in threads:
+                thread.join()
+            self.change("DELETE FROM workers WHERE id = :id", id=worker_id)
 
     def is_serving(self, service=""):
         reply = health_pb2_grpc.HealthStub(self.channel).Check(health_pb2.HealthCheckRequest(service=service))

@@ -10,17 +10,13 @@ from contextlib import contextmanager, suppress
 from tests.server.harness import Server
 from zslengine import TrainingCancelledError
 from zslserver.background import repeat
-from zslserver.store.training import jobs, workers
+from zslserver.store.training import jobs
 
 WORKER_ID = "in the test process"
 
 
 @contextmanager
 def server_with_threaded_worker(folder):
-    def beat():
-        with server.database.write() as session:
-            workers.beat(session, WORKER_ID, "cpu")
-
     def run_next_job():
         with server.database.read() as session:
             job_id = jobs.first_waiting(session, has_gpu=False)
@@ -28,14 +24,12 @@ def server_with_threaded_worker(folder):
             with suppress(TrainingCancelledError):
                 server.run_job(job_id, WORKER_ID)
 
-    with Server.in_folder(folder, workers=0) as server:
-        beat()
+    with Server.in_folder(folder, workers=0) as server, server.preparing(WORKER_ID):
         stopping = threading.Event()
-        threads = repeat(beat, 1, stopping, "the heartbeat"), repeat(run_next_job, 0.1, stopping, "training")
+        thread = repeat(run_next_job, 0.1, stopping, "training")
         try:
             yield server
         finally:
             stopping.set()
             server.cancel_open_jobs()
-            for thread in threads:
-                thread.join()
+            thread.join()

@@ -1,4 +1,4 @@
-"""A worker: it owns one device, takes jobs from the queue, and takes over those of workers that have died."""
+"""A worker: it owns one device, takes jobs from the queue, takes over those of dead workers, and prepares encoders."""
 
 import logging
 import os
@@ -15,6 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from zslserver import processes
 from zslserver.background import repeat
 from zslserver.jobs import STALL_SECONDS
+from zslserver.jobs.encoders import EncoderSupervisor
 from zslserver.jobs.supervisor import Supervisor, WorkerStoppingError
 from zslserver.logs import configure_logging
 from zslserver.store.database import Database
@@ -72,6 +73,9 @@ def run_worker(database: Database, device: str, stopping: threading.Event) -> No
     _launch_dbos(database, heartbeat.worker_id, supervisor, queue_name(has_gpu))
     heartbeat_thread = repeat(heartbeat.beat_and_take_over, _BEAT_SECONDS, stopping, "the heartbeat")
     repeat(look_for_work, _BEAT_SECONDS, stopping, "looking for work")
+    repeat(
+        EncoderSupervisor(database, heartbeat.worker_id, stopping).prepare_next, _BEAT_SECONDS, stopping, "preparing"
+    )
     log.info("worker %s is ready on %s", heartbeat.worker_id, device, extra={"worker": heartbeat.worker_id})
 
     def record_stop() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
 from grpc import ServicerContext
 
@@ -11,10 +12,10 @@ from zslserver.rpc import requests
 from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.service.backend import Backend
 from zslserver.service.classes.changing import change_classes
-from zslserver.service.classes.listing import list_classes
+from zslserver.service.classes.listing import Class, list_classes
 from zslserver.service.classifiers import create_classifier, delete_classifier, get_classifier, list_classifiers
 from zslserver.service.samples.changing import change_samples
-from zslserver.service.samples.listing import Sample, list_samples
+from zslserver.service.samples.listing import Sample, SampleFilter, list_samples
 from zslserver.service.samples.uploading import upload_samples
 from zslserver.values import Role
 
@@ -24,8 +25,11 @@ class ClassifierService(ClassifierServiceServicer):
         self._backend = backend
 
     @rpc(Role.ADMIN)
-    def CreateClassifier(self, request: pb.CreateClassifierRequest, _: ServicerContext) -> pb.CreateClassifierResponse:
-        created = create_classifier(self._backend, requests.classifier_of(request.classifier), requests.key_of(request))
+    def CreateClassifier(
+        self, request: pb.CreateClassifierRequest, context: ServicerContext
+    ) -> pb.CreateClassifierResponse:
+        new = requests.classifier_of(request.classifier)
+        created = create_classifier(self._backend, new, requests.key_of(request), context.is_active)
         return pb.CreateClassifierResponse(classifier=pb.Classifier(**vars(created)))
 
     @rpc(Role.CLASSIFY)  # a caller needs the width and the encoder to make its rows
@@ -50,33 +54,39 @@ class ClassifierService(ClassifierServiceServicer):
         done = change_classes(self._backend, request.classifier, changes, requests.key_of(request))
         added = [pb.Class(id=class_id, name=change.name) for class_id, change in enumerate(changes, done.first_new_id)]
         outlooks = [pb.ClassOutlook(**vars(outlook)) for outlook in done.outlooks]
-        return pb.RegisterClassesResponse(classes=added, version=done.version, outlooks=outlooks)
+        return pb.RegisterClassesResponse(
+            classes=added, version=done.version, outlooks=outlooks, warnings=done.warnings
+        )
 
     @rpc(Role.ADMIN)
     def ChangeClasses(self, request: pb.ChangeClassesRequest, _: ServicerContext) -> pb.ChangeClassesResponse:
         changes = requests.class_changes_of(request.changes)
         done = change_classes(self._backend, request.classifier, changes, requests.key_of(request))
         outlooks = [pb.ClassOutlook(**vars(outlook)) for outlook in done.outlooks]
-        return pb.ChangeClassesResponse(version=done.version, outlooks=outlooks, notes=done.notes)
+        return pb.ChangeClassesResponse(
+            version=done.version, outlooks=outlooks, notes=done.notes, warnings=done.warnings
+        )
 
     @rpc(Role.ADMIN)
     def ListClasses(self, request: pb.ListClassesRequest, _: ServicerContext) -> pb.ListClassesResponse:
         paging, wanted = (request.page_size, request.page_token), request.with_prototypes
         version, page = list_classes(self._backend, request.classifier, request.version, *paging)
-        classes = [
-            pb.Class(id=item.id, name=item.name, prototype=item.prototype.tolist() if wanted else (), seen=item.seen)
-            for item in page.items
-        ]
+        classes = [_class(item, wanted) for item in page.items]
         return pb.ListClassesResponse(classes=classes, version=version, next_page_token=page.next_token)
 
     @rpc(Role.ADMIN, CallKind.TRANSFER)
-    def UploadSamples(self, stream: Iterator[pb.UploadSamplesRequest], _: ServicerContext) -> pb.UploadSamplesResponse:
-        return pb.UploadSamplesResponse(sample_count=upload_samples(self._backend, requests.upload_parts_of(stream)))
+    def UploadSamples(
+        self, stream: Iterator[pb.UploadSamplesRequest], context: ServicerContext
+    ) -> pb.UploadSamplesResponse:
+        count, warnings = upload_samples(self._backend, requests.upload_parts_of(stream), context.is_active)
+        return pb.UploadSamplesResponse(sample_count=count, warnings=warnings)
 
     @rpc(Role.ADMIN)
     def ListSamples(self, request: pb.ListSamplesRequest, _: ServicerContext) -> pb.ListSamplesResponse:
-        split, paging = requests.split_of(request.split), (request.page_size, request.page_token)
-        page = list_samples(self._backend, request.classifier, split, request.label, request.with_features, *paging)
+        wanted = SampleFilter(
+            requests.split_of(request.split), request.label, request.with_features, request.with_content
+        )
+        page = list_samples(self._backend, request.classifier, wanted, request.page_size, request.page_token)
         return pb.ListSamplesResponse(samples=map(_sample, page.items), next_page_token=page.next_token)
 
     @rpc(Role.ADMIN)
@@ -86,6 +96,12 @@ class ClassifierService(ClassifierServiceServicer):
         return pb.ChangeSamplesResponse(**asdict(done))
 
 
+def _class(item: Class, with_prototype: bool) -> pb.Class:
+    prototype = item.prototype.tolist() if with_prototype else ()
+    return pb.Class(id=item.id, name=item.name, prototype=prototype, seen=item.seen, descriptions=item.descriptions)
+
+
 def _sample(item: Sample) -> pb.Sample:
     split, features = pb.Split.Value(f"SPLIT_{item.split.name}"), item.features.astype("<f4", copy=False).tobytes()
-    return pb.Sample(id=item.id, split=split, label=item.label, class_removed=item.class_removed, features=features)
+    fields: dict[str, Any] = vars(item) | {"split": split, "features": features}
+    return pb.Sample(**fields)

@@ -1,16 +1,20 @@
-"""InferenceService: classifying rows."""
+"""InferenceService: classifying rows, and encoding them."""
 
 from collections.abc import Iterator
 
 from grpc import ServicerContext
 
+from zslapi.v1 import common_pb2
 from zslapi.v1 import inference_pb2 as pb
 from zslapi.v1.inference_pb2_grpc import InferenceServiceServicer
+from zslengine.errors import InvalidInputError
 from zslserver.rpc.admission.policy import CallKind, rpc
-from zslserver.rpc.requests import matrix_of, options_of
+from zslserver.rpc.admission.threads import step_aside
+from zslserver.rpc.requests import query_of
 from zslserver.service.backend import Backend
+from zslserver.service.encoders.encoding import encode
 from zslserver.service.inference import Classification, ClassifyStream, VersionChoice, classify, find_version
-from zslserver.values import Role
+from zslserver.values import Images, Purpose, Role, Texts
 
 
 class InferenceService(InferenceServiceServicer):
@@ -18,21 +22,31 @@ class InferenceService(InferenceServiceServicer):
         self._backend = backend
 
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
-    def Classify(self, request: pb.ClassifyRequest, _: ServicerContext) -> pb.ClassifyResponse:
-        served = find_version(self._backend, _choice(request))
-        return _response(classify(served, matrix_of(request.features, "features"), request.top_k, options_of(request)))
+    def Classify(self, request: pb.ClassifyRequest, context: ServicerContext) -> pb.ClassifyResponse:
+        served, query = find_version(self._backend, _choice(request)), query_of(request)
+        if query.needs_encoder:
+            step_aside()
+        return _response(classify(self._backend, served, query, context.is_active))
 
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION_STREAM)
     def ClassifyStream(
-        self, messages: Iterator[pb.ClassifyStreamRequest], _: ServicerContext
+        self, messages: Iterator[pb.ClassifyStreamRequest], context: ServicerContext
     ) -> Iterator[pb.ClassifyStreamResponse]:
-        stream = ClassifyStream(self._backend)
+        stream = ClassifyStream(self._backend, context.is_active)
         for message in messages:
-            request = message.request
-            served = stream.version_for(_choice(request), message.continues_batch)
-            rows = matrix_of(request.features, "features")
-            result = stream.classify(served, rows, request.top_k, options_of(request))
-            yield pb.ClassifyStreamResponse(response=_response(result))
+            batch = stream.batch_for(_choice(message.request), message.continues_batch)
+            yield pb.ClassifyStreamResponse(response=_response(batch.classify(query_of(message.request))))
+
+    @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
+    def Encode(self, request: pb.EncodeRequest, context: ServicerContext) -> pb.EncodeResponse:
+        if sum(map(bool, (request.texts, request.images, request.descriptions))) != 1:
+            raise InvalidInputError("set exactly one of texts, images and descriptions")
+        items = Images(list(request.images)) if request.images else Texts(list(request.texts or request.descriptions))
+        purpose = Purpose.DESCRIPTIONS if request.descriptions else Purpose.SAMPLES
+        step_aside()
+        vectors, warnings = encode(self._backend, request.classifier, items, purpose, context.is_active)
+        matrix = common_pb2.Matrix(rows=len(vectors), columns=vectors.shape[1], data=vectors.astype("<f4").tobytes())
+        return pb.EncodeResponse(vectors=matrix, warnings=warnings)
 
 
 def _choice(request: pb.ClassifyRequest) -> VersionChoice:
@@ -47,4 +61,5 @@ def _response(result: Classification) -> pb.ClassifyResponse:
         class_indexes=result.class_indexes.astype("<i4").tobytes(),
         probabilities=result.probabilities.astype("<f4", copy=False).tobytes(),
         rejected=b"" if result.rejected is None else result.rejected.tobytes(),
+        warnings=result.warnings,
     )

@@ -15,12 +15,12 @@ from zslengine.model.classes import Scope
 from zslserver.errors import LimitError
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.classifiers import NewClassifier
-from zslserver.service.inference import scope_of_names
+from zslserver.service.inference import Query, scope_of_names
 from zslserver.service.jobs.tracking import JobRecipe
 from zslserver.service.samples.changing import SampleChange
 from zslserver.service.samples.uploading import Block, UploadPart
 from zslserver.serving.runtime import ClassifyOptions
-from zslserver.values import NO_KEY, RequestKey, Split
+from zslserver.values import NO_KEY, Images, RequestKey, Rows, Split, Texts
 
 _GROUPS = {common_pb2.Scope.GROUP_UNSPECIFIED: "all", common_pb2.Scope.ALL: "all", common_pb2.Scope.UNSEEN: "unseen"}
 _SPLITS = {
@@ -48,6 +48,22 @@ def matrix_of(message: common_pb2.Matrix, field: str) -> Floats:
             "send little-endian float32"
         )
     return np.frombuffer(data, "<f4").reshape(rows, columns)
+
+
+def rows_of(message: Any, prefix: str = "", names: Sequence[str] = ("features", "texts", "images")) -> Rows:
+    """A message's rows, from whichever it has of the fields with these names: a matrix, texts and images."""
+    matrix, texts, images = getattr(message, names[0]), getattr(message, names[1]), getattr(message, names[2])
+    if not (texts or images):
+        if not message.HasField(names[0]):
+            raise InvalidInputError(f"there are no rows; set {prefix}{names[0]}, {names[1]} or {names[2]}")
+        return matrix_of(matrix, prefix + names[0])
+    if (texts and images) or message.HasField(names[0]):
+        raise InvalidInputError(f"more than one of {prefix}{names[0]}, {names[1]} and {names[2]} is set; keep one")
+    return Texts(list(texts)) if texts else Images(list(images))
+
+
+def query_of(request: inference_pb2.ClassifyRequest) -> Query:
+    return Query(rows_of(request), request.top_k, options_of(request), request.labels)
 
 
 def options_of(request: inference_pb2.ClassifyRequest | versions_pb2.ExportVersionRequest) -> ClassifyOptions:
@@ -82,8 +98,7 @@ def upload_parts_of(messages: Iterator[classifiers_pb2.UploadSamplesRequest]) ->
 def _block_of(message: classifiers_pb2.SampleBlock) -> Block:
     if message.split not in _SPLITS:
         raise InvalidInputError("samples.split is not set; use SPLIT_TRAIN, SPLIT_TEST or SPLIT_UNLABELED")
-    features = matrix_of(message.features, "samples.features")
-    return Block(_SPLITS[message.split], features, message.labels, message.ids, message.test_unseen)
+    return Block(_SPLITS[message.split], rows_of(message, "samples."), message.labels, message.ids, message.test_unseen)
 
 
 def split_of(value: classifiers_pb2.Split.ValueType) -> Split | None:
@@ -95,7 +110,13 @@ def split_of(value: classifiers_pb2.Split.ValueType) -> Split | None:
 def registrations_of(messages: Sequence[classifiers_pb2.Class]) -> list[ClassChange]:
     _check_count(messages, "classes", MOST_CLASSES_A_CALL)
     return [
-        ClassChange(f"classes[{index}]", entry.name, create=True, prototype=np.array(entry.prototype, np.float32))
+        ClassChange(
+            f"classes[{index}]",
+            entry.name,
+            create=True,
+            prototype=_prototype_of(entry),
+            descriptions=entry.descriptions,
+        )
         for index, entry in enumerate(messages)
     ]
 
@@ -124,6 +145,7 @@ def classifier_of(message: classifiers_pb2.Classifier) -> NewClassifier:
         feature_names=list(message.feature_names),
         attribute_names=list(message.attribute_names),
         encoder=message.encoder,
+        discard_content=message.discard_content,
     )
 
 
@@ -135,17 +157,23 @@ def _check_count(entries: Sized, field: str, most: int) -> None:
 
 
 def _class_change_of(message: classifiers_pb2.ClassChange, where: str) -> ClassChange:
+    has_examples = message.HasField("examples") or message.example_texts or message.example_images
     return ClassChange(
         where,
         message.name,
         create=message.create,
         new_name=message.new_name,
-        prototype=np.array(message.prototype, np.float32) if message.prototype else None,
-        examples=matrix_of(message.examples, f"{where}.examples") if message.HasField("examples") else (),
+        prototype=_prototype_of(message),
+        descriptions=message.descriptions,
+        examples=rows_of(message, f"{where}.", ("examples", "example_texts", "example_images")) if has_examples else (),
         example_ids=message.example_ids,
         remove=message.remove,
         merge_into=message.merge_into,
     )
+
+
+def _prototype_of(message: classifiers_pb2.Class | classifiers_pb2.ClassChange) -> Floats | None:
+    return np.array(message.prototype, np.float32) if message.prototype else None
 
 
 def _plain(value: Value) -> Any:

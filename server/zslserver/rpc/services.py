@@ -7,8 +7,9 @@ import grpc
 from grpc_health.v1 import health_pb2_grpc
 from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 
-from zslapi.v1 import classifiers_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
+from zslapi.v1 import classifiers_pb2_grpc, encoders_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
 from zslserver.rpc.classifiers import ClassifierService
+from zslserver.rpc.encoders import EncoderService
 from zslserver.rpc.health import CLASSIFYING, MANAGING, HealthService
 from zslserver.rpc.inference import InferenceService
 from zslserver.rpc.jobs import JobService
@@ -21,6 +22,7 @@ from zslserver.service.health import Health
 # Each servicer's class, which has the name of its service in zsl.v1, and the function that adds it to a gRPC server.
 ZSL_SERVICES: dict[type, Callable[[Any, grpc.Server], None]] = {
     ClassifierService: classifiers_pb2_grpc.add_ClassifierServiceServicer_to_server,
+    EncoderService: encoders_pb2_grpc.add_EncoderServiceServicer_to_server,
     InferenceService: inference_pb2_grpc.add_InferenceServiceServicer_to_server,
     JobService: jobs_pb2_grpc.add_JobServiceServicer_to_server,
     VersionService: versions_pb2_grpc.add_VersionServiceServicer_to_server,

@@ -7,6 +7,7 @@ import grpc
 from grpc import StatusCode
 
 from zslapi.limits import RETRY_HINT
+from zslencoders.errors import EncoderError, TooLargeError
 from zslengine.errors import InvalidInputError, NotPossibleError, UnknownClassError
 from zslserver import errors
 from zslserver.outages import cause_of, is_outage
@@ -15,6 +16,8 @@ log = logging.getLogger(__name__)
 
 _CODES: dict[type, StatusCode] = {
     InvalidInputError: StatusCode.INVALID_ARGUMENT,
+    EncoderError: StatusCode.INVALID_ARGUMENT,
+    TooLargeError: StatusCode.RESOURCE_EXHAUSTED,
     UnknownClassError: StatusCode.NOT_FOUND,
     NotPossibleError: StatusCode.FAILED_PRECONDITION,
     errors.NewerModelError: StatusCode.FAILED_PRECONDITION,

@@ -48,7 +48,8 @@ class VersionService(VersionServiceServicer):
 
     @rpc(Role.ADMIN, CallKind.TRANSFER)
     def ExportVersion(self, request: pb.ExportVersionRequest, _: ServicerContext) -> Iterator[pb.ExportVersionResponse]:
-        for piece in export_version(self._backend, request.classifier, request.version, options_of(request)):
+        options = options_of(request)
+        for piece in export_version(self._backend, request.classifier, request.version, options, request.with_encoder):
             yield pb.ExportVersionResponse(**vars(piece))
 
     @rpc(Role.ADMIN)

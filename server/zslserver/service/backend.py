@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 
+from zslserver.serving.encoders import LoadedEncoders
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.store.database import Database
@@ -14,6 +15,7 @@ class Backend:
     database: Database
     registry: Registry
     pinned: PinnedVersions
+    encoders: LoadedEncoders
     queue: JobQueue
     most_job_bytes: int
     stopping: threading.Event

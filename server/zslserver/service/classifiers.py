@@ -1,7 +1,7 @@
 """Creating, reading and deleting classifiers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy.orm import Session
@@ -11,12 +11,16 @@ from zslengine.checks import check_name, check_names
 from zslengine.data import check_shared_space
 from zslengine.errors import InvalidInputError
 from zslserver.service.backend import Backend
+from zslserver.service.encoders import naming, preparing
+from zslserver.service.encoders.preparing import Encoder
 from zslserver.service.paging import Page, page_size, read_token, write_token
-from zslserver.store import classifiers, tables
-from zslserver.store.requests import write_once
+from zslserver.store import classifiers, encoders, tables
+from zslserver.store.requests import earlier_outcome, write_once
 from zslserver.store.tables import Json
 from zslserver.store.training import jobs
-from zslserver.values import RequestKey, Split
+from zslserver.values import Purpose, RequestKey, Split
+
+_WIDTH_FIELDS = {Purpose.SAMPLES: "feature_width", Purpose.DESCRIPTIONS: "prototype_width"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class NewClassifier:
     feature_names: list[str]
     attribute_names: list[str]
     encoder: str
+    discard_content: bool
 
 
 @dataclass(frozen=True)
@@ -38,29 +43,42 @@ class Classifier(NewClassifier):
     test_count: int
     unlabeled_count: int
     create_time: datetime
+    sample_encoder_digest: str
+    description_encoder_digest: str
 
 
-def create_classifier(backend: Backend, new: NewClassifier, key: RequestKey) -> Classifier:
+def create_classifier(
+    backend: Backend, new: NewClassifier, key: RequestKey, is_wanted: Callable[[], bool]
+) -> Classifier:
     def create(session: Session) -> Json:
         _check(new)
-        return {"id": classifiers.add(session, tables.Classifier(**vars(new)))}
+        classifier_id = classifiers.add(session, tables.Classifier(**vars(new)))
+        for purpose, encoder in prepared.items():
+            encoders.use(session, classifier_id, purpose, encoder.id)
+        return {"id": classifier_id}
 
+    prepared: dict[Purpose, Encoder] = {}
+    if new.encoder and not (new.feature_width and new.prototype_width):
+        with backend.database.read() as session:
+            is_retry = earlier_outcome(session, key) is not None
+        if not is_retry:
+            new, prepared = _with_encoders(backend, new, is_wanted)
     outcome = write_once(backend.database, key, create)
     with backend.database.read() as session:
-        return _described(classifiers.by_id(session, outcome["id"]))
+        return _described(session, classifiers.by_id(session, outcome["id"]))
 
 
 def get_classifier(backend: Backend, name: str) -> Classifier:
     with backend.database.read() as session:
-        return _described(classifiers.named(session, name))
+        return _described(session, classifiers.named(session, name))
 
 
 def list_classifiers(backend: Backend, asked_size: int, token: str) -> Page[Classifier]:
     size, (after_id,) = page_size(asked_size), read_token(token, 0)
     with backend.database.read() as session:
         rows = classifiers.page(session, after_id, size + 1)
-    next_token = write_token(rows[size - 1].id) if len(rows) > size else ""
-    return Page([_described(row, with_columns=False) for row in rows[:size]], next_token)
+        listed = [_described(session, row, with_columns=False) for row in rows[:size]]
+    return Page(listed, write_token(rows[size - 1].id) if len(rows) > size else "")
 
 
 def delete_classifier(backend: Backend, name: str, key: RequestKey) -> None:
@@ -76,6 +94,41 @@ def delete_classifier(backend: Backend, name: str, key: RequestKey) -> None:
     backend.queue.withdraw(write_once(backend.database, key, delete)["cancelled_jobs"])
     backend.registry.catch_up(name)
     backend.pinned.forget_deleted()
+
+
+def _with_encoders(
+    backend: Backend, new: NewClassifier, is_wanted: Callable[[], bool]
+) -> tuple[NewClassifier, dict[Purpose, Encoder]]:
+    """Have the encoders prepared, and fill in what they decide."""
+    check_name(new.name, "classifier.name")
+    check_name(new.encoder, "classifier.encoder")
+    sources = naming.requested(new.encoder, needs_prototypes=not new.prototype_width)
+    widths = {Purpose.SAMPLES: new.feature_width, Purpose.DESCRIPTIONS: new.prototype_width}
+    for purpose, width in widths.items():
+        if not width and purpose not in sources:
+            raise InvalidInputError(
+                f"classifier.{_WIDTH_FIELDS[purpose]} is 0, and classifier.encoder names no encoder for {purpose}; "
+                "give that width, or such an encoder"
+            )
+    with backend.database.write() as session:
+        classifiers.check_free(session, new.name)  # before a wait that may be long
+        ids = {purpose: preparing.request(session, source).id for purpose, source in sources.items()}
+    prepared = {purpose: preparing.wait_until_ready(backend, ids[purpose], is_wanted) for purpose in ids}
+    for purpose, encoder in prepared.items():
+        if widths[purpose] not in (0, encoder.width):
+            raise InvalidInputError(
+                f"classifier.{_WIDTH_FIELDS[purpose]} is {widths[purpose]}, "
+                f"but {encoder.model} makes {encoder.width} values; leave it 0"
+            )
+        widths[purpose] = encoder.width
+    filled = replace(
+        new,
+        feature_width=widths[Purpose.SAMPLES],
+        prototype_width=widths[Purpose.DESCRIPTIONS],
+        shared_space=new.shared_space or ids.get(Purpose.SAMPLES) == ids.get(Purpose.DESCRIPTIONS),
+        encoder=naming.spelt_out(sources),
+    )
+    return filled, prepared
 
 
 def _check(new: NewClassifier) -> None:
@@ -95,7 +148,8 @@ def _check_columns(width_field: str, width: int, names_field: str, names: Sequen
     check_names(names, f"classifier.{names_field}")
 
 
-def _described(row: tables.Classifier, with_columns: bool = True) -> Classifier:
+def _described(session: Session, row: tables.Classifier, with_columns: bool = True) -> Classifier:
+    digests = {purpose: encoder.digest for purpose, encoder in encoders.used_by(session, row.id).items()}
     return Classifier(
         name=row.name or "",
         feature_width=row.feature_width,
@@ -104,6 +158,9 @@ def _described(row: tables.Classifier, with_columns: bool = True) -> Classifier:
         feature_names=row.feature_names if with_columns else [],
         attribute_names=row.attribute_names if with_columns else [],
         encoder=row.encoder,
+        discard_content=row.discard_content,
+        sample_encoder_digest=digests.get(Purpose.SAMPLES, ""),
+        description_encoder_digest=digests.get(Purpose.DESCRIPTIONS, ""),
         live_version=row.live_version,
         class_count=row.class_count,
         train_count=row.sample_counts.get(Split.TRAIN, 0),

@@ -1,18 +1,35 @@
 """Classifying rows, in one call or as a stream of pieces."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from zslapi.limits import MOST_CLASSES
-from zslengine.arrays import Floats, Indexes, Mask
+from zslapi.limits import MOST_CLASSES, MOST_LABELS_A_CALL
+from zslencoders.encoder import Encoded
+from zslengine.arrays import Floats, Indexes, Mask, top_columns
+from zslengine.checks import check_name, checked_matrix
 from zslengine.errors import InvalidInputError
 from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
-from zslserver.serving.runtime import ClassifyOptions, ServedVersion
+from zslserver.service.encoders.encoding import (
+    Warnings,
+    check_rows,
+    encode_rows,
+    field_of,
+    place_in_queue,
+    start_encoding,
+)
+from zslserver.service.encoders.finding import encoder_for
+from zslserver.serving.labels import distribution_among
+from zslserver.serving.runtime import ClassifyOptions, ServedVersion, checked_top_k
+from zslserver.values import Images, Purpose, Rows, Texts
+
+OnThread = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 _FIRST_CLASS = np.zeros(1, np.int64)
+_FEW_TEXTS = 64  # so many can be checked on an event loop
 
 
 class VersionChoice(NamedTuple):
@@ -21,37 +38,103 @@ class VersionChoice(NamedTuple):
     min_version: int = 0
 
 
+class Query(NamedTuple):
+    rows: Rows
+    top_k: int = 1
+    options: ClassifyOptions = ClassifyOptions()
+    labels: Sequence[str] = ()  # classes for this call alone
+
+    @property
+    def needs_encoder(self) -> bool:
+        return bool(self.labels) or not isinstance(self.rows, np.ndarray)
+
+
 class Classification(NamedTuple):
     version: int
     class_names: list[str]  # only those that some row was given
     class_indexes: Indexes  # into `class_names`: each row's best classes, row after row
     probabilities: Floats  # rows x top_k
     rejected: Mask | None
+    warnings: Sequence[str] = ()
+
+
+class Distribution(NamedTuple):
+    class_names: Sequence[str]
+    probabilities: Floats  # rows x classes, and 0 outside the scope
+    rejected: Mask | None
+    warnings: Sequence[str]
+
+
+class Batch:
+    """The rows of one call, which may come in several pieces. One version answers them all."""
+
+    def __init__(self, backend: Backend, served: ServedVersion, is_wanted: Callable[[], bool] = lambda: True) -> None:
+        self._backend, self.served, self._is_wanted = backend, served, is_wanted
+        self._first_row, self._warnings = 0, Warnings()
+
+    def classify(self, query: Query) -> Classification:
+        if query.labels:
+            top_k = checked_top_k(query.top_k, len(set(query.labels)), len(query.rows))
+            names, table, rejected, warnings = self.distribution(query)
+            best = top_columns(table, top_k)
+            return _ranked(self.served.number, names, best, np.take_along_axis(table, best, 1), rejected, warnings)
+        rows = self._features(query)
+        result = _classified(self.served, rows, query, self._first_row, self._warnings.sentences())
+        self._first_row += len(rows)
+        return result
+
+    def distribution(self, query: Query) -> Distribution:
+        """Every class's probability or, if the query has labels, each label's."""
+        labels, model = _checked_labels(query), self.served.model
+        rows = self._features(query)
+        if labels:
+            rows = checked_matrix(rows, "features", model.core.feature_width, self._first_row)
+            table, rejected = distribution_among(model, labels, self._prototypes(labels), rows, query.options)
+        else:
+            table, rejected = self.served.distribution(rows, query.options)
+        self._first_row += len(rows)
+        return Distribution(labels or model.classes.names, table, rejected, self._warnings.sentences())
+
+    def _features(self, query: Query) -> Floats:
+        if not isinstance(rows := query.rows, Texts | Images):
+            return rows
+        with place_in_queue(self._backend):
+            classifier_id, place = self.served.classifier_id, ("", self._first_row)
+            return encode_rows(self._backend, classifier_id, rows, self._warnings, *place, self._is_wanted)
+
+    def _prototypes(self, labels: Sequence[str]) -> dict[str, Floats]:
+        """A prototype for each label that is not a class."""
+        is_new = np.array([label not in self.served.model.classes.positions for label in labels])
+        if not (new := tuple(label for label, unknown in zip(labels, is_new, strict=True) if unknown)):
+            return {}
+        with place_in_queue(self._backend):
+            encoder = encoder_for(self._backend, self.served.classifier_id, Purpose.DESCRIPTIONS)
+            vectors, new_flags = encoder.encode_labels(new)
+        flags = np.zeros(len(labels), np.uint8)
+        flags[is_new] = new_flags
+        self._warnings.add(encoder, "labels", Encoded(vectors, flags))
+        return dict(zip(new, vectors, strict=True))
 
 
 class ClassifyStream:
-    """A batch may come in several pieces, and the version that answers its first piece answers them all."""
+    """Tells which of a stream's pieces belong to one batch."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend, self._name, self._first_row = backend, "", 0
-        self._served: ServedVersion | None = None
+    def __init__(self, backend: Backend, is_wanted: Callable[[], bool]) -> None:
+        self._backend, self._is_wanted, self._name = backend, is_wanted, ""
+        self._batch: Batch | None = None
 
-    def version_for(self, choice: VersionChoice, continues_batch: bool) -> ServedVersion:
+    def batch_for(self, choice: VersionChoice, continues_batch: bool) -> Batch:
         if not continues_batch:
-            self._name, self._served, self._first_row = choice.classifier, find_version(self._backend, choice), 0
-        elif self._served is None or choice.classifier != self._name:
+            self._name = choice.classifier
+            self._batch = Batch(self._backend, find_version(self._backend, choice), self._is_wanted)
+        elif self._batch is None or choice.classifier != self._name:
             raise InvalidInputError("continues_batch is set, but no batch of this classifier precedes it; unset it")
-        elif choice.version not in (0, self._served.number) or choice.min_version > self._served.number:
+        elif choice.version not in (0, number := self._batch.served.number) or choice.min_version > number:
             raise InvalidInputError(
                 f"version is {choice.version} and min_version is {choice.min_version}, but version "
-                f"{self._served.number} began this batch; unset continues_batch"
+                f"{number} began this batch; unset continues_batch"
             )
-        return self._served
-
-    def classify(self, served: ServedVersion, rows: Floats, top_k: int, options: ClassifyOptions) -> Classification:
-        result = classify(served, rows, top_k, options, self._first_row)
-        self._first_row += len(rows)
-        return result
+        return self._batch
 
 
 def scope_of_names(names: Sequence[str]) -> list[str]:
@@ -65,14 +148,59 @@ def find_version(backend: Backend, choice: VersionChoice) -> ServedVersion:
 
 
 def classify(
-    served: ServedVersion, rows: Floats, top_k: int, options: ClassifyOptions, first_row: int = 0
+    backend: Backend, served: ServedVersion, query: Query, is_wanted: Callable[[], bool] = lambda: True
+) -> Classification:
+    if isinstance(query.rows, np.ndarray) and not query.labels:
+        return _classified(served, query.rows, query)
+    return Batch(backend, served, is_wanted).classify(query)
+
+
+async def classify_on_loop(
+    backend: Backend, choice: VersionChoice, query: Query, on_thread: OnThread
+) -> Classification:
+    """Like `classify`, for an event loop. Only what may take long goes to a thread, since the handover has its cost."""
+    served, rows = backend.pinned.loaded(*choice), query.rows
+    if served is not None and not query.labels and served.is_quick(len(rows), query.options):
+        if isinstance(rows, np.ndarray):
+            return _classified(served, rows, query)
+        encoder = backend.encoders.loaded(served.classifier_id, Purpose.SAMPLES)
+        if encoder is not None and isinstance(rows, Texts) and 0 < len(rows) <= _FEW_TEXTS:
+            warnings, field = Warnings(), field_of(rows)
+            check_rows(rows, field)
+            with place_in_queue(backend):
+                features = warnings.add(encoder, field, await asyncio.wrap_future(start_encoding(encoder, rows, field)))
+            return _classified(served, features, query, warnings=warnings.sentences())
+    has_left = False
+    try:
+        return await on_thread(lambda: classify(backend, find_version(backend, choice), query, lambda: not has_left))
+    finally:
+        has_left = True
+
+
+def _checked_labels(query: Query) -> list[str]:
+    if len(query.labels) > MOST_LABELS_A_CALL:
+        raise LimitError(f"labels has {len(query.labels)} names; give at most {MOST_LABELS_A_CALL}, or register them")
+    if query.labels and query.options.scope != "all":
+        raise InvalidInputError("both labels and scope are set; keep one of them")
+    for index, label in enumerate(query.labels):
+        check_name(label, f"labels[{index}]")
+    return list(dict.fromkeys(query.labels))
+
+
+def _classified(
+    served: ServedVersion, rows: Floats, query: Query, first_row: int = 0, warnings: Sequence[str] = ()
 ) -> Classification:
     """`first_row` is the number that errors give to the first of these rows."""
-    names = served.model.classes.names
+    names, top_k, options = served.model.classes.names, query.top_k, query.options
     if len(rows) == 1 and top_k in (0, 1) and not (first_row or options.unseen_bias or options.false_reject_rate):
         position, probability = served.best_of_one(rows, options.scope)
-        return Classification(served.number, [names[position]], _FIRST_CLASS, probability, None)
-    best, probabilities, rejected = served.classify(rows, top_k, options, first_row)
+        return Classification(served.number, [names[position]], _FIRST_CLASS, probability, None, warnings)
+    return _ranked(served.number, names, *served.classify(rows, top_k, options, first_row), warnings)
+
+
+def _ranked(
+    version: int, names: Sequence[str], best: Indexes, top: Floats, rejected: Mask | None, warnings: Sequence[str]
+) -> Classification:
     # One row's classes are already distinct, and sorting them would be a fair share of its latency.
     used, indexes = (best[0], np.arange(best.size)) if len(best) == 1 else np.unique(best, return_inverse=True)
-    return Classification(served.number, [names[at] for at in used.tolist()], indexes, probabilities, rejected)
+    return Classification(version, [names[at] for at in used.tolist()], indexes, top, rejected, warnings)

@@ -4,13 +4,16 @@ A list asks the database for one item more than a page, so that the last page is
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Generic, TypeVar
 
 from zslengine.errors import InvalidInputError
 
 NEWEST = 2**63 - 1  # where a list that runs from new to old starts
 _LARGEST_PAGE = 500
+_MOST_CONTENT_BYTES = 1 << 20
 
 Item = TypeVar("Item")
 
@@ -25,6 +28,11 @@ def page_size(asked: int, largest: int = _LARGEST_PAGE) -> int:
     if asked < 0:
         raise InvalidInputError(f"page_size is {asked}; give a positive size, or 0 to let the server choose")
     return min(asked or largest, largest)
+
+
+def count_that_fit(byte_counts: Iterable[int]) -> int:
+    """How many items a page can hold, given the size of each one's texts or image. The first always fits."""
+    return max(sum(total <= _MOST_CONTENT_BYTES for total in accumulate(byte_counts)), 1)
 
 
 def read_token(token: str, *first_page: int) -> tuple[int, ...]:

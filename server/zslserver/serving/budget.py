@@ -1,11 +1,15 @@
-"""One limit on the memory of all loaded versions. The least recently used are dropped, and load again on demand."""
+"""One limit on the memory of all loaded versions and encoders. The least recently used go, and load again on demand."""
 
 import threading
-from typing import Any
+from typing import Any, Protocol
 
-from zslserver.serving.runtime import ServedVersion
 
-_Cache = dict[Any, ServedVersion]
+class Loaded(Protocol):
+    byte_count: int
+    used_at: float
+
+
+_Cache = dict[Any, Any]  # its values are `Loaded`
 
 
 class Budget:
@@ -23,16 +27,17 @@ class Budget:
         return sum(served.byte_count for served, *_ in self._most_recent_first())
 
     def enforce(self) -> None:
-        """The version that was used last always stays, so one that is larger than the budget is served alone."""
+        """The version and the encoder that were used last always stay, since one call needs both."""
         with self._lock:
-            total = 0
+            total, kinds_kept = 0, set[type]()
             for served, cache, key in self._most_recent_first():
-                if total and total + served.byte_count > self.most_bytes:
+                if type(served) in kinds_kept and total + served.byte_count > self.most_bytes:
                     cache.pop(key, None)
                     self.drop_count += 1
                 else:
                     total += served.byte_count
+                    kinds_kept.add(type(served))
 
-    def _most_recent_first(self) -> list[tuple[ServedVersion, _Cache, Any]]:
+    def _most_recent_first(self) -> list[tuple[Loaded, _Cache, Any]]:
         entries = [(served, cache, key) for cache in self._caches for key, served in cache.copy().items()]
         return sorted(entries, key=lambda entry: -entry[0].used_at)

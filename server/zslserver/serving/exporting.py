@@ -1,12 +1,14 @@
 """Builds a version's ONNX file. A large one is built in a child, since protobuf holds the GIL while it copies."""
 
 import io
+import shutil
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -15,10 +17,10 @@ from zslengine.model.model import Model
 from zslserver import processes
 from zslserver.errors import RefusalError
 from zslserver.serving.runtime import ClassifyOptions
-from zslserver.store import classifiers
+from zslserver.store import classifiers, encoders
 from zslserver.store.database import Database
 from zslserver.store.models import loading, versions
-from zslserver.store.tables import Classifier, Version
+from zslserver.store.tables import Classifier, StoredEncoder, Version
 
 _LARGE_BYTES = 16 << 20
 
@@ -49,6 +51,19 @@ def exported(
             raise RuntimeError(f"the export's process ended with status {child.returncode}")
         with open(file.name, "rb") as content:
             yield content
+
+
+@contextmanager
+def bundled(database: Database, graph: IO[bytes], encoder: StoredEncoder) -> Iterator[IO[bytes]]:
+    """A ZIP file with a version's ONNX file and its encoder's files."""
+    assert encoder.blob_id is not None
+    with tempfile.TemporaryFile() as file:
+        with zipfile.ZipFile(file, "w") as bundle, encoders.opened(database, encoder.blob_id) as archive:
+            parts = {"classifier.onnx": graph} | {f"encoder/{name}": archive.open(name) for name in archive.namelist()}
+            for name, part in parts.items():
+                with bundle.open(name, "w", force_zip64=True) as entry:
+                    shutil.copyfileobj(part, entry)
+        yield file
 
 
 def _stored_model(database: Database, classifier_id: int, number: int) -> Model:

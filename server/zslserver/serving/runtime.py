@@ -19,6 +19,7 @@ from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Version
 
 _SURELY_USABLE = LARGEST_VALUE**2 / 2
+_QUICK_BYTES = 128 << 20  # of weights, counted once for each row
 
 
 class ClassifyOptions(NamedTuple):
@@ -42,7 +43,8 @@ class ServedVersion:
     def __init__(self, version: Version, loaded: LoadedModel, device: str, on_growth: Callable[[], None]) -> None:
         self.classifier_id, self.number = version.classifier_id, version.number
         self.loaded, self.model = loaded, loaded.model
-        self.used_at, self.byte_count = 0.0, sum(array.nbytes for array in arrays_in(self.model))
+        self._model_bytes = sum(array.nbytes for array in arrays_in(self.model))
+        self.used_at, self.byte_count = 0.0, self._model_bytes
         self._device, self._on_growth = device, on_growth
         self._sessions: dict[tuple[int, bool, bool], Session] = {}
         self._offset = np.array([self.model.offset(0)], np.float32)
@@ -54,11 +56,8 @@ class ServedVersion:
         self, features: Floats, top_k: int, options: ClassifyOptions, first_row: int = 0
     ) -> tuple[Indexes, Floats, Mask | None]:
         """Each row's best classes, as positions in the model; their probabilities; and whether it is rejected."""
-        if top_k < 0:
-            raise InvalidInputError(f"top_k is {top_k}; ask for one class or more")
         rows, resolved = self._checked(features, first_row), self._resolve(options.scope)
-        top_k = min(max(top_k, 1), len(resolved.seen))
-        _check_size(len(rows) * top_k, "rows x top_k")
+        top_k = checked_top_k(top_k, len(resolved.seen), len(rows))
         best, top = np.empty((len(rows), top_k), np.int64), np.empty((len(rows), top_k), np.float32)
         rejected = np.empty(len(rows), bool) if options.false_reject_rate else None
         for block, logits, probabilities in self._run(rows, resolved, options, rejected):
@@ -69,7 +68,7 @@ class ServedVersion:
     def distribution(self, features: Floats, options: ClassifyOptions) -> tuple[Floats, Mask | None]:
         """Each row's probability for every class of the model, 0 outside the scope; and whether it is rejected."""
         rows, resolved = self._checked(features, 0), self._resolve(options.scope)
-        _check_size(len(rows) * len(resolved.mask), "rows x classes")
+        check_size(len(rows) * len(resolved.mask), "rows x classes")
         table = np.empty((len(rows), len(resolved.mask)), np.float32)
         rejected = np.empty(len(rows), bool) if options.false_reject_rate else None
         for block, _, probabilities in self._run(rows, resolved, options, rejected):
@@ -82,6 +81,15 @@ class ServedVersion:
         logits, probabilities = self._session(resolved.head, False, True).run(row, resolved.mask, self._offset)
         best = int(logits.argmax())
         return best, probabilities[:, best : best + 1]
+
+    def is_quick(self, row_count: int, options: ClassifyOptions) -> bool:
+        """Whether classifying these rows needs no new session, and about a millisecond at most."""
+        if options.false_reject_rate or row_count * self._model_bytes > _QUICK_BYTES:
+            return False
+        resolved = self._named_scopes.get(options.scope) if isinstance(options.scope, str) else None
+        return (
+            resolved is not None and (resolved.head, False, row_count == 1 and self._device == "cpu") in self._sessions
+        )
 
     def _checked(self, features: Floats, first_row: int) -> Floats:
         width = self.model.core.feature_width
@@ -129,6 +137,15 @@ class ServedVersion:
         return resolved
 
 
-def _check_size(count: int, what: str) -> None:
+def checked_top_k(top_k: int, class_count: int, row_count: int) -> int:
+    """How many classes each row gets."""
+    if top_k < 0:
+        raise InvalidInputError(f"top_k is {top_k}; ask for one class or more")
+    top_k = min(max(top_k, 1), class_count)
+    check_size(row_count * top_k, "rows x top_k")
+    return top_k
+
+
+def check_size(count: int, what: str) -> None:
     if count > MOST_RESULTS_A_MESSAGE:
         raise LimitError(f"{what} is over {MOST_RESULTS_A_MESSAGE}; send fewer rows in each message")

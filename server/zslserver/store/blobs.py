@@ -7,6 +7,7 @@ import hashlib
 import io
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import IO
 
 from sqlalchemy import insert, select, update
 from sqlalchemy.exc import SQLAlchemyError
@@ -34,6 +35,11 @@ def append(session: Session, blob_id: int, data: bytes) -> None:
     session.execute(insert(BlobChunk).values(blob_id=blob_id, position=count - 1, digest=digest))
 
 
+def renew(session: Session, blob_id: int) -> None:
+    """Say that its writer is still at work."""
+    _update_unfinished(session, blob_id, expires_at=now() + _ABANDONED_AFTER)
+
+
 def keep(session: Session, blob_id: int) -> None:
     _update_unfinished(session, blob_id, expires_at=None)
 
@@ -50,7 +56,7 @@ def discard_unless_kept(database: Database, blob_id: int) -> None:
         )
 
 
-def write(database: Database, content: io.BytesIO, chunk_bytes: int = CHUNK_BYTES) -> int:
+def write(database: Database, content: IO[bytes], chunk_bytes: int = CHUNK_BYTES) -> int:
     """Store a whole blob, one transaction a chunk. The caller must still `keep` it."""
     with database.write() as session:
         blob_id = create(session)
@@ -71,6 +77,15 @@ def read(session: Session, blob_id: int) -> io.BytesIO:
         content.write(read_chunk(session, blob_id, position))
     content.seek(0)
     return content
+
+
+def copy(database: Database, blob_id: int, file: IO[bytes]) -> None:
+    """Read a blob that may be very large, with no transaction held from one chunk to the next."""
+    with database.read() as session:
+        chunk_count = session.get_one(Blob, blob_id).chunk_count
+    for position in range(chunk_count):
+        with database.read() as session:
+            file.write(read_chunk(session, blob_id, position))
 
 
 def read_chunk(session: Session, blob_id: int, position: int) -> bytes:

@@ -17,10 +17,11 @@ class Definition(NamedTuple):
     class_id: int
     name: str
     prototype: bytes
+    descriptions: list[str]
 
     @classmethod
     def of(cls, row: ClassDefinition) -> "Definition":
-        return cls(row.class_id, row.name, row.prototype)
+        return cls(row.class_id, row.name, row.prototype, row.descriptions)
 
 
 def defined_at(classifier_id: int, revision: int) -> ColumnElement[bool]:

@@ -14,13 +14,22 @@ _MOST_SUGGESTIONS = 1000
 
 
 def add(session: Session, classifier: Classifier) -> int:
-    taken = AlreadyExistsError(f"a classifier named {classifier.name!r} exists; choose another name, or delete it")
+    taken = _taken(classifier.name or "")
     session.add(classifier)
     try:
         session.flush()
     except IntegrityError:
         raise taken from None
     return classifier.id
+
+
+def check_free(session: Session, name: str) -> None:
+    if session.scalar(select(Classifier.id).filter_by(name=name)) is not None:
+        raise _taken(name)
+
+
+def _taken(name: str) -> AlreadyExistsError:
+    return AlreadyExistsError(f"a classifier named {name!r} exists; choose another name, or delete it")
 
 
 def named(session: Session, name: str, lock: bool = False) -> Classifier:

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from zslengine.errors import InvalidInputError
 from zslserver.store.tables import Table
 
 _BUSY_SECONDS = 30
+_LOG_WAIT_SECONDS = 0.02  # writers are held up while it waits for readers
 _KEPT_CONNECTIONS = 5
 _MIGRATION_LOCK = 0x7A736C
 _MOST_PARAMETERS = 5000
@@ -88,6 +89,12 @@ class Database:
         if self._is_sqlite:
             time.sleep((time.monotonic() - locked_at) / 2)
 
+    def empty_log(self) -> None:
+        """SQLite's write-ahead log keeps old copies of deleted data. If the log is in use, this does nothing."""
+        if self._is_sqlite:
+            with closing(sqlite3.connect(self.engine.url.database or "", timeout=_LOG_WAIT_SECONDS)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def ping(self) -> None:
         with self.engine.connect() as connection:
             connection.exec_driver_sql("SELECT 1")
@@ -138,7 +145,7 @@ def _configure_postgresql(stall_seconds: int, connection: Any, _: object) -> Non
 
 def _configure_sqlite(connection: Any, _: object) -> None:
     connection.isolation_level = None  # the driver would otherwise begin transactions late, or not at all
-    for pragma in (f"busy_timeout={_BUSY_SECONDS * 1000}", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in (f"busy_timeout={_BUSY_SECONDS * 1000}", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:  # the first switch to WAL ignores the busy timeout, and another process may be making it too

@@ -1,4 +1,4 @@
-"""Removes what nothing needs: deleted classifiers and versions, abandoned writes, old checkpoints and request ids.
+"""Removes what nothing needs: deleted classifiers, versions and contents, abandoned writes, old checkpoints and so on.
 
 It works in small transactions, children before parents, and writes nothing when there is nothing to remove.
 """
@@ -9,9 +9,12 @@ from sqlalchemy import ColumnElement, and_, bindparam, delete, or_, select, upda
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import aliased
 
+from zslserver.store import blobs
 from zslserver.store.blobs import DISCARDED
 from zslserver.store.database import Database
+from zslserver.store.encoders import UNUSED_FOR
 from zslserver.store.requests import REMEMBERED_FOR
+from zslserver.store.samples import contents
 from zslserver.store.tables import (
     Blob,
     BlobChunk,
@@ -19,11 +22,14 @@ from zslserver.store.tables import (
     ClassDefinition,
     Classifier,
     ClassRecord,
+    EncoderUse,
     Job,
     JobEvent,
     Request,
     Sample,
     SampleBatch,
+    SampleContent,
+    StoredEncoder,
     StoredModel,
     StoredRanking,
     Table,
@@ -39,6 +45,8 @@ _ENDED = select(ClassDefinition.id).where(ClassDefinition.end_revision.is_not(No
 
 def sweep(database: Database) -> None:
     deleted = select(Classifier.id).where(Classifier.name.is_(None))
+    _erase_replaced_contents(database)
+    _delete_unused_encoders(database)
     _discard_unowned_blobs(database)
     discarded = select(Blob.id).where(Blob.expires_at == DISCARDED)
     dead_batches = select(SampleBatch.id).where(SampleBatch.blob_id.in_(discarded))
@@ -46,6 +54,7 @@ def sweep(database: Database) -> None:
     dead_jobs = select(Job.id).where(Job.classifier_id.in_(deleted))
     # A parent whose children appeared in mid-sweep is held by its foreign key, and goes next time.
     with suppress(IntegrityError):
+        _delete(database, SampleContent, SampleContent.batch_id.in_(dead_batches))
         _delete(database, Sample, Sample.batch_id.in_(dead_batches))
         _delete(database, SampleBatch, SampleBatch.blob_id.in_(discarded))
         _delete(database, Version, Version.classifier_id.in_(deleted))
@@ -57,12 +66,36 @@ def sweep(database: Database) -> None:
         _delete(database, Job, Job.classifier_id.in_(deleted))
         _delete(database, ClassDefinition, ClassDefinition.classifier_id.in_(deleted))
         _delete(database, ClassDefinition, _is_outdated_definition())
+        _delete(database, EncoderUse, EncoderUse.classifier_id.in_(deleted))
         _delete(database, Classifier, Classifier.name.is_(None))
         _delete(database, Request, Request.created_at < now() - REMEMBERED_FOR)
         with database.read() as session:
             blob_ids = session.scalars(discarded).all()
         for blob_id in blob_ids:
             _delete_blob(database, blob_id)
+    database.empty_log()
+
+
+def _erase_replaced_contents(database: Database) -> None:
+    with database.read() as session:
+        batches = session.scalars(select(SampleBatch).where(SampleBatch.has_replaced)).all()
+    for batch in batches:
+        _delete(database, SampleContent, contents.replaced_by(batch))
+        with database.write() as session:
+            session.execute(update(SampleBatch).filter_by(id=batch.id).values(has_replaced=False))
+
+
+def _delete_unused_encoders(database: Database) -> None:
+    used = select(EncoderUse.encoder_id)
+    unused = select(StoredEncoder).where(StoredEncoder.requested_at < now() - UNUSED_FOR, StoredEncoder.id.not_in(used))
+    with database.read() as session:
+        if session.scalar(unused.limit(1)) is None:
+            return
+    with suppress(IntegrityError), database.write() as session:
+        for encoder in session.scalars(unused.with_for_update()).all():
+            for blob_id in filter(None, (encoder.blob_id, encoder.upload_blob_id)):
+                blobs.discard(session, blob_id)
+            session.delete(encoder)
 
 
 def _discard_unowned_blobs(database: Database) -> None:

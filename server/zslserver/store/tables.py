@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from zslserver.values import JobState
+from zslserver.values import EncoderState, JobState, Purpose
 
 Key = Annotated[int, mapped_column(primary_key=True)]
 Json = dict[str, Any]
@@ -80,6 +80,7 @@ class Classifier(Table):
     feature_names: Mapped[list[str]] = mapped_column(deferred=True)
     attribute_names: Mapped[list[str]] = mapped_column(deferred=True)
     encoder: Mapped[str]
+    discard_content: Mapped[bool] = mapped_column(server_default=false())
     live_version: Mapped[int] = mapped_column(default=0)
     last_version: Mapped[int] = mapped_column(default=0)
     last_class_id: Mapped[int] = mapped_column(default=0)
@@ -88,6 +89,40 @@ class Classifier(Table):
     class_count: Mapped[int] = mapped_column(default=0)
     sample_counts: Mapped[Json] = mapped_column(default=dict)  # by split
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    def width_for(self, purpose: Purpose) -> int:
+        return self.feature_width if purpose == Purpose.SAMPLES else self.prototype_width
+
+
+class StoredEncoder(Table):
+    """Once it is ready, it never changes. Each of its blobs is a ZIP file."""
+
+    __tablename__ = "encoders"
+    __table_args__ = (UniqueConstraint("kind", "model", "legacy"), _FRESH_IDS)
+
+    id: Mapped[Key]
+    kind: Mapped[str]
+    model: Mapped[str]
+    legacy: Mapped[bool]
+    state: Mapped[str] = mapped_column(default=EncoderState.PREPARING)
+    error: Mapped[str] = mapped_column(default="")
+    upload_blob_id: Mapped[int | None] = mapped_column(
+        ForeignKey("blobs.id")
+    )  # a caller's folder, until it is prepared
+    blob_id: Mapped[int | None] = mapped_column(ForeignKey("blobs.id"))
+    digest: Mapped[str] = mapped_column(default="")
+    width: Mapped[int] = mapped_column(default=0)  # 0 until it is ready
+    worker_id: Mapped[str | None]  # while a worker prepares it
+    attempts: Mapped[int] = mapped_column(default=0)
+    requested_at: Mapped[datetime] = mapped_column(default=now)  # the last time
+
+
+class EncoderUse(Table):
+    __tablename__ = "encoder_uses"
+
+    classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"), primary_key=True)
+    purpose: Mapped[str] = mapped_column(primary_key=True)
+    encoder_id: Mapped[int] = mapped_column(ForeignKey("encoders.id"))
 
 
 class ClassDefinition(Revised, Table):
@@ -107,6 +142,7 @@ class ClassDefinition(Revised, Table):
     class_id: Mapped[int]
     name: Mapped[str]
     prototype: Mapped[bytes]
+    descriptions: Mapped[list[str]] = mapped_column(server_default="[]")
 
 
 class Blob(Table):
@@ -144,6 +180,8 @@ class SampleBatch(Table):
     revision: Mapped[int | None]  # null until the upload is whole
     blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"), index=True)
     chunk_rows: Mapped[int]
+    # Whether it replaced samples whose contents the sweeper has yet to erase.
+    has_replaced: Mapped[bool] = mapped_column(server_default=false())
 
 
 class Sample(Revised, Table):
@@ -160,6 +198,15 @@ class Sample(Revised, Table):
     split: Mapped[str]
     class_id: Mapped[int | None]
     test_unseen: Mapped[bool]
+
+
+class SampleContent(Table):
+    __tablename__ = "sample_contents"
+
+    batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
+    position: Mapped[Key]
+    is_image: Mapped[bool]
+    data: Mapped[bytes]
 
 
 class Job(Table):

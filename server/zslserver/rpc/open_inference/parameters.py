@@ -25,6 +25,12 @@ def options_of(parameters: Message) -> ClassifyOptions:
     return ClassifyOptions(_scope_of(_value(parameters, "scope", "all")), bias, rate)
 
 
+def labels_of(parameters: Message) -> list[str]:
+    return (
+        _names("labels", _value(parameters, "labels", "[]"), "a JSON list of names") if "labels" in parameters else []
+    )
+
+
 def outputs_of(request: Message) -> dict[str, int]:
     """Map each output that is asked for to the number of best classes to give in its place, or to 0 for the tensor."""
     wanted = {}
@@ -57,12 +63,14 @@ def _value(parameters: Message, name: str, default: object) -> Any:
 def _scope_of(value: object) -> Scope:
     if value in ("all", "unseen"):
         return str(value)
+    return scope_of_names(_names("scope", value, "all, unseen or a JSON list of names"))
+
+
+def _names(parameter: str, value: object, wanted: str) -> list[str]:
     try:
         names = json.loads(str(value))
     except (ValueError, RecursionError):
         names = None
     if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
-        raise InvalidInputError(
-            f"the parameter scope is {quoted(str(value))}; give all, unseen or a JSON list of names"
-        )
-    return scope_of_names(names)
+        raise InvalidInputError(f"the parameter {parameter} is {quoted(str(value))}; give {wanted}")
+    return names

@@ -1,6 +1,7 @@
 """The servicer. A classifier is what the protocol calls a model."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 
 import grpc
@@ -11,12 +12,13 @@ from zslapi.limits import MESSAGE_BYTES
 from zslengine.errors import NotPossibleError
 from zslserver.errors import CorruptDataError, LimitError, NewerModelError, NotFoundError
 from zslserver.rpc.admission.policy import CallKind, rpc
+from zslserver.rpc.admission.threads import step_aside
 from zslserver.rpc.open_inference import parameters, tensors
 from zslserver.rpc.open_inference.messages import SERVICE, Message, message_class
 from zslserver.rpc.status import status_of
 from zslserver.service.backend import Backend
 from zslserver.service.health import Health
-from zslserver.service.inference import VersionChoice, find_version
+from zslserver.service.inference import Batch, Classification, Query, VersionChoice, find_version
 from zslserver.values import Role
 
 _InferResponse, _StreamResponse = message_class("ModelInferResponse"), message_class("ModelStreamInferResponse")
@@ -74,43 +76,48 @@ class OpenInferenceService:
         )
 
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION_STREAM)
-    def ModelStreamInfer(self, stream: Iterator[Message], _: ServicerContext) -> Iterator[Message]:
+    def ModelStreamInfer(self, stream: Iterator[Message], context: ServicerContext) -> Iterator[Message]:
         for request in stream:
             try:
-                reply = _StreamResponse(infer_response=self.ModelInfer(request))
+                reply = _StreamResponse(infer_response=self.ModelInfer(request, context))
             except Exception as error:  # it fails one request, and the stream goes on
                 reply = _StreamResponse(error_message=status_of(error)[1], infer_response={"id": request.id})
             yield reply
 
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
-    def ModelInfer(self, request: Message, *_: object) -> Message:
+    def ModelInfer(self, request: Message, context: ServicerContext) -> Message:
         at_least = parameters.number_of(request.parameters, "min_version", int)
         choice = VersionChoice(request.model_name, parameters.version_of(request.model_version), at_least)
         served = find_version(self._backend, choice)
-        features, options = tensors.features_of(request), parameters.options_of(request.parameters)
-        outputs, names = parameters.outputs_of(request), served.model.classes.names
-        rows, batch, raw = np.atleast_2d(features), features.shape[:-1], bool(request.raw_input_contents)
-        wants_all_classes = outputs.get("probabilities") == 0
-        if wants_all_classes:
-            table, rejected = served.distribution(rows, options)
-        else:
-            best, table, rejected = served.classify(rows, outputs.get("probabilities", 1), options)
+        (rows, shape), options = tensors.rows_of(request), parameters.options_of(request.parameters)
+        outputs, raw = parameters.outputs_of(request), bool(request.raw_input_contents)
+        query = Query(rows, outputs.get("probabilities", 1), options, parameters.labels_of(request.parameters))
+        if query.needs_encoder:
+            step_aside()
+        batch = Batch(self._backend, served, context.is_active)
+        result = batch.classify(query) if query.top_k else batch.distribution(query)
+        positions = {name: at for at, name in enumerate(dict.fromkeys(query.labels))} or served.model.classes.positions
         response = _InferResponse(model_name=request.model_name, model_version=str(served.number), id=request.id)
         for output in outputs:
             if output == "class_names":
-                tensors.add_texts(response, output, names, [len(names)], raw)
+                tensors.add_texts(response, output, list(positions), [len(positions)], raw)
             elif output == "rejected":
-                flags = np.zeros(len(rows), bool) if rejected is None else rejected
-                tensors.add_numbers(response, output, flags.reshape(batch or 1), raw)
-            elif wants_all_classes:
-                tensors.add_numbers(response, output, table.reshape(*batch, len(names)), raw)
+                flags = np.zeros(len(rows), bool) if result.rejected is None else result.rejected
+                tensors.add_numbers(response, output, flags.reshape(shape or 1), raw)
+            elif isinstance(result, Classification):
+                tensors.add_texts(
+                    response, output, _labels(result, positions), [*shape, result.probabilities.shape[1]], raw
+                )
             else:
-                labels = _labels(best.ravel().tolist(), table.ravel().tolist(), names)
-                tensors.add_texts(response, output, labels, [*batch, best.shape[1]], raw)
+                tensors.add_numbers(response, output, result.probabilities.reshape(*shape, len(positions)), raw)
+        if result.warnings:
+            response.parameters["warnings"].string_param = json.dumps(list(result.warnings))
         return response
 
 
-def _labels(positions: list[int], probabilities: list[float], names: tuple[str, ...]) -> list[str]:
-    if sum(_LABEL_BYTES + len(names[position].encode()) for position in positions) > MESSAGE_BYTES:
+def _labels(result: Classification, positions: Mapping[str, int]) -> list[str]:
+    names = [result.class_names[index] for index in result.class_indexes.ravel().tolist()]
+    if sum(_LABEL_BYTES + len(name.encode()) for name in names) > MESSAGE_BYTES:
         raise LimitError("the labels would not fit in one message; send fewer rows, or ask for fewer classes")
-    return [f"{probability:f}:{at}:{names[at]}" for at, probability in zip(positions, probabilities, strict=True)]
+    pairs = zip(names, result.probabilities.ravel().tolist(), strict=True)
+    return [f"{probability:f}:{positions[name]}:{name}" for name, probability in pairs]

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from zslengine.evaluation.hardness import ClassOutlook, assess
 from zslserver.service.backend import Backend
-from zslserver.service.classes import editing, wording
+from zslserver.service.classes import editing, encoding, wording
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.writes import ClassifierWrite
 from zslserver.serving.runtime import ServedVersion
@@ -25,11 +25,14 @@ class ClassUpdate:
     first_new_id: int  # new classes are numbered from here, in the order of the changes
     outlooks: list[ClassOutlook]  # for the unseen classes that were given a prototype
     notes: list[str]
+    warnings: list[str]
 
 
 def change_classes(backend: Backend, name: str, changes: Sequence[ClassChange], key: RequestKey) -> ClassUpdate:
     write = ClassifierWrite(backend, name, key)
     editing.check(changes, write.classifier)
+    changes, warnings = encoding.encoded(backend, write.classifier, changes)
+    editing.check_encoded(changes, write.classifier)
 
     def edit(session: Session, classifier: Classifier) -> Json:
         outcome: Json = {"first_id": classifier.last_class_id + 1, "version": 0}
@@ -52,7 +55,7 @@ def change_classes(backend: Backend, name: str, changes: Sequence[ClassChange], 
         outcome, served = write.commit(edit), backend.registry.serving(name)
     described = [change.final_name for change in changes if change.prototype is not None]
     outlooks = _outlooks(backend, write.classifier, served, outcome, described) if described else []
-    return ClassUpdate(outcome["version"], outcome["first_id"], outlooks, outcome.get("notes", []))
+    return ClassUpdate(outcome["version"], outcome["first_id"], outlooks, outcome.get("notes", []), warnings)
 
 
 def _outlooks(

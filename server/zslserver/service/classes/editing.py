@@ -6,7 +6,7 @@ from itertools import count
 
 from sqlalchemy.orm import Session
 
-from zslapi.limits import MOST_CLASSES, MOST_SAMPLES_A_CALL
+from zslapi.limits import MOST_CLASSES, MOST_DESCRIPTIONS_A_CLASS, MOST_SAMPLES_A_CALL
 from zslengine.arrays import Floats
 from zslengine.checks import check_name, checked_matrix, checked_prototypes, unknown_class
 from zslengine.errors import InvalidInputError, NotPossibleError
@@ -14,7 +14,9 @@ from zslserver.errors import AlreadyExistsError, LimitError
 from zslserver.store import classes
 from zslserver.store.classes import Definition
 from zslserver.store.samples import batches, edits, sample_ids
+from zslserver.store.samples.contents import Content
 from zslserver.store.tables import ClassDefinition, Classifier
+from zslserver.values import Images, Rows, Texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,9 @@ class ClassChange:
     create: bool = False
     new_name: str = ""
     prototype: Floats | None = None
-    examples: Floats | tuple[()] = ()
+    descriptions: Sequence[str] = ()
+    examples: Rows | tuple[()] = ()
+    example_contents: Sequence[Content] = ()  # what is kept of examples that came as texts or images
     example_ids: Sequence[str] = ()
     remove: bool = False
     merge_into: str = ""
@@ -33,9 +37,14 @@ class ClassChange:
     def final_name(self) -> str:
         return self.new_name or self.name
 
+    @property
+    def is_described(self) -> bool:
+        """Whether it gives the class a prototype, in any form."""
+        return self.create or self.prototype is not None or bool(self.descriptions)
+
 
 def check(changes: Sequence[ClassChange], classifier: Classifier) -> None:
-    """Check all that can be checked without reading the classes."""
+    """Check all that can be checked without encoding, or reading the classes."""
     if sum(len(change.examples) for change in changes) > MOST_SAMPLES_A_CALL:
         raise LimitError(f"changes has over {MOST_SAMPLES_A_CALL} examples; send fewer in each call, or upload them")
     named: dict[tuple[str, bool], ClassChange] = {}
@@ -54,6 +63,13 @@ def check(changes: Sequence[ClassChange], classifier: Classifier) -> None:
                 )
 
 
+def check_encoded(changes: Sequence[ClassChange], classifier: Classifier) -> None:
+    """Refuse a new class that is still without a prototype, as it is if the classifier has no encoder."""
+    for change in changes:
+        if change.create and change.prototype is None:
+            checked_prototypes([change.name], [()], classifier.prototype_width)
+
+
 def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChange], examples_blob: int) -> set[int]:
     """Return the classes that were only renamed. New ones take the next ids, in order. Lock the classifier first."""
     names = {name for change in changes for name in (change.name, change.new_name, change.merge_into) if name}
@@ -69,9 +85,11 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
     begun = [*map(Definition.of, others)]
     for change, class_id in zip(changes, ids, strict=True):
         if not change.remove:
-            given = change.prototype
-            prototype = before[change.name].prototype if given is None else given.astype("<f4").tobytes()
-            begun.append(Definition(class_id, change.final_name, prototype))
+            if change.prototype is None:
+                begun.append(Definition.of(before[change.name])._replace(name=change.final_name))
+            else:
+                prototype = change.prototype.astype("<f4").tobytes()
+                begun.append(Definition(class_id, change.final_name, prototype, list(change.descriptions)))
     ended = [before[change.name] for change in changes if not change.create]
     classes.revise(session, classifier, [*ended, *others], begun)
     pairs = zip(changes, ids, strict=True)
@@ -84,7 +102,7 @@ def _check_actions(change: ClassChange) -> None:
     for key, name in (("new_name", change.new_name), ("merge_into", change.merge_into)):
         if name:
             check_name(name, f"{where}.{key}")
-    is_edit = change.create or change.new_name or change.prototype is not None or len(change.examples)
+    is_edit = change.is_described or change.new_name or len(change.examples)
     if change.remove and is_edit:
         raise InvalidInputError(f"{where} removes {change.name!r} and also creates or changes it; do only one")
     if change.merge_into and not change.remove:
@@ -92,14 +110,20 @@ def _check_actions(change: ClassChange) -> None:
     if change.create and change.new_name:
         raise InvalidInputError(f"{where}.new_name is set with create; put the new class's name in name")
     if not (is_edit or change.remove):
-        raise InvalidInputError(f"{where} changes nothing; set create, new_name, prototype, examples or remove")
+        raise InvalidInputError(
+            f"{where} changes nothing; set create, new_name, prototype, descriptions, examples or remove"
+        )
 
 
 def _check_values(change: ClassChange, classifier: Classifier) -> None:
-    if change.create or change.prototype is not None:
-        values = () if change.prototype is None else change.prototype
-        checked_prototypes([change.name], [values], classifier.prototype_width)
-    if rows := len(change.examples):
+    if change.prototype is not None:
+        checked_prototypes([change.name], [change.prototype], classifier.prototype_width)
+    if len(change.descriptions) > MOST_DESCRIPTIONS_A_CLASS:
+        raise LimitError(
+            f"{change.where} has {len(change.descriptions)} descriptions; "
+            f"give at most {MOST_DESCRIPTIONS_A_CLASS}, and the rest as examples"
+        )
+    if (rows := len(change.examples)) and not isinstance(change.examples, Texts | Images):
         checked_matrix(change.examples, f"{change.where}.examples", classifier.feature_width)
     if len(change.example_ids) not in (0, rows):
         raise InvalidInputError(
@@ -147,14 +171,18 @@ def _change_samples(
     """Return the classes that gained or lost training samples."""
     targets: dict[int, int] = {}
     labels: list[tuple[str, int]] = []
+    kept: list[tuple[int, Content]] = []
     for change, class_id in zip(changes, ids, strict=True):
         if change.merge_into:
             if change.merge_into not in after:
                 raise _unknown_target(session, classifier, changes, change)
             targets[class_id] = after[change.merge_into]
+        kept += enumerate(change.example_contents, len(labels))
         labels += [(sample_id, class_id) for sample_id in change.example_ids or [""] * len(change.examples)]
     touched = edits.merge(session, classifier, targets) if targets else set()
-    return touched | batches.add_training_samples(session, classifier, examples_blob, labels) if labels else touched
+    if labels:
+        touched |= batches.add_training_samples(session, classifier, examples_blob, labels, kept)
+    return touched
 
 
 def _unknown_target(

@@ -7,7 +7,7 @@ import numpy as np
 from zslengine.arrays import Floats
 from zslengine.errors import InvalidInputError
 from zslserver.service.backend import Backend
-from zslserver.service.paging import Page, page_size, read_token, write_token
+from zslserver.service.paging import Page, count_that_fit, page_size, read_token, write_token
 from zslserver.store import classes, classifiers
 from zslserver.store.models import versions
 from zslserver.store.samples.snapshots import Snapshot
@@ -22,6 +22,7 @@ class Class:
     name: str
     prototype: Floats
     seen: bool
+    descriptions: list[str]
 
 
 def list_classes(backend: Backend, name: str, version: int, asked_size: int, token: str) -> tuple[int, Page[Class]]:
@@ -35,5 +36,9 @@ def list_classes(backend: Backend, name: str, version: int, asked_size: int, tok
         size = page_size(asked_size, min(_MOST_VALUES_A_PAGE // classifier.prototype_width, _MOST_CLASSES_A_PAGE))
         source = versions.get(session, classifier, number) if number else Snapshot.of(classifier)
         rows = classes.with_seen(session, source, after_id, size + 1)
-    listed = [Class(row.class_id, row.name, np.frombuffer(row.prototype, "<f4"), seen) for row, seen in rows[:size]]
+    size = count_that_fit(sum(len(text.encode()) for text in row.descriptions) for row, _ in rows[:size])
+    listed = [
+        Class(row.class_id, row.name, np.frombuffer(row.prototype, "<f4"), seen, row.descriptions)
+        for row, seen in rows[:size]
+    ]
     return number, Page(listed, write_token(number, listed[-1].id) if len(rows) > size else "")

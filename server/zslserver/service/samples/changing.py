@@ -11,7 +11,7 @@ from zslserver.service.backend import Backend
 from zslserver.service.classes.wording import listed
 from zslserver.service.writes import ClassifierWrite
 from zslserver.store import classes
-from zslserver.store.samples import edits, sample_ids
+from zslserver.store.samples import contents, edits, sample_ids
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample
 from zslserver.values import RequestKey, Split
@@ -66,6 +66,9 @@ def _apply(session: Session, classifier: Classifier, changes: Sequence[SampleCha
     if not ended:
         return []
     edits.revise(session, classifier, ended, begun)
+    contents.erase(
+        session, [(found[change.id].batch_id, found[change.id].position) for change in changes if change.delete]
+    )
     touched = {row["class_id"] for row in (*ended, *begun) if row["split"] == Split.TRAIN}
     definitions = classes.current(session, classifier.id, ClassDefinition.class_id, touched)
     # A new definition is how a running job, or a model promoted later, learns that a class's examples changed.

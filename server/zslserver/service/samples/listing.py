@@ -7,9 +7,10 @@ import numpy as np
 from zslengine.arrays import Floats
 from zslengine.checks import check_name, unknown_class
 from zslserver.service.backend import Backend
-from zslserver.service.paging import Page, page_size, read_token, write_token
+from zslserver.service.paging import Page, count_that_fit, page_size, read_token, write_token
 from zslserver.store import classes, classifiers
-from zslserver.store.samples import sample_ids
+from zslserver.store.samples import contents, sample_ids
+from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import LOCATION, Snapshot
 from zslserver.values import Split
 
@@ -24,32 +25,57 @@ class Sample:
     label: str
     class_removed: bool
     features: Floats  # empty unless they were asked for
+    text: str  # this and `image` are empty unless they were asked for, and kept
+    image: bytes
 
 
-def list_samples(
-    backend: Backend, name: str, split: Split | None, label: str, with_features: bool, asked_size: int, token: str
-) -> Page[Sample]:
+@dataclass(frozen=True)
+class SampleFilter:
+    split: Split | None
+    label: str
+    with_features: bool
+    with_content: bool
+
+
+def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: int, token: str) -> Page[Sample]:
     size = page_size(asked_size, _MOST_SAMPLES_A_PAGE)
     with backend.database.read() as session:
         now = Snapshot.of(classifiers.named(session, name))
-        if with_features:
+        if wanted.with_features:
             size = min(size, _MOST_VALUES_A_PAGE // now.feature_width)
         # The token pins both revisions, so that a caller can edit the samples as it lists them.
         *revisions, batch, position = read_token(token, now.revision, now.class_revision, 0, 0)
         snapshot = Snapshot(now.classifier_id, now.feature_width, *revisions)
         labels = classes.labels(session, snapshot)
-        rows = snapshot.page(session, split, _class_ids(labels, label), batch, position, size + 1)
+        rows = snapshot.page(session, wanted.split, _class_ids(labels, wanted.label), batch, position, size + 1)
+        places, kept = [(row.batch_id, row.position) for row in rows[:size]], {}
+        if wanted.with_content:
+            sizes = contents.sizes(session, places)
+            size = count_that_fit(sizes.get(place, 0) for place in places)
+            kept = contents.read(session, places[:size])
     next_token = write_token(*revisions, rows[size].revision, rows[size].position) if len(rows) > size else ""
     rows = rows[:size]
     features = np.empty((len(rows), 0), np.float32)
-    if with_features:
+    if wanted.with_features:
         locations = np.array([(row.blob_id, row.chunk_rows, row.position, 0) for row in rows], LOCATION)
         features = snapshot.rows(backend.database, locations)
     samples = [
-        Sample(sample_ids.of(row), Split(row.split), *labels.get(row.class_id, ("", False)), vector)
-        for row, vector in zip(rows, features, strict=True)
+        Sample(
+            sample_ids.of(row),
+            Split(row.split),
+            *labels.get(row.class_id, ("", False)),
+            vector,
+            *_text_and_image(content),
+        )
+        for row, vector, content in zip(rows, features, map(kept.get, places[:size]), strict=True)
     ]
     return Page(samples, next_token)
+
+
+def _text_and_image(content: Content | None) -> tuple[str, bytes]:
+    if content is None:
+        return "", b""
+    return ("", content.data) if content.is_image else (content.data.decode(), b"")
 
 
 def _class_ids(labels: dict[int, tuple[str, bool]], label: str) -> list[int]:

@@ -2,10 +2,10 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain, groupby
 
 from sqlalchemy.orm import Session
 
@@ -15,19 +15,20 @@ from zslengine.checks import checked_matrix, quoted, unknown_class
 from zslengine.errors import InvalidInputError
 from zslserver.errors import AbortedError, LimitError
 from zslserver.service.backend import Backend
+from zslserver.service.encoders.encoding import Warnings, contents_of, encode_rows
 from zslserver.store import blobs, classes, classifiers
-from zslserver.store.database import Database
 from zslserver.store.requests import earlier_outcome, is_used, write_once
-from zslserver.store.samples import batches, sample_ids
+from zslserver.store.samples import batches, contents, sample_ids
+from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Json
-from zslserver.values import NO_KEY, RequestKey, Split
+from zslserver.values import NO_KEY, Images, RequestKey, Rows, Split, Texts
 
 
 @dataclass(frozen=True)
 class Block:
     split: Split
-    features: Floats
+    rows: Rows
     labels: Sequence[str]
     ids: Sequence[str]
     test_unseen: bool
@@ -41,13 +42,15 @@ class UploadPart:
     finish: bool
 
 
-def upload_samples(backend: Backend, parts: Iterator[UploadPart]) -> int:
-    """Store every part or none, and return the number of samples."""
+def upload_samples(
+    backend: Backend, parts: Iterator[UploadPart], is_wanted: Callable[[], bool]
+) -> tuple[int, list[str]]:
+    """Store every part or none. Return the number of samples, and any warnings."""
     first, fingerprint = next(parts, UploadPart("", NO_KEY, None, False)), hashlib.sha256()
     with backend.database.read() as session:
         # A retry needs only its fingerprint, and its labels may no longer be classes.
         is_retry = is_used(session, first.key.request_id)
-    with closing(_Upload(backend.database, first.classifier)) as upload:
+    with closing(_Upload(backend, first.classifier, is_wanted)) as upload:
         for part in chain([first], parts):
             if part.classifier not in ("", first.classifier):
                 raise InvalidInputError(
@@ -59,16 +62,18 @@ def upload_samples(backend: Backend, parts: Iterator[UploadPart]) -> int:
             if part.finish:
                 if next(parts, None) is not None:  # its rows would be dropped unnoticed
                     raise InvalidInputError("a message came after finish, so nothing was stored; set it only once")
-                return upload.finish(RequestKey(first.key.request_id, fingerprint.digest()))
+                outcome = upload.finish(RequestKey(first.key.request_id, fingerprint.digest()))
+                return outcome["sample_count"], outcome.get("warnings", [])
     raise InvalidInputError("the upload ended unfinished, so nothing was stored; set finish on the last message")
 
 
 class _Upload:
     """Closing it before `finish` stores nothing. Rows in errors count from the upload's start."""
 
-    def __init__(self, database: Database, classifier_name: str) -> None:
-        self._database = database
-        with database.write() as session:
+    def __init__(self, backend: Backend, classifier_name: str, is_wanted: Callable[[], bool]) -> None:
+        self._backend, self._database, self._is_wanted = backend, backend.database, is_wanted
+        self._warnings = Warnings()
+        with self._database.write() as session:
             self._classifier = classifier = classifiers.named(session, classifier_name)
             self._batch = batches.begin(session, classifier, blobs.create(session))
         self._class_ids: dict[str, int] = {}
@@ -82,10 +87,10 @@ class _Upload:
 
     def add(self, block: Block) -> None:
         first_row = self._counts.total()
-        if first_row + len(block.features) > MOST_SAMPLES:
+        if first_row + len(block.rows) > MOST_SAMPLES:
             raise LimitError(f"the upload has more than {MOST_SAMPLES} rows, which no classifier holds; send fewer")
-        features = checked_matrix(block.features, "samples.features", self._classifier.feature_width, first_row)
         _check_shape(block, first_row)
+        features = self._features(block.rows, first_row)
         for offset, row in enumerate(features):
             position = first_row + offset
             if block.ids:
@@ -100,10 +105,10 @@ class _Upload:
                 self._write_chunk()
         self._counts[block.split.value] += len(features)
 
-    def finish(self, key: RequestKey) -> int:
+    def finish(self, key: RequestKey) -> Json:
         with self._database.read() as session:
             if outcome := earlier_outcome(session, key):
-                return int(outcome["sample_count"])
+                return outcome
         if not self._counts.total():
             raise InvalidInputError("the upload has no samples; send at least one row")
         if self._waiting_rows:
@@ -118,9 +123,30 @@ class _Upload:
             self._check_classes_remain(session, classifier)
             lost = replaced if latest.revision == snapshot.revision else latest.replaced_by(session, self._batch.id)
             batches.make_visible(session, classifier, self._batch, self._counts, lost)
-            return {"sample_count": self._counts.total()}
+            return {"sample_count": self._counts.total(), "warnings": self._warnings.sentences()}
 
-        return int(write_once(self._database, key, publish)["sample_count"])
+        return write_once(self._database, key, publish)
+
+    def _features(self, rows: Rows, first_row: int) -> Floats:
+        """Texts and images are encoded, and stored beside the batch until it becomes visible."""
+        classifier = self._classifier
+        if not isinstance(rows, Texts | Images):
+            return checked_matrix(rows, "samples.features", classifier.feature_width, first_row)
+        features = encode_rows(
+            self._backend, classifier.id, rows, self._warnings, "samples.", first_row, self._is_wanted
+        )
+        if not classifier.discard_content:
+            self._write_contents(contents_of(rows), first_row)
+        return features
+
+    def _write_contents(self, kept: Sequence[Content], first_row: int) -> None:
+        ends = accumulate(len(content.data) for content in kept)
+        numbered = zip(ends, enumerate(kept, first_row), strict=True)
+        for _, piece in groupby(numbered, lambda item: item[0] // blobs.CHUNK_BYTES):
+            with self._database.write_piece() as session:
+                classifiers.by_id(session, self._classifier.id)  # stop if it has been deleted
+                blobs.renew(session, self._batch.blob_id)
+                contents.add(session, self._batch.id, [content for _, content in piece])
 
     def _class_id(self, label: str, row: int) -> int:
         if label not in self._class_ids:  # it may have been registered since the last look
@@ -163,7 +189,7 @@ class _Upload:
 
 
 def _check_shape(block: Block, first_row: int) -> None:
-    place, rows = f"in the block that starts at row {first_row}", len(block.features)
+    place, rows = f"in the block that starts at row {first_row}", len(block.rows)
     if block.split == Split.UNLABELED and block.labels:
         raise InvalidInputError(f"samples.labels is set {place}, whose split is unlabeled; use train or test")
     if block.split != Split.UNLABELED and len(block.labels) != rows:

@@ -2,19 +2,23 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
+from typing import IO
 
 from zslengine import Candidate, ClassAccuracy, Metrics
 from zslserver.service.backend import Backend
+from zslserver.service.encoders.finding import stored_encoder_for
 from zslserver.service.jobs.tracking import JobRecipe
 from zslserver.service.paging import NEWEST, Page, page_size, read_token, write_token
-from zslserver.serving.exporting import exported
+from zslserver.serving.exporting import bundled, exported
 from zslserver.serving.runtime import ClassifyOptions
 from zslserver.store import classifiers, tables
 from zslserver.store.models import loading, versions
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Classifier, Json, StoredModel
+from zslserver.values import Purpose
 
 _EXPORT_PIECE_BYTES = 1 << 20
 
@@ -59,9 +63,15 @@ def list_versions(backend: Backend, name: str, asked_size: int, token: str) -> P
     return Page(listed, write_token(listed[-1].number) if len(rows) > size else "")
 
 
-def export_version(backend: Backend, name: str, number: int, options: ClassifyOptions) -> Iterator[ExportPiece]:
+def export_version(
+    backend: Backend, name: str, number: int, options: ClassifyOptions, with_encoder: bool
+) -> Iterator[ExportPiece]:
     classifier, version, loaded = load_version(backend, name, number)
-    with exported(backend.database, classifier, version, loaded.model, options) as file:
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(exported(backend.database, classifier, version, loaded.model, options))
+        if with_encoder:
+            encoder = stored_encoder_for(backend, classifier.id, Purpose.SAMPLES)
+            file = stack.enter_context(bundled(backend.database, file, encoder))
         size = file.seek(0, io.SEEK_END)
         file.seek(0)
         while data := file.read(_EXPORT_PIECE_BYTES):

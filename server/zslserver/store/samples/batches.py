@@ -13,6 +13,8 @@ from zslengine.arrays import Floats
 from zslserver.errors import LimitError
 from zslserver.store import blobs
 from zslserver.store.database import Database
+from zslserver.store.samples import contents
+from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Json, Sample, SampleBatch
 from zslserver.values import Split
@@ -69,7 +71,8 @@ def make_visible(
         raise LimitError(f"{classifier.name!r} would hold more than {MOST_SAMPLES} samples; delete some, or send fewer")
     classifier.sample_counts = dict(+totals)
     classifier.sample_revision += 1
-    session.get_one(SampleBatch, batch.id).revision = classifier.sample_revision
+    stored = session.get_one(SampleBatch, batch.id)
+    stored.revision, stored.has_replaced = classifier.sample_revision, bool(replaced)
 
 
 @contextmanager
@@ -87,15 +90,23 @@ def staged(database: Database, rows: Sequence[Floats]) -> Iterator[int]:
 
 
 def add_training_samples(
-    session: Session, classifier: Classifier, blob_id: int, labels: Sequence[tuple[str, int]]
+    session: Session,
+    classifier: Classifier,
+    blob_id: int,
+    labels: Sequence[tuple[str, int]],
+    kept: Sequence[tuple[int, Content]],
 ) -> set[int]:
-    """`labels` has each row's id (or "") and class. Return the classes that gained or lost training samples."""
+    """Return the classes that gained or lost training samples.
+
+    `labels` has each row's id (or "") and class, and `kept` the contents of some rows, with their positions.
+    """
     batch = begin(session, classifier, blob_id)
     rows = [
         sample_row(batch, position, sample_id, Split.TRAIN, class_id, test_unseen=False)
         for position, (sample_id, class_id) in enumerate(labels)
     ]
     add_rows(session, rows)
+    contents.add(session, batch.id, kept)
     replaced = Snapshot.of(classifier).replaced_by(session, batch.id)
     make_visible(session, classifier, batch, Counter({Split.TRAIN.value: len(rows)}), replaced)
     losers = {class_id for split, class_id in replaced if split == Split.TRAIN and class_id}

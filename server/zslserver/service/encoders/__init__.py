@@ -1,0 +1,1 @@
+"""Which encoders a classifier has, having them prepared, and encoding with them."""

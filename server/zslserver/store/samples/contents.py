@@ -1,0 +1,61 @@
+"""The text or image that a sample came as. It is erased when the sample is deleted or replaced."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, tuple_
+from sqlalchemy.orm import Session, aliased
+
+from zslserver.store.database import in_pieces
+from zslserver.store.tables import Sample, SampleBatch, SampleContent
+
+Place = tuple[int, int]  # a batch's id, and a position in it
+
+
+class Content(NamedTuple):
+    is_image: bool
+    data: bytes  # a JPEG, or UTF-8, since PostgreSQL's text cannot hold every character
+
+
+def add(session: Session, batch_id: int, contents: Iterable[tuple[int, Content]]) -> None:
+    """Each item is a position in the batch, and that sample's content."""
+    if rows := [{"batch_id": batch_id, "position": position, **content._asdict()} for position, content in contents]:
+        session.connection().execute(insert(SampleContent), rows)
+
+
+def sizes(session: Session, places: Sequence[Place]) -> dict[Place, int]:
+    query = select(SampleContent.batch_id, SampleContent.position, func.length(SampleContent.data))
+    rows = (row for condition in _at(places) for row in session.execute(query.where(condition)))
+    return {(batch_id, position): size for batch_id, position, size in rows}
+
+
+def read(session: Session, places: Sequence[Place]) -> dict[Place, Content]:
+    rows = (row for condition in _at(places) for row in session.scalars(select(SampleContent).where(condition)))
+    return {(row.batch_id, row.position): Content(row.is_image, row.data) for row in rows}
+
+
+def erase(session: Session, places: Sequence[Place]) -> None:
+    if places:
+        one = delete(SampleContent).filter_by(batch_id=bindparam("batch"), position=bindparam("at"))
+        session.connection().execute(one, [{"batch": batch_id, "at": position} for batch_id, position in places])
+
+
+def replaced_by(batch: SampleBatch) -> ColumnElement[bool]:
+    """The contents of the earlier samples that share their id with one in this batch."""
+    new = aliased(Sample)
+    old = select(Sample.batch_id, Sample.position).join(SampleBatch, SampleBatch.id == Sample.batch_id)
+    old = old.where(
+        Sample.classifier_id == batch.classifier_id,
+        Sample.sample_id.in_(select(new.sample_id).where(new.batch_id == batch.id)),
+        SampleBatch.revision < batch.revision,
+    )
+    return tuple_(SampleContent.batch_id, SampleContent.position).in_(old)
+
+
+def _at(places: Sequence[Place]) -> Iterable[ColumnElement[bool]]:
+    by_batch: dict[int, list[int]] = {}
+    for batch_id, position in places:
+        by_batch.setdefault(batch_id, []).append(position)
+    for batch_id, positions in by_batch.items():
+        for piece in in_pieces(positions):
+            yield (SampleContent.batch_id == batch_id) & SampleContent.position.in_(piece)
