@@ -15,7 +15,7 @@ from tools.reference.markdown import one_line
 _LIBRARY_METHODS: dict[type, Sequence[str]] = {
     zslengine.TrainingData: (),
     zslengine.Model: ("predict", "predict_proba", "rejects", "class_names", "with_classes", "with_examples"),
-    zslengine.ZeroShotClassifier: ("fit", "predict", "predict_proba", "add_classes", "score"),
+    zslengine.ZeroShotClassifier: ("fit", "predict", "predict_proba", "add_classes", "score", "save", "load"),
     zslengine.Monitor: (),
 }
 _PUBLIC_PARAMETERS: dict[object, Sequence[str]] = {

@@ -1,0 +1,1 @@
+"""Texts, images and descriptions to vectors, for `ZeroShotClassifier`. Importing this needs no encoder's extra."""
