@@ -50,5 +50,5 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["batch_id"], ["sample_batches.id"], name="fk_sample_contents_batch_id"),
     )
     op.add_column("classifiers", sa.Column("discard_content", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("class_definitions", sa.Column("descriptions", sa.JSON(), nullable=False, server_default="[]"))
+    op.add_column("class_definitions", sa.Column("descriptions", sa.JSON(), nullable=True))
     op.add_column("sample_batches", sa.Column("has_replaced", sa.Boolean(), nullable=False, server_default=sa.false()))

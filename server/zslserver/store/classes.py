@@ -21,7 +21,7 @@ class Definition(NamedTuple):
 
     @classmethod
     def of(cls, row: ClassDefinition) -> "Definition":
-        return cls(row.class_id, row.name, row.prototype, row.descriptions)
+        return cls(row.class_id, row.name, row.prototype, row.descriptions or [])
 
 
 def defined_at(classifier_id: int, revision: int) -> ColumnElement[bool]:

@@ -142,7 +142,7 @@ class ClassDefinition(Revised, Table):
     class_id: Mapped[int]
     name: Mapped[str]
     prototype: Mapped[bytes]
-    descriptions: Mapped[list[str]] = mapped_column(server_default="[]")
+    descriptions: Mapped[list[str] | None]  # null if it was stored before schema 0004
 
 
 class Blob(Table):

@@ -36,9 +36,9 @@ def list_classes(backend: Backend, name: str, version: int, asked_size: int, tok
         size = page_size(asked_size, min(_MOST_VALUES_A_PAGE // classifier.prototype_width, _MOST_CLASSES_A_PAGE))
         source = versions.get(session, classifier, number) if number else Snapshot.of(classifier)
         rows = classes.with_seen(session, source, after_id, size + 1)
-    size = count_that_fit(sum(len(text.encode()) for text in row.descriptions) for row, _ in rows[:size])
     listed = [
-        Class(row.class_id, row.name, np.frombuffer(row.prototype, "<f4"), seen, row.descriptions)
+        Class(row.class_id, row.name, np.frombuffer(row.prototype, "<f4"), seen, row.descriptions or [])
         for row, seen in rows[:size]
     ]
-    return number, Page(listed, write_token(number, listed[-1].id) if len(rows) > size else "")
+    size = count_that_fit(len("".join(item.descriptions).encode()) for item in listed)
+    return number, Page(listed[:size], write_token(number, listed[size - 1].id) if len(rows) > size else "")
