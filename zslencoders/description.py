@@ -24,11 +24,12 @@ class TextDescription(Part):
 
     window: int  # the most tokens that the model reads at once, special ones included
     reads_windows: bool = True  # if not, a longer text is cut short
+    runs_alone: bool = False  # for a graph in which one row of a batch would affect another
     sample_prefix: str = ""
     description_prefix: str = ""
     pad_id: int | None = None  # for a model that always takes a full window, filled up with this token
     unknown_id: int | None = None
-    scripts: tuple[str, ...] = ()  # those that the vocabulary covers, as Unicode names them; empty if not known
+    scripts: tuple[str, ...] = ()  # those that the vocabulary covers, as Unicode names them; empty if there are many
 
 
 class ImageDescription(Part):

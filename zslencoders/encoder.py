@@ -48,12 +48,12 @@ class Encoder:
     def encode_texts(self, texts: Sequence[str]) -> Encoded:
         """Encode samples that `check_texts` has passed. A text's vector never depends on the others."""
         text = self._text_encoder()
-        return text.encode(texts, text.description.sample_prefix)
+        return text.encode(texts, text.samples)
 
     def encode_descriptions(self, texts: Sequence[str]) -> Encoded:
         """Encode descriptions of classes, as prototypes."""
         text = self._text_encoder()
-        return text.encode(texts, text.description.description_prefix)
+        return text.encode(texts, text.descriptions)
 
     def encode_images(self, files: Sequence[bytes], field: str = "images", first_row: int = 0) -> Encoded:
         """Encode the contents of image files. An image's vector never depends on the others."""

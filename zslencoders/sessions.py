@@ -32,6 +32,8 @@ def open_graph(folder: Path, name: str, device: str = "cpu", threads: int = 1) -
     options.log_severity_level = 4  # errors are raised, too
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False  # it would keep a plan for every shape of input
+    if device == "cpu":  # the fused operator takes several times as long there as the two that it replaces
+        options.add_session_config_entry("optimization.disable_specified_optimizers", "SkipLayerNormFusion")
     twin = folder / f"{name}.float.onnx"
     return open_session(twin if device != "cpu" and twin.exists() else folder / f"{name}.onnx", options, device)
 

@@ -1,6 +1,7 @@
-"""Texts to token ids, in windows that the model can read."""
+"""Texts to token ids, in pieces that the model can read."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,38 +11,84 @@ from tokenizers import Tokenizer
 from zslapi.limits import MOST_TOKENS_A_TEXT
 from zslencoders.description import TOKENIZER_FILE, TextDescription
 from zslencoders.flags import CUT_SHORT, UNKNOWN_SCRIPT
+from zslencoders.scripts import letters_by_script
 
 # Calls already run in parallel, each on its caller's thread.
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
+# A sentence or a paragraph. What ends within a dozen characters, such as "Dear Dr.", joins the next.
+_SENTENCE = re.compile(r"\S.{0,11}+.*?(?:(?<=[.!?…؟।])(?=\s)|(?<=[。！？])|(?=\n\r?\n)|\Z)", re.DOTALL)
+_MANY_LETTERS = 20
+
 
 class Reading(NamedTuple):
-    windows: list[list[int]]
+    pieces: list[list[int]]
     flags: int
 
 
 class TextReader:
-    def __init__(self, folder: Path, description: TextDescription) -> None:
-        self._description = description
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        example = self._tokenizer.encode("a")
+    """Reads each text after one prefix."""
+
+    def __init__(self, tokenizer: Tokenizer, description: TextDescription, prefix: str) -> None:
+        self._tokenizer, self._description, self._prefix = tokenizer, description, prefix
+        example = tokenizer.encode("a")
         inside = [place for place, sequence in enumerate(example.sequence_ids) if sequence is not None]
-        self._opening, self._closing = example.ids[: inside[0]], example.ids[inside[-1] + 1 :]
+        # The ids that come before a text's own, and after them.
+        self._opening = example.ids[: inside[0]] + tokenizer.encode(prefix.rstrip(), add_special_tokens=False).ids
+        self._closing = example.ids[inside[-1] + 1 :]
+        self.room = description.window - len(self._opening) - len(self._closing)
 
-    def read(self, texts: Sequence[str], prefix: str) -> list[Reading]:
-        encodings = self._tokenizer.encode_batch_fast([prefix + text for text in texts])
-        return [self._reading(encoding.ids) for encoding in encodings]
+    def read(self, texts: Sequence[str]) -> list[Reading]:
+        return [self._reading(text, ids) for text, ids in zip(texts, self._ids_of(texts), strict=True)]
 
-    def _reading(self, ids: list[int]) -> Reading:
-        window = self._description.window
-        flags = UNKNOWN_SCRIPT if 3 * ids.count(self._description.unknown_id or -1) >= len(ids) else 0
-        if len(ids) <= window:
-            return Reading([ids], flags)
-        room = window - len(self._opening) - len(self._closing)
-        inside = ids[len(self._opening) : len(ids) - len(self._closing)]
-        most = MOST_TOKENS_A_TEXT if self._description.reads_windows else room
-        pieces = [inside[:most][start : start + room] for start in range(0, min(most, len(inside)), room)]
-        flags |= CUT_SHORT if len(inside) > most else 0
-        return Reading([self._opening + piece + self._closing for piece in pieces], flags)
+    def _ids_of(self, texts: Sequence[str]) -> list[list[int]]:
+        encodings = self._tokenizer.encode_batch_fast([self._prefix + text for text in texts])  # it releases the GIL
+        return [encoding.ids for encoding in encodings]
+
+    def _own(self, ids: list[int]) -> list[int]:
+        return ids[len(self._opening) : len(ids) - len(self._closing)]
+
+    def _reading(self, text: str, ids: list[int]) -> Reading:
+        flags = UNKNOWN_SCRIPT if self._is_unreadable(text, self._own(ids)) else 0
+        if len(ids) <= self._description.window:
+            return Reading([ids or [0]], flags)  # a model needs one token
+        if not self._description.reads_windows:
+            return Reading([self._opening + self._own(ids)[: self.room] + self._closing], flags | CUT_SHORT)
+        pieces, cut = self._sentences(text)
+        return Reading(pieces, flags | (CUT_SHORT if cut else 0))
+
+    def _sentences(self, text: str) -> tuple[list[list[int]], bool]:
+        """Each distinct sentence, in even parts if it is too long itself; and whether any tokens were left unread."""
+        pieces, left = dict[tuple[int, ...], None](), MOST_TOKENS_A_TEXT
+        for sentence in _SENTENCE.finditer(text):
+            own = self._own(self._ids_of([sentence[0]])[0])
+            read, left = own[:left], left - len(own)
+            parts = -(-len(read) // self.room)
+            for part in range(parts):
+                pieces[tuple(read[part * len(read) // parts : (part + 1) * len(read) // parts])] = None
+            if left < 0:
+                break
+        return [[*self._opening, *piece, *self._closing] or [0] for piece in pieces or [()]], left < 0
+
+    def _is_unreadable(self, text: str, own: list[int]) -> bool:
+        """Only letters count, unless nothing at all is known: an emoji or a symbol among words is no loss."""
+        unknown_id, scripts = self._description.unknown_id, self._description.scripts
+        unknown = 0 if unknown_id is None else own.count(unknown_id)
+        if unknown == len(own):
+            return True
+        if text.isascii():
+            return False
+        letters = letters_by_script(text)
+        lost = sum(count for script, count in letters.items() if scripts and script not in scripts)
+        if unknown:
+            (encoding,) = self._tokenizer.encode_batch([text])
+            spans = (span for token, span in zip(encoding.ids, encoding.offsets, strict=True) if token == unknown_id)
+            lost = max(lost, letters_by_script("".join(text[start:end] for start, end in spans)).total())
+        return lost >= _MANY_LETTERS or (lost >= 2 and 3 * lost >= letters.total()) or 0 < lost == letters.total()
+
+
+def load_tokenizer(folder: Path) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer

@@ -12,6 +12,7 @@ import transformers
 
 from zslencoders.errors import PreparationError
 from zslencoders.preparing.graphs import OPSET
+from zslencoders.preparing.sources import read_json
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -35,8 +36,23 @@ def load_network(source: Path, loader: Any = None) -> tuple[Any, set[str]]:
     return network.eval().requires_grad_(False), set(report["missing_keys"])
 
 
+def load_text_network(source: Path) -> Any:
+    """Of a model that also decodes, only the encoder."""
+    is_t5 = read_json(source / "config.json").get("model_type") in ("t5", "mt5", "umt5")
+    network, missing = load_network(source, transformers.AutoModelForTextEncoding if is_t5 else None)
+    if lacking := sorted(key for key in missing if "pooler" not in key):
+        raise PreparationError(f"the model's safetensors lack {lacking[0]}; give a whole model, or its ONNX copy")
+    network.config.use_cache = False
+    return network
+
+
 def load_tokenizer(source: Path) -> Any:
     return transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False, local_files_only=True)
+
+
+def run(function: Callable[[torch.Tensor], torch.Tensor], values: Any) -> Any:
+    """Call a function of torch's with a NumPy array, and return one."""
+    return function(torch.as_tensor(values)).numpy()
 
 
 class _Call(torch.nn.Module):

@@ -12,6 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 Value = str | NDArray[Any] | np.generic  # a tensor's name, or a constant
 
 OPSET = 17
+RUNTIME_DOMAIN = "com.microsoft"  # ONNX Runtime's own operators
 _SMALLEST_WEIGHT = 1024  # bytes; shapes and axes must stay inside the graph
 _ALIGNMENT = 64
 
@@ -30,8 +31,9 @@ class Builder:
         self.graph.node.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def constant(self, values: NDArray[Any] | np.generic) -> str:
-        self.graph.initializer.append(numpy_helper.from_array(np.asarray(values), name := self._name()))
+    def constant(self, values: NDArray[Any] | np.generic, name: str = "") -> str:
+        name = name or self._name()
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
         return name
 
     def reduce(self, operator: str, value: str, axis: int, keep: bool = False) -> str:
@@ -43,6 +45,11 @@ class Builder:
     def _name(self) -> str:
         self._count += 1
         return f"{self._prefix}/{self._count}"
+
+
+def new_model(inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto]) -> onnx.ModelProto:
+    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
+    return helper.make_model(helper.make_graph([], "encoder", inputs, outputs), opset_imports=opsets, ir_version=8)
 
 
 def integers(*values: int) -> NDArray[np.int64]:

@@ -8,26 +8,31 @@ from zslencoders.preparing.graphs import Builder, integers
 from zslencoders.preparing.modules import Layer
 
 
-def pool(builder: Builder, tokens: str, modes: tuple[str, ...], skipped: int) -> str:
-    """Pool [rows, length, width], in which nothing is padding, leaving out the first `skipped` tokens."""
-    if skipped:
-        tokens = builder.add("Slice", tokens, integers(skipped), integers(2**62), integers(1))
-    return builder.add("Concat", *(_pooled(builder, tokens, mode, skipped) for mode in modes), axis=1)
-
-
-def _pooled(builder: Builder, tokens: str, mode: str, skipped: int) -> str:
+def pool(builder: Builder, tokens: str, modes: tuple[str, ...], skipped: int = 0) -> str:
+    """Pool [rows, length, width], leaving out the first `skipped` tokens, and any past the graph's `lengths`."""
     add = builder.add
-    if mode in ("cls", "lasttoken"):
-        return add("Gather", tokens, np.int64(0 if mode == "cls" else -1), axis=1)
-    if mode in ("mean", "max"):
-        return builder.reduce("ReduceMean" if mode == "mean" else "ReduceMax", tokens, 1)
-    length = add("Cast", add("Gather", add("Shape", tokens), np.int64(1)), to=TensorProto.FLOAT)
-    if mode == "mean_sqrt_len_tokens":
-        return add("Div", builder.reduce("ReduceSum", tokens, 1), add("Sqrt", length))
-    first = np.float32(skipped + 1)
-    places = add("Reshape", add("Range", first, add("Add", length, first), np.float32(1)), integers(1, -1, 1))
-    total = builder.reduce("ReduceSum", add("Mul", tokens, places), 1)
-    return add("Div", total, builder.reduce("ReduceSum", places, 1))
+    length = add("Gather", add("Shape", tokens), np.int64(1))
+    places = add("Cast", add("Range", np.int64(0), length, np.int64(1)), to=TensorProto.FLOAT)
+    places = add("Reshape", add("Add", places, np.float32(1)), integers(1, -1, 1))  # counted from 1
+    last = add("Cast", length, to=TensorProto.FLOAT)
+    if any(field.name == "lengths" for field in builder.graph.input):
+        last = add("Min", add("Reshape", add("Cast", "lengths", to=TensorProto.FLOAT), integers(-1, 1, 1)), last)
+    first = add("Min", last, np.float32(skipped + 1))
+
+    def between(low: str, high: str) -> str:
+        return add("Not", add("Or", add("Less", places, low), add("Greater", places, high)))
+
+    def pooled(mode: str) -> str:
+        counts = between(last if mode == "lasttoken" else first, first if mode == "cls" else last)
+        if mode == "max":
+            return builder.reduce("ReduceMax", add("Where", counts, tokens, np.float32("-inf")), 1)
+        weights = add("Cast", counts, to=TensorProto.FLOAT)
+        weights = add("Mul", weights, places) if mode == "weightedmean" else weights
+        total = builder.reduce("ReduceSum", weights, 1)
+        total = add("Sqrt", total) if mode == "mean_sqrt_len_tokens" else total
+        return add("Div", builder.reduce("ReduceSum", add("Mul", tokens, weights), 1), total)
+
+    return add("Concat", *map(pooled, modes), axis=1)
 
 
 def finish(builder: Builder, vectors: str, layers: tuple[Layer, ...]) -> str:

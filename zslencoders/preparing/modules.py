@@ -81,8 +81,8 @@ def _layers(source: Path, listed: list[dict[str, Any]]) -> list[Layer]:
         allowed = [("Transformer",), ("Pooling",), _LAYERS][min(place, 2)]
         if package != "sentence_transformers" or kind not in allowed or len(listed) < 2:
             raise PreparationError(
-                f"module {place} of the model is {module['type'][:100]!r}, which is not supported there; choose a model "
-                f"with a Transformer, then a Pooling, then any of {', '.join(_LAYERS)}"
+                f"module {place} of the model is {module['type'][:100]!r}, which is not supported there; "
+                f"choose a model with a Transformer, then a Pooling, then any of {', '.join(_LAYERS)}"
             )
         folder = source / module["path"]
         if not folder.resolve().is_relative_to(source.resolve()):

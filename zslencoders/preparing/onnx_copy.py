@@ -33,3 +33,8 @@ def load_copy(path: Path) -> onnx.ModelProto:
     del graph.input[:]
     graph.input.append(helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["rows", "length"]))
     return model
+
+
+def scales_whole_batches(model: onnx.ModelProto) -> bool:
+    """Whether a copy was already quantised, with one scale for all the rows that it is given."""
+    return any(node.op_type.startswith("DynamicQuantize") for node in model.graph.node)

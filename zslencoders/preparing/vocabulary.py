@@ -6,6 +6,7 @@ from pathlib import Path
 from tokenizers import Tokenizer, normalizers
 
 from zslencoders.description import TOKENIZER_FILE, TextDescription
+from zslencoders.scripts import scripts_of_vocabulary
 
 
 def write_tokenizer(
@@ -22,4 +23,5 @@ def write_tokenizer(
     (target / TOKENIZER_FILE).write_text(stored := tokenizer.to_str(), encoding="utf-8")
     model = json.loads(stored)["model"]
     unknown_id = tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
-    return TextDescription(window=window, pad_id=pad_id, unknown_id=unknown_id)
+    scripts = scripts_of_vocabulary([tokenizer.decode([token]) for token in range(tokenizer.get_vocab_size())])
+    return TextDescription(window=window, pad_id=pad_id, unknown_id=unknown_id, scripts=scripts)
