@@ -76,7 +76,7 @@ def servers_by_dialect():
 def shared_server(servers_by_dialect, dialect, new_url):
     """It has no worker, so `Server.train` runs its jobs. A file that needs another server overrides this fixture."""
     if dialect not in servers_by_dialect or servers_by_dialect[dialect].process.poll() is not None:
-        servers_by_dialect[dialect] = Server(new_url(), workers=0)
+        servers_by_dialect[dialect] = Server(new_url(), workers=0, flags=["--http-listen", "127.0.0.1:0"])
     running = servers_by_dialect[dialect]
     running.process.send_signal(signal.SIGCONT)
     until(lambda: running.is_serving("zsl.v1.ClassifierService"))

@@ -1,0 +1,11 @@
+"""The limits that only HTTP has. docs/reference/http.md states them."""
+
+from zslapi.limits import MESSAGE_BYTES
+
+BODY_BYTES = MESSAGE_BYTES  # of a request, and of a reply
+HEAD_BYTES = 64 << 10  # of a request's path and headers
+MOST_JSON_VALUES = 1_000_000  # outside `features`; each becomes a Python object
+MOST_PIPELINED_CALLS = 100
+IDLE_SECONDS = 75  # between calls. A proxy must be the one to close first, and most wait 60 s.
+# A caller that the server is waiting for must send or read this much in this time.
+STALL_BYTES, STALL_SECONDS = 32 << 10, 15.0
