@@ -27,24 +27,25 @@ def make_image_model(folder):
     return folder
 
 
-def make_image_text_model(folder, architecture="siglip"):
-    """A SigLIP or a CLIP, with vectors of 32 values, trained to match `painted` pictures with their colours' names."""
+def make_image_text_model(folder, architecture="siglip", width=32):
+    """A SigLIP or a CLIP, trained to match `painted` pictures with their colours' names. A width of 64 quantises."""
     import torch
     import transformers
 
     torch.manual_seed(0)
     tokenizer = _tokenizer(architecture)
     ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
+    layers = _LAYERS | {"hidden_size": width}
     towers = {
-        "text_config": _LAYERS | ids | {"vocab_size": len(tokenizer), "max_position_embeddings": 16},
-        "vision_config": _LAYERS | {"image_size": 32, "patch_size": 8},
+        "text_config": layers | ids | {"vocab_size": len(tokenizer), "max_position_embeddings": 16},
+        "vision_config": layers | {"image_size": 32, "patch_size": 8},
     }
     square = {"height": 32, "width": 32}
     if architecture == "siglip":
         model = transformers.SiglipModel(transformers.SiglipConfig(**towers))
         processor = transformers.SiglipImageProcessorPil(size=square)
     else:
-        model = transformers.CLIPModel(transformers.CLIPConfig(**towers, projection_dim=32))
+        model = transformers.CLIPModel(transformers.CLIPConfig(**towers, projection_dim=width))
         processor = transformers.CLIPImageProcessorPil(size={"shortest_edge": 32}, crop_size=square)
 
     pictures = [painted(colour, seed) for seed in range(100, 106) for colour in COLOURS]

@@ -1,12 +1,14 @@
 """Prepares an image model, or both halves of an image-text model."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
+from numpy.typing import NDArray
+from PIL import Image
 from tokenizers import Tokenizer
 
 from zslencoders.description import TOKENIZER_FILE, Description, ImageDescription, TextDescription
@@ -15,13 +17,55 @@ from zslencoders.preparing.export import export, load_network, load_tokenizer
 from zslencoders.preparing.graphs import Builder, save_graph, set_output
 from zslencoders.preparing.head import unit_length
 from zslencoders.preparing.image_processor import read_processor
+from zslencoders.preparing.quantise import quantise
+from zslencoders.preparing.rotation import rotate
 from zslencoders.preparing.sources import read_json
 from zslencoders.preparing.vocabulary import write_tokenizer
 from zslencoders.sessions import open_graph
 
-Tower = Callable[[torch.Tensor], torch.Tensor]
-
 _IMAGE_TEXT_TYPES = ("siglip", "clip")
+_DESCRIPTIONS = ("a photo of something red", "lighthouse", "two children walk a dog along a beach at sunset")
+_LEAST_COSINE = 0.99
+
+
+@dataclass(frozen=True)
+class Tower:
+    """The part of a network that encodes images, or the part that encodes texts."""
+
+    network: Any
+    function: Callable[[torch.Tensor], torch.Tensor]
+    name: str
+    input_name: str
+    axes: dict[int, str]  # those of the input whose size varies
+    probes: list[NDArray[Any]]  # inputs of one row each
+
+    def write(self, target: Path, *, unit: bool = False, quantised: bool = False) -> int:
+        """Write the graph, and return its vectors' width. It is quantised only if the vectors then barely move."""
+        expected = np.concatenate([self.function(torch.as_tensor(probe)).numpy() for probe in self.probes])
+        if not np.isfinite(expected).all():
+            raise PreparationError(f"the model lacks weights that it needs for {self.name}s; give a whole model")
+        self._save(target, unit, quantised)
+        if (self._cosines(target, expected) >= _LEAST_COSINE).all():
+            return expected.shape[1]
+        if quantised:
+            return self.write(target, unit=unit)
+        raise PreparationError(
+            f"as an ONNX graph, the model gives other vectors for {self.name}s; choose another model"
+        )
+
+    def _save(self, target: Path, unit: bool, quantised: bool) -> None:
+        model = export(self.network, self.function, self.input_name, np.repeat(self.probes[0], 2, axis=0), self.axes)
+        vectors, twin = model.graph.output[0].name, None
+        set_output(model.graph, unit_length(Builder(model, "head"), vectors) if unit else vectors)
+        if quantised:
+            rotate(model)
+            model, twin = quantise(model)
+        save_graph(model, target, self.name, twin)
+
+    def _cosines(self, target: Path, expected: NDArray[np.float32]) -> NDArray[np.float32]:
+        session = open_graph(target, self.name)
+        found = np.concatenate([session.run(None, {self.input_name: probe})[0] for probe in self.probes])
+        return (found * expected).sum(axis=1) / np.linalg.norm(found, axis=1) / np.linalg.norm(expected, axis=1)
 
 
 def write_image_encoder(source: Path, target: Path, kind: str, name: str, legacy: bool) -> Description:
@@ -49,8 +93,13 @@ def write_image_encoder(source: Path, target: Path, kind: str, name: str, legacy
         return _pooled(network(pixel_values=values), has_pooler=not any("pooler" in key for key in missing))
 
     image = processing.description.model_copy(update={"decodes_plainly": legacy})
-    text = _write_text_graph(network, source, target) if kind == "image-text" else None
-    width = _write_image_graph(network, vectors_of, image, target, joint=text is not None)
+    tower = Tower(network, vectors_of, "image", "pixels", {0: "rows"}, _made_pictures(image))
+    if kind == "image":
+        return Description(kind=kind, model=name, width=tower.write(target), image=image)
+    text, text_tower = _text_tower(network, source, target)
+    # An error in one prototype would tilt the answer for every photograph, so descriptions stay in float32.
+    text_tower.write(target, unit=True)
+    width = tower.write(target, unit=True, quantised=True)
     return Description(kind=kind, model=name, width=width, text=text, image=image)
 
 
@@ -61,12 +110,14 @@ def _pooled(output: Any, has_pooler: bool) -> torch.Tensor:
     return states[:, 0] if states.ndim == 3 else states.mean((2, 3))
 
 
-def _write_image_graph(network: Any, tower: Tower, image: ImageDescription, target: Path, joint: bool) -> int:
-    pixels = np.random.default_rng(0).integers(0, 256, (3, *image.size[::-1], 3), np.uint8)
-    return _write_graph(export(network, tower, "pixels", pixels[:2], {0: "rows"}), target, "image", pixels[2:], joint)
+def _made_pictures(image: ImageDescription) -> list[NDArray[Any]]:
+    """Random patches of colour, from coarse to fine."""
+    random = np.random.default_rng(0)
+    patches = (Image.fromarray(random.integers(0, 256, (side, side, 3), np.uint8)) for side in (3, 8, 24))
+    return [np.array(patch.resize(image.size))[None] for patch in patches]
 
 
-def _write_text_graph(network: Any, source: Path, target: Path) -> TextDescription:
+def _text_tower(network: Any, source: Path, target: Path) -> tuple[TextDescription, Tower]:
     window = network.config.text_config.max_position_embeddings
     if network.config.model_type == "clip":
         # It pools at the closing token, and no token sees a later one, so padding would change nothing.
@@ -80,9 +131,9 @@ def _write_text_graph(network: Any, source: Path, target: Path) -> TextDescripti
     def vectors_of(ids: torch.Tensor) -> torch.Tensor:
         return network.get_text_features(input_ids=ids).pooler_output
 
-    model = export(network, vectors_of, "input_ids", np.array([tokenizer.encode("a red thing").ids] * 2), axes)
-    _write_graph(model, target, "text", np.array([tokenizer.encode("a photo of something green").ids]), joint=True)
-    return text.model_copy(update={"reads_windows": False})
+    probes = [np.array([tokenizer.encode(sentence).ids]) for sentence in _DESCRIPTIONS]
+    tower = Tower(network, vectors_of, "text", "input_ids", axes, probes)
+    return text.model_copy(update={"reads_windows": False}), tower
 
 
 def _siglip_tokenizer(source: Path) -> tuple[Tokenizer, int]:
@@ -92,14 +143,3 @@ def _siglip_tokenizer(source: Path) -> tuple[Tokenizer, int]:
     tokenizer = Tokenizer.from_file(str(source / TOKENIZER_FILE))
     pad = read_json(source / "tokenizer_config.json").get("pad_token", "</s>")
     return tokenizer, tokenizer.token_to_id(pad if isinstance(pad, str) else pad["content"])
-
-
-def _write_graph(model: onnx.ModelProto, target: Path, name: str, probe: Any, joint: bool) -> int:
-    """Return the width of the graph's vectors. In a joint space of images and texts, they have unit length."""
-    vectors = model.graph.output[0].name
-    set_output(model.graph, unit_length(Builder(model, "head"), vectors) if joint else vectors)
-    save_graph(model, target, name)
-    (vector,) = open_graph(target, name).run(None, {model.graph.input[0].name: probe})[0]
-    if not np.isfinite(vector).all():
-        raise PreparationError(f"the model's safetensors lack weights that its {name} half needs; give a whole model")
-    return len(vector)

@@ -40,7 +40,7 @@ def quantise(
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     products = defaultdict(list)  # by the name of the values that they take
     for node in model.graph.node:
-        if node.op_type == "MatMul" and _is_large_matrix(constants.get(node.input[1])) and chosen(node):
+        if node.op_type == "MatMul" and is_large_matrix(constants.get(node.input[1])) and chosen(node):
             products[node.input[0]].append(node)
     from_gelu = {node.output[0] for node in model.graph.node if node.op_type in ("Gelu", "FastGelu")}
     sizes = _channel_sizes(model, [name for name in products if name not in from_gelu], list(examples))
@@ -104,7 +104,7 @@ def _floored(sizes: Floats) -> Floats:
     return np.maximum(sizes, max(np.median(sizes) / 2, np.float32(1e-6)))
 
 
-def _is_large_matrix(tensor: TensorProto | None) -> bool:
+def is_large_matrix(tensor: TensorProto | None) -> bool:
     if tensor is None or tensor.data_type != TensorProto.FLOAT or len(tensor.dims) != 2:
         return False
     return tensor.dims[0] * tensor.dims[1] >= _FEWEST_WEIGHTS and tensor.dims[0] > 1
