@@ -3,11 +3,11 @@ import itertools
 import pytest
 
 from tests.client.command import SpawnedZsl, Zsl
-from tests.programs import needs
+from tests.client.models import prepared_or_skipped
+from tests.encoders.tiny_models import make_image_text_model
 from tests.server.threaded_worker import server_with_threaded_worker
 from tests.worlds import make_world
-from zslclient import Client, ZslError, import_dataset
-from zslclient.embedding.encoders import Encoders, models_named
+from zslclient import Client, import_dataset
 
 _numbers = itertools.count()
 
@@ -82,20 +82,12 @@ def live(client, _changing):
     client.roll_back_version("changing", 1)
 
 
-def _downloaded(kind):
-    model = models_named([kind])[kind]
-    try:
-        assert Encoders(**{kind: model}).feature_width
-    except ZslError as error:
-        needs(False, f"the model hub: {error}")
-    return model
+@pytest.fixture(scope="package")
+def text_model(client):
+    return prepared_or_skipped(client, "text")
 
 
-@pytest.fixture(scope="session")
-def text_model():
-    return _downloaded("text")
-
-
-@pytest.fixture(scope="session")
-def image_model():
-    return _downloaded("image")
+@pytest.fixture(scope="package")
+def colour_model(tmp_path_factory):
+    """The folder of a tiny image-text model, which knows four colours."""
+    return make_image_text_model(tmp_path_factory.mktemp("colour-model"))

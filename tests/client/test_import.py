@@ -5,7 +5,7 @@ from grpc import StatusCode
 from tests.client.files import changed, refused, write_pack, write_xlsa17
 from tests.worlds import make_world
 from zslclient import import_dataset
-from zslclient.workflows.importing import sending
+from zslclient.workflows import registering
 
 
 def state(client, name):
@@ -53,7 +53,7 @@ def test_a_doubtful_split_is_remarked_on(client, name, world, tmp_path):
 
 
 def test_classes_without_rows_and_beyond_one_call(client, name, world, tmp_path, monkeypatch):
-    monkeypatch.setattr(sending, "MOST_CLASSES_A_CALL", 10)
+    monkeypatch.setattr(registering, "MOST_CLASSES_A_CALL", 10)
     pack = write_pack(tmp_path / "p.npz", world, trainval=[], test_seen=None, test_unseen=None)
     assert import_dataset(client, name, pack).unseen_classes == 32
     assert [entry.name for entry in client.list_classes(name)] == world.class_names

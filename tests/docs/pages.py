@@ -3,11 +3,13 @@
 import io
 import re
 import shlex
+import subprocess
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from click.testing import CliRunner
 
+from tests.programs import program_path
 from zslclient.cli.main import zsl
 
 ROOT = Path(__file__).parents[2]
@@ -20,23 +22,27 @@ def code_blocks(page):
     return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
 
 
-def follow(pages, address):
+def follow(pages, address, http_address=""):
     """Save the pages' files and run their console sessions and Python, in order. Return what the Python printed."""
     variables, printed = {}, ""
     for language, file_name, text in (block for page in pages for block in code_blocks(page)):
         if file_name:
             Path(file_name).write_text(text, "utf-8")
         elif language == "console":
-            _replay_session(text, address)
+            _replay_session(text.replace("127.0.0.1:8080", http_address), address)
         elif language == "python":
             printed += _run_program(text.replace("127.0.0.1:50051", address), variables)
     return printed
 
 
 def _replay_session(session, address):
-    steps = re.findall(r"^\$ zsl (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    steps = re.findall(r"^\$ (zsl|curl) (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
     assert len(steps) == session.count("$ ") > 0
-    for command, shown in steps:
+    for program, command, shown in steps:
+        if program == "curl":
+            arguments = [program_path("curl"), "--noproxy", "*", *shlex.split(command)]
+            _assert_matches(shown, subprocess.run(arguments, capture_output=True, text=True, check=True).stdout + "\n")
+            continue
         result = CliRunner().invoke(zsl, shlex.split(command), env={"ZSL_SERVER": address}, catch_exceptions=False)
         assert (result.exit_code, result.stderr) == (0, ""), command
         _assert_matches(shown, result.stdout)

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.client.models import prepared_or_skipped
 from tests.docs.pages import PAGES, code_blocks, follow
-from tests.programs import needs
+from tests.server.harness import Server
 from tests.server.threaded_worker import server_with_threaded_worker
-from zslclient import ZslError
-from zslclient.embedding.encoders import Encoders, models_named
 from zslclient.files.readers.labels import LabelRow, read_labels
 
 TEXT_PAGES = ["docs/getting-started.md", *(f"docs/guides/{name}.md" for name in ("text", "change-classes", "measure"))]
@@ -18,9 +17,14 @@ API, FORMATS = "docs/reference/api.md", "docs/reference/formats.md"
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def server(tmp_path_factory):
     with server_with_threaded_worker(tmp_path_factory.mktemp("server")) as server:
-        yield server.address
+        yield server
+
+
+@pytest.fixture
+def address(server):
+    return server.address
 
 
 @pytest.fixture(autouse=True)
@@ -29,12 +33,11 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
 
 
-def test_the_pages_on_text(address):
-    try:
-        assert Encoders(**models_named(["text"])).feature_width
-    except ZslError as error:
-        needs(False, f"the model hub: {error}")
-    assert follow(TEXT_PAGES, address) == "billing\n12\n"
+def test_the_pages_on_text(server):
+    prepared_or_skipped(server.client, "text")
+    with Server(server.url, workers=0, flags=["--http-listen", "127.0.0.1:0"]) as with_http:
+        printed = follow(TEXT_PAGES, with_http.address, with_http.wait_for_line("http on ").split()[-1])
+    assert printed == "['thankful', 'angry']\n1\n8\n"
 
 
 def test_the_page_on_vectors(address):

@@ -37,10 +37,11 @@ if TYPE_CHECKING:
     from zslclient.arguments import ClassChange
     from zslclient.async_client import AsyncClient
     from zslclient.client import Client
-    from zslclient.embedding.encoders import encode_descriptions, encode_samples
+    from zslclient.embedding.vectors import encode_descriptions, encode_samples
     from zslclient.errors import ZslError
     from zslclient.report.page import write_report
     from zslclient.workflows.comparing import compare_versions
+    from zslclient.workflows.creating import create_from_names
     from zslclient.workflows.importing.pipeline import import_dataset, import_files
 
 __all__ = [
@@ -76,6 +77,7 @@ __all__ = [
     "Worker",
     "ZslError",
     "compare_versions",
+    "create_from_names",
     "encode_descriptions",
     "encode_samples",
     "import_dataset",
@@ -90,8 +92,9 @@ _LAZY = {
     "Client": "client",
     "ZslError": "errors",
     "compare_versions": "workflows.comparing",
-    "encode_samples": "embedding.encoders",
-    "encode_descriptions": "embedding.encoders",
+    "create_from_names": "workflows.creating",
+    "encode_samples": "embedding.vectors",
+    "encode_descriptions": "embedding.vectors",
     "import_dataset": "workflows.importing.pipeline",
     "import_files": "workflows.importing.pipeline",
     "write_report": "report.page",

@@ -17,7 +17,8 @@ Image = FilePath | bytes | BinaryIO  # an image file's path or bytes, or the ope
 Prototype = ArrayLike | str | Iterable[str] | None  # a vector, descriptions, or None to go by the class's name
 Scope = str | Iterable[str]
 OnProgress = Callable[[int, int], None]  # it takes how much is done, and how much there is
-OnStage = Callable[[str], AbstractContextManager[OnProgress | None]]  # it takes a stage's name, such as "encoding"
+# It takes a stage's name, such as "encoding". What it yields is an `OnProgress` that may also get a remark.
+OnStage = Callable[[str], AbstractContextManager[Callable[..., None] | None]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,6 +36,12 @@ class Client(EncoderCalls, ClassCalls, SampleCalls, JobCalls, VersionCalls, Infe
     ) -> None:
         self._server = Connection(Endpoint.of(address, api_key, tls, ca_file), RetryPolicy(timeout, retries))
 
+    @classmethod
+    def _connected(cls, endpoint: Endpoint) -> Self:
+        client = cls.__new__(cls)
+        client._server = Connection(endpoint, RetryPolicy(None, retries=3))
+        return client
+
     def __enter__(self) -> Self:
         return self
 

@@ -1,7 +1,7 @@
 """Calls on classes. Each change is atomic, and makes a new live version if the classifier is trained."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +25,17 @@ class ClassCalls(Calls):
         `prototypes` maps each class's name to a vector, a description or a list of descriptions. It may also be a plain
         list of names, which then describe their classes. Words need a classifier that encodes descriptions.
         """
-        return self._register(name, to_wire.classes(prototypes), request_id)
+        classes = to_wire.classes(prototypes)
+        if not all(entry.prototype for entry in classes):
+            self._server.require_encoding()
+        request = classifiers_pb2.RegisterClassesRequest(classifier=name, classes=classes, request_id=request_id)
+        reply = self._server.call(self._server.classifiers.RegisterClasses, request)
+        return Registration(
+            ids={added.name: added.id for added in reply.classes},
+            version=reply.version,
+            outlooks=[decode(ClassOutlook, outlook) for outlook in reply.outlooks],
+            warnings=list(reply.warnings),
+        )
 
     def list_classes(self, name: str, *, version: int = 0, with_prototypes: bool = False) -> list[Class]:
         """Return the classes of a version, or the current ones."""
@@ -81,18 +91,6 @@ class ClassCalls(Calls):
         """Store rows of a class. An unseen or scarce class learns from them at once, others at the next training."""
         change = ClassChange(class_name, examples=features, example_ids=ids)
         return self.change_classes(name, [change], request_id=request_id)
-
-    def _register(self, name: str, classes: Sequence[classifiers_pb2.Class], request_id: str = "") -> Registration:
-        if not all(entry.prototype for entry in classes):
-            self._server.require_encoding()
-        request = classifiers_pb2.RegisterClassesRequest(classifier=name, classes=classes, request_id=request_id)
-        reply = self._server.call(self._server.classifiers.RegisterClasses, request)
-        return Registration(
-            ids={added.name: added.id for added in reply.classes},
-            version=reply.version,
-            outlooks=[decode(ClassOutlook, outlook) for outlook in reply.outlooks],
-            warnings=list(reply.warnings),
-        )
 
 
 def _needs_encoding(change: classifiers_pb2.ClassChange) -> bool:

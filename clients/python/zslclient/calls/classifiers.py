@@ -6,6 +6,7 @@ from zslapi.v1 import classifiers_pb2
 from zslclient.arguments import texts
 from zslclient.calls.base import Calls
 from zslclient.results import Classifier
+from zslclient.transport import origins
 from zslclient.transport.from_wire import decode
 
 
@@ -43,19 +44,24 @@ class ClassifierCalls(Calls):
             discard_content=bool(discard_content),
         )
         request = classifiers_pb2.CreateClassifierRequest(classifier=classifier, request_id=request_id)
-        return decode(Classifier, self._server.call(self._server.classifiers.CreateClassifier, request).classifier)
+        return self._classifier(self._server.call(self._server.classifiers.CreateClassifier, request).classifier)
 
     def get_classifier(self, name: str) -> Classifier:
         """Return a classifier's widths, counts and live version."""
         request = classifiers_pb2.GetClassifierRequest(classifier=name)
-        return decode(Classifier, self._server.call(self._server.classifiers.GetClassifier, request).classifier)
+        return self._classifier(self._server.call(self._server.classifiers.GetClassifier, request).classifier)
 
     def list_classifiers(self) -> list[Classifier]:
         """Return every classifier, oldest first, without the names of its features and attributes."""
         pages = self._server.pages(self._server.classifiers.ListClassifiers, classifiers_pb2.ListClassifiersRequest())
-        return [decode(Classifier, item) for page in pages for item in page.classifiers]
+        return [self._classifier(item) for page in pages for item in page.classifiers]
 
     def delete_classifier(self, name: str, *, request_id: str = "") -> None:
         """Delete a classifier, with its classes, samples, jobs and versions."""
         request = classifiers_pb2.DeleteClassifierRequest(classifier=name, request_id=request_id)
         self._server.call(self._server.classifiers.DeleteClassifier, request)
+
+    def _classifier(self, message: classifiers_pb2.Classifier) -> Classifier:
+        classifier = decode(Classifier, message)
+        origins.remember(classifier, self._server.endpoint)
+        return classifier

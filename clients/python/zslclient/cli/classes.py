@@ -12,12 +12,11 @@ from zslclient.cli.table_options import CLASS_ROLES, table_options
 from zslclient.terminal import display
 
 _SHOWN_OUTLOOKS = 10
-_SHOWN_DUPLICATES = 5
 
 
 @command("register")
 @click.argument("file", type=Path, required=False)
-@click.option("--name", "class_name", metavar="CLASS", help="Add this one class. This needs a text encoder.")
+@click.option("--name", "class_name", metavar="CLASS", help="Add this one class. This needs an encoder.")
 @click.option("--description", help="Describe that class with this text.  [default: its name]")
 @click.option("--replace", is_flag=True, help="Replace the prototypes of classes that are already there.")
 @table_options(*CLASS_ROLES)
@@ -39,7 +38,14 @@ def register(
     titles = {"replaced": "Replaced", "skipped": "Already there"}
     counts = [f"{title}: {len(names[key])}." for key, title in titles.items() if names[key]]
     summary = " ".join([f"Classes registered: {len(names['registered'])}.", *counts, display.live_status(done.version)])
-    lines = [summary, *notes, *_outlook_lines(done.outlooks), *_duplicate_warnings(done.outlooks), *done.notes]
+    lines = [
+        summary,
+        *notes,
+        *_outlook_lines(done.outlooks),
+        *display.duplicate_warnings(done.outlooks),
+        *display.warnings(done.warnings),
+        *done.notes,
+    ]
     return Output(names | vars(done), lines)
 
 
@@ -68,10 +74,12 @@ def remove(client: Client, name: str, class_names: tuple[str, ...], merge_into: 
 @command("classes")
 @version_option
 def classes(client: Client, name: str, version: int) -> Output:
-    """List a classifier's classes."""
+    """List a classifier's classes, with their descriptions."""
     listed = client.list_classes(name, version=version)
-    found = [{"id": entry.id, "name": entry.name, "seen": entry.seen} for entry in listed]
-    return Output(found, display.table(("id", "name", "seen"), (list(entry.values()) for entry in found)))
+    keys = ["id", "name", "seen", *["descriptions"] * any(entry.descriptions for entry in listed)]
+    found = [{key: getattr(entry, key) for key in keys} for entry in listed]
+    rows = [(entry.id, entry.name, entry.seen, display.excerpt(" | ".join(entry.descriptions))) for entry in listed]
+    return Output(found, display.table(keys, (row[: len(keys)] for row in rows)))
 
 
 def _outlook_lines(outlooks: Sequence[zslclient.ClassOutlook]) -> Iterator[str]:
@@ -80,12 +88,3 @@ def _outlook_lines(outlooks: Sequence[zslclient.ClassOutlook]) -> Iterator[str]:
         yield f"Hard: {hard} of {len(outlooks)}. These are the {_SHOWN_OUTLOOKS} hardest; `zsl hardness` ranks all."
     if outlooks:
         yield from display.hardness(sorted(outlooks, key=lambda outlook: outlook.score)[:_SHOWN_OUTLOOKS])
-
-
-def _duplicate_warnings(outlooks: Sequence[zslclient.ClassOutlook]) -> Iterator[str]:
-    duplicates = (sorted((outlook.name, outlook.duplicate_of)) for outlook in outlooks if outlook.duplicate_of)
-    pairs = list(dict.fromkeys((first, second) for first, second in duplicates))
-    for first, second in pairs[:_SHOWN_DUPLICATES]:
-        yield f"Warning: {first!r} and {second!r} have the same prototype; change one, or give them examples."
-    if len(pairs) > _SHOWN_DUPLICATES:
-        yield f"Warning: {len(pairs)} such pairs in all."

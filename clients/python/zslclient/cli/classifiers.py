@@ -7,10 +7,47 @@ from typing import Any
 import click
 
 import zslclient
-from zslclient.cli.common import Client, Output, command, confirm_deleting, yes_option
+from zslclient.cli.common import Client, Output, command, command_line, confirm_deleting, yes_option
 from zslclient.cli.table_options import CLASS_ROLES, SAMPLE_ROLES, table_options
+from zslclient.files.tables.layout import Layout
 from zslclient.terminal import display
 from zslclient.terminal.progress import bar
+
+_discard_option = click.option(
+    "--discard-content", is_flag=True, help="Have a new classifier keep texts, images and descriptions only as vectors."
+)
+
+
+@command("create")
+@click.option(
+    "--classes", type=Path, required=True, metavar="FILE", help="Read names, one a line, or a table with descriptions."
+)
+@click.option(
+    "--encoder", default="text", metavar="KIND[:MODEL]", help="Use text to classify texts, or image-text for images."
+)
+@_discard_option
+@table_options(*CLASS_ROLES)
+def create(client: Client, name: str, classes: Path, encoder: str, discard_content: bool, layout: Layout) -> Output:
+    """Make a live classifier from the names of its classes.
+
+    It needs no samples. MODEL is a name on the Hugging Face hub, or a folder. If the command fails, it leaves nothing.
+    """
+    from zslclient.workflows.creating import run_creation
+
+    done, notes = run_creation(client, name, classes, encoder, discard_content, layout, bar)
+    recorded, names = client.get_classifier(name).encoder, list(done.ids)
+    example = ["--text", "YOUR TEXT"] if recorded.startswith("text:") else []
+    lines = [
+        f"Created {name}. {display.live_status(done.version)}",
+        f"Classes ({len(names)}): {display.abridged(names)}",
+        f"Encoder: {recorded}",
+        *notes,
+        *display.warnings(done.warnings),
+        *display.duplicate_warnings(done.outlooks),
+        f"To classify, run: {command_line('classify', name, *([] if example else ['PHOTO.jpg']), options=example)}",
+    ]
+    facts = {"classifier": name, "encoder": recorded, "version": done.version, "classes": names}
+    return Output(facts | {"notes": notes, "warnings": done.warnings}, lines)
 
 
 @command("import")
@@ -19,13 +56,14 @@ from zslclient.terminal.progress import bar
 @click.option("--samples", "--labels", type=Path, metavar="FILE", help="Read samples from this table or image folder.")
 @click.option("--features", type=Path, metavar="FILE", help="Read features from this array, and labels from --labels.")
 @click.option(
-    "--encoder", "encoders", multiple=True, metavar="KIND[:MODEL]", help="Use a text or image encoder, or one of each."
+    "--encoder", "encoders", multiple=True, metavar="KIND[:MODEL]", help="Use text, image, one of each, or image-text."
 )
 @click.option(
     "--split", type=click.Choice(["train", "test", "unlabeled"]), help="Put every row in this split.  [default: train]"
 )
 @click.option("--hold-out", metavar="NAMES|FRACTION", help="Make these classes unseen, and their rows test rows.")
 @click.option("--dry-run", is_flag=True, help="Say what the files hold, and store nothing. This needs no server.")
+@_discard_option
 @table_options(*SAMPLE_ROLES, *CLASS_ROLES)
 def import_(client: Client, name: str, path: Path | None, hold_out: str | None, dry_run: bool, **files: Any) -> Output:
     """Import tables, text or images into a classifier.
@@ -81,7 +119,7 @@ def pack(client: Client, name: str, out: Path) -> Output:
 
 def _import_lines(verb: str, done: zslclient.ImportSummary, encoder: str) -> Iterator[str]:
     widths = f"{done.feature_width} features a row, {done.prototype_width} values a prototype"
-    yield f"{verb} into {done.classifier}: {widths}."
+    yield f"{verb} into {done.classifier}" + (f": {widths}." if done.feature_width and done.prototype_width else ".")
     yield f"Classes: {done.seen_classes} seen, {done.unseen_classes} unseen."
     pool = f", {done.unlabeled_rows} unlabelled" if done.unlabeled_rows else ""
     yield f"Rows: {done.train_rows} train, {done.test_seen_rows} seen test, {done.test_unseen_rows} unseen test{pool}."

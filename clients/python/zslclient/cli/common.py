@@ -71,13 +71,13 @@ def command(name: str, on_classifier: bool = True) -> Callable[[Callable[..., Ou
     return decorate
 
 
-def command_line(name: str, *arguments: object) -> str:
+def command_line(name: str, *arguments: object, options: Iterable[str] = ()) -> str:
     """Return a command to paste into a shell. It reaches the same server, even with a name that starts with a dash."""
     server, words = _server_flag(), list(map(str, arguments))
-    options = [f"--server={server}"] if server else []
+    start = ["zsl", name, *([f"--server={server}"] if server else [])]
     if any(word.startswith("-") for word in words):
-        options.append("--")
-    return shlex.join(["zsl", name, *options, *words])
+        return shlex.join([*start, *options, "--", *words])
+    return shlex.join([*start, *words, *options])
 
 
 def confirm_deleting(client: Client, name: str, question: str, yes: bool) -> None:

@@ -37,13 +37,19 @@ def upload(client: Client, name: str, file: Path, label: str | None, layout: Lay
 @click.option("--split", metavar="SPLIT", help="List only this split: train, test or unlabeled.")
 @click.option("--label", metavar="CLASS", help="List only this class's samples.")
 def samples(client: Client, name: str, split: str | None, label: str | None) -> Output:
-    """List a classifier's samples."""
-    found = client.list_samples(name, split=split, label=label)
+    """List a classifier's samples, with the start of each text. --json gives it whole."""
+    from zslclient.embedding.encoders import Encoders
+
+    classifier = client.get_classifier(name)
+    with_texts = Encoders.of(classifier).sample_kind == "text" and not classifier.discard_content
+    listed = client.list_samples(name, split=split, label=label, with_content=with_texts)
+    keys = ["id", "split", "label", "class_removed", *["text"] * with_texts]
     rows = [
-        (sample.id, sample.split, f"{sample.label} (removed)" if sample.class_removed else sample.label)
-        for sample in found
+        (sample.id, sample.split, sample.label + " (removed)" * sample.class_removed, display.excerpt(sample.text))
+        for sample in listed
     ]
-    return Output(found, display.table(("id", "split", "label"), rows))
+    found = [{key: getattr(sample, key) for key in keys} for sample in listed]
+    return Output(found, display.table(("id", "split", "label", "text" if with_texts else ""), rows))
 
 
 @command("suggest")

@@ -9,6 +9,7 @@ import click
 
 from zslclient.cli.common import Client, Output, command, or_zero, parse_number, version_option, wants_json
 from zslclient.cli.table_options import table_options
+from zslclient.terminal import display
 from zslclient.terminal.progress import bar
 
 _FORMS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".txt": "table"}
@@ -20,6 +21,14 @@ def _parse_scope(_context: click.Context, _option: click.Parameter, text: str) -
     from zslclient.files.names import listed_names
 
     return listed_names(text)
+
+
+def _parse_labels(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+    if not values:
+        return None
+    from zslclient.files.names import listed_names
+
+    return [label for value in values for label in listed_names(value)]
 
 
 _scope_option = click.option(
@@ -49,6 +58,14 @@ def _scoring_options(function: Callable[..., Output]) -> Callable[..., Output]:
 @command("classify")
 @click.argument("file", type=Path, required=False)
 @click.option("--text", "texts", multiple=True, help="Classify this text in place of a file. It may be repeated.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    callback=_parse_labels,
+    metavar="LABELS",
+    help="Pick among these labels, which need not be classes. Repeat it, or give a list as for --scope.",
+)
 @_scoring_options
 @click.option(
     "--min-version", type=parse_number, callback=or_zero, metavar="N", help="Answer with this version or a later one."
@@ -70,24 +87,33 @@ def classify(client: Client, name: str, file: Path | None, out: Path | None, **o
     form, texts = _chosen_form(options.pop("form"), out, file), options.pop("texts")
     if (file is None) == (not texts):
         raise click.UsageError("give either FILE or --text")
-    result, ids = classify_file(client, name, file or texts, on_stage=bar, **options)
+    result, ids, encoded = classify_file(client, name, file or texts, on_stage=bar, **options)
+    for line in display.warnings(result.warnings):
+        click.echo(line, err=True)
+    warnings = {"warnings": result.warnings} if encoded or options["labels"] else {}
     count, rejecting = len(result.labels), bool(options["false_reject_rate"])
     if out is not None:
         save_results(out, form, result, ids, rejecting)
         facts = {"path": str(out), "rows": count, "version": result.version}
-        return Output(facts, [f"Wrote {count} rows, as version {result.version} classifies them, to {out}."])
+        return Output(facts | warnings, [f"Wrote {count} rows, as version {result.version} classifies them, to {out}."])
     if form != "table":
         write_results(sys.stdout.buffer, form, result, ids, rejecting)
         sys.stdout.buffer.flush()
         return Output(None, [])
-    return Output(vars(result) | ({"ids": ids} if ids else {}), ranked_lines(result, ids))
+    answers = {key: getattr(result, key) for key in ("labels", "probabilities", "version", "rejected")}
+    return Output(answers | ({"ids": ids} if ids else {}) | warnings, ranked_lines(result, ids))
 
 
 @command("export")
 @click.argument("out", metavar="OUT.onnx", type=Path)
+@click.option(
+    "--with-encoder", is_flag=True, help="Write a ZIP file that also holds the encoder, to run from texts or images."
+)
 @_scoring_options
 def export(client: Client, name: str, out: Path, **options: Any) -> Output:
     """Write a version as one ONNX file, which runs without the server."""
+    if options["with_encoder"] and out.suffix.lower() == ".onnx":
+        raise click.UsageError("--with-encoder writes a ZIP file, so end its name with .zip")
     with bar("downloading") as update:
         version = client.export_onnx(name, out, on_progress=update, **options)
     return Output({"path": str(out), "version": version}, [f"Wrote version {version} to {out}."])

@@ -1,1 +1,1 @@
-"""Encoders, which turn text and images into vectors. They run in the client: the server sees only the vectors."""
+"""Gets texts and images encoded: by the server, or here for a classifier of release 0.3.0 that it cannot encode for."""

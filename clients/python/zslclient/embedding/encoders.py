@@ -1,71 +1,82 @@
 """Which encoders a classifier has. It records them as text, such as `image:microsoft/resnet-50`."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import grpc
-import numpy as np
-from numpy.typing import NDArray
 
-from zslclient.arguments import FilePath, OnProgress, texts
-from zslclient.embedding import image, text
 from zslclient.errors import ZslError
-from zslclient.files.spooling import spooled
 from zslclient.results import Classifier
+from zslencoders.choice import DEFAULT_MODELS, KINDS
 
-_DEFAULTS = {"text": text.DEFAULT_MODEL, "image": image.DEFAULT_MODEL}
+
+class Model(NamedTuple):
+    kind: str  # one of KINDS
+    name: str  # a name on the hub, a folder's absolute path, or what the server calls an uploaded folder
+
+    @property
+    def source(self) -> str | Path:
+        return Path(self.name) if Path(self.name).is_absolute() else self.name
+
+    @property
+    def is_uploaded(self) -> bool:
+        return self.name.startswith("upload:")
+
+    def name_as_text(self, class_name: str) -> str:
+        """Return the words that the server encodes for a class with no description."""
+        words = re.sub("[_-]" if self.kind == "image-text" else "_", " ", class_name)
+        return class_name if words.isspace() else words
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.name}"
 
 
 @dataclass(frozen=True)
 class Encoders:
-    """The names of the models for text samples, image samples and descriptions. An unused one is empty."""
-
-    text: str = ""
-    image: str = ""
-    descriptions: str = ""
+    samples: Model | None = None
+    descriptions: Model | None = None
 
     @classmethod
     def of(cls, classifier: Classifier) -> Self:
-        return cls.parse(classifier.encoder, classifier.shared_space)
-
-    @classmethod
-    def parse(cls, recorded: str, shared_space: bool = False) -> Self:
         """Read what a classifier records. Text in any other form is a user's note, and names no model."""
-        parts = dict(part.partition(":")[::2] for part in recorded.split("; "))
-        samples = parts.get("text", "")
-        return cls(samples, parts.get("image", ""), parts.get("descriptions", samples if shared_space else ""))
+        parts = dict(part.partition(":")[::2] for part in classifier.encoder.split("; "))
+        samples = next((Model(kind, parts[kind]) for kind in KINDS if parts.get(kind)), None)
+        if parts.get("descriptions"):
+            return cls(samples, Model("text", parts["descriptions"]))
+        return cls(samples, samples if classifier.shared_space and samples and samples.kind != "image" else None)
+
+    @property
+    def models(self) -> list[Model]:
+        return list(dict.fromkeys(filter(None, (self.samples, self.descriptions))))
 
     @property
     def sample_kind(self) -> str:
-        return "text" if self.text else "image" if self.image else "features"
+        """What a sample is: text, image or features."""
+        return "features" if self.samples is None else "text" if self.samples.kind == "text" else "image"
 
     @property
     def shared_space(self) -> bool:
-        return bool(self.text) and self.text == self.descriptions
+        return self.samples is not None and self.samples == self.descriptions
+
+    def model_for(self, field: str) -> Model:
+        """Return the model that encodes texts, images or descriptions."""
+        if model := self.descriptions if field == "descriptions" else self.samples:
+            return model
+        what, instead = ("descriptions", "attributes") if field == "descriptions" else ("samples", "features")
+        message = f"this classifier has no encoder for {what}; give {instead}, or import into a new one with --encoder"
+        raise ZslError(message, grpc.StatusCode.FAILED_PRECONDITION)
+
+    def renamed(self, names: Mapping[Model, str]) -> "Encoders":
+        return Encoders(*(model and Model(model.kind, names[model]) for model in (self.samples, self.descriptions)))
 
     def __str__(self) -> str:
-        parts = {"text": self.text, "image": self.image, "descriptions": "" if self.shared_space else self.descriptions}
-        return "; ".join(f"{kind}:{model}" for kind, model in parts.items() if model)
-
-    @property
-    def feature_width(self) -> int:
-        return _loaded(self.sample_kind, self.text or self.image).width
-
-    def features(self, items: Sequence[str], on_progress: OnProgress | None = None) -> NDArray[np.float32]:
-        if self.sample_kind == "features":
-            raise _no_encoder("samples", "features")
-        return _encoded(_loaded(self.sample_kind, self.text or self.image), items, on_progress)
-
-    def prototypes(self, names: Sequence[str], descriptions: Sequence[str]) -> NDArray[np.float32]:
-        """A class with no description is described by its name."""
-        if not self.descriptions:
-            raise _no_encoder("descriptions", "attributes")
-        words = [description or name.replace("_", " ") for name, description in zip(names, descriptions, strict=True)]
-        return _encoded(_loaded("text", self.descriptions), words, None)
+        parts = [str(self.samples)] if self.samples else []
+        if self.descriptions and not self.shared_space:
+            parts.append(f"descriptions:{self.descriptions.name}")
+        return "; ".join(parts)
 
 
 def models_named(flags: Iterable[str]) -> dict[str, str]:
@@ -73,44 +84,14 @@ def models_named(flags: Iterable[str]) -> dict[str, str]:
     models: dict[str, str] = {}
     for flag in flags:
         kind, _, model = flag.partition(":")
-        if kind not in _DEFAULTS or kind in models:
-            raise ZslError(f"--encoder is {flag!r}; give text, image, text:MODEL or image:MODEL, and each kind once")
-        models[kind] = str(Path(model).resolve()) if model and Path(model).is_dir() else model or _DEFAULTS[kind]
+        if kind not in KINDS or kind in models:
+            advice = "give text, image or image-text, perhaps with :MODEL, and each kind once"
+            raise ZslError(f"--encoder is {flag!r}; {advice}")
+        if model and Path(model).is_dir():
+            model = str(Path(model).resolve())
+        elif model.startswith((".", "~")) or Path(model).is_absolute():
+            raise ZslError(f"--encoder is {flag!r}, but there is no such folder; check the path")
+        models[kind] = model or DEFAULT_MODELS[kind]
+    if "image-text" in models and len(models) > 1:
+        raise ZslError("--encoder is image-text, which encodes both the images and the classes; give it alone")
     return models
-
-
-def encode_samples(
-    classifier: Classifier, items: Iterable[FilePath], *, on_progress: OnProgress | None = None
-) -> NDArray[np.float32]:
-    """Return the features of texts, or of image files, from the encoder that a `Classifier` records."""
-    if not isinstance(items, str):
-        items = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
-    return Encoders.of(classifier).features(texts(items, "items"), on_progress)
-
-
-def encode_descriptions(classifier: Classifier, descriptions: Iterable[str]) -> NDArray[np.float32]:
-    """Return a prototype for each description, from the encoder that a `Classifier` records."""
-    words = texts(descriptions, "descriptions")
-    return Encoders.of(classifier).prototypes(words, words)
-
-
-@cache
-def _loaded(kind: str, model: str) -> text.TextEncoder | image.ImageEncoder:
-    return text.TextEncoder(model) if kind == "text" else image.ImageEncoder(model)
-
-
-def _encoded(
-    encoder: text.TextEncoder | image.ImageEncoder, items: Sequence[str], on_progress: OnProgress | None
-) -> NDArray[np.float32]:
-    def blocks() -> Iterator[NDArray[np.float32]]:
-        for start in range(0, len(items), encoder.block_size):
-            if on_progress is not None:
-                on_progress(start, len(items))
-            yield encoder(items[start : start + encoder.block_size])
-
-    return spooled(blocks(), encoder.width)
-
-
-def _no_encoder(what: str, instead: str) -> ZslError:
-    message = f"this classifier has no encoder for {what}; give {instead}, or import into a new one with --encoder"
-    return ZslError(message, grpc.StatusCode.FAILED_PRECONDITION)

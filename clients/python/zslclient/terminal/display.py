@@ -1,5 +1,6 @@
 """Results as lines of text. No markup is applied, so a name is shown as it is."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -9,6 +10,11 @@ from zslclient.results import ClassOutlook, Metrics, RankedClass, Version
 FIGURES = ("T1", "U", "S", "H")
 _SHOWN_NAMES = 10
 _SHOWN_MISTAKES = 3
+_SHOWN_DUPLICATES = 5
+_SHOWN_CHARACTERS = 100
+_OBEYED_BY_TERMINALS = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)  # controls, and changes of direction
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
@@ -49,6 +55,26 @@ def live_status(live_version: int) -> str:
 def hardness(classes: Iterable[RankedClass | ClassOutlook]) -> Iterator[str]:
     rows = [(entry.name, f"{entry.score: .4f}", entry.hard, ", ".join(entry.confusers)) for entry in classes]
     return table(("class", "score", "hard", "confusers" if any(row[-1] for row in rows) else ""), rows)
+
+
+def duplicate_warnings(outlooks: Sequence[ClassOutlook]) -> Iterator[str]:
+    duplicates = (sorted((outlook.name, outlook.duplicate_of)) for outlook in outlooks if outlook.duplicate_of)
+    pairs = list(dict.fromkeys((first, second) for first, second in duplicates))
+    for first, second in pairs[:_SHOWN_DUPLICATES]:
+        yield f"Warning: {first!r} and {second!r} have the same prototype; change one, or give them examples."
+    if len(pairs) > _SHOWN_DUPLICATES:
+        yield f"Warning: {len(pairs)} such pairs in all."
+
+
+def warnings(sentences: Iterable[str]) -> list[str]:
+    return [f"Warning: {sentence}." for sentence in sentences]
+
+
+def excerpt(text: str) -> str:
+    """Return the start of a user's text, as one line that a terminal will only show."""
+    line = " ".join(text.split())
+    line = line if len(line) <= _SHOWN_CHARACTERS else f"{line[: _SHOWN_CHARACTERS - 3]}..."
+    return _OBEYED_BY_TERMINALS.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
 
 
 def abridged(names: Sequence[str]) -> str:

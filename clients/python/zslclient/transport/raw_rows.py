@@ -11,9 +11,11 @@ from typing import Any, Self
 
 import grpc
 
-from zslapi.limits import LONGEST_TEXT, MESSAGE_BYTES
+from zslapi.limits import MESSAGE_BYTES
 from zslclient import arguments
 from zslclient.errors import ZslError
+from zslencoders.checks import check_texts
+from zslencoders.errors import EncoderError, TooLargeError
 
 _PIECE_BYTES = 4 << 20
 _PIECE_ROWS = {"texts": 1024, "descriptions": 1024, "images": 32}  # seconds of work, so that progress shows
@@ -58,7 +60,7 @@ class RawRows:
     @cached_property
     def sizes(self) -> list[int]:
         with self.naming_places():
-            return list(map(self._image_size if self.field == "images" else self._text_size, range(len(self))))
+            return list(map(self._image_size, range(len(self)))) if self.field == "images" else self._text_sizes()
 
     def spans(self, most_rows: int = MESSAGE_BYTES) -> list[range]:
         """Cut the rows into pieces, each of which fits in a message."""
@@ -82,7 +84,9 @@ class RawRows:
             name = self.places[row] if row < len(self.places) else ""
             return (name if name.isprintable() else repr(name)) or f"{self.field}[{row}]"
 
-        return re.sub(rf"(?:[\w\[\]]+\.)*(?:example_)?{self.field}\[(\d+)\]", place, message, count=1)
+        path = rf"(?:[\w\[\]]+\.)*(?:example_)?{self.field}"  # such as changes[2].example_images
+        message = re.sub(rf"(?<=\d ){path}(?= \()", self.field, message, count=1)
+        return re.sub(rf"{path}\[(\d+)\]", place, message, count=1)
 
     @contextmanager
     def naming_places(self, first_row: int = 0) -> Iterator[None]:
@@ -91,14 +95,14 @@ class RawRows:
         except ZslError as error:
             raise ZslError(self.with_places(str(error), first_row), error.code) from None
 
-    def _text_size(self, row: int) -> int:
-        if len(text := self.items[row]) > LONGEST_TEXT:
-            fault = f"has {len(text)} characters; shorten it to {LONGEST_TEXT}"
-            raise ZslError(f"{self.field}[{row}] {fault}", grpc.StatusCode.RESOURCE_EXHAUSTED)
+    def _text_sizes(self) -> list[int]:
         try:
-            return len(text.encode())
-        except UnicodeEncodeError:
-            raise ZslError(f"{self.field}[{row}] is not valid text; give it in UTF-8") from None
+            check_texts(self.items, self.field)
+        except TooLargeError as error:
+            raise ZslError(str(error), grpc.StatusCode.RESOURCE_EXHAUSTED) from None
+        except EncoderError as error:
+            raise ZslError(str(error)) from None
+        return [len(text.encode()) for text in self.items]
 
     def _image_size(self, row: int) -> int:
         image = self.items[row]

@@ -71,7 +71,7 @@ def classify_fields(
     if labels is not None:
         if fields.pop("scope").group != common_pb2.Scope.ALL:
             raise ZslError("both scope and labels are given; keep one of them")
-        if not (names := _words(texts(labels, "labels"), "labels")):
+        if not (names := texts(labels, "labels")):
             raise ZslError("labels is empty; give at least one, or leave it out")
         fields["labels"] = names
     return fields | {"min_version": whole_number(min_version, "min_version", 0)}
@@ -101,7 +101,7 @@ def classes(prototypes: Mapping[str, Prototype] | Iterable[str]) -> list[classif
     return [
         classifiers_pb2.Class(name=name, prototype=_prototype(name, mapping[name]))
         if (words := descriptions_in(mapping[name])) is None
-        else classifiers_pb2.Class(name=name, descriptions=_words(words, "descriptions"))
+        else classifiers_pb2.Class(name=name, descriptions=_descriptions(name, words))
         for name in class_names(mapping)
     ]
 
@@ -115,8 +115,9 @@ def descriptions_in(prototype: Prototype) -> list[str] | None:
     return None
 
 
-def _words(values: str | Iterable[str], field: str) -> list[str]:
-    return _whole(RawRows.of_texts([values] if isinstance(values, str) else values, field))
+def _descriptions(class_name: str, given: str | Iterable[str]) -> list[str]:
+    words = [given] if isinstance(given, str) else texts(given, "descriptions")
+    return _whole(RawRows("descriptions", words, [f"a description of class {class_name!r}"] * len(words)))
 
 
 def _whole(rows: RawRows) -> list[Any]:
@@ -153,7 +154,7 @@ def class_change(change: ClassChange) -> tuple[classifiers_pb2.ClassChange, RawR
         example_ids=None if change.example_ids is None else texts(change.example_ids, "ids"),
         remove=bool(change.remove),
         merge_into=change.merge_into or "",
-        descriptions=None if change.descriptions is None else _words(change.descriptions, "descriptions"),
+        descriptions=None if change.descriptions is None else _descriptions(change.name, change.descriptions),
         example_texts=_whole(words),
         example_images=_whole(images),
     )

@@ -1,21 +1,30 @@
 """Adds the classes of a file to a classifier, leaving alone those that it already has."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import grpc
 import numpy as np
 
-from zslapi.limits import MOST_CLASSES
+from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_CLASSES_A_CALL
+from zslapi.names import LONGEST_NAME
 from zslclient.arguments import ClassChange, float32
 from zslclient.client import Client
+from zslclient.embedding import local, routing
 from zslclient.embedding.encoders import Encoders
 from zslclient.errors import ZslError
 from zslclient.files.readers.classes import ClassFile, read_class_file
 from zslclient.files.tables.layout import Layout
-from zslclient.results import ClassUpdate
+from zslclient.results import Class, Classifier, ClassUpdate
+from zslclient.transport.raw_rows import RawRows
+
+# Each class's prototype, or else its descriptions. A class that has neither is described by its name.
+Definitions = Mapping[str, np.ndarray | list[str]]
 
 _ENCODER_NOISE = 1e-5  # two machines' vectors for one description may differ by this much
+_SAME_COSINE = 0.9999
 
 
 def register(
@@ -23,39 +32,70 @@ def register(
 ) -> tuple[dict[str, list[str]], ClassUpdate, list[str]]:
     """Return the names that were registered, replaced and skipped; the update; and the notes on the file."""
     classifier = client.get_classifier(name)
-    encoders = Encoders.of(classifier)
     if isinstance(source, Path):
-        source = read_class_file(source, layout, classifier.attribute_names, bool(encoders.descriptions))
-    vectors = encoders.prototypes(source.names, source.content) if isinstance(source.content, list) else source.content
-    given = dict(zip(source.names, vectors, strict=True))
-    new, changed = new_and_changed(client, name, given, isinstance(source.content, list))
+        source = read_class_file(source, layout, classifier.attribute_names, bool(Encoders.of(classifier).descriptions))
+    given = definitions(source.names, source.content)
+    new, changed = new_and_changed(client, classifier, given)
     if not replace:
         refuse_changed(name, changed)
-    if is_new := dict.fromkeys(new, True) | dict.fromkeys(changed, False):
-        changes = [ClassChange(label, create=is_new[label], prototype=given[label]) for label in is_new]
-        update = client.change_classes(name, changes)
+    if chosen := {label: given[label] for label in (*new, *changed)}:
+        update = _send(client, classifier, chosen, replaced=set(changed))
     else:
         update = ClassUpdate(version=client.get_classifier(name).live_version, outlooks=[], notes=[])
-    skipped = [label for label in given if label not in is_new]
+    skipped = [label for label in given if label not in chosen]
     return {"registered": new, "replaced": changed, "skipped": skipped}, update, source.notes
 
 
+def definitions(names: Sequence[str], content: np.ndarray | list[str]) -> Definitions:
+    """Pair names with prototypes or descriptions. Any names past the end of those are left out."""
+    return (
+        descriptions_by_name(names, content) if isinstance(content, list) else dict(zip(names, content, strict=False))
+    )
+
+
+def descriptions_by_name(names: Sequence[str], descriptions: Sequence[str]) -> dict[str, list[str]]:
+    return {name: [words] if words else [] for name, words in zip(names, descriptions, strict=False)}
+
+
+def existing_classifier(client: Client, name: str, dry_run: bool = False) -> Classifier | None:
+    try:
+        return client.get_classifier(name)
+    except ZslError as error:
+        if error.code == grpc.StatusCode.NOT_FOUND or (dry_run and error.code == grpc.StatusCode.UNAVAILABLE):
+            return None
+        raise
+
+
+def add_in_steps(client: Client, classifier: Classifier, given: Definitions) -> ClassUpdate:
+    """Add more classes than one call takes."""
+    pairs = list(given.items())
+    step = min(MESSAGE_BYTES // 2 // (4 * (classifier.prototype_width + LONGEST_NAME)), MOST_CLASSES_A_CALL)
+    done = [_send(client, classifier, dict(pairs[start : start + step])) for start in range(0, len(pairs), step)]
+    return ClassUpdate(
+        version=done[-1].version if done else classifier.live_version,
+        outlooks=[outlook for update in done for outlook in update.outlooks],
+        notes=[],
+        warnings=[warning for update in done for warning in update.warnings],
+    )
+
+
 def new_and_changed(
-    client: Client, name: str, prototypes: Mapping[str, np.ndarray], encoded: bool = False
+    client: Client, classifier: Classifier, given: Definitions, encoded: bool = False
 ) -> tuple[list[str], list[str]]:
     """Return the classes that the classifier lacks, and those that it has with another prototype."""
-    names = {entry.name for entry in client.list_classes(name)}
-    check_class_count(names, prototypes)
-    if names.isdisjoint(prototypes):  # the usual case, which need not download every prototype
-        return list(prototypes), []
-    known = {entry.name: entry.prototype for entry in client.list_classes(name, with_prototypes=True)}
-
-    def differs(label: str) -> bool:
-        given, tolerance = float32(prototypes[label]), _ENCODER_NOISE if encoded else 0
-        return len(given) != len(known[label]) or not np.allclose(known[label], given, rtol=0, atol=tolerance)
-
-    new = [label for label in prototypes if label not in known]
-    return new, [label for label in prototypes if label in known and differs(label)]
+    names = {entry.name for entry in client.list_classes(classifier.name)}
+    check_class_count(names, given)
+    if names.isdisjoint(given):  # the usual case, which need not download every prototype
+        return list(given), []
+    known = {entry.name: entry for entry in client.list_classes(classifier.name, with_prototypes=True)}
+    described, changed = [], set[str]()
+    for label in (label for label in given if label in known):
+        if isinstance(definition := given[label], list):
+            described.append((known[label], definition))
+        elif _differs(float32(definition), known[label].prototype, _ENCODER_NOISE if encoded else 0):
+            changed.add(label)
+    changed.update(_described_otherwise(client, classifier, described))
+    return [label for label in given if label not in known], [label for label in given if label in changed]
 
 
 def refuse_changed(name: str, changed: Sequence[str]) -> None:
@@ -73,3 +113,60 @@ def check_class_count(known: set[str], more: Iterable[str]) -> None:
             f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another",
             grpc.StatusCode.RESOURCE_EXHAUSTED,
         )
+
+
+def _differs(given: np.ndarray, stored: list[float], tolerance: float) -> bool:
+    return len(given) != len(stored) or not np.allclose(stored, given, rtol=0, atol=tolerance)
+
+
+def _described_otherwise(
+    client: Client, classifier: Classifier, described: Sequence[tuple[Class, list[str]]]
+) -> list[str]:
+    """A class need not have kept its descriptions, so different words are judged by their vectors."""
+    doubtful = {entry.name: (entry, words) for entry, words in described if not words or words != entry.descriptions}
+    if not doubtful:
+        return []
+    rows = _as_rows(classifier, {label: words for label, (_, words) in doubtful.items()})
+    vectors = routing.vectors_of(client, classifier, rows)[0]
+    stored = np.array([entry.prototype for entry, _ in doubtful.values()])
+    cosines = (vectors * stored).sum(1) / np.linalg.norm(vectors, axis=1) / np.linalg.norm(stored, axis=1)
+    return [label for label, cosine in zip(doubtful, cosines, strict=True) if cosine < _SAME_COSINE]
+
+
+def _as_rows(classifier: Classifier, described: Mapping[str, list[str]]) -> RawRows:
+    """A file gives each class one description at most."""
+    model = Encoders.of(classifier).model_for("descriptions")
+    texts = [words[0] if words else model.name_as_text(label) for label, words in described.items()]
+    return RawRows.of_texts(texts, "descriptions", [f"class {label!r}" for label in described])
+
+
+def _send(client: Client, classifier: Classifier, given: Definitions, replaced: Collection[str] = ()) -> ClassUpdate:
+    described = {label: words for label, words in given.items() if isinstance(words, list)}
+    prototypes = {label: vector for label, vector in given.items() if not isinstance(vector, list)}
+    warnings: list[str] = []
+    if described:
+        (rows := _as_rows(classifier, described)).check()
+        if encoder := routing.local_encoder(client, classifier, "descriptions"):
+            vectors, warnings = local.encode(encoder, rows, None)
+            prototypes.update(zip(described, vectors, strict=True))
+        # A change with no words would change nothing, so a class that is to go by its name again gets that as words.
+        described |= {label: [text] for label, text in zip(described, rows.items, strict=True) if label in replaced}
+    names = list(given)
+    changes = [
+        ClassChange(
+            label, create=label not in replaced, prototype=prototypes.get(label), descriptions=described.get(label)
+        )
+        for label in names
+    ]
+
+    def with_names(message: str) -> str:
+        message = re.sub(r"(?<=\d) changes \(", " classes (", message)
+        return re.sub(
+            r"changes\[(\d+)\](\.descriptions\[\d+\])?(?=[ )])",
+            lambda at: f"class {names[int(at[1])]!r}",
+            message,
+            count=1,
+        )
+
+    update = client.change_classes(classifier.name, changes)
+    return replace(update, warnings=[*warnings, *map(with_names, update.warnings)])

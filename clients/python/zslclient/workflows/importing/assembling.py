@@ -7,15 +7,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from zslclient.embedding.encoders import Encoders
+from zslclient.embedding.encoders import Encoders, Model
 from zslclient.errors import ZslError
 from zslclient.files.names import did_you_mean
 from zslclient.files.readers.classes import ClassFile, read_class_file
-from zslclient.files.readers.dataset import Dataset
 from zslclient.files.readers.samples import SampleFile, ids_of, is_array_file, read_labelled_features, read_samples
 from zslclient.files.tables.layout import Layout
 from zslclient.results import Class, Classifier
+from zslclient.transport.raw_rows import RawRows
+from zslclient.workflows.importing.draft import Draft
 from zslclient.workflows.importing.matching import NameMatcher, distinct
+from zslclient.workflows.importing.repeats import repeat_warnings
+from zslclient.workflows.sample_files import rows_in
 
 _MISSING_VALUE_WORDS = ("NA", "N/A", "nan", "NaN", "None", "NULL", "null")
 
@@ -26,12 +29,16 @@ class Sources:
     samples: Path | None = None
     features: Path | None = None  # if this is set, `samples` holds their labels
     split: str | None = None
-    models: Mapping[str, str] = field(default_factory=dict)  # the encoder's model for "text" and for "image"
+    models: Mapping[str, str] = field(default_factory=dict)  # the model of each kind of encoder
     layout: Layout = field(default_factory=Layout)
+    discard_content: bool = False
+
+    @property
+    def takes_images(self) -> bool:
+        return "image" in self.models or "image-text" in self.models
 
 
-def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Class]) -> tuple[Dataset, list[str]]:
-    """Return the data set, and any texts or images' paths. Until those are encoded, its features are zeros."""
+def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Class]) -> Draft:
     recorded = Encoders.of(existing) if existing else None
     samples = _read_samples(sources, existing, recorded)
     classes = _read_classes(sources, existing, recorded)
@@ -61,32 +68,27 @@ def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Clas
     lists = {"trainval": splits == "train", "test_seen": (splits == "test") & is_seen}
     lists |= {"test_unseen": (splits == "test") & ~is_seen, "unlabeled": splits == "unlabeled"}
 
-    if not isinstance(classes.content, list):
-        prototypes = classes.content
-    elif classes.names or existing is None:
-        prototypes = encoders.prototypes(classes.names, classes.content)
-    else:
-        prototypes = np.empty((0, existing.prototype_width))
-    if isinstance(samples.content, list):
-        width = existing.feature_width if existing else encoders.feature_width
-        features, raw = np.broadcast_to(np.float32(0), (len(samples.content), width)), samples.content
-    else:
-        features, raw = samples.content, []
-    dataset = Dataset(
-        features,
+    described = classes.content if isinstance(classes.content, list) else None
+    if described:
+        encoders.model_for("descriptions")
+    rows = rows_in(samples)
+    return Draft(
+        np.empty((len(rows), 0)) if isinstance(rows, RawRows) else rows,
         labels,
         names,
-        prototypes,
+        np.empty((0, 0)) if isinstance(classes.content, list) else classes.content,
         {key: np.flatnonzero(mask) for key, mask in lists.items()},
         existing.shared_space if existing else encoders.shared_space,
         ids=ids_of(samples),
         feature_names=samples.feature_names,
         attribute_names=classes.attribute_names,
-        encoder=str(encoders),
         trained_before=trained_before,
-        notes=[*classes.notes, *samples.notes, *_leak_warnings(samples, splits)],
+        notes=[*classes.notes, *samples.notes, *repeat_warnings(samples, labels, splits)],
+        raw=rows if isinstance(rows, RawRows) else None,
+        descriptions=described,
+        encoders=encoders,
+        discard_content=sources.discard_content,
     )
-    return dataset, raw
 
 
 def _read_samples(sources: Sources, existing: Classifier | None, recorded: Encoders | None) -> SampleFile:
@@ -100,10 +102,10 @@ def _read_samples(sources: Sources, existing: Classifier | None, recorded: Encod
     if sources.samples is None:
         if existing is None and not sources.models:
             raise ZslError("a new classifier needs samples or an encoder; add --samples, or --encoder text")
-        return SampleFile(Path(), [], roles={"image" if "image" in sources.models else "text": ""})
+        return SampleFile(Path(), [], roles={"image" if sources.takes_images else "text": ""})
     if recorded is not None:
         kinds = [recorded.sample_kind]
-    elif "image" in sources.models:
+    elif sources.takes_images:
         kinds = ["image"]
     else:  # beside a file of classes, the text encoder may be for their descriptions alone
         kinds = [*sources.models, *["features"] * bool(sources.classes or not sources.models)]
@@ -114,28 +116,33 @@ def _read_classes(sources: Sources, existing: Classifier | None, recorded: Encod
     if sources.classes is None:
         return None
     described: bool | None = bool(recorded.descriptions) if recorded else "description" in sources.layout.columns
-    if not (recorded or described) and "text" in sources.models:
+    if not (recorded or described) and sources.models.keys() & {"text", "image-text"}:
         described = None
     return read_class_file(sources.classes, sources.layout, existing.attribute_names if existing else (), described)
 
 
 def _encoders(sources: Sources, samples: SampleFile, classes: ClassFile | None) -> Encoders:
-    text, image = (sources.models.get(kind, "") if kind in samples.roles else "" for kind in ("text", "image"))
+    given = {kind: Model(kind, model) for kind, model in sources.models.items()}
+    reader = given.get("text") or given.get("image-text")
     described = classes is None or isinstance(classes.content, list)
-    if described and "text" not in sources.models:
+    if described and reader is None:
         raise ZslError(
             "the classes have no attributes; give a table of them as --classes, "
             "or add --encoder text to go by their descriptions or names"
         )
-    return Encoders(text, image, sources.models["text"] if described else "")
+    for_samples = None
+    if isinstance(samples.content, list):
+        for_samples = given.get("image") or reader
+    elif "image-text" in given:
+        raise ZslError("--encoder is image-text, but the samples are not images; give images, or use --encoder text")
+    return Encoders(for_samples, reader if described else None)
 
 
 def _check_encoders(sources: Sources, encoders: Encoders) -> None:
-    used = {"text": encoders.text or encoders.descriptions, "image": encoders.image}
-    for kind, model in sources.models.items():
-        if model != used[kind]:
+    for model in (Model(*pair) for pair in sources.models.items()):
+        if model not in encoders.models:
             state = f"this classifier uses {encoders}" if str(encoders) else "there is nothing for it to encode"
-            raise ZslError(f"--encoder is {kind}:{model}, but {state}; leave it out, or use a new name")
+            raise ZslError(f"--encoder is {model}, but {state}; leave it out, or use a new name")
 
 
 def _with_known_spellings(classes: ClassFile, known_names: Sequence[str]) -> ClassFile:
@@ -171,20 +178,3 @@ def _splits(samples: SampleFile, labels: NDArray[np.int64], split: str | None) -
         raise ZslError(f"{samples.path} has a column of splits; leave out --split, or add --ignore-column")
     splits = [given or "train" for given in samples.splits] or [split or "train"] * len(labels)
     return np.where(labels < 0, "unlabeled", np.array(splits, str))
-
-
-def _leak_warnings(samples: SampleFile, splits: NDArray[np.str_]) -> list[str]:
-    """Warn of equal rows in train and test. They are not refused, since two samples may be alike."""
-
-    def key(row: int) -> int:
-        content = samples.content[row]
-        return hash(content if isinstance(content, str) else content.tobytes())
-
-    tested = {key(row): row for row in np.flatnonzero(splits == "test").tolist()}
-    trained = np.flatnonzero(splits == "train").tolist() if tested else []
-    if not (pairs := [(row, tested[key(row)]) for row in trained if key(row) in tested]):
-        return []
-    example = " and ".join(map(samples.place, pairs[0]))
-    return [
-        f"Warning: rows that are in both train and test, and will flatter accuracy: {len(pairs)}, such as {example}."
-    ]

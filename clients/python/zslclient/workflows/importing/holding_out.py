@@ -8,14 +8,14 @@ import numpy as np
 
 from zslclient.errors import ZslError
 from zslclient.files.names import did_you_mean, listed_names
-from zslclient.files.readers.dataset import Dataset
+from zslclient.workflows.importing.draft import Draft
 from zslclient.workflows.importing.matching import NameMatcher
 
 HoldOut = list[str] | float | str  # names, a share of the classes with training rows, or either as a flag's text
 _SHOWN_NAMES = 10
 
 
-def hold_out(dataset: Dataset, choice: HoldOut) -> Dataset:
+def hold_out(dataset: Draft, choice: HoldOut) -> Draft:
     trained = np.unique(dataset.labels[dataset.lists["trainval"]]).tolist()
     held = _chosen(dataset, trained, choice)
     if not {*trained, *dataset.trained_before} - set(held):
@@ -42,7 +42,7 @@ def _parsed(text: str, matcher: NameMatcher) -> float | list[str]:
     return listed_names(text) or [text]
 
 
-def _chosen(dataset: Dataset, trained: list[int], choice: HoldOut) -> list[int]:
+def _chosen(dataset: Draft, trained: list[int], choice: HoldOut) -> list[int]:
     names, matcher = dataset.class_names, NameMatcher(dataset.class_names)
     choice = _parsed(choice, matcher) if isinstance(choice, str) else choice
     if not isinstance(choice, list):

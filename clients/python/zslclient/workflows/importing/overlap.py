@@ -1,22 +1,21 @@
 """Checks an import against the stored samples that have the same ids."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from zslclient.client import Client
+from zslclient.embedding.routing import vectors_of
 from zslclient.errors import ZslError
-from zslclient.files.readers.dataset import Dataset
-
-FeaturesOf = Callable[[list[int]], np.ndarray]  # it returns some rows' features, encoding them if need be
+from zslclient.results import Classifier
+from zslclient.workflows.importing.draft import Draft
 
 _ROUNDING = 1e-3
 
 
-def reconciled(client: Client, name: str, dataset: Dataset, features_of: FeaturesOf) -> Dataset:
+def reconciled(client: Client, classifier: Classifier, dataset: Draft) -> Draft:
     """Keep stored labels if the file has none, and refuse a different row that would move an id to another split."""
-    splits = {sample.id: sample.split for sample in client.list_samples(name)}
+    splits = {sample.id: sample.split for sample in client.list_samples(classifier.name)}
     lists, notes = dict(dataset.lists), list(dataset.notes)
     stored = {key: [row for row in rows.tolist() if dataset.ids[row] in splits] for key, rows in lists.items()}
     crossings = (("trainval", "test"), ("test_seen", "train"), ("test_unseen", "train"))
@@ -26,7 +25,7 @@ def reconciled(client: Client, name: str, dataset: Dataset, features_of: Feature
     if kept:
         lists["unlabeled"] = np.setdiff1d(lists["unlabeled"], kept)
         notes.append(f"Already labelled, and left as they are: {len(kept)}.")
-    if clash := _first_different(client, name, {dataset.ids[row]: row for row in moved + kept}, features_of):
+    if clash := _first_different(client, classifier, dataset, moved + kept):
         place = f"{splits[clash]} and unlabeled" if kept else "train and test"
         raise ZslError(
             f"the id {clash!r} would be in both {place}, since another {splits[clash]} sample has it; give the rows "
@@ -37,11 +36,16 @@ def reconciled(client: Client, name: str, dataset: Dataset, features_of: Feature
     return replace(dataset, lists=lists, notes=notes)
 
 
-def _first_different(client: Client, name: str, rows: dict[str, int], features_of: FeaturesOf) -> str:
+def _first_different(client: Client, classifier: Classifier, dataset: Draft, suspects: list[int]) -> str:
     """Return the id of a stored sample whose features differ from those of its row, or an empty string."""
-    for page in client._pages_with_features(name) if rows else ():
+    rows = {dataset.ids[row]: row for row in suspects}
+    for page in client._pages_with_features(classifier.name) if rows else ():
         samples = [sample for sample in page.samples if sample.id in rows]
-        for sample, features in zip(samples, features_of([rows[sample.id] for sample in samples]), strict=True):
+        chosen = [rows[sample.id] for sample in samples]
+        given = (
+            dataset.features[chosen] if dataset.raw is None else vectors_of(client, classifier, dataset.raw[chosen])[0]
+        )
+        for sample, features in zip(samples, given, strict=True):
             if not np.allclose(np.frombuffer(sample.features, "<f4"), features, rtol=_ROUNDING, atol=_ROUNDING):
                 return sample.id
     return ""

@@ -5,20 +5,21 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from zslclient.arguments import FilePath, OnProgress, OnStage, texts, whole_number
 from zslclient.client import Client
-from zslclient.embedding.encoders import Encoders, models_named
+from zslclient.embedding.encoders import models_named
 from zslclient.errors import ZslError
 from zslclient.files.readers.packs import read_pack
 from zslclient.files.readers.xlsa17 import read_xlsa17
 from zslclient.files.tables.layout import USUAL_HEADINGS, Layout, is_delimiter
 from zslclient.results import ImportSummary
 from zslclient.transport import to_wire
-from zslclient.workflows.importing import holding_out, overlap, sending
+from zslclient.workflows import preparing
+from zslclient.workflows.importing import holding_out, overlap, sending, summaries
 from zslclient.workflows.importing.assembling import Sources, assemble
+from zslclient.workflows.importing.draft import Draft
 from zslclient.workflows.importing.holding_out import HoldOut
+from zslclient.workflows.registering import existing_classifier
 
 
 def import_dataset(
@@ -28,7 +29,7 @@ def import_dataset(
 
     The classifier is created if need be. The data is checked whole first, and importing it twice adds nothing.
     """
-    return run_import(client, name, Path(path), lambda _: nullcontext(on_progress), None, dry_run=False)[0]
+    return run_import(client, name, Path(path), _counting_uploads(on_progress), None, dry_run=False)[0]
 
 
 def import_files(
@@ -47,15 +48,17 @@ def import_files(
     decimal: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
+    discard_content: bool = False,
     on_progress: OnProgress | None = None,
 ) -> ImportSummary:
     """Import tables, text or images into a classifier, as `zsl import` does.
 
     `samples` is a table, a folder with a folder of images for each class, or an array of features whose labels are in
     the file `labels`. `classes` is a table or a class file; without it, a text encoder describes each class by its
-    label. `encoder` is "text" or "image", perhaps followed by ":MODEL", or a list with one of each. `split` puts every
-    row in "train", "test" or "unlabeled". `hold_out` makes classes unseen and their rows test rows; it is a list of
-    names, or a share of the classes such as 0.25.
+    label. `encoder` is "text", "image" or "image-text", perhaps followed by ":MODEL", or a list with one each of the
+    first two. `split` puts every row in "train", "test" or "unlabeled". `hold_out` makes classes unseen and their rows
+    test rows; it is a list of names, or a share of the classes such as 0.25. With `discard_content`, a new classifier
+    keeps texts, images and descriptions only as vectors.
 
     `columns` maps a role ("label", "text", "image", "id", "split", "name" or "description") to the heading of its
     column, and `ignore_columns` lists headings to leave out. `delimiter`, `decimal`, `header_row` (from 1) and `sheet`
@@ -77,8 +80,8 @@ def import_files(
     models = models_named([encoder] if isinstance(encoder, str) else texts(encoder, "encoder"))
     paths = (classes, samples, None) if labels is None else (classes, labels, samples)
     classes, samples, features = (None if path is None else Path(path) for path in paths)
-    sources, stages = Sources(classes, samples, features, split, models, layout), {"uploading": on_progress}
-    return run_import(client, name, sources, lambda stage: nullcontext(stages.get(stage)), held, dry_run=False)[0]
+    sources = Sources(classes, samples, features, split, models, layout, bool(discard_content))
+    return run_import(client, name, sources, _counting_uploads(on_progress), held, dry_run=False)[0]
 
 
 def run_import(
@@ -86,27 +89,25 @@ def run_import(
 ) -> tuple[ImportSummary, str]:
     """Import a pack, an xlsa17 folder or separate files. Return the summary, and the name of the encoder."""
     if isinstance(source, Path):
-        dataset, raw = read_xlsa17(source) if source.is_dir() else read_pack(source), list[str]()
-    existing = sending.existing_classifier(client, name, dry_run)
+        draft = Draft(**vars(read_xlsa17(source) if source.is_dir() else read_pack(source)))
+    existing = existing_classifier(client, name, dry_run)
     if isinstance(source, Sources):
-        dataset, raw = assemble(source, existing, client.list_classes(name) if existing else [])
+        if existing:
+            source = replace(source, models=preparing.as_recorded(client, existing, source.models, on_stage, dry_run))
+        draft = assemble(source, existing, client.list_classes(name) if existing else [])
     if hold_out is not None:
-        dataset = holding_out.hold_out(dataset, hold_out)
-    sending.check_fit(client, existing, dataset)
-    encoders = Encoders.parse(dataset.encoder)
-
-    def features_of(rows: list[int]) -> np.ndarray:
-        return encoders.features([raw[row] for row in rows]) if raw else dataset.features[rows]
-
-    if existing and dataset.ids:
-        dataset = overlap.reconciled(client, name, dataset, features_of)
+        draft = holding_out.hold_out(draft, hold_out)
+    sending.check_fit(client, existing, draft)
+    if existing and draft.ids:
+        draft = overlap.reconciled(client, existing, draft)
     if dry_run:
-        return sending.summary(name, dataset), dataset.encoder
-    if raw:
-        with on_stage("encoding") as on_progress:
-            dataset = replace(dataset, features=encoders.features(raw, on_progress))
-    with on_stage("uploading") as on_progress:
-        return sending.send(client, name, dataset, on_progress), dataset.encoder
+        return summaries.of_dry_run(name, draft, existing), str(draft.encoders)
+    classifier, sent, notes = sending.send(client, name, existing, draft, on_stage)
+    return summaries.of_import(classifier, draft, sent, notes), classifier.encoder if draft.encoders.models else ""
+
+
+def _counting_uploads(on_progress: OnProgress | None) -> OnStage:
+    return lambda stage: nullcontext(on_progress if stage == "uploading" else None)
 
 
 def _check_layout(layout: Layout) -> None:
