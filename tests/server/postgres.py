@@ -76,9 +76,7 @@ class Cluster:
         return self._url(name)
 
     def _start(self):
-        # Autovacuum would gather statistics at a random moment. After that, the planner expects one sample in each
-        # new classifier, and picks plans that make an upload take seconds.
-        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync=off -c autovacuum=off"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync=off"
         self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
 
     def _url(self, name):

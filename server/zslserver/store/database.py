@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, ScalarSelect, create_engine, event, func, literal, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session, sessionmaker
@@ -126,6 +126,11 @@ def in_pieces(values: Iterable[Item]) -> list[list[Item]]:
     return [items[start : start + _MOST_PARAMETERS] for start in range(0, len(items), _MOST_PARAMETERS)]
 
 
+def unplanned(value: int) -> ScalarSelect[int]:
+    """An id that PostgreSQL plans for as for any other. Shown one newer than its statistics, it expects no rows."""
+    return select(literal(value)).scalar_subquery()
+
+
 def _checked_url(url: str) -> URL:
     try:
         parsed = make_url(url)
@@ -140,6 +145,9 @@ def _checked_url(url: str) -> URL:
 
 def _configure_postgresql(stall_seconds: int, connection: Any, _: object) -> None:
     connection.execute(f"SET idle_in_transaction_session_timeout = {1000 * stall_seconds}")
+    # A plan that scans a small table stays in use after an upload has made that table large. Where a scan is the only
+    # way, its cost then looks so high that the query would be compiled.
+    connection.execute("SET enable_seqscan = off; SET jit = off")
     connection.commit()
 
 

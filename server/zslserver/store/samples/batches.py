@@ -12,7 +12,7 @@ from zslapi.limits import MOST_SAMPLES
 from zslengine.arrays import Floats
 from zslserver.errors import LimitError
 from zslserver.store import blobs
-from zslserver.store.database import Database
+from zslserver.store.database import Database, unplanned
 from zslserver.store.samples import contents
 from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import Snapshot
@@ -49,7 +49,8 @@ def add_rows(session: Session, rows: Sequence[Json]) -> None:
 
 def positions_of(session: Session, batch: SampleBatch, ids: Sequence[str]) -> dict[str, int]:
     """The position of each of these ids that the batch already has."""
-    query = select(Sample.sample_id, Sample.position, Sample.batch_id).filter_by(classifier_id=batch.classifier_id)
+    query = select(Sample.sample_id, Sample.position, Sample.batch_id)
+    query = query.filter_by(classifier_id=unplanned(batch.classifier_id))
     # Naming the batch in the query would tempt SQLite to scan it for every chunk.
     found = session.execute(query.where(Sample.sample_id.in_(ids)))
     return {sample_id: position for sample_id, position, batch_id in found if sample_id and batch_id == batch.id}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, tuple_
 from sqlalchemy.orm import Session, aliased
 
-from zslserver.store.database import in_pieces
+from zslserver.store.database import in_pieces, unplanned
 from zslserver.store.tables import Sample, SampleBatch, SampleContent
 
 Place = tuple[int, int]  # a batch's id, and a position in it
@@ -41,14 +41,13 @@ def erase(session: Session, places: Sequence[Place]) -> None:
 
 
 def replaced_by(batch: SampleBatch) -> ColumnElement[bool]:
-    """The contents of the earlier samples that share their id with one in this batch."""
+    """The contents of the last earlier sample with each id in this batch. `snapshots` says why this is not a join."""
     new = aliased(Sample)
-    old = select(Sample.batch_id, Sample.position).join(SampleBatch, SampleBatch.id == Sample.batch_id)
-    old = old.where(
-        Sample.classifier_id == batch.classifier_id,
-        Sample.sample_id.in_(select(new.sample_id).where(new.batch_id == batch.id)),
-        SampleBatch.revision < batch.revision,
-    )
+    last = select().join_from(Sample, SampleBatch).where(SampleBatch.revision < batch.revision)
+    last = last.where(Sample.classifier_id == unplanned(batch.classifier_id), Sample.sample_id == new.sample_id)
+    last = last.order_by(SampleBatch.revision.desc()).limit(1)
+    place = (last.add_columns(column).scalar_subquery() for column in (Sample.batch_id, Sample.position))
+    old = select(*place).where(new.batch_id == unplanned(batch.id), new.sample_id.is_not(None)).offset(0)
     return tuple_(SampleContent.batch_id, SampleContent.position).in_(old)
 
 

@@ -1,4 +1,8 @@
-"""Reads samples as they stood at a revision."""
+"""Reads samples as they stood at a revision.
+
+Samples are never joined to samples: a planner that expects few rows would compare every pair. A subquery looks each
+one up by index instead, and `OFFSET 0` keeps PostgreSQL from merging it into the query around it.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -12,7 +16,7 @@ from sqlalchemy.orm import Session, aliased
 
 from zslengine.arrays import Floats, Indexes
 from zslserver.store import blobs
-from zslserver.store.database import Database, in_pieces
+from zslserver.store.database import Database, in_pieces, unplanned
 from zslserver.store.tables import ClassDefinition, Classifier, Sample, SampleBatch
 from zslserver.values import Split
 
@@ -35,7 +39,7 @@ _LOCATION_COLUMNS = (
 LOCATION = np.dtype([(column.name, np.int64) for column in _LOCATION_COLUMNS])
 NO_LOCATIONS: Locations = np.empty(0, LOCATION)
 
-_LATER, _LATER_BATCH = aliased(Sample), aliased(SampleBatch)
+_NEW, _LATER, _LATER_BATCH = aliased(Sample), aliased(Sample), aliased(SampleBatch)
 _REPLACEMENTS = (
     select(_LATER.position)
     .join(_LATER_BATCH, _LATER.batch_id == _LATER_BATCH.id)
@@ -62,11 +66,11 @@ class Snapshot:
 
     def select(self, *columns: Any) -> Select[*tuple[Any, ...]]:
         """Start a query that the database answers by going through the batches in turn."""
-        return self._current(*columns).where(SampleBatch.classifier_id == self.classifier_id)
+        return self._current(*columns).where(SampleBatch.classifier_id == unplanned(self.classifier_id))
 
     def look_up(self, *columns: Any) -> Select[*tuple[Any, ...]]:
         """Start a query that the database answers by index, once the caller adds sample ids or class ids."""
-        return self._current(*columns).where(Sample.classifier_id == self.classifier_id)
+        return self._current(*columns).where(Sample.classifier_id == unplanned(self.classifier_id))
 
     def count(self, session: Session, condition: ColumnElement[bool]) -> int:
         return session.scalars(self.select(func.count()).where(condition, self._is_usable())).one()
@@ -83,15 +87,16 @@ class Snapshot:
         if split:
             query = query.where(Sample.split == split)
         if class_ids:
-            query = query.where(Sample.classifier_id == self.classifier_id, Sample.class_id.in_(class_ids))
+            query = query.where(Sample.classifier_id == unplanned(self.classifier_id), Sample.class_id.in_(class_ids))
         return session.execute(query.order_by(*_UPLOAD_ORDER).limit(size)).all()
 
     def replaced_by(self, session: Session, batch_id: int) -> Counter[tuple[str, int | None]]:
         """How many samples of each split and class share their id with one in this batch."""
-        new_ids = select(_LATER.sample_id).where(_LATER.batch_id == batch_id)
-        query = self.look_up(Sample.split, Sample.class_id, func.count()).where(Sample.sample_id.in_(new_ids))
-        groups = session.execute(query.group_by(Sample.split, Sample.class_id))
-        return Counter({(split, class_id): count for split, class_id, count in groups})
+        same_id = Sample.sample_id == _NEW.sample_id
+        old = (self.look_up(column).where(same_id).scalar_subquery() for column in (Sample.split, Sample.class_id))
+        pairs = select(*old).where(_NEW.batch_id == batch_id, _NEW.sample_id.is_not(None)).offset(0).subquery()
+        groups = session.execute(select(*pairs.c, func.count()).group_by(*pairs.c))
+        return Counter({(split, class_id): count for split, class_id, count in groups if split})
 
     def locations(self, session: Session, condition: ColumnElement[bool]) -> Locations:
         """In the order of upload."""
@@ -102,7 +107,7 @@ class Snapshot:
         self, session: Session, class_ids: Collection[int], most: int
     ) -> dict[int, Locations]:
         """The most recently labelled training samples of each of these classes that has any."""
-        labelled = select(Sample.class_id).filter_by(classifier_id=self.classifier_id)
+        labelled = select(Sample.class_id).filter_by(classifier_id=unplanned(self.classifier_id))
         found: dict[int, Locations] = {}
         for piece in in_pieces(class_ids):
             # A new class has no samples, and finding that out costs a tenth as much as the query below.
@@ -138,10 +143,12 @@ class Snapshot:
         return self.rows(database, locations), locations["class_id"]
 
     def _is_usable(self) -> ColumnElement[bool]:
-        its_class = select(ClassDefinition.id).filter_by(classifier_id=self.classifier_id, class_id=Sample.class_id)
+        its_class = select(ClassDefinition.id).filter_by(
+            classifier_id=unplanned(self.classifier_id), class_id=Sample.class_id
+        )
         return or_(Sample.class_id.is_(None), its_class.where(ClassDefinition.holds_at(self.class_revision)).exists())
 
     def _current(self, *columns: Any) -> Select[*tuple[Any, ...]]:
-        replaced = _REPLACEMENTS.where(_LATER_BATCH.revision <= self.revision).exists()
+        replaced = _REPLACEMENTS.where(_LATER_BATCH.revision <= self.revision).offset(0).exists()
         query = select(*columns).join_from(Sample, SampleBatch)
         return query.where(SampleBatch.revision <= self.revision, Sample.holds_at(self.revision), ~replaced)
