@@ -110,7 +110,8 @@ def _from_safetensors(modules: Modules) -> _Network:
         raise PreparationError(f"the model has no tokenizer that runs without Python; add its {TOKENIZER_FILE}")
 
     def tokens_of(ids: Any) -> Any:
-        return network(input_ids=ids)[0]
+        # With no mask, the library takes short cuts that hold only for the traced length.
+        return network(input_ids=ids, attention_mask=ids * 0 + 1)[0]
 
     if is_bert(network.config):
         graph = bert_graph(network)
