@@ -10,21 +10,34 @@ _COUNTS = {
     "MOST_SAMPLES": "Samples in a classifier",
     "MOST_CLASSES_A_CALL": "Classes in one `RegisterClasses` or `ChangeClasses`",
     "MOST_SAMPLES_A_CALL": "Examples in one `ChangeClasses`, or samples in one `ChangeSamples`",
+    "MOST_TEXTS_A_MESSAGE": "Texts in a message",
+    "MOST_IMAGES_A_MESSAGE": "Images in a message",
+    "MOST_PIXELS": "Pixels in an image",
+    "MOST_LABELS_A_CALL": "`labels` in a call",
+    "MOST_DESCRIPTIONS_A_CLASS": "Descriptions of a class",
     "MOST_SUGGESTIONS": "Samples from one `SuggestSamples`",
     "MOST_OPEN_JOBS": "Queued and running jobs in a database",
     "MOST_OPEN_CALLS": "Open calls [of each kind](#overload) on a server",
+    "MOST_ENCODING_CALLS": "Calls that wait for an encoder on a server",
 }
+_WARNED = {"MOST_TOKENS_A_TEXT": "Tokens that are read of a text"}
 
 
 def blocks() -> list[str]:
     # A new limit has no description above, so it stops the generator until it is given one.
-    counts = {_COUNTS[name]: f"{value:,}" for name, value in vars(limits).items() if name.startswith("MOST_")}
-    exhausted = {"A message": f"{limits.MESSAGE_BYTES >> 20} MiB", **counts}
+    values = {name: f"{value:,}" for name, value in vars(limits).items() if name.startswith("MOST_")}
+    exhausted = {
+        "A message, or the body of an HTTP request": f"{limits.MESSAGE_BYTES >> 20} MiB",
+        "Characters in a text or a description": f"{limits.LONGEST_TEXT:,}",
+        **{_COUNTS[name]: value for name, value in values.items() if name not in _WARNED},
+        "A model's folder that is uploaded": f"{limits.LARGEST_ENCODER_BYTES >> 30} GiB",
+    }
     invalid = {
         "Values in a feature row or a prototype": f"{limits.WIDEST_ROW:,}",
         "A value's magnitude": f"{limits.LARGEST_VALUE:g}",
         "Characters in a name or an id": f"{LONGEST_NAME:,}",
     }
     by_status = {"`RESOURCE_EXHAUSTED`": exhausted, "`INVALID_ARGUMENT`": invalid}
+    by_status["only a warning"] = {what: values[name] for name, what in _WARNED.items()}
     rows = [(what, most, status) for status, group in by_status.items() for what, most in group.items()]
     return ["## Fixed limits", table(["what", "at most", "status beyond it"], rows)]
