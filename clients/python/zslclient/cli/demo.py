@@ -11,8 +11,11 @@ from zslclient.cli.common import Output, json_option, wants_json
 @click.command("demo")
 @json_option
 def demo(as_json: bool) -> None:
-    """Import, train, register and export an example on a temporary server."""
-    _require("matplotlib", "PIL", "dbos", "onnxruntime", "torch")
+    """Classify sentences from class names, add a class, then train on vectors and export, on a temporary server.
+
+    If the text model cannot be downloaded, the sentences are skipped.
+    """
+    _require("matplotlib", "PIL", "dbos", "huggingface_hub", "onnxruntime", "torch")
     from zslclient.demo.walkthrough import walk_through
 
     Output(walk_through(say=lambda line: click.echo(line, err=wants_json())), []).print()
