@@ -1,13 +1,18 @@
 """The demo, run from an installed wheel, which must therefore hold the migrations and every data file."""
 
 import json
+import os
+import re
+import shlex
 import signal
+import socket
 import subprocess
 import sys
 import sysconfig
 import time
 import venv
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
@@ -15,6 +20,8 @@ import pytest
 
 from tests.client.command import SpawnedZsl
 from tests.client.files import refused
+from tests.programs import needs
+from zslclient.demo import sentences
 from zslclient.demo.local_server import local_server
 
 ROOT = Path(__file__).parents[2]
@@ -74,15 +81,30 @@ def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl,
     assert processes_of(scratch) == []
     assert list(scratch.iterdir()) == []
 
-    quick_narration = narration.replace("zsl train glyphs", "zsl train glyphs --method=gaussian")
-    *_, last = [zsl.text(*line.split()[1:]) for line in quick_narration.splitlines() if line.startswith("   zsl ")]
+    lines = narration.replace("zsl train glyphs", "zsl train glyphs --method=gaussian").splitlines()
+    *_, last = [zsl.text(*line.split()[1:]) for line in lines if re.match("   zsl (?!create)", line)]
     assert last.count("Ж") > 30
     zsl.text("delete", "glyphs", "--yes")
 
+    text = needs(result["text"], "the model hub")
+    assert [answer["label"] for answer in text["answers"]] == ["billing", "delivery", "login", "damaged goods"]
+    assert text["before"]["label"] != text["after"]["label"] == "careers"
+    assert text["http"]["results"][0]["label"] == "billing"
+    echo, create, curl = [line for line in lines if re.match("   (echo|zsl create|curl) ", line)]
+    subprocess.run(echo, shell=True, cwd=zsl.folder, check=True)
+    zsl.text(*create.split()[1:])
+    _, url, *_, body = shlex.split(curl)
+    assert url == "http://127.0.0.1:8080/v1/classifiers/inbox/classify"
+    assert "billing" in zsl.text("classify", "inbox", "--text", *json.loads(body)["texts"])
+    zsl.text("delete", "inbox", "--yes")
 
-def test_a_demo_that_is_stopped_cleans_up_too(zsl, scratch):
+
+def test_without_a_model_it_says_what_it_skips_and_when_stopped_it_cleans_up(zsl, scratch, tmp_path_factory):
+    cache = str(tmp_path_factory.mktemp("empty-cache"))
+    zsl.environment |= {"HF_HUB_OFFLINE": "1", "HF_HOME": cache, "HF_HUB_CACHE": cache, "XDG_CACHE_HOME": cache}
     process = zsl.start("demo")
-    next(line for line in process.stdout if line.startswith("3. Train"))
+    narration = "".join(takewhile(lambda line: not line.startswith("3. Train on vectors"), process.stdout))
+    assert re.search("Skipped: classifying sentences.*\n.*cannot fetch the model", narration)
     while len(processes_of(scratch)) < 4:  # the demo, the server, its worker and a training child
         assert process.poll() is None
         time.sleep(0.1)
@@ -91,6 +113,15 @@ def test_a_demo_that_is_stopped_cleans_up_too(zsl, scratch):
     assert process.returncode == 130
     assert processes_of(scratch) == []
     assert list(scratch.iterdir()) == []
+
+
+def test_a_hub_that_never_answers_is_given_up(monkeypatch):
+    monkeypatch.setattr(sentences, "_HUB_SECONDS", 0.1)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        sentences.go_offline_unless_the_hub_answers()
+    assert os.environ["HF_HUB_OFFLINE"] == "1"
 
 
 def test_a_server_that_cannot_start_says_why(tmp_path):

@@ -71,5 +71,7 @@ def _export(client: Client, rows: NDArray[np.float32], path: Path, narrator: Nar
     local = session.run(["probabilities"], {"features": rows})[0][np.arange(len(rows)), columns]
     difference = float(np.abs(local - served.probabilities[:, 0]).max())
     size = path.stat().st_size // 1024
-    narrator.tell(f"The file has {size} KiB, and its probabilities are within {difference:.0e} of the server's.")
+    narrator.tell(
+        f"The file has {size} KiB, and its probabilities differ from the server's by {difference:.1g} at most."
+    )
     return difference

@@ -174,6 +174,8 @@ def _label_positions(samples: SampleFile, names: Sequence[str], attribute_names:
 
 
 def _splits(samples: SampleFile, labels: NDArray[np.int64], split: str | None) -> NDArray[np.str_]:
+    if split and samples.splits and samples.path.is_dir():
+        raise ZslError(f"{samples.path} has a folder for each split; leave out --split, or give one of those folders")
     if split and samples.splits:
         raise ZslError(f"{samples.path} has a column of splits; leave out --split, or add --ignore-column")
     splits = [given or "train" for given in samples.splits] or [split or "train"] * len(labels)
