@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass
 from typing import BinaryIO
 
@@ -37,6 +37,11 @@ class ClassChange:
     descriptions: str | Iterable[str] | None = None  # what the class is in words, from which its prototype is made
     example_texts: Iterable[str] | None = None  # texts in place of `examples`
     example_images: Iterable[Image] | None = None  # images in place of `examples`, as `classify_images` takes them
+
+
+def unwatched(_stage: str) -> AbstractContextManager[None]:
+    """An `OnStage` that shows nothing."""
+    return nullcontext()
 
 
 def numbers(values: ArrayLike, field: str) -> np.ndarray:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from zslclient.arguments import OnProgress, OnStage
+from zslclient.arguments import OnProgress, OnStage, unwatched
 from zslclient.client import Client
-from zslclient.embedding import local
+from zslclient.embedding import local, preparing
 from zslclient.embedding.encoders import Encoders
 from zslclient.errors import ZslError
 from zslclient.files.spooling import spooled
@@ -32,8 +32,8 @@ def local_encoder(client: Client, classifier: Classifier, field: str) -> Encoder
     model = Encoders.of(classifier).model_for(field)
     if digest_for(classifier, field):
         return None
-    if (encoder := local.load(model)) is None and not isinstance(model.source, str) and model.source.is_dir():
-        client.prepare_encoder(model.kind, model.source, classifier.name)  # the server opens no path
+    if (encoder := local.load(model)) is None:
+        preparing.upload_recorded_folders(client, classifier, unwatched)
     return encoder
 
 
@@ -70,6 +70,7 @@ def to_store(client: Client, classifier: Classifier, rows: Rows, on_stage: OnSta
     if not isinstance(rows, RawRows) or not rows or classifier.sample_encoder_digest:
         return rows, []
     try:
+        preparing.upload_recorded_folders(client, classifier, on_stage)
         with on_stage("preparing the encoder"):
             client.with_timeout(_PATIENCE_SECONDS)._encode(classifier.name, rows, range(1))
     except ZslError:

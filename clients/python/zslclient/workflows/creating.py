@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import grpc
 
-from zslclient.arguments import FilePath, OnStage
+from zslclient.arguments import FilePath, OnStage, unwatched
 from zslclient.client import Client
+from zslclient.embedding import preparing
 from zslclient.embedding.encoders import Encoders, Model, models_named
 from zslclient.errors import ZslError
 from zslclient.files.readers.classes import read_class_file
 from zslclient.files.tables.layout import Layout
 from zslclient.results import Job, Progress, Registration
 from zslclient.transport import to_wire
-from zslclient.workflows import preparing, registering
+from zslclient.workflows import registering
 
 Classes = FilePath | Iterable[str] | Mapping[str, str | Iterable[str] | None]
 
@@ -28,7 +29,7 @@ def create_from_names(
     `classes` is a list of names, a mapping from each name to its description or descriptions, or the path of a file
     with either. `encoder` is "text" or "image-text", perhaps followed by ":MODEL".
     """
-    return run_creation(client, name, classes, encoder, discard_content, Layout(), lambda _: nullcontext())[0]
+    return run_creation(client, name, classes, encoder, discard_content, Layout(), unwatched)[0]
 
 
 def run_creation(

@@ -10,7 +10,7 @@ import numpy as np
 
 from zslclient.arguments import ClassChange, OnStage, Scope
 from zslclient.client import Client
-from zslclient.embedding import routing
+from zslclient.embedding import preparing, routing
 from zslclient.embedding.encoders import Encoders
 from zslclient.errors import ZslError
 from zslclient.files.readers.rows import read_rows_and_ids, read_rows_to_upload
@@ -71,6 +71,8 @@ def classify_file(
     """Classify a file's samples, or some texts. Return the result, the file's ids, and whether any were encoded."""
     given: Rows
     rows: Rows
+    if options["labels"]:  # only the server encodes them
+        preparing.upload_recorded_folders(client, client.get_classifier(name), on_stage)
     if isinstance(source, Path) and is_array_file(source):
         given, ids = read_rows_and_ids(source, to_store=False)
         rows, warnings = given, list[str]()

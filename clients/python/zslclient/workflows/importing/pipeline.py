@@ -7,6 +7,7 @@ from pathlib import Path
 
 from zslclient.arguments import FilePath, OnProgress, OnStage, texts, whole_number
 from zslclient.client import Client
+from zslclient.embedding import preparing
 from zslclient.embedding.encoders import models_named
 from zslclient.errors import ZslError
 from zslclient.files.readers.packs import read_pack
@@ -14,7 +15,6 @@ from zslclient.files.readers.xlsa17 import read_xlsa17
 from zslclient.files.tables.layout import USUAL_HEADINGS, Layout, is_delimiter
 from zslclient.results import ImportSummary
 from zslclient.transport import to_wire
-from zslclient.workflows import preparing
 from zslclient.workflows.importing import holding_out, overlap, sending, summaries
 from zslclient.workflows.importing.assembling import Sources, assemble
 from zslclient.workflows.importing.draft import Draft

@@ -7,13 +7,13 @@ import grpc
 
 from zslclient.arguments import OnStage
 from zslclient.client import Client
-from zslclient.embedding import local, routing
+from zslclient.embedding import local, preparing, routing
 from zslclient.errors import ZslError
 from zslclient.files.readers.rows import digest
 from zslclient.results import Classifier, UploadCount
 from zslclient.transport.raw_rows import RawRows
 from zslclient.transport.to_wire import Rows, Samples
-from zslclient.workflows import preparing, registering
+from zslclient.workflows import registering
 from zslclient.workflows.importing.draft import Draft
 
 _SPLITS = {"trainval": "train", "test_seen": "test", "test_unseen": "test", "unlabeled": "unlabeled"}

@@ -1,4 +1,4 @@
-"""Gets the encoders of a new classifier ready in the server."""
+"""Gets encoders ready in the server."""
 
 import tempfile
 from collections.abc import Mapping
@@ -40,6 +40,20 @@ def as_recorded(
     return names
 
 
+def upload_recorded_folders(client: Client, classifier: Classifier, on_stage: OnStage) -> Classifier:
+    """A classifier of release 0.3.0 may record a folder's path, which the server never opens. Return it as it ends."""
+    encoders = Encoders.of(classifier)
+    held = {
+        encoders.samples: classifier.sample_encoder_digest,
+        encoders.descriptions: classifier.description_encoder_digest,
+    }
+    for model in encoders.models:
+        if not held[model] and isinstance(model.source, Path) and model.source.is_dir():
+            _wait_for(client, model.kind, model.source, on_stage, classifier.name)
+            classifier = client.get_classifier(classifier.name)
+    return classifier
+
+
 def _prepare(client: Client, model: Model, on_stage: OnStage) -> Encoder:
     try:
         return _wait_for(client, model.kind, model.source, on_stage)
@@ -57,7 +71,9 @@ def _prepare(client: Client, model: Model, on_stage: OnStage) -> Encoder:
             return _wait_for(client, model.kind, Path(folder), on_stage)
 
 
-def _wait_for(client: Client, kind: str, source: str | Path, on_stage: OnStage) -> Encoder:
+def _wait_for(
+    client: Client, kind: str, source: str | Path, on_stage: OnStage, classifier: str | None = None
+) -> Encoder:
     with on_stage("preparing the encoder") as show:
         checked = monotonic()
 
@@ -71,4 +87,4 @@ def _wait_for(client: Client, kind: str, source: str | Path, on_stage: OnStage) 
                     raise _NoWorkerError(message, grpc.StatusCode.FAILED_PRECONDITION)
                 checked = monotonic()
 
-        return client.prepare_encoder(kind, source, on_update=on_update)
+        return client.prepare_encoder(kind, source, classifier, on_update=on_update)
