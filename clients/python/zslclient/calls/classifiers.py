@@ -31,7 +31,7 @@ class ClassifierCalls(Calls):
         ":MODEL". Join two with "; ". With `discard_content`, texts, images and descriptions are kept only as vectors.
         If you give both widths, set `shared_space` if prototypes lie in the features' space.
         """
-        if encoder and not (feature_width and prototype_width):
+        if discard_content or (encoder and not (feature_width and prototype_width)):
             self._server.require_encoding()
         classifier = classifiers_pb2.Classifier(
             name=name,

@@ -17,6 +17,8 @@ from zslencoders.errors import EncoderError, PreparationError
 from zslencoders.preparing import prepare
 
 _ALL_CORES = 0
+_BLOCK_IMAGES = 8
+_BLOCK_TEXTS = 1024
 
 
 def load(model: Model, legacy: bool = True) -> Encoder | None:
@@ -35,11 +37,12 @@ def _loaded(model: Model, legacy: bool) -> Encoder:
 
 
 def encode(encoder: Encoder, rows: RawRows, on_progress: OnProgress | None) -> tuple[NDArray[np.float32], list[str]]:
-    """Return the vectors, and the warnings."""
+    """Return the vectors, and the warnings. As in that release, a text may be blank or of any length."""
     flags = np.zeros(len(rows), np.uint8)
 
     def blocks() -> Iterator[NDArray[np.float32]]:
-        for span in rows.spans():
+        step = _BLOCK_IMAGES if rows.field == "images" else _BLOCK_TEXTS
+        for span in (range(len(rows))[start : start + step] for start in range(0, len(rows), step)):
             if on_progress is not None:
                 on_progress(span.start, len(rows))
             items = rows.read(span)

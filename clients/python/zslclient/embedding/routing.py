@@ -61,6 +61,7 @@ def to_classify(client: Client, classifier: Classifier, rows: Rows, on_stage: On
     """Return the rows in a form that the server takes, and any warnings."""
     if not isinstance(rows, RawRows) or (encoder := local_encoder(client, classifier, rows.field)) is None:
         return rows, []
+    rows.check()
     with on_stage("encoding") as on_progress:
         return local.encode(encoder, rows, on_progress)
 
