@@ -73,6 +73,7 @@ class Application:
             refusal = http_error_of(UnavailableError("the server is stopping; try again"))  # its grace period is over
         except Exception as error:
             refusal = http_error_of(error)
+            error.__traceback__ = error.__context__ = None  # or a cycle would hold the body until the next collection
         finally:
             call.connection.answering = None
         return route.refuse(call, refusal), refusal.code

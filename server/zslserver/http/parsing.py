@@ -44,9 +44,11 @@ def decoded(decoder: "msgspec.json.Decoder[Value]", body: bytes) -> Value:
         ) from None
 
 
-def check_value_count(body: bytes, find_features: Callable[[], bytes] = bytes) -> None:
+def check_value_count(body: bytes, find_features: Callable[[], msgspec.Raw] = msgspec.Raw) -> None:
     """Refuse a body that would become too many objects. Features do not count, since they are decoded in steps."""
-    if len(body) > MOST_JSON_VALUES and _value_count(body) - _value_count(find_features()) > MOST_JSON_VALUES:
+    if len(body) <= MOST_JSON_VALUES or len(body) - len(features := find_features()) <= MOST_JSON_VALUES:
+        return
+    if _value_count(body) - _value_count(bytes(features)) > MOST_JSON_VALUES:
         raise LimitError(f"the body has over {MOST_JSON_VALUES} commas and opening brackets; send less in each call")
 
 

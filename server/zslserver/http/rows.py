@@ -21,6 +21,8 @@ _STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 
 def matrix_of_json(text: bytes) -> Floats:
     """`text` is well-formed JSON. It is decoded a few rows at a time, so that other threads get their turns."""
+    if len(text) > MOST_RESULTS_A_MESSAGE and text.count(b"[") - 1 > MOST_RESULTS_A_MESSAGE:
+        raise LimitError(f"features has over {MOST_RESULTS_A_MESSAGE} rows; send fewer in each call")
     blocks: list[Floats] = []
     first_row = 0
     for piece in _pieces(text):
@@ -31,8 +33,7 @@ def matrix_of_json(text: bytes) -> Floats:
         except msgspec.DecodeError:  # a piece ended inside something that is not a row
             raise _not_numbers("", first_row) from None
         blocks.append(_block_of(rows, blocks[0].shape[1] if blocks else None, first_row))
-        if (first_row := first_row + len(rows)) > MOST_RESULTS_A_MESSAGE:
-            raise LimitError(f"features has over {MOST_RESULTS_A_MESSAGE} rows; send fewer in each call")
+        first_row += len(rows)
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 

@@ -10,7 +10,7 @@ import trustme
 from tests.server import data
 from tests.server.harness import SERVICES, Server, output_of, refused, until
 from tests.server.http.web import FLOAT32, HTTP_FLAGS, Web, classify_path, head, read_answer, read_to_the_end
-from zslapi.limits import MOST_OPEN_CALLS
+from zslapi.limits import MOST_ENCODING_CALLS, MOST_OPEN_CALLS
 
 ROW = data.ROWS[:1].astype("<f4")
 BODY = {"features": ROW.tolist()}
@@ -155,8 +155,29 @@ def test_both_ports_share_the_limit_on_open_calls(watched, trained):
     until(lambda: not open_count(watched))
 
 
+def test_encoding_starves_no_other_call_and_ends_when_its_callers_leave(watched, live, text_classifier):
+    web, body = Web.of(watched), json.dumps({"texts": ["my parcel is late " * 60] * 60}).encode()
+    assert web.classify(text_classifier, {"texts": ["load the encoder"]}).ok
+    request = head(classify_path(text_classifier), f"Content-Length: {len(body)}") + body
+    with ExitStack() as stack:
+        for _ in range(MOST_ENCODING_CALLS):  # about a minute of work
+            stack.enter_context(web.socket(request))
+        until(lambda: open_count(watched) == MOST_ENCODING_CALLS)
+        answer = web.classify(text_classifier, {"texts": ["one too many"]})
+        answer.refused(429, "resource_exhausted", "waiting to be encoded")
+        assert answer.headers["retry-after"] == "1"
+        assert web.get("/health").ok
+        classes = [{"name": "newcomer", "prototype": [1] * data.PROTOTYPE_WIDTH}]
+        assert web.rpc("ClassifierService/RegisterClasses", classifier=live.name, classes=classes).ok["version"] == "2"
+        assert web.classify(live.name, BODY).ok["version"] == 2
+        assert open_count(watched) > MOST_ENCODING_CALLS / 2
+    until(lambda: not open_count(watched))
+    assert watched.metrics()[f'zsl_calls_total{{code="CANCELLED",method="{CLASSIFY}"}}'] > MOST_ENCODING_CALLS / 2
+    assert web.classify(text_classifier, {"texts": ["there is room again"]}).ok
+
+
 def test_a_stopping_server_drains_and_then_ends_its_open_calls(shared_server, trained):
-    name, flags = trained(), [*HTTP_FLAGS, "--drain-seconds", 1, "--grace-seconds", 2]
+    name, flags = trained(), [*HTTP_FLAGS, "--drain-seconds", 2, "--grace-seconds", 2]
     with Server(shared_server.url, workers=0, flags=flags) as server:
         web = Web.of(server)
         start = head(classify_path(name), f"Content-Type: {FLOAT32['Content-Type']}", f"Content-Length: {ROW.nbytes}")

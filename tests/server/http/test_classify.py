@@ -9,7 +9,7 @@ import pytest
 
 from tests.server import data, raw
 from tests.server.http.web import FLOAT32, labels_of
-from zslapi.limits import LONGEST_TEXT, MOST_LABELS_A_CALL, MOST_TEXTS_A_MESSAGE
+from zslapi.limits import LONGEST_TEXT, MOST_LABELS_A_CALL, MOST_RESULTS_A_MESSAGE, MOST_TEXTS_A_MESSAGE
 from zslclient import ZslError
 
 ROWS = data.ROWS[::7].astype("<f4")
@@ -105,6 +105,7 @@ def test_input_past_a_limit_gets_413_and_no_hint_to_retry(web, text_classifier):
         ({"texts": ["a"] * (MOST_TEXTS_A_MESSAGE + 1)}, "texts has"),
         ({"texts": ["a"], "labels": [str(number) for number in range(MOST_LABELS_A_CALL + 1)]}, "labels has"),
         (b'{"texts": [' + b'"",' * 1_000_000 + b'""]}', "commas"),
+        (b'{"features": [' + b"[]," * MOST_RESULTS_A_MESSAGE + b"[]]}", "rows"),
     ]:
         answer = web.classify(text_classifier, body)
         answer.refused(413, "resource_exhausted", words)

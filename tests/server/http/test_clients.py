@@ -3,6 +3,8 @@
 import base64
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -18,6 +20,7 @@ from openapi_spec_validator import validate
 from tests.programs import needs, program_path
 from tests.server import data, raw
 from tests.server.http.web import classify_path, labels_of
+from zslserver.http import limits
 
 ROOT = Path(__file__).parents[3]
 NODE = ROOT / "clients" / "node"
@@ -47,6 +50,27 @@ def test_curl(web, text_classifier, image_classifier, tmp_path):
     assert labels_of(curl(url, "--data-binary", f"@{file}", "-H", "Content-Type: image/jpeg")) == ["green"]
     assert "Content-Type: image/jpeg" in curl(url, "--data-binary", f"@{file}")["message"]
     assert "such as image/jpeg" in curl(url, "-F", f"image=@{file}")["message"]
+
+
+def test_the_manuals_curl_lines_work_and_its_limits_are_true(server, web, image_classifier, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("photo.jpg").write_bytes(raw.picture("red", form="JPEG"))
+    page, guide = ((ROOT / "docs" / name).read_text() for name in ("reference/http.md", "guides/call-from-code.md"))
+    bank, lines = raw.live(server, raw.text_encoder(server), raw.TOPICS), re.findall("^curl (.*)", page + guide, re.M)
+    assert len(lines) > 5
+    for line in lines:
+        line = line.replace("127.0.0.1:8080", web.address).replace('"bank"', json.dumps(bank))
+        line = line.replace("/bank", f"/{quote(bank)}").replace("/shelf", f"/{quote(image_classifier)}")
+        assert curl("--fail", *shlex.split(line))
+    stated = [
+        f"| {limits.BODY_BYTES >> 20} MiB |",
+        f"| about {limits.HEAD_BYTES >> 10} KiB |",
+        f"| {limits.MOST_JSON_VALUES:,} |",
+        f"| {limits.MOST_PIPELINED_CALLS} |",
+        f"| {limits.IDLE_SECONDS} s |",
+        f"{limits.STALL_BYTES >> 10} KiB in {limits.STALL_SECONDS:g} s",
+    ]
+    assert [limit for limit in stated if limit not in page] == []
 
 
 def test_fetch(web, text_classifier):
@@ -114,8 +138,14 @@ def test_the_hub_client_with_texts(hub_client, client, text_classifier):
     for scores in (plain, templated):
         assert (ranking(scores)[0], sorted(ranking(scores))) == ("weather", sorted(labels))
         assert sum(entry.score for entry in scores) == pytest.approx(1, abs=1e-5)
-    filled = client.classify_texts(text_classifier, [text], 3, labels=[f"This is about {label}." for label in labels])
-    assert plain[1].score != templated[1].score == filled.probabilities[0, 1]
+    # A bare name is that class, which knows its description. In a template, it is only a word.
+    text, labels = "Sending by courier and shipping", ["delivery", "postage"]
+    filled = client.classify_texts(text_classifier, [text], 2, labels=[f"About {label}" for label in labels])
+    scores = hub.zero_shot_classification(text, labels, hypothesis_template="About {}")
+    assert [(f"About {entry.label}", entry.score) for entry in scores] == list(
+        zip(filled.labels[0], filled.probabilities[0], strict=True)
+    )
+    assert scores != hub.zero_shot_classification(text, labels)
     with pytest.raises(HfHubHTTPError, match="multi_label is true"):
         hub.zero_shot_classification(text, labels, multi_label=True)
     with pytest.raises(HfHubHTTPError, match="this classifier encodes texts"):

@@ -34,13 +34,13 @@ class Router:
             Route(hugging_face.PATH, "POST", _CLASSIFYING, partial(hugging_face.answer, backend), hugging_face.refuse),
         ]
         self._fixed = {route.path: route for route in fixed}
-        self._named = [(*route.path.split("{name}"), route) for route in named]
+        self._named = [(route.path.split("{name}"), route) for route in named]
 
     def find(self, raw_path: bytes) -> tuple[Route, str]:
         """Return the route, and the classifier that the path names. Its slashes may be percent-encoded or not."""
         if route := self._fixed.get(path := raw_path.decode()):
             return route, ""
-        for start, end, route in self._named:
+        for (start, end), route in self._named:
             if path.startswith(start) and path.endswith(end) and len(path) > len(start) + len(end):
                 try:
                     return route, unquote(path[len(start) : len(path) - len(end)], errors="strict")

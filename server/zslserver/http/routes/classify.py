@@ -98,7 +98,7 @@ async def answer(backend: Backend, call: Call) -> Reply:
 
 
 def _parse(body: bytes) -> tuple[Options, Rows]:
-    check_value_count(body, lambda: bytes(decoded(_FEATURES, body).features))
+    check_value_count(body, lambda: decoded(_FEATURES, body).features)
     request = decoded(_REQUEST, body)
     if [request.texts is None, request.images is None, request.features == _NULL].count(False) != 1:
         raise InvalidInputError('the body must have one of texts, images and features; send {"texts": ["..."]}, say')
