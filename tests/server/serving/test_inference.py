@@ -72,7 +72,7 @@ def test_extreme_rows_get_real_probabilities(client, trained, recipe):
     [
         ({"features": matrix(ROWS[:, :20])}, "INVALID_ARGUMENT", ["features", "20", "24"]),
         ({"features": matrix(WITH_NAN)}, "INVALID_ARGUMENT", ["features row 3, column 9", "NaN"]),
-        ({"features": None}, "INVALID_ARGUMENT", ["features has 0 rows"]),
+        ({"features": None}, "INVALID_ARGUMENT", ["no rows", "set features"]),
         ({"features": {"rows": -1, "columns": 24}}, "INVALID_ARGUMENT", ["features has -1 rows"]),
         ({"features": {"rows": 1, "columns": 24, "data": bytes(192)}}, "INVALID_ARGUMENT", ["features.data", "96"]),
         ({"top_k": -1}, "INVALID_ARGUMENT", ["top_k is -1"]),
