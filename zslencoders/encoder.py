@@ -38,6 +38,7 @@ class Encoder:
         if description.text:
             self._text = TextEncoder(folder, description.text, self.width, device, threads)
             self._warnings |= self._text.warnings
+            self.byte_count += self._text.tokenizer_bytes
         if description.image:
             check_extra("image", "encoding images", "PIL")
             from zslencoders import image

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from zslapi.limits import MOST_TOKENS_A_TEXT
 from zslencoders.choice import MULTILINGUAL_MODEL
-from zslencoders.description import TextDescription
+from zslencoders.description import TOKENIZER_FILE, TextDescription
 from zslencoders.flags import CUT_SHORT, UNKNOWN_SCRIPT, Encoded
 from zslencoders.sessions import open_graph
 from zslencoders.tokens import TextReader, load_tokenizer
 
 _TOKENS_A_RUN = 256  # more would no longer fit in a core's cache
 _MOST_PADDING = 64  # tokens in a run; attending to more costs as much as another run
-_CHARACTERS_A_BLOCK = 200_000  # tokenised at once, which bounds the memory that a call takes
+_CHARACTERS_A_BLOCK = 30_000  # tokenised at once, which bounds the memory that a call takes
+_TOKENIZER_GROWTH = 30  # its size in memory, over that of its file
 _RIDGE = 0.3  # of a long text's pooling: the larger, the nearer it is to a plain mean
 
 
@@ -24,6 +25,7 @@ class TextEncoder:
         self.description = description
         self._width = width
         tokenizer = load_tokenizer(folder)
+        self.tokenizer_bytes = _TOKENIZER_GROWTH * (folder / TOKENIZER_FILE).stat().st_size
         self.samples = TextReader(tokenizer, description, description.sample_prefix)
         self.descriptions = TextReader(tokenizer, description, description.description_prefix)
         self._session = open_graph(folder, "text", device, threads)

@@ -19,6 +19,7 @@ os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 # A sentence or a paragraph. What ends within a dozen characters, such as "Dear Dr.", joins the next.
 _SENTENCE = re.compile(r"\S.{0,11}+.*?(?:(?<=[.!?…؟।])(?=\s)|(?<=[。！？])|(?=\n\r?\n)|\Z)", re.DOTALL)
 _MANY_LETTERS = 20
+_FIRST_LOOK = 16_000  # characters
 
 
 class Reading(NamedTuple):
@@ -39,7 +40,15 @@ class TextReader:
         self.room = description.window - len(self._opening) - len(self._closing)
 
     def read(self, texts: Sequence[str]) -> list[Reading]:
+        texts = [text if len(text) <= _FIRST_LOOK else self._start_of(text) for text in texts]
         return [self._reading(text, ids) for text, ids in zip(texts, self._ids_of(texts), strict=True)]
+
+    def _start_of(self, text: str) -> str:
+        """Drop what lies well past the limit, since tokenising takes up to 700 bytes a character."""
+        size = _FIRST_LOOK
+        while size < len(text) and len(self._ids_of([text[:size]])[0]) < 1.25 * MOST_TOKENS_A_TEXT:
+            size *= 2
+        return text[:size]
 
     def _ids_of(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = self._tokenizer.encode_batch_fast([self._prefix + text for text in texts])  # it releases the GIL

@@ -33,6 +33,7 @@ SENTENCES = [
     "The river rose overnight, and by morning the lower meadow was under water. " * 7,
 ]
 POOLINGS = ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
+LARGE_MODELS = ["sentence-transformers/all-mpnet-base-v2", "intfloat/e5-small-v2", MULTILINGUAL_MODEL]
 large = pytest.mark.skipif(not os.environ.get("ZSL_TEST_LARGE_MODELS"), reason="set ZSL_TEST_LARGE_MODELS to run it")
 
 
@@ -53,21 +54,21 @@ def assert_encodes_as(folder, expected):
     return encoder
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        DEFAULT_MODELS["text"],
-        pytest.param("sentence-transformers/all-mpnet-base-v2", marks=large),
-        pytest.param("intfloat/e5-small-v2", marks=large),
-        pytest.param(MULTILINGUAL_MODEL, marks=large),
-    ],
-)
+@pytest.mark.parametrize("name", [DEFAULT_MODELS["text"], *(pytest.param(name, marks=large) for name in LARGE_MODELS)])
 def test_a_published_model(name):
     encoder, model = Encoder(from_hub(name)), reference(name)
     actual, expected = encoder.encode_texts(SENTENCES).vectors, model.encode(SENTENCES)
     assert encoder.description.text.window == model.max_seq_length
     assert cosines(actual, expected).min() > 0.995
     np.testing.assert_allclose(np.linalg.norm(actual, axis=1), np.linalg.norm(expected, axis=1), rtol=0.02)
+
+
+@large
+@pytest.mark.parametrize("name", [DEFAULT_MODELS["text"], *LARGE_MODELS])
+def test_a_published_model_differs_only_by_its_quantising(name, own_cache, monkeypatch):
+    monkeypatch.setattr("zslencoders.preparing.text._QUANTISED_LIKENESS", np.inf)
+    actual = Encoder(from_hub(name)).encode_texts(SENTENCES).vectors
+    np.testing.assert_allclose(actual, reference(name).encode(SENTENCES), atol=1e-5)
 
 
 @pytest.mark.parametrize("include_prompt", [True, False])

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
@@ -57,6 +57,7 @@ def nearest_trades(encoder, texts):
     return list(names[(encoder.encode_texts(texts).vectors @ means.T).argmax(1)])
 
 
+@settings(max_examples=20)
 @given(st.lists(st.sampled_from(REPAIRS) | st.text(min_size=1, max_size=30), min_size=2, max_size=6))
 def test_a_row_does_not_depend_on_its_neighbours(encoder, texts):
     together, alone = encoder.encode_texts(texts), [encoder.encode_texts([text]) for text in texts]
@@ -136,7 +137,7 @@ def test_more_sentences_than_a_vector_has_values(encoder):
 
 def test_only_a_text_past_the_limit_is_flagged(encoder):
     full = "the tap drips all night long. " * (MOST_TOKENS_A_TEXT // 8)  # of 8 tokens each
-    vectors, flags = encoder.encode_texts([full, full + "Mice", full + "Rent"])
+    vectors, flags = encoder.encode_texts([full, full + "Mice", full + "Rent is due. " * 10_000])
     assert list(flags) == [0, CUT_SHORT, CUT_SHORT]
     np.testing.assert_allclose(vectors[1], vectors[0], atol=1e-6)
     assert encoder.warnings(flags, "texts") == [

@@ -6,15 +6,14 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper
 
+from zslencoders.errors import DeviceError
+from zslencoders.sessions import CUDA, no_gpu, open_session
 from zslengine.arrays import Floats
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
 from zslengine.model.export import ServedGraph
 from zslserver.errors import UnavailableError
 
-onnxruntime.disable_telemetry_events()
-
-_CUDA = "CUDAExecutionProvider"
 _WEIGHT_COPIES = 2  # ours, and the runtime's rearranged one
 
 
@@ -43,7 +42,7 @@ def check_device(device: str) -> None:
         return
     if not re.fullmatch(r"cuda(:[0-9]{1,3})?", device):
         raise InvalidInputError(f"device is {quoted(device)}; use cpu, cuda, or a numbered GPU such as cuda:1")
-    if _CUDA not in onnxruntime.get_available_providers():
+    if CUDA not in onnxruntime.get_available_providers():
         raise UnavailableError(
             "this ONNX Runtime has no CUDA support; run `pip uninstall onnxruntime`, "
             "then install the extra `server-gpu`, or leave out --device"
@@ -57,21 +56,11 @@ def check_device(device: str) -> None:
     except UnavailableError:
         raise
     except Exception as error:  # the runtime's errors share no base class
-        raise _no_gpu(device, " ".join(str(error).split())[-300:]) from None
+        raise UnavailableError(str(no_gpu(device, " ".join(str(error).split())[-300:]))) from None
 
 
 def _open(definition: bytes, options: onnxruntime.SessionOptions, device: str) -> onnxruntime.InferenceSession:
-    if device == "cpu":
-        return onnxruntime.InferenceSession(definition, options, providers=["CPUExecutionProvider"])
-    # TF32 keeps three digits, so a GPU's answers would differ from a CPU's.
-    settings = {"device_id": device.partition(":")[2] or "0", "use_tf32": "0"}
-    session = onnxruntime.InferenceSession(definition, options, providers=[(_CUDA, settings)], enable_fallback=False)
-    if session.get_providers()[0] != _CUDA:
-        raise _no_gpu(device, "it would fall back to the CPU")
-    return session
-
-
-def _no_gpu(device: str, cause: str) -> UnavailableError:
-    return UnavailableError(
-        f"the runtime cannot use {device} ({cause}); check the GPU, its driver, CUDA and cuDNN, or leave out --device"
-    )
+    try:
+        return open_session(definition, options, device)
+    except DeviceError as error:
+        raise UnavailableError(str(error)) from None
