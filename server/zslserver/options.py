@@ -25,6 +25,7 @@ class ServerOptions:
     http_is_default: bool  # no one asked for that port, so the server starts without it if it is taken
     allow_origin: tuple[str, ...]
     allow_host: tuple[str, ...]
+    processes: int
     workers: int
     require_keys: bool
     certificate: Certificate | None

@@ -1,18 +1,19 @@
-"""Child processes that never outlive their parent, even one that is killed."""
+"""Processes: their signals and cores, and children that never outlive their parent, even one that is killed."""
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 
-def spawn(module: str, **arguments: Any) -> subprocess.Popen[bytes]:
+def spawn(module: str, inherited: Sequence[int] = (), /, **arguments: Any) -> subprocess.Popen[bytes]:
     """Run a module. Its arguments go through a pipe, since a command line would show the database's password."""
-    child = subprocess.Popen([sys.executable, "-P", "-m", module], stdin=subprocess.PIPE, bufsize=0)
+    child = subprocess.Popen([sys.executable, "-P", "-m", module], stdin=subprocess.PIPE, bufsize=0, pass_fds=inherited)
     assert child.stdin is not None
     with suppress(BrokenPipeError):  # the caller learns of its death by waiting
         child.stdin.write(json.dumps(arguments).encode() + b"\n")
@@ -29,6 +30,20 @@ def receive_arguments(on_orphaned: Callable[[], object] = lambda: os._exit(1)) -
 
     threading.Thread(target=watch, name="parent-watch", daemon=True).start()
     return arguments
+
+
+def stop_signal() -> threading.Event:
+    """An event that SIGINT or SIGTERM sets."""
+    signalled = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # On a thread, since the handler may interrupt a timed wait that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=signalled.set).start())
+    return signalled
+
+
+def usable_cores() -> int:
+    """`taskset` or a container may allow fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def end(child: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:

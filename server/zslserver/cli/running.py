@@ -49,13 +49,16 @@ _address = partial(click.option, metavar="HOST:PORT", callback=_address_of, defa
     "--allow-host", multiple=True, metavar="NAME", help="A name that a keyless server answers to. Repeatable."
 )
 @database_flags
+@click.option("--processes", type=click.IntRange(1, 64), default=1, help="Processes that answer calls (Linux only).")
 @click.option("--workers", type=click.IntRange(0, 64), default=1, help="CPU workers to start beside the server.")
 @click.option("--require-keys", is_flag=True, help="Ask for API keys on loopback too, and start before any exists.")
 @click.option("--insecure", is_flag=True, help="Ask for no key on any address: open to all who can reach it.")
 @click.option("--tls-cert", type=_FILE, help="The server's certificate chain, as PEM.")
 @click.option("--tls-key", type=_FILE, help="Its private key, as PEM.")
 @click.option("--device", default="cpu", help="Where it classifies: cpu, or a GPU such as cuda:0.")
-@click.option("--model-memory", type=click.IntRange(1), default=2048, metavar="MIB", help="The limit for all models.")
+@click.option(
+    "--model-memory", type=click.IntRange(1), default=2048, metavar="MIB", help="For all models, in each process."
+)
 @click.option("--job-memory", type=click.IntRange(1), default=65536, metavar="MIB", help="The limit for one job.")
 @_address("--metrics-listen", help="Serve Prometheus metrics there.")
 @click.option("--drain-seconds", type=_SECONDS, default=0, help="After SIGTERM, how long it still takes new calls.")
@@ -66,6 +69,8 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
     check_installed("onnxruntime")
     if insecure and require_keys:
         raise click.ClickException("both --insecure and --require-keys are set; keep one of them")
+    if flags["processes"] > 1 and sys.platform != "linux":
+        raise click.ClickException("several processes need Linux; leave out --processes, or start several servers")
     source_of = click.get_current_context().get_parameter_source
     flags["http_is_default"] = source_of("listen") == source_of("http_listen") == ParameterSource.DEFAULT
     if flags["http_is_default"]:
@@ -78,6 +83,7 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
     options = ServerOptions(require_keys=needs_keys, certificate=certificate, **flags)
     memory.tune_heap()
     from zslserver import app
+    from zslserver.multiprocess import supervisor
     from zslserver.service.keys import list_keys
     from zslserver.serving.sessions import check_device
 
@@ -94,7 +100,7 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
             log.warning("no API key exists, so every call is refused; make one with `zsl-server keys create`")
         if options.require_keys and exposed and options.certificate is None:
             log.warning("API keys will cross the network as plain text; add --tls-cert and --tls-key, or a TLS proxy")
-        app.serve(database, options)
+        (app if options.processes == 1 else supervisor).serve(database, options)
 
 
 @click.command()

@@ -2,9 +2,10 @@
 
 import logging
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 from zslengine.errors import NotPossibleError
 from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError, RefusalError
 from zslserver.serving.budget import Budget
+from zslserver.serving.changes import Changes
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers
 from zslserver.store.database import Database
@@ -24,17 +26,33 @@ log = logging.getLogger(__name__)
 _UNREADABLE = (CorruptDataError, NewerModelError)
 
 
+class _Locks:
+    """A lock for each name, kept only while it is in use."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+        self._guard = threading.Lock()
+
+    def of(self, name: str) -> threading.RLock:
+        with self._guard:
+            return self._locks.setdefault(name, threading.RLock())
+
+
 class Registry:
-    def __init__(self, database: Database, budget: Budget, device: str = "cpu") -> None:
-        self.budget, self.unreadable = budget, set[str]()
+    def __init__(self, database: Database, budget: Budget, device: str = "cpu", changes: Changes | None = None) -> None:
+        self.budget, self.changes, self.unreadable = budget, changes or Changes(), set[str]()
         self._database, self._device = database, device
         self._served: dict[str, ServedVersion] = {}
         self._tried: dict[str, tuple[int, int] | None] = {}  # the classifier id and version last loaded, or tried
-        self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
-        self._locks_lock = threading.Lock()
+        # Each version's stamp from just before it was last compared with the database.
+        self._stamps: WeakKeyDictionary[ServedVersion, int] = WeakKeyDictionary()
+        self._announced: WeakSet[ServedVersion] = WeakSet()
+        self._changing = _Locks()
+        self._loading = _Locks()  # held from reading a live version to serving it, so an older never replaces a newer
         budget.add_cache(self._served)
 
     def get(self, name: str) -> ServedVersion:
+        self.refresh(name)
         if (served := self._served.get(name)) is None:
             try:
                 return self.load(name)
@@ -44,7 +62,17 @@ class Registry:
         return served
 
     def serving(self, name: str) -> ServedVersion | None:
-        return self._served.get(name)
+        """Return None if it is not loaded, or if another process may have changed it. This never waits."""
+        served = self._served.get(name)
+        return None if served is None or self._is_in_doubt(name, served) else served
+
+    def refresh(self, name: str) -> None:
+        """Follow a change that another process has announced, without waiting for one that this process is making."""
+        if self._is_in_doubt(name, self._served.get(name)):
+            with self._loading.of(name):
+                if self._is_in_doubt(name, self._served.get(name)):
+                    with _keeping_the_last_good(name):
+                        self._load(name, cached=None, is_requested=False)
 
     def loaded_model(self, name: str) -> LoadedModel | None:
         """The model that is served, from which `loading.load` can take what another version shares with it."""
@@ -52,9 +80,8 @@ class Registry:
         return None if served is None else served.loaded
 
     def lock(self, name: str) -> threading.RLock:
-        """Held from reading a classifier's live version to serving it, so that an older never replaces a newer."""
-        with self._locks_lock:
-            return self._locks.setdefault(name, threading.RLock())
+        """Held from changing a classifier to serving the result, so that no other thread builds it a second time."""
+        return self._changing.of(name)
 
     def load(self, name: str, cached: LoadedModel | None = None, is_requested: bool = True) -> ServedVersion:
         """Serve whatever version is live in the database now.
@@ -62,44 +89,23 @@ class Registry:
         `is_requested` is false for a load in the background. That does not count as a use, so the memory budget
         drops such a version before those that callers have asked for.
         """
-        with self.lock(name), self._database.read() as session:
-            before = self._served.get(name)
-            try:
-                version = versions.get(session, classifiers.named(session, name))
-            except (NotFoundError, NotPossibleError):
-                self._served.pop(name, None)
-                self.unreadable.discard(name)
-                raise
-            if before is not None and before.classifier_id != version.classifier_id:  # deleted, and made again
-                before = None
-                self._served.pop(name, None)
-            if before is not None and before.number == version.number:
-                return before
-            used_at = monotonic() if is_requested else before.used_at if before else 0
-            try:
-                loaded = loading.load(session, version, cached or self.loaded_model(name))
-            except _UNREADABLE:
-                self.unreadable.add(name)
-                if before is None:
-                    self._fall_back(session, name, version, used_at)
-                raise
-            self.unreadable.discard(name)
-            return self._serve(name, version, loaded, used_at)
+        with self.lock(name), self._loading.of(name):
+            return self._load(name, cached, is_requested)
 
     def prepared(self, version: Version, loaded: LoadedModel) -> ServedVersion:
         return ServedVersion(version, loaded, self._device, self.budget.enforce)
 
-    def catch_up(self, name: str, cached: LoadedModel | None = None, is_requested: bool = True) -> None:
-        """Like `load`, but a version that cannot be loaded leaves the last good one serving."""
-        try:
-            self.load(name, cached, is_requested)
-        except (NotFoundError, NotPossibleError):
-            pass
-        except SQLAlchemyError:
-            raise
-        except Exception as error:  # whatever is wrong with one model, the other classifiers must be served
-            unforeseen = not isinstance(error, RefusalError)
-            log.error("the live version of %r cannot be loaded: %s", name, error, exc_info=unforeseen)
+    def catch_up(self, name: str, cached: LoadedModel | None = None) -> None:
+        """Make every process of this server serve what is live now, or the last good version if that is damaged."""
+        served = None
+        with _keeping_the_last_good(name):
+            served = self.load(name, cached)
+        # Each version is announced once, or every look at a finished job would send the others to the database.
+        if served not in self._announced:
+            self.changes.announce(name)
+            if served is not None:
+                self._announced.add(served)
+            self.refresh(name)
 
     def catch_up_with_all(self) -> None:
         """Follow what workers and other servers have published. Each change is tried once."""
@@ -107,18 +113,60 @@ class Registry:
             live = classifiers.live_versions(session)
         for name in {*live, *self._served.copy(), *self.unreadable.copy()}:
             served = self._served.get(name)
-            if name in live and live[name] in (served and (served.classifier_id, served.number), self._tried.get(name)):
+            known = served and (served.classifier_id, served.number), self._tried.get(name)
+            if name in live and live[name] in known and not self._is_in_doubt(name, served):
                 continue
             lock = self.lock(name)
             if lock.acquire(blocking=False):  # one slow classifier must not hold up the others
                 try:
                     # What no one has asked for is loaded ahead only while half of the budget is free.
                     if name in self._served or name not in live or 2 * self.budget.used_bytes < self.budget.most_bytes:
-                        self.catch_up(name, is_requested=False)
+                        with _keeping_the_last_good(name):
+                            self.load(name, None, False)
                 finally:
                     lock.release()
                 self._tried[name] = live.get(name)
         self._tried = {name: tried for name, tried in self._tried.items() if name in live}
+
+    def _is_in_doubt(self, name: str, served: ServedVersion | None) -> bool:
+        stamp = self.changes.stamp(name)
+        return served is not None and stamp != 0 and stamp != self._stamps.get(served)
+
+    def _load(self, name: str, cached: LoadedModel | None, is_requested: bool) -> ServedVersion:
+        stamp: int | None = self.changes.stamp(name)
+        try:
+            with self._database.read() as session:
+                return self._serve_live(session, name, cached, is_requested)
+        except SQLAlchemyError:
+            stamp = None
+            raise
+        finally:  # after any other failure, the last good version is the right one to serve
+            if stamp and (served := self._served.get(name)):
+                self._stamps[served] = stamp
+
+    def _serve_live(self, session: Session, name: str, cached: LoadedModel | None, is_requested: bool) -> ServedVersion:
+        before = self._served.get(name)
+        try:
+            version = versions.get(session, classifiers.named(session, name))
+        except (NotFoundError, NotPossibleError):
+            self._served.pop(name, None)
+            self.unreadable.discard(name)
+            raise
+        if before is not None and before.classifier_id != version.classifier_id:  # deleted, and made again
+            before = None
+            self._served.pop(name, None)
+        if before is not None and before.number == version.number:
+            return before
+        used_at = monotonic() if is_requested else before.used_at if before else 0
+        try:
+            loaded = loading.load(session, version, cached or self.loaded_model(name))
+        except _UNREADABLE:
+            self.unreadable.add(name)
+            if before is None:
+                self._fall_back(session, name, version, used_at)
+            raise
+        self.unreadable.discard(name)
+        return self._serve(name, version, loaded, used_at)
 
     def _fall_back(self, session: Session, name: str, live: Version, used_at: float) -> None:
         """Serve what a server that had been running all along would: the last version that can be read."""
@@ -134,3 +182,16 @@ class Registry:
         self._served[name] = served
         self.budget.enforce()
         return served
+
+
+@contextmanager
+def _keeping_the_last_good(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (NotFoundError, NotPossibleError):
+        pass
+    except SQLAlchemyError:
+        raise
+    except Exception as error:  # whatever is wrong with one model, the other classifiers must be served
+        unforeseen = not isinstance(error, RefusalError)
+        log.error("the live version of %r cannot be loaded: %s", name, error, exc_info=unforeseen)

@@ -95,7 +95,7 @@ class Snapshot:
         same_id = Sample.sample_id == _NEW.sample_id
         old = (self.look_up(column).where(same_id).scalar_subquery() for column in (Sample.split, Sample.class_id))
         pairs = select(*old).where(_NEW.batch_id == batch_id, _NEW.sample_id.is_not(None)).offset(0).subquery()
-        groups = session.execute(select(*pairs.c, func.count()).group_by(*pairs.c))
+        groups = session.execute(select(pairs.c[0], pairs.c[1], func.count()).group_by(*pairs.c))
         return Counter({(split, class_id): count for split, class_id, count in groups if split})
 
     def locations(self, session: Session, condition: ColumnElement[bool]) -> Locations:

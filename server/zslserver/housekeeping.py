@@ -1,0 +1,25 @@
+"""What a server does once, however many processes serve: it runs its workers, and sweeps the database."""
+
+import threading
+from functools import partial
+
+from zslserver.background import repeat
+from zslserver.jobs.embedded import EmbeddedWorkers
+from zslserver.store.database import Database
+from zslserver.store.sweeper import sweep
+
+_SWEEP_SECONDS = 5.0
+_RESTART_SECONDS = 2.0
+
+
+class Housekeeping:
+    def __init__(self, database: Database, worker_count: int, signalled: threading.Event) -> None:
+        """A signal may reach the workers too, so none is replaced once `signalled` is set."""
+        self._workers, self._signalled = EmbeddedWorkers(database.url, worker_count), signalled
+        repeat(partial(sweep, database), _SWEEP_SECONDS, signalled, "sweeping")
+        self._restarting = repeat(self._workers.replace_the_dead, _RESTART_SECONDS, signalled, "restarting workers")
+
+    def stop(self) -> None:
+        self._signalled.set()
+        self._restarting.join()
+        self._workers.stop()
