@@ -118,6 +118,7 @@ def editing(name, **changes):
         (editing("config.json", quantization_config={"quant_method": "fp8"}), "already quantised"),
         (editing("config.json", model_type="mine", auto_map={"AutoModel": "mine.Model"}), "cannot prepare"),
         (editing("sentence_bert_config.json", max_seq_length=2), "leaves none for a text"),
+        (editing("sentence_bert_config.json", modality_config={"message": {}}), "chat template"),
         (editing("model.safetensors.index.json", weight_map={"a": "../a.safetensors"}), "keep the weights beside it"),
         (lambda folder: (folder / "config.json").write_text("{"), "config.json is not JSON"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"half"), "cannot prepare the model in this folder"),

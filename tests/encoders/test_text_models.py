@@ -6,7 +6,9 @@ import os
 import numpy as np
 import pytest
 import torch
-from sentence_transformers.sentence_transformer.modules import Dense, Dropout, LayerNorm, Normalize
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import Dense, Dropout, LayerNorm, Normalize, StaticEmbedding
+from tokenizers import Tokenizer
 
 from tests.encoders.text_models import (
     TEXTS,
@@ -96,7 +98,14 @@ def test_the_layers_after_pooling(folder):
         LayerNorm(8),
         Normalize(),
     ]
-    assert_encodes_as(folder, reference(make_sentence_model(folder, "cls", layers)).encode(TEXTS))
+    assert_encodes_as(folder, reference(make_sentence_model(folder, "cls", layers, truncate_dim=6)).encode(TEXTS))
+
+
+def test_a_static_model(folder, tmp_path):
+    tokenizer = Tokenizer.from_file(str(make_network(tmp_path / "network") / "tokenizer.json"))
+    model = SentenceTransformer(modules=[StaticEmbedding(tokenizer, embedding_dim=8), Normalize()], device="cpu")
+    model.save(str(folder), create_model_card=False)
+    assert_encodes_as(folder, model.encode(TEXTS))
 
 
 def test_the_older_spelling_of_the_configuration(folder):

@@ -45,6 +45,8 @@ def finish(builder: Builder, vectors: str, layers: tuple[Layer, ...]) -> str:
             vectors = _layer_norm(builder, vectors, layer)
         elif layer.kind == "Normalize":
             vectors = unit_length(builder, vectors)
+        elif layer.kind == "Truncate":
+            vectors = builder.add("Slice", vectors, integers(0), integers(layer.settings["width"]), integers(1))
     return vectors
 
 

@@ -1,9 +1,10 @@
 """Reads what a sentence-transformers model says of itself: its modules, its prompts and its length."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from zslapi.limits import MOST_TOKENS_A_TEXT
 from zslencoders.errors import PreparationError
 from zslencoders.preparing.sources import read_json
 
@@ -22,7 +23,7 @@ _USUAL_WINDOW = 256
 
 @dataclass(frozen=True)
 class Layer:
-    """A module that follows the pooling."""
+    """One module of a model."""
 
     kind: str
     folder: Path
@@ -34,12 +35,13 @@ class Modules:
     network: Path  # the folder of the transformer and its tokenizer
     window: int
     pooling: tuple[str, ...]
-    layers: tuple[Layer, ...]
+    layers: tuple[Layer, ...] = ()
     width: int | None = None
     lower_case: bool = False
     sample_prefix: str = ""
     description_prefix: str = ""
     pools_prefix: bool = True
+    is_static: bool = False
 
 
 def plain_modules(source: Path, window: int = _USUAL_WINDOW, pooling: str = "mean") -> Modules:
@@ -52,37 +54,50 @@ def plain_modules(source: Path, window: int = _USUAL_WINDOW, pooling: str = "mea
 def read_modules(source: Path) -> Modules:
     if not (listed := read_json(source / "modules.json")):
         architecture = (read_json(source / "config.json").get("architectures") or [""])[0]
-        return plain_modules(
-            source, _window(source, {}), "lasttoken" if architecture.endswith("ForCausalLM") else "mean"
-        )
-    network, pooling, *layers = _layers(source, listed)
-    settings = next((read_json(path) for path in sorted(network.folder.glob("sentence_*_config.json"))), {})
+        mode = "lasttoken" if architecture.endswith("ForCausalLM") else "mean"
+        return plain_modules(source, _window(source, {}), mode)
+    network, *layers = _layers(source, listed)
+    modules = _static(network) if network.kind == "StaticEmbedding" else _transformer(network, layers.pop(0))
+    width = [modules.width, *(layer.settings["out_features"] for layer in layers if layer.kind == "Dense")][-1]
+    settings = read_json(source / "config_sentence_transformers.json")
+    if kept := settings.get("truncate_dim"):
+        layers.append(Layer("Truncate", source, {"width": kept}))
+        width = width and min(width, kept)
+    samples, descriptions = _prefixes(settings)
+    return replace(modules, layers=tuple(layers), width=width, sample_prefix=samples, description_prefix=descriptions)
+
+
+def _transformer(network: Layer, pooling: Layer) -> Modules:
+    settings: Any = next(map(read_json, sorted(network.folder.glob("sentence_*_config.json"))), {})
+    if "message" in settings.get("modality_config", {}):
+        raise PreparationError("the model reads its input through a chat template; choose one that takes plain text")
     modes = _pooling_modes(pooling.settings)
     token_width = pooling.settings.get("embedding_dimension") or pooling.settings["word_embedding_dimension"]
-    widths = [len(modes) * token_width, *(layer.settings["out_features"] for layer in layers if layer.kind == "Dense")]
-    sample_prefix, description_prefix = _prefixes(read_json(source / "config_sentence_transformers.json"))
     return Modules(
         network.folder,
         _window(network.folder, settings),
         modes,
-        tuple(layers),
-        widths[-1],
-        settings.get("do_lower_case", False),
-        sample_prefix,
-        description_prefix,
-        pooling.settings.get("include_prompt", True),
+        width=len(modes) * token_width,
+        lower_case=settings.get("do_lower_case", False),
+        pools_prefix=pooling.settings.get("include_prompt", True),
     )
 
 
+def _static(network: Layer) -> Modules:
+    truncation = read_json(network.folder / "tokenizer.json").get("truncation") or {}
+    return Modules(network.folder, truncation.get("max_length", MOST_TOKENS_A_TEXT), ("mean",), is_static=True)
+
+
 def _layers(source: Path, listed: list[dict[str, Any]]) -> list[Layer]:
+    kinds = [module["type"].rpartition(".")[2] for module in listed]
+    start = ["StaticEmbedding"] if kinds[0] == "StaticEmbedding" else ["Transformer", "Pooling"]
     layers = []
-    for place, module in enumerate(listed):
-        package, kind = module["type"].partition(".")[0], module["type"].rpartition(".")[2]
-        allowed = [("Transformer",), ("Pooling",), _LAYERS][min(place, 2)]
-        if package != "sentence_transformers" or kind not in allowed or len(listed) < 2:
+    for place, (module, kind) in enumerate(zip(listed, kinds, strict=True)):
+        fits = kind in (start[place : place + 1] or _LAYERS) and len(listed) >= len(start)
+        if not fits or not module["type"].startswith("sentence_transformers."):
             raise PreparationError(
-                f"module {place} of the model is {module['type'][:100]!r}, which is not supported there; "
-                f"choose a model with a Transformer, then a Pooling, then any of {', '.join(_LAYERS)}"
+                f"module {place} of the model is {module['type'][:100]!r}, which is not supported there; choose a "
+                f"model with a Transformer and a Pooling, or a StaticEmbedding, and then any of {', '.join(_LAYERS)}"
             )
         folder = source / module["path"]
         if not folder.resolve().is_relative_to(source.resolve()):

@@ -16,7 +16,7 @@ from zslencoders.choice import DEFAULT_MODELS
 from zslencoders.description import TOKENIZER_FILE, Description
 from zslencoders.errors import PreparationError
 from zslencoders.extras import check_extra
-from zslencoders.preparing import head, probes
+from zslencoders.preparing import head, probes, static
 from zslencoders.preparing.bert import bert_graph, is_bert
 from zslencoders.preparing.graphs import Builder, new_model, save_graph, set_output
 from zslencoders.preparing.modules import Modules, plain_modules, read_modules
@@ -46,8 +46,7 @@ def legacy_source(model: str | Path) -> str | Path:
 
 def write_text_encoder(source: Path, target: Path, name: str, legacy: bool) -> Description:
     modules = plain_modules(source) if legacy else read_modules(source)
-    copy = find_copy(source)
-    model, tokenizer, original = _from_copy(copy, modules) if copy else _from_safetensors(modules)
+    model, tokenizer, original = _load(source, modules)
     window = min(modules.window, MOST_TOKENS_A_TEXT)
     text = write_tokenizer(tokenizer, target, window, lower_case=modules.lower_case).model_copy(
         update={
@@ -72,7 +71,7 @@ def write_text_encoder(source: Path, target: Path, name: str, legacy: bool) -> D
         return _likeness(TextEncoder(target, text, expected.shape[1], "cpu", 1).run(checks), expected)
 
     description = Description(kind="text", model=name, width=expected.shape[1], text=text)
-    if not legacy and not text.runs_alone:
+    if not (legacy or text.runs_alone or modules.is_static):
         _save_quantised(model, _probe_ids(reader, probes.EXAMPLES), target)
         if likeness() >= _QUANTISED_LIKENESS:
             return description
@@ -82,6 +81,13 @@ def write_text_encoder(source: Path, target: Path, name: str, legacy: bool) -> D
             "the model gives other vectors once it is converted; give a folder with its ONNX copy, or choose another"
         )
     return description
+
+
+def _load(source: Path, modules: Modules) -> _Network:
+    if modules.is_static:
+        table = static.load_table(modules.network)
+        return _Network(static.table_graph(table), static.load_bare_tokenizer(modules.network), lambda ids: table[ids])
+    return _from_copy(copy, modules) if (copy := find_copy(source)) else _from_safetensors(modules)
 
 
 def _from_copy(copy: Path, modules: Modules) -> _Network:
