@@ -142,4 +142,6 @@ def _siglip_tokenizer(source: Path) -> tuple[Tokenizer, int]:
         raise PreparationError(f"the model has no {TOKENIZER_FILE}; copy it from the model that this one was made from")
     tokenizer = Tokenizer.from_file(str(source / TOKENIZER_FILE))
     pad = read_json(source / "tokenizer_config.json").get("pad_token", "</s>")
-    return tokenizer, tokenizer.token_to_id(pad if isinstance(pad, str) else pad["content"])
+    if (pad_id := tokenizer.token_to_id(pad if isinstance(pad, str) else pad["content"])) is None:
+        raise PreparationError(f"the model's {TOKENIZER_FILE} lacks its padding token; give the model's own tokenizer")
+    return tokenizer, pad_id
