@@ -243,7 +243,8 @@ def test_vectors_come_after_the_client_is_closed_and_never_from_another_encoder(
     vectors = encode_samples(classifier, ["my dog ran off", "interest rates", "I have lost my pet"])
     assert (vectors @ vectors[0]).argsort().tolist() == [1, 2, 0]
     assert encode_samples(classifier, []).shape == (0, 384)
-    np.testing.assert_allclose(encode_samples(classifier, ["", "interest rates"])[1], vectors[1], atol=1e-5)
+    with pytest.warns(UserWarning, match="1 of 2 texts"):  # the server refuses a blank text, but 0.3.0 took one
+        np.testing.assert_allclose(encode_samples(classifier, ["", "interest rates"])[1], vectors[1], atol=1e-5)
     client.delete_classifier(empty)
     client.create_classifier(empty, 384, 384)
     np.testing.assert_allclose(encode_samples(classifier, ["my dog ran off"]), vectors[:1], atol=1e-5)
