@@ -1,5 +1,6 @@
 """The manual's examples run, and print what the pages show."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -73,4 +74,7 @@ def test_every_page_with_an_example_is_followed():
 
 def test_the_readme_shows_the_commands_of_getting_started():
     *_, (_, _, commands) = code_blocks("README.md")
-    assert [line for line in commands.splitlines() if f"$ {line}\n" not in PAGES["docs/getting-started.md"]] == []
+    writing, *calls = commands.splitlines()
+    assert [line for line in calls if f"$ {line}\n" not in PAGES["docs/getting-started.md"]] == []
+    subprocess.run(writing, shell=True, check=True)
+    assert ("text", "classes.txt", Path("classes.txt").read_text()) in code_blocks("docs/getting-started.md")
