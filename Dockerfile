@@ -20,12 +20,13 @@ COPY . .
 RUN pip install --constraint requirements.lock ".[server-gpu]"
 
 FROM base AS runtime
-RUN useradd --uid 10001 --create-home zsl && install -d -o zsl /data
+# Workers download models to the cache. A volume that is mounted there takes the folder's owner.
+RUN useradd --uid 10001 --create-home zsl && install -d -o zsl /data /home/zsl/.cache
 USER 10001
 WORKDIR /data
-EXPOSE 50051
+EXPOSE 50051 8080
 ENTRYPOINT ["zsl-server"]
-CMD ["serve", "--listen", "0.0.0.0:50051", "--require-keys"]
+CMD ["serve", "--listen", "0.0.0.0:50051", "--http-listen", "0.0.0.0:8080", "--require-keys"]
 
 FROM runtime AS cuda
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility

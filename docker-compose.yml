@@ -6,7 +6,7 @@ x-zsl: &zsl
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
-  environment:
+  environment: &environment
     ZSL_DATABASE_URL: postgresql://zsl@database:5432/zsl
     # Not in the URL, where it would need escaping.
     PGPASSWORD: &password ${ZSL_DATABASE_PASSWORD:?set it to a long random password}
@@ -14,6 +14,17 @@ x-zsl: &zsl
   depends_on:
     migrate:
       condition: service_completed_successfully
+
+x-worker: &worker
+  <<: *zsl
+  environment:
+    <<: *environment
+    # Each is passed on only if it is set. The server downloads nothing, so it gets no token.
+    HF_TOKEN:
+    HF_ENDPOINT:
+    HF_HUB_OFFLINE:
+  volumes:
+    - models:/home/zsl/.cache
 
 services:
   database:
@@ -40,20 +51,28 @@ services:
 
   server:
     <<: *zsl
-    command: [serve, --listen, "0.0.0.0:50051", --require-keys, --workers, "0", --metrics-listen, "0.0.0.0:9464"]
+    command:
+      - serve
+      - --listen=0.0.0.0:50051
+      - --http-listen=0.0.0.0:8080
+      - --metrics-listen=0.0.0.0:9464
+      - --require-keys
+      - --workers=0
+      - --processes=${ZSL_PROCESSES:-1}
     ports:
       - ${ZSL_PUBLISH:-127.0.0.1:50051}:50051
+      - ${ZSL_PUBLISH_HTTP:-127.0.0.1:8080}:8080
     healthcheck:
       test: [CMD, zsl-server, check, "127.0.0.1:50051"]
       interval: 10s
       start_period: 30s
 
   worker:
-    <<: *zsl
+    <<: *worker
     command: [worker]
 
   gpu-worker:
-    <<: *zsl
+    <<: *worker
     profiles: [gpu]
     build:
       context: .
@@ -69,3 +88,4 @@ services:
 
 volumes:
   database:
+  models:
