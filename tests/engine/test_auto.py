@@ -151,6 +151,20 @@ def test_with_no_rows_it_finds_the_nearest_prototype():
     assert "nearest prototype" in result.notes[0]
 
 
+@pytest.mark.parametrize("common_part", [0, 3])
+def test_with_no_rows_its_sharpness_follows_the_spread_of_the_prototypes(common_part):
+    prototypes = np.column_stack([np.eye(3), np.full(3, common_part)])  # some encoders put every text close together
+    model = train(TrainingData(np.empty((0, 4)), [], list("abc"), prototypes, shared_space=True)).model
+    first, second, _ = model.predict_proba(prototypes[:1])[0]
+    assert np.log(first / second) == pytest.approx(14, rel=1e-3)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_with_no_rows_and_no_spread_the_classes_are_equally_likely(count):
+    model = train(TrainingData(np.empty((0, 2)), [], list("ab"[:count]), [[1, 2]] * count, shared_space=True)).model
+    np.testing.assert_allclose(model.predict_proba([[2, 1]]), 1 / count, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("counts", "needs_rows", "scarce"),
     [

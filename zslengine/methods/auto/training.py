@@ -7,6 +7,7 @@ Given a pool, it then adapts the unseen classes by EM, with the settings that di
 import math
 from dataclasses import asdict, replace
 
+from zslengine.arrays import unit_rows
 from zslengine.evaluation.calibration import calibrate, expected_metrics
 from zslengine.evaluation.folds import TOO_FEW_CLASSES, class_folds
 from zslengine.methods.auto.adaptation import ScoredPool, t1_plus_h, try_em_settings
@@ -23,6 +24,8 @@ from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
 _MOST_POOL_ROWS = 50_000
+_SHARPNESS = 14  # the best likelihood on BANKING77's training texts, from the classes' names alone
+_NO_SPREAD = 1e-6
 _NEAREST_PROTOTYPE = "With no class to train on, a row takes the class of the nearest prototype."
 
 
@@ -80,4 +83,17 @@ def _train_unvalidated(settings: AutoSettings, task: Task, monitor: Monitor) -> 
     """Train `gaussian` with its safe values. With no rows at all, that finds the nearest prototype."""
     fit = gaussian.train(GaussianSettings(**settings.model_dump(exclude={"budget"})), task, monitor)
     notes = (TOO_FEW_CLASSES,) if task.data.seen.any() else (_NEAREST_PROTOTYPE, TOO_FEW_CLASSES)
-    return replace(fit, chosen=asdict(fit.model.core.calibration), notes=notes)
+    core, classes = fit.model.core, fit.model.classes
+    if settings.temperature is None and not task.data.seen.any():
+        core = replace(core, calibration=replace(core.calibration, temperature=_temperature_without_rows(classes)))
+    return replace(fit, model=Model(core, classes), chosen=asdict(core.calibration), notes=notes)
+
+
+def _temperature_without_rows(classes: Classes) -> float:
+    """Make a logit `_SHARPNESS` times the cosine, over the prototypes' spread, which differs between encoders."""
+    if len(classes.names) < 2:
+        return 1.0
+    prototypes, weights = unit_rows(classes.prototypes), classes.records[:, 0, :-1]
+    # The weights are a multiple of the prototypes, and this product is that multiple times the prototypes' spread.
+    scale = math.sqrt(prototypes.var(axis=0, ddof=1).sum() * weights.var(axis=0, ddof=1).sum())
+    return scale / _SHARPNESS if scale > _NO_SPREAD else 1.0
