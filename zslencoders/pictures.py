@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
-from zslapi.limits import MOST_PIXELS, STORED_IMAGE_SIDE
+from zslapi.limits import LONGEST_SIDE, MOST_PIXELS, STORED_IMAGE_SIDE
 from zslencoders.errors import EncoderError, TooLargeError
 
 # Pillow knows many more, and runs another program for some of them.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
-LONGEST_SIDE = 65_535  # scaling a thin strip takes memory for its length, however few pixels it has
 
 _SENSOR_DEPTHS = (8, 10, 12, 14)  # what cameras write into 16-bit files without scaling it
 _PNG_DEPTH_OFFSET = 24

@@ -14,6 +14,7 @@ MOST_SAMPLES = 100_000_000
 LONGEST_TEXT = 200_000  # characters
 MOST_TOKENS_A_TEXT = 8192  # the rest of a longer text is left unread, with a warning
 MOST_PIXELS = 64_000_000  # of one image
+LONGEST_SIDE = 65_535  # scaling a thin strip takes memory for its length, however few pixels it has
 STORED_IMAGE_SIDE = 512  # a sample's image is kept with at most this many pixels on its longer side
 MOST_TEXTS_A_MESSAGE = 10_000
 MOST_IMAGES_A_MESSAGE = 256

@@ -60,7 +60,8 @@ def test_the_examples_of_formats(address):
     assert read_labels(Path("labels.csv")) == ([LabelRow(2, "pool.npy:5f1c09ab:17", "Snowy Owl")], 1)
 
 
-def test_the_library_examples():
+def test_the_library_examples(server):
+    prepared_or_skipped(server.client, "text")
     t1, *_ = follow([LIBRARY], address="").splitlines()
     assert float(t1) > 80
     assert b"newcomer" in Path("example.onnx").read_bytes()

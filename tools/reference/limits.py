@@ -29,6 +29,7 @@ def blocks() -> list[str]:
     exhausted = {
         "A message, or the body of an HTTP request": f"{limits.MESSAGE_BYTES >> 20} MiB",
         "Characters in a text or a description": f"{limits.LONGEST_TEXT:,}",
+        "Pixels along an image's side": f"{limits.LONGEST_SIDE:,}",
         **{_COUNTS[name]: value for name, value in values.items() if name not in _WARNED},
         "A model's folder that is uploaded": f"{limits.LARGEST_ENCODER_BYTES >> 30} GiB",
     }

@@ -99,7 +99,7 @@ class Sample:
     label: str  # empty if it has none
     class_removed: bool
     text: str = ""  # empty unless asked for, and kept
-    image: bytes = field(default=b"", repr=False)  # a JPEG of bounded size; empty unless asked for, and kept
+    image: bytes | None = field(default=None, repr=False)  # a JPEG of bounded size; None unless asked for, and kept
 
 
 class UploadCount(int):

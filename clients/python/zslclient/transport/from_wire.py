@@ -43,7 +43,9 @@ def _field(message: Message, name: str) -> Any:
         return known[value].name.lower().removeprefix(prefix) if value in known else "unknown"
     if isinstance(value, Message):
         return _nested(value)
-    if isinstance(value, str | bytes | int | float):
+    if isinstance(value, bytes):
+        return value or None  # so that a result without any can still be written as JSON
+    if isinstance(value, str | int | float):
         return value
     if field.message_type is None:
         return list(value)
