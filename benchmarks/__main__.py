@@ -6,7 +6,10 @@ from pathlib import Path
 import click
 
 _TABLES = ("main", "outside", "ablations", "sweeps", "diagnostics", "oracles")
-_SERVING = ("speed", "stream", "import", "recovery")
+_WITH_DATA = ("text", "photos", "processes", "saturated")
+_UNDER_LOAD = ("text", "photos", "vectors", "processes", "saturated")
+_SERVING = (*_UNDER_LOAD, "stream", "import", "recovery")
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -103,25 +106,73 @@ def live(methods: tuple[str, ...], class_counts: tuple[int, ...]) -> None:
 
 
 @main.command()
-@click.option(
-    "--table", "tables", multiple=True, type=click.Choice(_SERVING), default=_SERVING, help="May be repeated."
-)
-@click.option("--method", default="gaussian", help="Trains the model that is served.")
-@click.option("--rounds", type=click.IntRange(1), default=5, help="Timed rounds, in which the rivals take turns.")
-@click.option("--peers/--no-peers", default=True, help="MLServer and BentoML, installed on first use.")
-@click.option("--database-url", help="For the table `recovery`: an empty database, in place of SQLite.")
-def serving(tables: tuple[str, ...], method: str, rounds: int, peers: bool, database_url: str | None) -> None:
-    """Latency and throughput against other servers; memory at scale; and the time that recovery takes."""
-    from benchmarks.serving import recovery, scale, speed
+@click.argument("data", type=_FOLDER)
+@click.option("--rows", type=click.IntRange(1), help="How many test rows of each set to use, if not all.")
+def encoders(data: Path, rows: int | None) -> None:
+    """Accuracy from class names alone, through a real server. DATA is a folder with banking77 and grocery."""
+    from benchmarks.encoders import run
 
+    try:
+        run(data, rows)
+    except FileNotFoundError as error:
+        raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
+
+
+@main.command()
+@click.option(
+    "--table",
+    "tables",
+    multiple=True,
+    type=click.Choice((*_SERVING, "speed")),
+    help="May be repeated; all by default. `speed` is the first five.",
+)
+@click.option("--data", type=_FOLDER, help=f"A folder with banking77 and grocery, for {', '.join(_WITH_DATA)}.")
+@click.option("--method", default="gaussian", help="Trains the model that is served vectors.")
+@click.option("--rounds", type=click.IntRange(1), default=5, help="Timed rounds, in which the rivals take turns.")
+@click.option("--quick", is_flag=True, help="One short round, which shows only that everything runs.")
+@click.option("--peers/--no-peers", default=True, help="The other servers, each installed on first use.")
+@click.option("--database-url", help="For the table `recovery`: an empty database, in place of SQLite.")
+def serving(
+    tables: tuple[str, ...],
+    data: Path | None,
+    method: str,
+    rounds: int,
+    quick: bool,
+    peers: bool,
+    database_url: str | None,
+) -> None:
+    """Latency and throughput against other servers; memory at scale; and the time that recovery takes."""
+    from benchmarks.serving import photos, recovery, saturated, scale, text, vectors
+    from benchmarks.serving.programs import BenchmarkError, check_machine
+    from benchmarks.serving.rounds import Effort
+
+    effort = Effort(1, 0.5, peers) if quick else Effort(rounds, 1.5, peers)
     printers: dict[str, Callable[[], None]] = {
-        "speed": lambda: speed.run(method, rounds, peers),
+        "vectors": lambda: vectors.run(method, effort),
         "stream": scale.stream,
         "import": scale.imports,
-        "recovery": lambda: recovery.run(database_url, rounds),
+        "recovery": lambda: recovery.run(database_url, effort.rounds),
     }
-    for table in tables:
-        printers[table]()
+    if data:
+        printers |= {
+            "text": lambda: text.against_peers(data, effort),
+            "photos": lambda: photos.run(data, effort),
+            "processes": lambda: text.with_two_processes(data, effort),
+            "saturated": lambda: saturated.run(data, method, effort),
+        }
+    chosen = [part for table in tables or _SERVING for part in (_UNDER_LOAD if table == "speed" else [table])]
+    try:
+        if set(chosen) & set(_UNDER_LOAD):
+            check_machine()
+        for table in chosen:
+            if table in printers:
+                printers[table]()
+            else:
+                print(f"\nThe table `{table}` was skipped, since it needs --data.", flush=True)
+    except BenchmarkError as error:
+        raise click.ClickException(str(error)) from None
+    except FileNotFoundError as error:
+        raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
 
 
 main(prog_name="./run bench")

@@ -1,1 +1,1 @@
-"""The server under load, beside a bare gRPC server and two general model servers."""
+"""The server under load, beside other servers that run the same models."""

@@ -1,160 +1,121 @@
-"""The servers that are compared. Each comes with functions that encode a request, send it and read the reply."""
+"""What the load generators need to know of a server, and how ours and the others are started."""
 
 import json
-import os
 import shutil
-import signal
-import socket
-import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
-from importlib.metadata import version
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import grpc
-import numpy as np
+import psutil
 
-from benchmarks.serving.world import CLASS_NAMES, WIDTH
-from zslapi.limits import CHANNEL_OPTIONS, MESSAGE_BYTES
-from zslapi.v1 import inference_pb2
-from zslclient.transport import from_wire, to_wire
-from zslengine.arrays import Floats
-from zslserver.rpc.open_inference.messages import message_class
+from benchmarks.serving.programs import BenchmarkError, Program, free_port, peer_commands, running, server_cores
+from zslapi.limits import CHANNEL_OPTIONS
+from zslclient import Client
 
-Send = Callable[[bytes], bytes]
+Input = TypeVar("Input")
 
+GRPC, JSON, BYTES = "application/grpc", "application/json", "application/octet-stream"
 _PEERS = Path(__file__).parent / "peers"
-_PACKAGES = {
-    "mlserver": ["mlserver==1.7.1", "uvloop<0.22"],  # MLServer's workers do not start on a later uvloop
-    "bentoml": ["bentoml==1.4.40", "uvloop", "httptools"],
-}
-_START_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Contender:
+class Contender(Generic[Input]):
     name: str
-    connect: Callable[[], Send]  # opens a new connection, so that each caller has one
-    encode: Callable[[Floats], bytes]
-    best_classes: Callable[[bytes], list[int]] | None  # reads a reply; None for a server that runs no model
+    port: int
+    path: str
+    content_type: str
+    request: Callable[[Input], bytes]
+    best_classes: Callable[[bytes], list[str]]  # reads a reply
 
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}{self.path}"
 
-def zslengine(address: str, classifier: str) -> Contender:
-    def encode(rows: Floats) -> bytes:
-        return inference_pb2.ClassifyRequest(classifier=classifier, features=to_wire.matrix(rows)).SerializeToString()
-
-    def best_classes(reply: bytes) -> list[int]:
-        labels = from_wire.classification(inference_pb2.ClassifyResponse.FromString(reply)).labels
-        return [CLASS_NAMES.index(label) for label in labels[:, 0]]
-
-    return Contender("zslengine", _grpc_connector(address, "/zsl.v1.InferenceService/Classify"), encode, best_classes)
-
-
-@contextmanager
-def echo(encode: Callable[[Floats], bytes], threads: int) -> Iterator[Contender]:
-    address = f"127.0.0.1:{_free_port()}"
-    with _running([sys.executable, "-m", "benchmarks.serving.echo", address, str(threads)], Path(__file__).parents[2]):
-        yield _wait_until_ready(
-            Contender(f"echo, {threads} threads", _grpc_connector(address, "/Echo/Call"), encode, None)
-        )
-
-
-@contextmanager
-def mlserver(model: Path, workers: int) -> Iterator[Contender]:
-    """With no workers, it runs the model in the process that takes the calls."""
-    folder, port = shutil.copytree(_PEERS, model.parent / f"mlserver-{workers}"), _free_port()
-    settings = {"host": "127.0.0.1", "grpc_port": port, "http_port": _free_port(), "metrics_endpoint": None}
-    settings |= {"debug": False, "parallel_workers": workers, "grpc_max_message_length": MESSAGE_BYTES}
-    (folder / "settings.json").write_text(json.dumps(settings))
-    (folder / "model-settings.json").write_text(json.dumps({"name": "model", "implementation": "for_mlserver.Model"}))
-
-    def encode(rows: Floats) -> bytes:
-        tensor = {"name": "rows", "datatype": "BYTES", "shape": [1], "contents": {"bytes_contents": [rows.tobytes()]}}
-        return message_class("ModelInferRequest")(model_name="model", inputs=[tensor]).SerializeToString()
-
-    def best_classes(reply: bytes) -> list[int]:
-        return _indexes(message_class("ModelInferResponse").FromString(reply).outputs[0].contents.bytes_contents[0])
-
-    connect = _grpc_connector(f"127.0.0.1:{port}", "/inference.GRPCInferenceService/ModelInfer")
-    with _running([_peer_command("mlserver"), "start", "."], folder, BENCH_MODEL=str(model)):
-        yield _wait_until_ready(Contender(f"MLServer, {workers} workers", connect, encode, best_classes))
-
-
-@contextmanager
-def bentoml(model: Path, workers: int) -> Iterator[Contender]:
-    folder, port = shutil.copytree(_PEERS, model.parent / f"bentoml-{workers}"), _free_port()
-
-    def connect() -> Send:
-        connection = HTTPConnection("127.0.0.1", port)
-
-        def send(request: bytes) -> bytes:
-            connection.request("POST", "/raw/predict", request)
+    def ask(self, value: Input) -> bytes:
+        """One untimed call."""
+        if self.content_type == GRPC:
+            with channel(self.port) as opened:
+                return opened.unary_unary(self.path, bytes, bytes)(self.request(value))
+        with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("POST", self.path, self.request(value), {"content-type": self.content_type})
             if (response := connection.getresponse()).status != 200:
-                raise ConnectionError(response.read())
+                raise BenchmarkError(f"{self.name} answered {response.status}: {response.read()[:200]!r}")
             return response.read()
 
-        return send
 
-    command = [_peer_command("bentoml"), "serve", "for_bentoml:Model", "--host", "127.0.0.1", "--port", str(port)]
-    variables = {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(folder / "home"), "BENCH_WORKERS": str(workers)}
-    with _running(command, folder, BENCH_MODEL=str(model), **variables):
-        yield _wait_until_ready(
-            Contender(f"BentoML, {workers} workers", connect, lambda rows: rows.tobytes(), _indexes)
-        )
+@dataclass(frozen=True)
+class Ours:
+    client: Client
+    grpc_port: int
+    http_port: int
+    process: psutil.Process
 
+    def over_http(
+        self, name: str, classifier: str, content_type: str, request: Callable[[Input], bytes]
+    ) -> Contender[Input]:
+        def best_classes(reply: bytes) -> list[str]:
+            return [result["label"] for result in json.loads(reply)["results"]]
 
-def _indexes(reply: bytes) -> list[int]:
-    """A peer replies with the index of each row's best class, followed by as many probabilities."""
-    return np.frombuffer(reply[: len(reply) // 2], "<i4").tolist()
-
-
-def _grpc_connector(address: str, method: str) -> Callable[[], Send]:
-    options = [*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-    return lambda: grpc.insecure_channel(address, options).unary_unary(method, bytes, bytes)
-
-
-def _peer_command(peer: str) -> str:
-    """Return the path of the peer's command. The first call installs the peer, with our version of ONNX Runtime."""
-    folder = Path(sys.prefix, f"peer-{peer}")
-    if not (folder / "bin" / peer).exists():
-        print(f"Installing {peer}.", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        packages = [*_PACKAGES[peer], f"onnxruntime=={version('onnxruntime')}"]
-        subprocess.run([folder / "bin" / "pip", "install", "--quiet", *packages], check=True)
-    return str(folder / "bin" / peer)
+        path = f"/v1/classifiers/{classifier}/classify"
+        return Contender(name, self.http_port, path, content_type, request, best_classes)
 
 
 @contextmanager
-def _running(command: Sequence[str], folder: Path, **variables: str) -> Iterator[None]:
-    quiet = subprocess.DEVNULL
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(folder)} | variables
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=quiet, stderr=quiet, process_group=0) as process:
+def zslengine(processes: int = 1) -> Iterator[Ours]:
+    """With default settings, and a core for each process. Its worker shares those cores."""
+    grpc_port, http_port = free_port(), free_port()
+    command = [sys.executable, "-P", "-m", "zslserver", "serve", "--data-dir", "data"]
+    command += ["--listen", f"127.0.0.1:{grpc_port}", "--http-listen", f"127.0.0.1:{http_port}"]
+    command += ["--processes", str(processes)]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running("zslengine", command, server_cores(processes), Path(folder), TMPDIR=folder) as program,
+        Client(f"127.0.0.1:{grpc_port}") as client,
+    ):
+        program.wait_until(client.list_classifiers)
+        yield Ours(client, grpc_port, http_port, program.process)
+
+
+@contextmanager
+def peer(name: str, command: Sequence[object], files: Mapping[str, bytes], **variables: str) -> Iterator[Program]:
+    """Run a command of the peer's own environment on one core, in a copy of `peers` that also has these files."""
+    program = peer_commands(name) / str(command[0])
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = shutil.copytree(_PEERS, Path(temporary, "peers"))
+        for file, content in files.items():
+            (folder / file).write_bytes(content)
+        variables |= {"PYTHONPATH": str(folder), "DO_NOT_TRACK": "1"}
+        with running(name, [program, *command[1:]], server_cores(), folder, **variables) as started:
+            yield started
+
+
+def uvicorn(module: str, port: int) -> list[object]:
+    return ["uvicorn", f"{module}:app", "--host", "127.0.0.1", "--port", port, "--no-access-log"]
+
+
+def start_peers(
+    stack: ExitStack, launchers: Sequence[AbstractContextManager[list[Contender[Input]]]]
+) -> tuple[list[Contender[Input]], list[str]]:
+    """Return the peers that started, and a note on each that did not."""
+    started, notes = [], []
+    for launcher in launchers:
         try:
-            yield
-        finally:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(20)
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            started += stack.enter_context(launcher)
+        except BenchmarkError as error:
+            notes.append(f"**Not measured**, since {error}")
+    return started, notes
 
 
-def _wait_until_ready(contender: Contender) -> Contender:
-    deadline = time.monotonic() + _START_SECONDS
-    while True:
-        try:
-            contender.connect()(contender.encode(np.ones((1, WIDTH), np.float32)))
-            return contender
-        except (grpc.RpcError, OSError) as error:
-            if time.monotonic() > deadline:
-                raise RuntimeError(f"{contender.name} did not start") from error
-            time.sleep(0.5)
+def as_json(value: object) -> bytes:
+    return json.dumps(value).encode()
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+def channel(port: int) -> grpc.Channel:
+    options = [*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+    return grpc.insecure_channel(f"127.0.0.1:{port}", options)

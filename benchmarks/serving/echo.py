@@ -8,7 +8,7 @@ import grpc
 from zslapi.limits import CHANNEL_OPTIONS
 
 if __name__ == "__main__":
-    server = grpc.server(ThreadPoolExecutor(int(sys.argv[2])), options=CHANNEL_OPTIONS)
+    server = grpc.server(ThreadPoolExecutor(1), options=CHANNEL_OPTIONS)
     server.add_registered_method_handlers("Echo", {"Call": grpc.unary_unary_rpc_method_handler(lambda *_: bytes(4))})
     server.add_insecure_port(sys.argv[1])
     server.start()

@@ -1,9 +1,7 @@
 """Raw bytes over HTTP, through a mounted route: BentoML's own API methods would take the rows as JSON."""
 
-import os
-
 import bentoml
-from onnx_model import best_classes
+from exported_model import best_classes
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
@@ -15,9 +13,7 @@ async def predict(request: Request) -> Response:
     return Response(indexes.tobytes() + probabilities.tobytes())
 
 
-@bentoml.service(
-    workers=int(os.environ["BENCH_WORKERS"]), metrics={"enabled": False}, logging={"access": {"enabled": False}}
-)
+@bentoml.service(workers=1, metrics={"enabled": False}, logging={"access": {"enabled": False}})
 @bentoml.asgi_app(Starlette(routes=[Route("/predict", predict, methods=["POST"])]), path="/raw")
 class Model:
     pass

@@ -1,8 +1,11 @@
-"""Raw tensors over gRPC, with no codec."""
+"""Raw tensors over gRPC, with no codec, and raw bytes over HTTP, where its own route would take JSON."""
 
+from exported_model import best_classes
 from mlserver import MLModel
+from mlserver.handlers import custom_handler
 from mlserver.types import InferenceRequest, InferenceResponse, ResponseOutput
-from onnx_model import best_classes
+from starlette.requests import Request
+from starlette.responses import Response
 
 
 class Model(MLModel):  # type: ignore[misc]
@@ -12,3 +15,8 @@ class Model(MLModel):  # type: ignore[misc]
         reply = indexes.tobytes() + probabilities.tobytes()
         output = ResponseOutput(name="best", datatype="BYTES", shape=[1], data=[reply])
         return InferenceResponse(model_name=self.name, outputs=[output])
+
+    @custom_handler(rest_path="/raw")  # type: ignore[untyped-decorator]
+    async def raw(self, request: Request) -> Response:
+        indexes, probabilities = best_classes(await request.body())
+        return Response(indexes.tobytes() + probabilities.tobytes())
