@@ -33,11 +33,22 @@ def receive_arguments(on_orphaned: Callable[[], object] = lambda: os._exit(1)) -
 
 
 def stop_signal() -> threading.Event:
-    """An event that SIGINT or SIGTERM sets."""
-    signalled = threading.Event()
+    """An event that SIGINT or SIGTERM sets.
+
+    A handler would not do. It runs on the main thread, which sleeps on if another thread happens to take the signal,
+    as one may when Ctrl-C and a supervisor's SIGTERM come together.
+    """
+    signalled, (reader, writer) = threading.Event(), os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
     for number in (signal.SIGINT, signal.SIGTERM):
-        # On a thread, since the handler may interrupt a timed wait that holds the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=signalled.set).start())
+        signal.signal(number, lambda *_: None)
+
+    def watch() -> None:
+        os.read(reader, 1)
+        signalled.set()
+
+    threading.Thread(target=watch, name="signal-watch", daemon=True).start()
     return signalled
 
 

@@ -14,12 +14,31 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.05
 
 
+class Sender:
+    """The supervisor's end of a channel to one process."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        channel.setblocking(False)
+        self._channel, self._lock = channel, threading.Lock()
+
+    def send(self, connection: socket.socket) -> bool:
+        """Return False if the process has ended, is stopping, or is far behind."""
+        with self._lock, suppress(OSError):
+            socket.send_fds(self._channel, [b"."], [connection.fileno()])
+            return True
+        return False
+
+    def close(self) -> None:
+        with self._lock:
+            self._channel.close()
+
+
 class Dealer:
     """Accepts one port's connections, and deals them out in turn. The supervisor reads none of their bytes."""
 
-    def __init__(self, listener: socket.socket, channels: Callable[[], Sequence[socket.socket]]) -> None:
-        """`channels` gives one for each process that serves."""
-        self._listener, self._channels = listener, channels
+    def __init__(self, listener: socket.socket, senders: Callable[[], Sequence[Sender]]) -> None:
+        """`senders` gives one for each process that serves."""
+        self._listener, self._senders = listener, senders
         self._turns, self._stopping = itertools.count(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="accepting", daemon=True)
         self._thread.start()
@@ -41,12 +60,8 @@ class Dealer:
                     pass
 
     def _deal(self, connection: socket.socket) -> bool:
-        channels = self._channels()
-        for _ in channels:
-            with suppress(OSError):  # that process has ended, is stopping, or is far behind
-                socket.send_fds(channels[next(self._turns) % len(channels)], [b"."], [connection.fileno()])
-                return True
-        return False
+        senders = self._senders()
+        return any(senders[next(self._turns) % len(senders)].send(connection) for _ in senders)
 
 
 class Receiver:

@@ -18,7 +18,7 @@ from zslserver.background import repeat
 from zslserver.errors import UnavailableError
 from zslserver.housekeeping import Housekeeping
 from zslserver.monitoring import DatabaseMetrics, serve_metrics
-from zslserver.multiprocess.handover import Dealer
+from zslserver.multiprocess.handover import Dealer, Sender
 from zslserver.multiprocess.metrics import SummedMetrics
 from zslserver.options import ServerOptions
 from zslserver.service.health import Health
@@ -53,7 +53,7 @@ def serve(database: Database, options: ServerOptions) -> None:
         if not children.await_start(signalled):
             return
         for name, listener in ports.items():
-            stack.callback(Dealer(listener, partial(children.channels, name)).stop)
+            stack.callback(Dealer(listener, partial(children.senders, name)).stop)
         listeners.print_ready(options, ports["grpc"].getsockname()[1], http, metrics)
 
         while not signalled.wait(_POLL_SECONDS):
@@ -70,13 +70,13 @@ def shares_of(cores: int, count: int) -> list[int]:
 class _Child:
     def __init__(self, url: str, options: ServerOptions, ports: list[str], changes: int, cores: int) -> None:
         self.cores, self.started_at, self.is_ready = cores, time.monotonic(), False
-        self.channels: dict[str, socket.socket] = {}
+        self.senders: dict[str, Sender] = {}
         with ExitStack() as its_ends:
             self.control, its_control = Pipe()
             descriptors = {"changes": changes, "control": its_ends.enter_context(its_control).fileno()}
             for port in ports:
-                self.channels[port], its_channel = socket.socketpair()
-                self.channels[port].setblocking(False)
+                channel, its_channel = socket.socketpair()
+                self.senders[port] = Sender(channel)
                 descriptors[port] = its_ends.enter_context(its_channel).fileno()
             self.process = processes.spawn(
                 "zslserver.multiprocess.child",
@@ -88,9 +88,10 @@ class _Child:
             )
 
     def end(self) -> None:
-        """Its channels close when the last reference goes, since a dealer's thread may be using one."""
         processes.end(self.process)
         self.control.close()
+        for sender in self.senders.values():
+            sender.close()
 
 
 class _Children:
@@ -100,8 +101,8 @@ class _Children:
         self._children = [self._spawn(cores) for cores in shares_of(processes.usable_cores(), options.processes)]
         self._deadline = 0.0
 
-    def channels(self, port: str) -> list[socket.socket]:
-        return [child.channels[port] for child in self._children if child.is_ready]
+    def senders(self, port: str) -> list[Sender]:
+        return [child.senders[port] for child in self._children if child.is_ready]
 
     def await_start(self, signalled: threading.Event) -> bool:
         """Return whether all serve, or else a signal came first."""
@@ -149,6 +150,8 @@ class _Children:
         for child in self._children:
             with suppress(subprocess.TimeoutExpired):
                 child.process.wait(self._deadline - time.monotonic())
+            if child.process.poll() is None:
+                log.error("serving process %d has not stopped in time, so it is killed", child.process.pid)
             self._sums.remove(child.control)
             child.end()
 

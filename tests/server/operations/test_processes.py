@@ -7,6 +7,7 @@ import random
 import signal
 import socket
 import ssl
+import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -21,7 +22,7 @@ from sqlalchemy import event
 
 from tests.server import data
 from tests.server.calls import Calls
-from tests.server.harness import Program, Server, has_ended, output_of, refused, until
+from tests.server.harness import TIMEOUT_SECONDS, Program, Server, has_ended, output_of, refused, until
 from tests.server.http.web import HTTP_FLAGS, Web
 from zslapi.limits import CHANNEL_OPTIONS
 from zslapi.v1.classifiers_pb2_grpc import ClassifierServiceStub
@@ -285,6 +286,17 @@ def test_a_process_that_cannot_start_stops_the_command(url):
         assert server.process.wait() == 1
         assert server.log.startswith("Error: a serving process ended with status -9 as it started;")
         assert has_ended(other)
+
+
+def test_a_signal_that_another_thread_takes_still_stops_a_process():
+    script = """
+import signal, threading
+from zslserver.processes import stop_signal
+signalled = stop_signal()
+threading.Timer(0.1, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+signalled.wait()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=TIMEOUT_SECONDS)
 
 
 def test_the_cores_that_may_be_used_are_shared_out():
