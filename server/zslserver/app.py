@@ -50,7 +50,7 @@ _OPTIONS = (
 def serve(database: Database, options: ServerOptions) -> None:
     """Serve in this process alone, until SIGINT or SIGTERM."""
     signalled = processes.stop_signal()
-    serving = ServingProcess(database, options, Changes(), processes.usable_cores())
+    serving = ServingProcess(database, options, Changes())
     port = serving.add_grpc(str(options.listen))
     if http := listeners.http_listener(options):
         serving.add_http(http)
@@ -67,14 +67,14 @@ def serve(database: Database, options: ServerOptions) -> None:
 
 
 class ServingProcess:
-    def __init__(self, database: Database, options: ServerOptions, changes: Changes, cores: int) -> None:
+    def __init__(self, database: Database, options: ServerOptions, changes: Changes) -> None:
         threadpool_limits(1)  # BLAS threads would spin on the cores that calls need
         # Serving has connections of its own, so that it stays fresh even when every other one waits for a lock.
         self.database = Database(database.url, most_connections=_SERVING_CONNECTIONS)
         self.health = Health(self.database)
         registry = Registry(self.database, Budget(options.model_memory << 20), options.device, changes)
         pinned = PinnedVersions(self.database, registry, lambda: self.health.database_is_up)
-        encoders = LoadedEncoders(self.database, registry.budget, options.device, cores)
+        encoders = LoadedEncoders(self.database, registry.budget, options.device, processes.usable_cores())
         queue, most_job_bytes = JobQueue(database), options.job_memory << 20
         self._backend = Backend(database, registry, pinned, encoders, queue, most_job_bytes, threading.Event())
         self._keys = KeyRing(self.database) if options.require_keys else None

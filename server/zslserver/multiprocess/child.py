@@ -1,5 +1,6 @@
 """One of several serving processes. It listens on no port, and gets its connections from the supervisor."""
 
+import os
 import socket
 import threading
 import time
@@ -43,10 +44,10 @@ class _HttpServer(HttpServer):
         super().start()
 
 
-def _serve(database: Database, options: ServerOptions, cores: int, descriptors: dict[str, int]) -> None:
+def _serve(database: Database, options: ServerOptions, descriptors: dict[str, int]) -> None:
     signalled, control = processes.stop_signal(), Connection(descriptors["control"])
     check_device(options.device)
-    serving = ServingProcess(database, options, Changes(descriptors["changes"]), cores)
+    serving = ServingProcess(database, options, Changes(descriptors["changes"]))
     relay = Relay(socket.socket(fileno=descriptors["grpc"]))
     serving.add_grpc(relay.target)
     if "http" in descriptors:
@@ -68,6 +69,7 @@ if __name__ == "__main__":
     memory.tune_heap()
     logs.configure_logging()
     arguments = processes.receive_arguments()
+    os.sched_setaffinity(0, arguments["cores"])  # the threads that start later inherit it
     given = msgspec.convert(arguments["options"], ServerOptions, dec_hook=lambda _, path: Path(path))
     with closing(Database(arguments["url"])) as opened:
-        _serve(opened, given, arguments["cores"], arguments["descriptors"])
+        _serve(opened, given, arguments["descriptors"])

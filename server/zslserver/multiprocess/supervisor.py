@@ -1,6 +1,7 @@
 """The process that `serve --processes N` becomes. It answers no call, and keeps N processes that do."""
 
 import logging
+import os
 import socket
 import subprocess
 import tempfile
@@ -62,13 +63,13 @@ def serve(database: Database, options: ServerOptions) -> None:
         time.sleep(options.drain_seconds)
 
 
-def shares_of(cores: int, count: int) -> list[int]:
-    """How many cores each process encodes on."""
-    return [max(cores // count + (place < cores % count), 1) for place in range(count)]
+def shares_of(cores: list[int], count: int) -> list[list[int]]:
+    """The cores of each process. Its threads hand each other the interpreter's lock, which costs more across cores."""
+    return [cores[place % len(cores) :: count] for place in range(count)]
 
 
 class _Child:
-    def __init__(self, url: str, options: ServerOptions, ports: list[str], changes: int, cores: int) -> None:
+    def __init__(self, url: str, options: ServerOptions, ports: list[str], changes: int, cores: list[int]) -> None:
         self.cores, self.started_at, self.is_ready = cores, time.monotonic(), False
         self.senders: dict[str, Sender] = {}
         with ExitStack() as its_ends:
@@ -98,7 +99,8 @@ class _Children:
     def __init__(self, url: str, options: ServerOptions, ports: list[str], changes: int, sums: SummedMetrics) -> None:
         self._options, self._sums = options, sums
         self._spawn = partial(_Child, url, options, ports, changes)
-        self._children = [self._spawn(cores) for cores in shares_of(processes.usable_cores(), options.processes)]
+        shares = shares_of(sorted(os.sched_getaffinity(0)), options.processes)
+        self._children = [self._spawn(cores) for cores in shares]
         self._deadline = 0.0
 
     def senders(self, port: str) -> list[Sender]:

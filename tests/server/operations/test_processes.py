@@ -207,6 +207,8 @@ def test_metrics_add_up_a_dead_process_is_replaced_and_none_outlives_the_supervi
         assert [over_grpc(server, name)[0] for _ in range(2)] == [1] * 2
         until(lambda: server.metrics()[SUCCESSES] == 10)
         assert server.log.count("listening on") == 1
+        shares = shares_of(sorted(os.sched_getaffinity(0)), 2)
+        assert sorted(process.cpu_affinity() for process in (survivor, new)) == shares
 
         family = server.descendants()
         server.process.kill()
@@ -300,7 +302,8 @@ signalled.wait()
 
 
 def test_the_cores_that_may_be_used_are_shared_out():
-    assert [shares_of(8, 3), shares_of(2, 2), shares_of(1, 2)] == [[3, 3, 2], [1, 1], [1, 1]]
+    assert shares_of([0, 1, 4, 5, 6], 2) == [[0, 4, 6], [1, 5]]
+    assert shares_of([2, 3], 3) == [[2], [3], [2]]
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(allowed)})
     try:
