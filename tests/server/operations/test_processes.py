@@ -35,7 +35,10 @@ from zslserver.serving.changes import TABLE_BYTES, Changes
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="several processes need Linux")
+pytestmark = [
+    pytest.mark.sqlite_only,
+    pytest.mark.skipif(sys.platform != "linux", reason="several processes need Linux"),
+]
 
 FLAGS = ["--processes", 2, *HTTP_FLAGS, "--metrics-listen", "127.0.0.1:0"]
 ROW = data.ROWS[:1]
@@ -118,7 +121,6 @@ def test_a_change_serves_in_every_process_when_its_call_returns(server, client):
     assert_served("not_found")
 
 
-@pytest.mark.sqlite_only
 def test_only_an_announced_change_sends_a_call_to_the_database(server, live, trained):
     queries, other = [], trained()
     with tempfile.TemporaryFile() as table:
@@ -140,7 +142,6 @@ def test_only_an_announced_change_sends_a_call_to_the_database(server, live, tra
     assert not queries
 
 
-@pytest.mark.sqlite_only
 def test_lasting_connections_are_spread_evenly(server):
     def held():
         found = {process.pid: process.net_connections("tcp") for process in serving_processes(server)}
@@ -159,14 +160,12 @@ def test_lasting_connections_are_spread_evenly(server):
     until(lambda: not held() & new)
 
 
-@pytest.mark.sqlite_only
 def test_large_messages_pass_both_ways(server, client, trained):
     rows = data.noise(60_000)
     whole, last = (client.classify(trained(), some, top_k=10) for some in (rows, rows[-100:]))
     assert whole.labels[-100:, 0].tolist() == last.labels[:, 0].tolist()
 
 
-@pytest.mark.sqlite_only
 def test_nothing_else_can_listen_on_its_ports(server, url):
     for address in (server.address, Web.of(server).address):
         with pytest.raises(OSError, match="in use"):  # as a gRPC server does by default
@@ -176,7 +175,6 @@ def test_nothing_else_can_listen_on_its_ports(server, url):
         assert second.log == f"Error: cannot listen on {server.address}; stop what is using it, or change --listen\n"
 
 
-@pytest.mark.sqlite_only
 def test_metrics_add_up_a_dead_process_is_replaced_and_none_outlives_the_supervisor(url):
     with Server(url, workers=1, flags=[*FLAGS, "--model-memory", 100]) as server:
         assert [line.split(" on ")[0] for line in server.log.splitlines() if "INFO" not in line] == [
@@ -215,7 +213,6 @@ def test_metrics_add_up_a_dead_process_is_replaced_and_none_outlives_the_supervi
         until(lambda: all(map(has_ended, family)))
 
 
-@pytest.mark.sqlite_only
 def test_sigterm_drains_every_process_behind_tls_and_keys(url, tmp_path):
     authority, tls = trustme.CA(), ssl.create_default_context()
     authority.configure_trust(tls)
@@ -280,7 +277,6 @@ def is_listening(address):
         return probe.connect_ex(("127.0.0.1", int(address.rpartition(":")[2]))) == 0
 
 
-@pytest.mark.sqlite_only
 def test_a_process_that_cannot_start_stops_the_command(url):
     with Program("serve", "--processes", 2, "--listen", "127.0.0.1:0", "--database-url", url, "--workers", 0) as server:
         victim, other = until(lambda: len(found := serving_processes(server)) == 2 and found)
