@@ -24,6 +24,7 @@ class TextDescription(Part):
 
     window: int  # the most tokens that the model reads at once, special ones included
     reads_windows: bool = True  # if not, a longer text is cut short
+    packs_rows: bool = False  # the graph takes rows of several lengths, padded with -1
     runs_alone: bool = False  # for a graph in which one row of a batch would affect another
     sample_prefix: str = ""
     description_prefix: str = ""

@@ -29,7 +29,6 @@ class TextEncoder:
         self.samples = TextReader(tokenizer, description, description.sample_prefix)
         self.descriptions = TextReader(tokenizer, description, description.description_prefix)
         self._session = open_graph(folder, "text", device, threads)
-        self._takes_lengths = any(field.name == "lengths" for field in self._session.get_overridable_initializers())
         most = MOST_TOKENS_A_TEXT if description.reads_windows else description.window
         cure = f"a multilingual one, such as {MULTILINGUAL_MODEL}" if description.scripts else "one that knows it"
         self.warnings = {
@@ -57,12 +56,10 @@ class TextEncoder:
         vectors = np.empty((len(pieces), self._width), np.float32)
         lengths = list(map(len, pieces))
         most_tokens = 0 if self.description.runs_alone else _TOKENS_A_RUN
-        for rows in _runs(lengths, most_tokens, _MOST_PADDING if self._takes_lengths else 0):
+        for rows in _runs(lengths, most_tokens, _MOST_PADDING if self.description.packs_rows else 0):
             longest = lengths[rows[-1]]
-            feeds = {"input_ids": np.array([pieces[row] + [0] * (longest - lengths[row]) for row in rows], np.int64)}
-            if lengths[rows[0]] < longest:
-                feeds["lengths"] = np.array([lengths[row] for row in rows], np.int64)
-            vectors[rows] = self._session.run(["vectors"], feeds)[0]
+            ids = np.array([pieces[row] + [-1] * (longest - lengths[row]) for row in rows], np.int64)
+            vectors[rows] = self._session.run(["vectors"], {"input_ids": ids})[0]
         return vectors
 
 

@@ -43,6 +43,10 @@ class TextReader:
         texts = [text if len(text) <= _FIRST_LOOK else self._start_of(text) for text in texts]
         return [self._reading(text, ids) for text, ids in zip(texts, self._ids_of(texts), strict=True)]
 
+    def framed(self, own: Sequence[int]) -> list[int]:
+        """Add the special tokens and the prefix to a text's own ids."""
+        return [*self._opening, *own, *self._closing] or [0]  # a model needs one token
+
     def _start_of(self, text: str) -> str:
         """Drop what lies well past the limit, since tokenising takes up to 700 bytes a character."""
         size = _FIRST_LOOK
@@ -60,9 +64,9 @@ class TextReader:
     def _reading(self, text: str, ids: list[int]) -> Reading:
         flags = UNKNOWN_SCRIPT if self._is_unreadable(text, self._own(ids)) else 0
         if len(ids) <= self._description.window:
-            return Reading([ids or [0]], flags)  # a model needs one token
+            return Reading([ids or self.framed(ids)], flags)
         if not self._description.reads_windows:
-            return Reading([self._opening + self._own(ids)[: self.room] + self._closing], flags | CUT_SHORT)
+            return Reading([self.framed(self._own(ids)[: self.room])], flags | CUT_SHORT)
         pieces, cut = self._sentences(text)
         return Reading(pieces, flags | (CUT_SHORT if cut else 0))
 
@@ -77,7 +81,7 @@ class TextReader:
                 pieces[tuple(read[part * len(read) // parts : (part + 1) * len(read) // parts])] = None
             if left < 0:
                 break
-        return [[*self._opening, *piece, *self._closing] or [0] for piece in pieces or [()]], left < 0
+        return [self.framed(piece) for piece in pieces or [()]], left < 0
 
     def _is_unreadable(self, text: str, own: list[int]) -> bool:
         """Only letters count, unless nothing at all is known: an emoji or a symbol among words is no loss."""

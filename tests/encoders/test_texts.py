@@ -78,8 +78,10 @@ def test_threads_share_an_encoder_whose_folder_is_gone(folder, encoder, tmp_path
 
 def test_it_computes_in_integers_and_stays_near_float32(folder, encoder, legacy):
     nodes = onnx.load(folder / "text.onnx", load_external_data=False).graph.node
-    assert sum(node.op_type == "MatMulIntegerToFloat" for node in nodes) == 6 * 6
+    assert sum(node.op_type == "MatMulIntegerToFloat" for node in nodes) == 6 * 4
     assert cosines(encoder.encode_texts(REPAIRS).vectors, legacy.encode_texts(REPAIRS).vectors).min() > 0.997
+    terse = ["okay thanks", "sure thing", "very true"]  # attention falls on one token, which a tight scale would clip
+    assert cosines(encoder.encode_texts(terse).vectors, legacy.encode_texts(terse).vectors).min() > 0.985
 
 
 @pytest.mark.parametrize("graph", ["text.onnx", "text.float.onnx"])

@@ -25,37 +25,31 @@ def is_bert(config: Any) -> bool:
 
 
 def bert_graph(network: Any) -> onnx.ModelProto:
-    """It takes `input_ids`, and `lengths` if the rows are padded. Its output has a vector for each token."""
-    inputs = [
-        helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["rows", "length"]),
-        helper.make_tensor_value_info("lengths", TensorProto.INT64, [None]),
-    ]
-    model = new_model(inputs, [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, None)])
+    """Its `input_ids` may be padded with -1. It gives a vector for each token, and names its `lengths` for the head."""
+    ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["rows", "length"])
+    model = new_model([ids], [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, None)])
     _Writer(Builder(model, "bert"), network).write()
     return model
 
 
 class _Writer:
+    """Each node costs a lone text a few microseconds, so there are as few as may be."""
+
     def __init__(self, builder: Builder, network: Any) -> None:
         self._builder, self._add, self._config = builder, builder.add, network.config
         self._weights = {name: values.numpy() for name, values in network.state_dict().items()}
 
     def write(self) -> None:
         add = self._add
-        self._builder.constant(integers(2**31 - 1), "lengths")  # the default: every row is full
-        shape = add("Shape", "input_ids")
-        length = add("Gather", shape, np.int64(1))
-        lengths = add("Expand", add("Min", "lengths", length), add("Gather", shape, integers(0)))
-        places = add("Range", np.int64(0), length, np.int64(1))
-        is_token = add("Reshape", add("Less", places, add("Unsqueeze", lengths, integers(1))), integers(-1))
-        # For each packed token, its cell in the rows. For each cell, its packed token; padding repeats the last.
-        self._cells = add("Reshape", add("NonZero", is_token), integers(-1))
-        counted = add("CumSum", add("Cast", is_token, to=TensorProto.INT64), np.int64(0))
-        self._tokens = add("Reshape", add("Sub", counted, np.int64(1)), shape)
-        self._lengths = add("Cast", lengths, to=TensorProto.INT32)
+        is_token = add("Cast", add("Greater", "input_ids", np.int64(-1)), to=TensorProto.INT32)
+        add("ReduceSum", is_token, integers(1), keepdims=0, output="lengths")
+        # For each packed token, its row and position. For each cell of the rows, its packed token, or the one before.
+        self._cells = add("Transpose", add("NonZero", is_token))
+        counted = add("CumSum", add("Reshape", is_token, integers(-1)), np.int64(0))
+        self._tokens = add("Reshape", add("Sub", counted, np.int32(1)), add("Shape", "input_ids"))
 
-        ids = add("Gather", add("Reshape", "input_ids", integers(-1)), self._cells)
-        values = self._embedded(ids, add("Mod", self._cells, length))
+        ids, positions = add("GatherND", "input_ids", self._cells), add("Gather", self._cells, np.int64(1), axis=1)
+        values = self._embedded(ids, positions)
         for layer in range(self._config.num_hidden_layers):
             values = self._layer(values, f"encoder.layer.{layer}")
         add("Gather", values, self._tokens, output="tokens")
@@ -79,17 +73,18 @@ class _Writer:
         return self._normalised(added, f"{name}.output.LayerNorm")
 
     def _attention(self, values: str, name: str) -> str:
-        add, parts = self._add, [f"{name}.{part}" for part in ("query", "key", "value")]
-        products = [add("MatMul", values, self._weights[f"{part}.weight"].T) for part in parts]
-        rows = [add("Gather", product, self._tokens) for product in products]
-        bias = np.concatenate([self._weights[f"{part}.bias"] for part in parts])
-        heads = self._config.num_attention_heads
-        attended = add("MultiHeadAttention", *rows, bias, self._lengths, num_heads=heads, domain=RUNTIME_DOMAIN)
-        return add("Gather", add("Reshape", attended, integers(-1, self._config.hidden_size)), self._cells)
+        add, heads = self._add, self._config.num_attention_heads
+        joined = self._linear(values, *(f"{name}.{part}" for part in ("query", "key", "value")))
+        parts = self._builder.split(add("Gather", joined, self._tokens), 3, axis=2)
+        attended = add("MultiHeadAttention", *parts, "", "lengths", num_heads=heads, domain=RUNTIME_DOMAIN)
+        return add("GatherND", attended, self._cells)
 
-    def _linear(self, values: str, name: str) -> str:
-        product = self._add("MatMul", values, self._weights[f"{name}.weight"].T)
-        return self._add("Add", product, self._weights[f"{name}.bias"])
+    def _linear(self, values: str, *names: str) -> str:
+        """The outputs of these layers, side by side."""
+        weights, bias = (
+            np.concatenate([self._weights[f"{name}.{part}"] for name in names]) for part in ("weight", "bias")
+        )
+        return self._add("Add", self._add("MatMul", values, weights.T), bias)
 
     def _normalised(self, values: str, name: str) -> str:
         scale, shift = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]

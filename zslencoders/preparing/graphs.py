@@ -31,6 +31,11 @@ class Builder:
         self.graph.node.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def split(self, value: str, count: int, axis: int) -> list[str]:
+        parts = [self._name() for _ in range(count)]
+        self.graph.node.append(helper.make_node("Split", [value], parts, axis=axis))
+        return parts
+
     def constant(self, values: NDArray[Any] | np.generic, name: str = "") -> str:
         name = name or self._name()
         self.graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))

@@ -8,15 +8,15 @@ from zslencoders.preparing.graphs import Builder, integers
 from zslencoders.preparing.modules import Layer
 
 
-def pool(builder: Builder, tokens: str, modes: tuple[str, ...], skipped: int = 0) -> str:
-    """Pool [rows, length, width], leaving out the first `skipped` tokens, and any past the graph's `lengths`."""
+def pool(builder: Builder, tokens: str, modes: tuple[str, ...], skipped: int, lengths: str | None) -> str:
+    """Pool [rows, length, width], leaving out the first `skipped` tokens, and any past a row's length."""
     add = builder.add
     length = add("Gather", add("Shape", tokens), np.int64(1))
     places = add("Cast", add("Range", np.int64(0), length, np.int64(1)), to=TensorProto.FLOAT)
     places = add("Reshape", add("Add", places, np.float32(1)), integers(1, -1, 1))  # counted from 1
     last = add("Cast", length, to=TensorProto.FLOAT)
-    if any(field.name == "lengths" for field in builder.graph.input):
-        last = add("Min", add("Reshape", add("Cast", "lengths", to=TensorProto.FLOAT), integers(-1, 1, 1)), last)
+    if lengths:
+        last = add("Reshape", add("Cast", lengths, to=TensorProto.FLOAT), integers(-1, 1, 1))
     first = add("Min", last, np.float32(skipped + 1))
 
     def between(low: str, high: str) -> str:

@@ -5,13 +5,16 @@ quantising has one scale for a whole batch, which is coarser and makes a row dep
 
 A few channels of a transformer are far larger than the rest, and would leave those few levels. Given examples, part of
 that size moves into the weights, as in SmoothQuant (Xiao et al., 2023, https://arxiv.org/abs/2211.10438).
+
+The examples can also fix the scale of an input for good. That is quicker and a little coarser, and is safe only for
+values that have a bound: anything else may grow far past the examples, and be clipped.
 """
 
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -26,16 +29,29 @@ Floats = NDArray[np.float32]
 _FEWEST_WEIGHTS = 4096
 _GELU_FLOOR = 0.17  # GELU is never below minus this
 _GELU_ZERO = 16  # so it needs few levels below zero
+_PRODUCT = "MatMulIntegerToFloat"
+
+
+class _Tokens(NamedTuple):
+    """The values are (integers - zero) x step, times each token's scale if there are any."""
+
+    integers: str
+    step: np.float32
+    zero: np.uint8
+    scales: str | None
 
 
 def quantise(
     model: onnx.ModelProto,
     examples: Iterable[dict[str, NDArray[Any]]] = (),
     chosen: Callable[[onnx.NodeProto], bool] = lambda node: True,
+    *,
+    fixed_scales: bool = False,
 ) -> tuple[onnx.ModelProto, onnx.ModelProto]:
     """Return the graph for CPUs, and its twin for GPUs, which turns the same weights back into float32.
 
     `examples` are feeds for `model`, which is left as it is. `chosen` may keep some MatMul nodes in float32.
+    With `fixed_scales`, the examples fix the scale of each input that has a bound.
     """
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     products = defaultdict(list)  # by the name of the values that they take
@@ -43,7 +59,10 @@ def quantise(
         if node.op_type == "MatMul" and is_large_matrix(constants.get(node.input[1])) and chosen(node):
             products[node.input[0]].append(node)
     from_gelu = {node.output[0] for node in model.graph.node if node.op_type in ("Gelu", "FastGelu")}
-    sizes = _channel_sizes(model, [name for name in products if name not in from_gelu], list(examples))
+    bounds = _bounds(model.graph) if fixed_scales else {}
+    watched = {name: bounds.get(name, name) for name in products if name not in from_gelu}
+    seen = _channel_ranges(model, list(watched.values()), list(examples))
+    ranges = {name: seen[source] for name, source in watched.items() if seen}
 
     replaced = {node.output[0] for nodes in products.values() for node in nodes}
     kept = {name for node in model.graph.node if replaced.isdisjoint(node.output) for name in node.input}
@@ -56,7 +75,20 @@ def quantise(
             twin.graph.node.append(node)
         elif siblings := products.pop(values := node.input[0], None):
             matrices = {node.output[0]: numpy_helper.to_array(constants[node.input[1]]) for node in siblings}
-            _add_products(integer, floating, values, matrices, sizes.get(values), values in from_gelu)
+            factors = _smoothing(ranges.get(values), list(matrices.values()), values in bounds)
+            smoothed = integer.add("Mul", values, 1 / factors) if values in ranges else values
+            if values in bounds:
+                tokens = _at_fixed_scale(integer, smoothed, ranges[values] / factors)
+            else:
+                tokens = _at_own_scales(integer, smoothed, values in from_gelu)
+            for output, matrix in matrices.items():
+                weights, columns = round_weights(matrix * factors[:, None])
+                for builder in (integer, floating):
+                    stored = builder.constant(weights, f"{output}/weights")
+                _add_integer_product(integer, tokens, stored, columns, output)
+                restored = floating.add("Mul", floating.add("Cast", stored, to=TensorProto.FLOAT), columns)
+                floating.add("MatMul", values, floating.add("Div", restored, factors[:, None]), output=output)
+    _take_in_biases(fast.graph)
     return fast, twin
 
 
@@ -72,31 +104,66 @@ def round_weights(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.rint(matrix / scales).astype(np.int8), scales
 
 
-def _add_products(
-    integer: Builder, floating: Builder, values: str, matrices: dict[str, Floats], sizes: Floats | None, gelu: bool
-) -> None:
-    """Add the products of `values` with each matrix to both graphs. A matrix's key names its product."""
-    smoothed, factors = values, np.ones(len(next(iter(matrices.values()))), np.float32)
-    if sizes is not None:
-        weight_sizes = np.max([np.abs(matrix).max(1) for matrix in matrices.values()], 0)
-        factors = np.sqrt(_floored(sizes) / _floored(weight_sizes))
-        smoothed = integer.add("Mul", values, 1 / factors)
+def _bounds(graph: onnx.GraphProto) -> dict[str, str]:
+    """For each tensor that has a bound, the tensor whose range shows it.
+
+    A normalised one shows its own. Attention gives a mean of its values, but may at times give one of them whole.
+    """
+    bounds = {node.output[0]: node.output[0] for node in graph.node if node.op_type == "LayerNormalization"}
+    for node in graph.node:
+        if node.op_type == "MultiHeadAttention":
+            bounds[node.output[0]] = node.input[2]
+        elif node.op_type == "GatherND" and node.input[0] in bounds:
+            bounds[node.output[0]] = bounds[node.input[0]]
+    return bounds
+
+
+def _smoothing(ranges: Floats | None, matrices: list[Floats], fixed_scale: bool) -> Floats:
+    """What to divide each channel by, and to multiply its weights by."""
+    if ranges is None:
+        return np.ones(len(matrices[0]), np.float32)
+    weight_sizes = np.max([np.abs(matrix).max(1) for matrix in matrices], 0)
+    moved = 0.65 if fixed_scale else 0.5  # a fixed scale is coarser, so the weights take more of the burden
+    return _floored(np.abs(ranges).max(0)) ** moved / _floored(weight_sizes) ** (1 - moved)
+
+
+def _at_fixed_scale(builder: Builder, values: str, ranges: Floats) -> _Tokens:
+    low, high = min(float(ranges.min()), 0), max(float(ranges.max()), 1e-6)
+    step = np.float32((high - low) / 255)
+    zero = np.uint8(round(-low / step))
+    return _Tokens(builder.add("QuantizeLinear", values, step, zero), step, zero, None)
+
+
+def _at_own_scales(builder: Builder, values: str, gelu: bool) -> _Tokens:
     if gelu:
         zero, step = np.uint8(_GELU_ZERO), np.float32(1 / (255 - _GELU_ZERO))
-        scales = integer.add("Max", integer.reduce("ReduceMax", values, -1, keep=True), _GELU_FLOOR / (zero * step))
+        scales = builder.add("Max", builder.reduce("ReduceMax", values, -1, keep=True), _GELU_FLOOR / (zero * step))
     else:
         zero, step = np.uint8(128), np.float32(1 / 127)
         # A token of zeros divides by zero, but whatever it rounds to is then multiplied by zero.
-        scales = integer.reduce("ReduceMax", integer.add("Abs", smoothed), -1, keep=True)
-    tokens = integer.add("QuantizeLinear", integer.add("Div", smoothed, scales), step, zero)
-    for output, matrix in matrices.items():
-        weights, columns = round_weights(matrix * factors[:, None])
-        for builder in (integer, floating):
-            stored = builder.constant(weights, f"{output}/weights")
-        product = integer.add("MatMulIntegerToFloat", tokens, stored, step, columns, zero, domain=RUNTIME_DOMAIN)
-        integer.add("Mul", product, scales, output=output)
-        restored = floating.add("Mul", floating.add("Cast", stored, to=TensorProto.FLOAT), columns)
-        floating.add("MatMul", values, floating.add("Div", restored, factors[:, None]), output=output)
+        scales = builder.reduce("ReduceMax", builder.add("Abs", values), -1, keep=True)
+    return _Tokens(builder.add("QuantizeLinear", builder.add("Div", values, scales), step, zero), step, zero, scales)
+
+
+def _add_integer_product(builder: Builder, tokens: _Tokens, weights: str, columns: Floats, output: str) -> None:
+    inputs = (tokens.integers, weights, tokens.step, columns, tokens.zero)
+    if tokens.scales is None:
+        builder.add(_PRODUCT, *inputs, domain=RUNTIME_DOMAIN, output=output)
+    else:
+        builder.add("Mul", builder.add(_PRODUCT, *inputs, domain=RUNTIME_DOMAIN), tokens.scales, output=output)
+
+
+def _take_in_biases(graph: onnx.GraphProto) -> None:
+    """An integer product can add a bias as it writes its result."""
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    uses = Counter(name for node in graph.node for name in node.input)
+    products = {node.output[0]: node for node in graph.node if node.op_type == _PRODUCT and uses[node.output[0]] == 1}
+    for place, node in reversed(list(enumerate(graph.node))):
+        product = products.get(node.input[0]) if node.op_type == "Add" else None
+        if product and shapes.get(node.input[1]) == shapes[product.input[3]]:
+            product.input.extend(["", node.input[1]])
+            product.output[0] = node.output[0]
+            del graph.node[place]
 
 
 def _floored(sizes: Floats) -> Floats:
@@ -120,10 +187,10 @@ def _without_nodes(model: onnx.ModelProto, dropped: set[str]) -> onnx.ModelProto
     return empty
 
 
-def _channel_sizes(
+def _channel_ranges(
     model: onnx.ModelProto, names: list[str], examples: list[dict[str, NDArray[Any]]]
 ) -> dict[str, Floats]:
-    """The largest size that each channel of these tensors reaches on the examples."""
+    """The least and the greatest value of each channel of these tensors on the examples, as two rows."""
     if not examples or not names:
         return {}
     watched = onnx.ModelProto()
@@ -131,11 +198,12 @@ def _channel_sizes(
     del watched.graph.output[:]
     watched.graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names)
     drop_unused(watched.graph)
-    sizes: dict[str, Floats] = {}
+    ranges: dict[str, Floats] = {}
     with tempfile.TemporaryDirectory() as folder:
         save_graph(watched, Path(folder), "watched")
         session = open_graph(Path(folder), "watched")
         for feeds in examples:
             for name, values in zip(names, session.run(names, feeds), strict=True):
-                sizes[name] = np.maximum(sizes.get(name, 0), np.abs(values).reshape(-1, values.shape[-1]).max(0))
-    return sizes
+                seen = np.vstack([values.reshape(-1, values.shape[-1]), *ranges.get(name, ())])
+                ranges[name] = np.stack([seen.min(0), seen.max(0)])
+    return ranges

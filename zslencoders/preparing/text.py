@@ -30,6 +30,7 @@ from zslencoders.tokens import TextReader, load_tokenizer
 Floats = NDArray[np.float32]
 
 _QUANTISED_LIKENESS = 0.995  # the mean over the probes, below which the weights stay in float32
+_FIXED_SCALES_MARGIN = 0.002  # they gain little speed, so they may cost less
 _EXACT_LIKENESS = 0.9999
 _LONGEST_PROBE = 512
 
@@ -38,6 +39,7 @@ class _Network(NamedTuple):
     graph: onnx.ModelProto  # from `input_ids` to a vector for each token
     tokenizer: Tokenizer
     original: Callable[[NDArray[np.int64]], Floats]  # the same function, as the model's own library runs it
+    packs_rows: bool = False
 
 
 def legacy_source(model: str | Path) -> str | Path:
@@ -46,11 +48,12 @@ def legacy_source(model: str | Path) -> str | Path:
 
 def write_text_encoder(source: Path, target: Path, name: str, legacy: bool) -> Description:
     modules = plain_modules(source) if legacy else read_modules(source)
-    model, tokenizer, original = _load(source, modules)
+    model, tokenizer, original, packs_rows = _load(source, modules)
     window = min(modules.window, MOST_TOKENS_A_TEXT)
     text = write_tokenizer(tokenizer, target, window, lower_case=modules.lower_case).model_copy(
         update={
             "reads_windows": not legacy,
+            "packs_rows": packs_rows,
             "runs_alone": scales_whole_batches(model),
             "sample_prefix": modules.sample_prefix,
             "description_prefix": modules.description_prefix,
@@ -65,16 +68,18 @@ def write_text_encoder(source: Path, target: Path, name: str, legacy: bool) -> D
     checks.append(np.resize(checks[-1], min(window, _LONGEST_PROBE)).tolist())
     expected = _finished([original(np.array([ids], np.int64)) for ids in checks], modules, skipped)
     del original  # the network may take gigabytes
-    _add_head(model, modules, skipped)
+    _add_head(model, modules, skipped, "lengths" if packs_rows else None)
 
     def likeness() -> float:
         return _likeness(TextEncoder(target, text, expected.shape[1], "cpu", 1).run(checks), expected)
 
     description = Description(kind="text", model=name, width=expected.shape[1], text=text)
     if not (legacy or text.runs_alone or modules.is_static):
-        _save_quantised(model, _probe_ids(reader, probes.EXAMPLES), target)
-        if likeness() >= _QUANTISED_LIKENESS:
-            return description
+        examples = _probe_ids(reader, probes.EXAMPLES) + _random_ids(reader, tokenizer.get_vocab_size())
+        for fixed_scales in (True, False):  # the quicker first
+            _save_quantised(model, examples, target, fixed_scales)
+            if likeness() >= _QUANTISED_LIKENESS + (_FIXED_SCALES_MARGIN if fixed_scales else 0):
+                return description
     save_graph(model, target, "text")
     if not likeness() >= _EXACT_LIKENESS:  # nor NaN
         raise PreparationError(
@@ -119,11 +124,11 @@ def _from_safetensors(modules: Modules) -> _Network:
         # With no mask, the library takes short cuts that hold only for the traced length.
         return network(input_ids=ids, attention_mask=ids * 0 + 1)[0]
 
-    if is_bert(network.config):
+    if packs_rows := is_bert(network.config):
         graph = bert_graph(network)
     else:
         graph = export.export(network, tokens_of, "input_ids", np.full((2, 7), 5), {0: "rows", 1: "length"})
-    return _Network(graph, tokenizer, lambda ids: export.run(tokens_of, ids))
+    return _Network(graph, tokenizer, lambda ids: export.run(tokens_of, ids), packs_rows)
 
 
 def _unpooled_tokens(modules: Modules, tokenizer: Tokenizer) -> int:
@@ -146,9 +151,16 @@ def _probe_ids(reader: TextReader, texts: tuple[str, ...]) -> list[list[int]]:
     return [reading.pieces[0] for reading in reader.read(texts)]
 
 
-def _add_head(model: onnx.ModelProto, modules: Modules, skipped: int) -> None:
+def _random_ids(reader: TextReader, vocabulary_size: int) -> list[list[int]]:
+    """These reach tokens and positions that the example sentences do not."""
+    random, longest = np.random.default_rng(0), min(reader.room, _LONGEST_PROBE)
+    lengths = [min(length, longest) for length in (1, 2, 4, 8, 16, 32, longest)]
+    return [reader.framed(random.integers(vocabulary_size, size=length).tolist()) for length in lengths]
+
+
+def _add_head(model: onnx.ModelProto, modules: Modules, skipped: int, lengths: str | None = None) -> None:
     builder = Builder(model, "head")
-    pooled = head.pool(builder, model.graph.output[0].name, modules.pooling, skipped)
+    pooled = head.pool(builder, model.graph.output[0].name, modules.pooling, skipped, lengths)
     set_output(model.graph, head.finish(builder, pooled, modules.layers))
 
 
@@ -160,9 +172,9 @@ def _finished(tokens: list[Floats], modules: Modules, skipped: int) -> Floats:
     return np.concatenate([session.run(None, {"tokens": values})[0] for values in tokens])
 
 
-def _save_quantised(model: onnx.ModelProto, examples: list[list[int]], target: Path) -> None:
+def _save_quantised(model: onnx.ModelProto, examples: list[list[int]], target: Path, fixed_scales: bool) -> None:
     feeds = [{"input_ids": np.array([ids], np.int64)} for ids in examples]
-    fast, twin = quantise(model, feeds, lambda node: not node.output[0].startswith("head/"))
+    fast, twin = quantise(model, feeds, lambda node: not node.output[0].startswith("head/"), fixed_scales=fixed_scales)
     save_graph(fast, target, "text", twin)
 
 
