@@ -36,3 +36,11 @@ def model_files(folder: Path) -> list[Path]:
     """The files of a model's folder that preparing may read, relative to it and sorted."""
     found = (path.relative_to(folder) for pattern in ("*", "*/*") for path in folder.glob(pattern) if path.is_file())
     return sorted(path for path in found if is_model_file(path.as_posix()))
+
+
+def name_as_text(class_name: str, kind: str) -> str:
+    """The description of a class that has none, for this kind of encoder."""
+    words = class_name.replace("_", " ")
+    if kind == "image-text":  # SigLIP's tokenizer drops a hyphen, and so runs the words together
+        words = words.replace("-", " ")
+    return class_name if words.isspace() else words

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from zslencoders.choice import name_as_text
 from zslencoders.digests import digest_of
 from zslencoders.errors import EncoderError
 from zslencoders.extras import check_extra
 from zslencoders.flags import Encoded, warnings_for
 
 if TYPE_CHECKING:
-    from zslencoders.image import ImageEncoder
-    from zslencoders.text import TextEncoder
+    from zslencoders.running.image import ImageEncoder
+    from zslencoders.running.text import TextEncoder
 
-__all__ = ["Encoded", "Encoder", "digest_of"]
+__all__ = ["Encoded", "Encoder", "digest_of", "prototype_of"]
 
 
 class Encoder:
@@ -26,7 +27,7 @@ class Encoder:
         """The folder may be deleted once this returns. With 0 threads, a call uses every core."""
         check_extra("text", "running an encoder", "onnxruntime", "pydantic", "tokenizers")
         from zslencoders.description import Description
-        from zslencoders.text import TextEncoder
+        from zslencoders.running.text import TextEncoder
 
         self.description = description = Description.read(folder)
         self.kind, self.model, self.width = description.kind, description.model, description.width
@@ -41,7 +42,7 @@ class Encoder:
             self.byte_count += self._text.tokenizer_bytes
         if description.image:
             check_extra("image", "encoding images", "PIL")
-            from zslencoders import image
+            from zslencoders.running import image
 
             self._image = image.ImageEncoder(folder, description.image, self.width, device, threads)
             self._warnings |= self._image.warnings
@@ -63,11 +64,7 @@ class Encoder:
         return self._image.encode(files, field, first_row)
 
     def name_as_text(self, name: str) -> str:
-        """The description of a class that has none."""
-        words = name.replace("_", " ")
-        if self.kind == "image-text":  # SigLIP's tokenizer drops a hyphen, and so runs the words together
-            words = words.replace("-", " ")
-        return name if words.isspace() else words
+        return name_as_text(name, self.kind)
 
     def warnings(self, flags: NDArray[np.uint8], field: str) -> list[str]:
         """One sentence for each kind of flag, with a count and the first index."""
@@ -77,3 +74,9 @@ class Encoder:
         if self._text is None:
             raise EncoderError(f"the encoder {self.kind}:{self.model} takes no texts; send images")
         return self._text
+
+
+def prototype_of(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Combine a class's descriptions. Their mean is shorter than any one of them, so it gets their length back."""
+    mean, length = vectors.mean(axis=0), np.linalg.norm(vectors, axis=1).mean()
+    return vectors[0] if len(vectors) == 1 else mean * (length / np.linalg.norm(mean))

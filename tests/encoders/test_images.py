@@ -21,10 +21,10 @@ from zslencoders.choice import DEFAULT_MODELS
 from zslencoders.description import ImageDescription
 from zslencoders.encoder import Encoder
 from zslencoders.errors import EncoderError, PreparationError
-from zslencoders.image import pixels_of
 from zslencoders.preparing import image as preparing_image
 from zslencoders.preparing import prepare
 from zslencoders.preparing.image_processor import read_processor
+from zslencoders.running.image import pixels_of
 
 CASES = Path(__file__).parents[1] / "cases"
 TEXTS = ["Red", "this is a photo of green.", "blue paint", "something yellow"]

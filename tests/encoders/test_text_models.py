@@ -68,7 +68,7 @@ def test_a_published_model(name):
 @large
 @pytest.mark.parametrize("name", [DEFAULT_MODELS["text"], *LARGE_MODELS])
 def test_a_published_model_differs_only_by_its_quantising(name, own_cache, monkeypatch):
-    monkeypatch.setattr("zslencoders.preparing.text._QUANTISED_LIKENESS", np.inf)
+    monkeypatch.setattr("zslencoders.preparing.text.writing._QUANTISED_LIKENESS", np.inf)
     actual = Encoder(from_hub(name)).encode_texts(SENTENCES).vectors
     np.testing.assert_allclose(actual, reference(name).encode(SENTENCES), atol=1e-5)
 

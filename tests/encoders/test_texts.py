@@ -21,7 +21,7 @@ from zslencoders.encoder import Encoder
 from zslencoders.errors import DeviceError, EncoderError, TooLargeError
 from zslencoders.flags import CUT_SHORT, UNKNOWN_SCRIPT
 from zslencoders.preparing.quantise import round_weights
-from zslencoders.sessions import CUDA
+from zslencoders.running.sessions import CUDA
 
 CASES = Path(__file__).parents[1] / "cases"
 

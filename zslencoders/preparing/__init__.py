@@ -41,7 +41,8 @@ def width_of(kind: str, model: str | Path) -> int:
     """The number of values in a model's vectors. Where its configuration tells, no weights are fetched."""
     with _reporting(kind, model):
         from zslencoders.description import Description
-        from zslencoders.preparing import modules, sources
+        from zslencoders.preparing import sources
+        from zslencoders.preparing.text import modules
 
         if kind == "text":
             with sources.configuration(model) as source:
@@ -51,7 +52,8 @@ def width_of(kind: str, model: str | Path) -> int:
 
 
 def _write(kind: str, model: str | Path, name: str, legacy: bool, scratch: Path) -> Path:
-    from zslencoders.preparing import sources, text
+    from zslencoders.preparing import sources
+    from zslencoders.preparing.text.writing import legacy_source, write_text_encoder
 
     source, target = scratch / "source", scratch / "encoder"
     target.mkdir()
@@ -62,8 +64,8 @@ def _write(kind: str, model: str | Path, name: str, legacy: bool, scratch: Path)
         sources.gather(model, source)
         write_image_encoder(source, target, kind, name, legacy).write(target)
         return target
-    sources.gather(text.legacy_source(model) if legacy else model, source, onnx_copy=legacy)
-    text.write_text_encoder(source, target, name, legacy).write(target)
+    sources.gather(legacy_source(model) if legacy else model, source, onnx_copy=legacy)
+    write_text_encoder(source, target, name, legacy).write(target)
     return target
 
 

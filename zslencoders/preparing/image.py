@@ -15,13 +15,13 @@ from zslencoders.description import TOKENIZER_FILE, Description, ImageDescriptio
 from zslencoders.errors import PreparationError
 from zslencoders.preparing.export import export, load_network, load_tokenizer
 from zslencoders.preparing.graphs import Builder, save_graph, set_output
-from zslencoders.preparing.head import unit_length
 from zslencoders.preparing.image_processor import read_processor
 from zslencoders.preparing.quantise import quantise
-from zslencoders.preparing.rotation import rotate
 from zslencoders.preparing.sources import read_json
-from zslencoders.preparing.vocabulary import write_tokenizer
-from zslencoders.sessions import open_graph
+from zslencoders.preparing.text.head import unit_length
+from zslencoders.preparing.text.rotation import rotate
+from zslencoders.preparing.text.vocabulary import write_tokenizer
+from zslencoders.running.sessions import open_graph
 
 _IMAGE_TEXT_TYPES = ("siglip", "clip")
 _DESCRIPTIONS = ("a photo of something red", "lighthouse", "two children walk a dog along a beach at sunset")

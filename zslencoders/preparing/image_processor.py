@@ -15,7 +15,7 @@ from PIL import Image
 
 from zslencoders.description import ImageDescription
 from zslencoders.errors import PreparationError
-from zslencoders.image import pixels_of
+from zslencoders.running.image import pixels_of
 
 _USUAL_CROP_SHARE = 224 / 256
 

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from zslencoders.preparing.graphs import RUNTIME_DOMAIN, Builder, drop_unused, save_graph
-from zslencoders.sessions import open_graph
+from zslencoders.running.sessions import open_graph
 
 Floats = NDArray[np.float32]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from zslencoders.checks import check_texts
 from zslencoders.choice import KINDS
+from zslencoders.encoder import prototype_of
 from zslengine.arrays import Floats
 from zslengine.checks import quoted
 from zslengine.encoding.prepared import Prepared
@@ -56,12 +57,12 @@ class Encoders:
         encoder = self.descriptions.on(device)
         texts = {name: _listed(value) or [encoder.name_as_text(name)] for name, value in described.items()}
         with invalid_input():
-            for name, own in texts.items():
-                check_texts(own, f"prototypes[{quoted(name)}]")
-        encoded = encoder.encode_descriptions([text for own in texts.values() for text in own])
-        ends = np.cumsum([len(own) for own in texts.values()])
+            for name, words in texts.items():
+                check_texts(words, f"prototypes[{quoted(name)}]")
+        encoded = encoder.encode_descriptions([text for words in texts.values() for text in words])
+        ends = np.cumsum([len(words) for words in texts.values()])
         groups: list[Floats] = np.split(warned(encoder, encoded, _DESCRIPTIONS), ends[:-1])
-        return {**classes, **{name: group.mean(axis=0) for name, group in zip(texts, groups, strict=True)}}
+        return {**classes, **{name: prototype_of(group) for name, group in zip(texts, groups, strict=True)}}
 
 
 def is_description(value: Any) -> bool:

@@ -10,8 +10,8 @@ from time import monotonic
 
 from zslapi.limits import MOST_ENCODING_CALLS
 from zslencoders.encoder import Encoded, Encoder
-from zslencoders.errors import PreparationError
-from zslserver.errors import NewerModelError, RefusalError
+from zslencoders.errors import DeviceError, PreparationError
+from zslserver.errors import NewerModelError, RefusalError, UnavailableError
 from zslserver.serving.batching import Batcher
 from zslserver.serving.budget import Budget
 from zslserver.store import encoders
@@ -99,6 +99,8 @@ class LoadedEncoders:
         with encoders.unpacked(self._database, stored.blob_id) as folder:
             try:
                 return Encoder(folder, self._device)
+            except DeviceError as error:
+                raise UnavailableError(str(error)) from None
             except PreparationError as error:  # the checksums held, so these are the files that its worker wrote
                 raise NewerModelError(f"the encoder {stored.model} cannot be loaded: {error}") from None
 

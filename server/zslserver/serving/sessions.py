@@ -7,7 +7,7 @@ import onnxruntime
 from onnx import TensorProto, helper
 
 from zslencoders.errors import DeviceError
-from zslencoders.sessions import CUDA, no_gpu, open_session
+from zslencoders.running.sessions import CUDA, no_gpu, open_session
 from zslengine.arrays import Floats
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError

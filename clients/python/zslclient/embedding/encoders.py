@@ -1,6 +1,5 @@
 """Which encoders a classifier has. It records them as text, such as `image:microsoft/resnet-50`."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,11 +23,6 @@ class Model(NamedTuple):
     @property
     def is_uploaded(self) -> bool:
         return self.name.startswith("upload:")
-
-    def name_as_text(self, class_name: str) -> str:
-        """Return the words that the server encodes for a class with no description."""
-        words = re.sub("[_-]" if self.kind == "image-text" else "_", " ", class_name)
-        return class_name if words.isspace() else words
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}"

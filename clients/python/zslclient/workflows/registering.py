@@ -19,6 +19,7 @@ from zslclient.files.readers.classes import ClassFile, read_class_file
 from zslclient.files.tables.layout import Layout
 from zslclient.results import Class, Classifier, ClassUpdate
 from zslclient.transport.raw_rows import RawRows
+from zslencoders.choice import name_as_text
 
 # Each class's prototype, or else its descriptions. A class that has neither is described by its name.
 Definitions = Mapping[str, np.ndarray | list[str]]
@@ -136,7 +137,7 @@ def _described_otherwise(
 def _as_rows(classifier: Classifier, described: Mapping[str, list[str]]) -> RawRows:
     """A file gives each class one description at most."""
     model = Encoders.of(classifier).model_for("descriptions")
-    texts = [words[0] if words else model.name_as_text(label) for label, words in described.items()]
+    texts = [words[0] if words else name_as_text(label, model.kind) for label, words in described.items()]
     return RawRows.of_texts(texts, "descriptions", [f"class {label!r}" for label in described])
 
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from zslencoders.checks import check_texts
-from zslencoders.encoder import Encoded
-from zslengine.arrays import Floats
+from zslencoders.encoder import Encoded, prototype_of
 from zslserver.service.backend import Backend
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.encoders.encoding import Warnings, check_rows, contents_of, encode_rows, field_of
@@ -48,16 +47,10 @@ def _with_prototypes(
     ends, class_flags = np.cumsum(list(map(len, texts))), np.zeros(len(changes), np.uint8)
     for index, group, end in zip(wanted, texts, ends, strict=True):
         rows = slice(end - len(group), end)
-        result[index] = replace(changes[index], prototype=_prototype_of(vectors[rows]))
+        result[index] = replace(changes[index], prototype=prototype_of(vectors[rows]))
         class_flags[index] = np.bitwise_or.reduce(flags[rows])
     warnings.add(served, changes[0].where.partition("[")[0], Encoded(vectors, class_flags))
     return result
-
-
-def _prototype_of(vectors: Floats) -> Floats:
-    """The mean of several descriptions is shorter than any one of them, so it is brought back to their length."""
-    mean, length = vectors.mean(axis=0), np.linalg.norm(vectors, axis=1).mean()
-    return vectors[0] if len(vectors) == 1 else mean * (length / np.linalg.norm(mean))
 
 
 def _with_example_vectors(

@@ -16,16 +16,16 @@ from zslencoders.choice import DEFAULT_MODELS
 from zslencoders.description import TOKENIZER_FILE, Description
 from zslencoders.errors import PreparationError
 from zslencoders.extras import check_extra
-from zslencoders.preparing import head, probes, static
-from zslencoders.preparing.bert import bert_graph, is_bert
 from zslencoders.preparing.graphs import Builder, new_model, save_graph, set_output
-from zslencoders.preparing.modules import Modules, plain_modules, read_modules
-from zslencoders.preparing.onnx_copy import find_copy, load_copy, scales_whole_batches
 from zslencoders.preparing.quantise import quantise
-from zslencoders.preparing.vocabulary import write_tokenizer
-from zslencoders.sessions import open_session
-from zslencoders.text import TextEncoder
-from zslencoders.tokens import TextReader, load_tokenizer
+from zslencoders.preparing.text import head, probes, static
+from zslencoders.preparing.text.bert import bert_graph, is_bert
+from zslencoders.preparing.text.modules import Modules, plain_modules, read_modules
+from zslencoders.preparing.text.onnx_copy import find_copy, load_copy, scales_whole_batches
+from zslencoders.preparing.text.vocabulary import write_tokenizer
+from zslencoders.running.sessions import open_session
+from zslencoders.running.text import TextEncoder
+from zslencoders.running.tokens import TextReader, load_tokenizer
 
 Floats = NDArray[np.float32]
 

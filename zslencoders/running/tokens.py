@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from zslapi.limits import MOST_TOKENS_A_TEXT
 from zslencoders.description import TOKENIZER_FILE, TextDescription
 from zslencoders.flags import CUT_SHORT, UNKNOWN_SCRIPT
-from zslencoders.scripts import letters_by_script
+from zslencoders.running.scripts import letters_by_script
 
 # Calls already run in parallel, each on its caller's thread.
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

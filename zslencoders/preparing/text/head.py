@@ -5,7 +5,7 @@ from onnx import TensorProto
 
 from zslencoders.errors import PreparationError
 from zslencoders.preparing.graphs import Builder, integers
-from zslencoders.preparing.modules import Layer
+from zslencoders.preparing.text.modules import Layer
 
 
 def pool(builder: Builder, tokens: str, modes: tuple[str, ...], skipped: int, lengths: str | None) -> str:

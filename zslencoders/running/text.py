@@ -10,8 +10,8 @@ from zslapi.limits import MOST_TOKENS_A_TEXT
 from zslencoders.choice import MULTILINGUAL_MODEL
 from zslencoders.description import TOKENIZER_FILE, TextDescription
 from zslencoders.flags import CUT_SHORT, UNKNOWN_SCRIPT, Encoded
-from zslencoders.sessions import open_graph
-from zslencoders.tokens import TextReader, load_tokenizer
+from zslencoders.running.sessions import open_graph
+from zslencoders.running.tokens import TextReader, load_tokenizer
 
 _TOKENS_A_RUN = 256  # more would no longer fit in a core's cache
 _MOST_PADDING = 64  # tokens in a run; attending to more costs as much as another run

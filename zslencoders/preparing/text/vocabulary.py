@@ -6,7 +6,7 @@ from pathlib import Path
 from tokenizers import Tokenizer, normalizers
 
 from zslencoders.description import TOKENIZER_FILE, TextDescription
-from zslencoders.scripts import scripts_of_vocabulary
+from zslencoders.running.scripts import scripts_of_vocabulary
 
 
 def write_tokenizer(

@@ -10,7 +10,7 @@ from PIL import Image
 from zslencoders.description import ImageDescription
 from zslencoders.flags import DOUBTFUL_DEPTH, Encoded
 from zslencoders.pictures import decode
-from zslencoders.sessions import open_graph
+from zslencoders.running.sessions import open_graph
 
 _IMAGES_A_GPU_RUN = 16  # a CPU gains nothing from a batch, since one image already fills its caches
 _DRAFT_MARGIN = 2  # a JPEG's quick scaling is coarse, so the model's own filter does the last halving

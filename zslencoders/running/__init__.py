@@ -1,0 +1,1 @@
+"""Runs the halves of a prepared encoder in ONNX Runtime."""
