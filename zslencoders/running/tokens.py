@@ -43,9 +43,9 @@ class TextReader:
         texts = [text if len(text) <= _FIRST_LOOK else self._start_of(text) for text in texts]
         return [self._reading(text, ids) for text, ids in zip(texts, self._ids_of(texts), strict=True)]
 
-    def framed(self, own: Sequence[int]) -> list[int]:
+    def framed(self, inner: Sequence[int]) -> list[int]:
         """Add the special tokens and the prefix to a text's own ids."""
-        return [*self._opening, *own, *self._closing] or [0]  # a model needs one token
+        return [*self._opening, *inner, *self._closing] or [0]  # a model needs one token
 
     def _start_of(self, text: str) -> str:
         """Drop what lies well past the limit, since tokenising takes up to 700 bytes a character."""
@@ -58,15 +58,15 @@ class TextReader:
         encodings = self._tokenizer.encode_batch_fast([self._prefix + text for text in texts])  # it releases the GIL
         return [encoding.ids for encoding in encodings]
 
-    def _own(self, ids: list[int]) -> list[int]:
+    def _inner(self, ids: list[int]) -> list[int]:
         return ids[len(self._opening) : len(ids) - len(self._closing)]
 
     def _reading(self, text: str, ids: list[int]) -> Reading:
-        flags = UNKNOWN_SCRIPT if self._is_unreadable(text, self._own(ids)) else 0
+        flags = UNKNOWN_SCRIPT if self._is_unreadable(text, self._inner(ids)) else 0
         if len(ids) <= self._description.window:
             return Reading([ids or self.framed(ids)], flags)
         if not self._description.reads_windows:
-            return Reading([self.framed(self._own(ids)[: self.room])], flags | CUT_SHORT)
+            return Reading([self.framed(self._inner(ids)[: self.room])], flags | CUT_SHORT)
         pieces, cut = self._sentences(text)
         return Reading(pieces, flags | (CUT_SHORT if cut else 0))
 
@@ -74,8 +74,8 @@ class TextReader:
         """Each distinct sentence, in even parts if it is too long itself; and whether any tokens were left unread."""
         pieces, left = dict[tuple[int, ...], None](), MOST_TOKENS_A_TEXT
         for sentence in _SENTENCE.finditer(text):
-            own = self._own(self._ids_of([sentence[0]])[0])
-            read, left = own[:left], left - len(own)
+            inner = self._inner(self._ids_of([sentence[0]])[0])
+            read, left = inner[:left], left - len(inner)
             parts = -(-len(read) // self.room)
             for part in range(parts):
                 pieces[tuple(read[part * len(read) // parts : (part + 1) * len(read) // parts])] = None
@@ -83,11 +83,11 @@ class TextReader:
                 break
         return [self.framed(piece) for piece in pieces or [()]], left < 0
 
-    def _is_unreadable(self, text: str, own: list[int]) -> bool:
+    def _is_unreadable(self, text: str, inner: list[int]) -> bool:
         """Only letters count, unless nothing at all is known: an emoji or a symbol among words is no loss."""
         unknown_id, scripts = self._description.unknown_id, self._description.scripts
-        unknown = 0 if unknown_id is None else own.count(unknown_id)
-        if unknown == len(own):
+        unknown = 0 if unknown_id is None else inner.count(unknown_id)
+        if unknown == len(inner):
             return True
         if text.isascii():
             return False
