@@ -32,13 +32,13 @@ def receive_arguments(on_orphaned: Callable[[], object] = lambda: os._exit(1)) -
     return arguments
 
 
-def stop_signal() -> threading.Event:
-    """An event that SIGINT or SIGTERM sets.
+def stop_signal(event: threading.Event | None = None) -> threading.Event:
+    """Have SIGINT or SIGTERM set this event, or a new one.
 
     A handler would not do. It runs on the main thread, which sleeps on if another thread happens to take the signal,
     as one may when Ctrl-C and a supervisor's SIGTERM come together.
     """
-    signalled, (reader, writer) = threading.Event(), os.pipe()
+    signalled, (reader, writer) = event or threading.Event(), os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import threading
 import time
 import uuid
@@ -60,8 +59,7 @@ class _Heartbeat:
 
 
 def run_worker(database: Database, device: str, stopping: threading.Event) -> NoReturn:
-    for stop_signal in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop_signal, lambda *_: stopping.set())
+    processes.stop_signal(stopping)
     heartbeat, has_gpu = _Heartbeat(database, device), device != "cpu"
     supervisor = Supervisor(database, heartbeat.worker_id, device, stopping)
 
@@ -73,9 +71,8 @@ def run_worker(database: Database, device: str, stopping: threading.Event) -> No
     _launch_dbos(database, heartbeat.worker_id, supervisor, queue_name(has_gpu))
     heartbeat_thread = repeat(heartbeat.beat_and_take_over, _BEAT_SECONDS, stopping, "the heartbeat")
     repeat(look_for_work, _BEAT_SECONDS, stopping, "looking for work")
-    repeat(
-        EncoderSupervisor(database, heartbeat.worker_id, stopping).prepare_next, _BEAT_SECONDS, stopping, "preparing"
-    )
+    encoders = EncoderSupervisor(database, heartbeat.worker_id, stopping)
+    repeat(encoders.prepare_next, _BEAT_SECONDS, stopping, "preparing encoders")
     log.info("worker %s is ready on %s", heartbeat.worker_id, device, extra={"worker": heartbeat.worker_id})
 
     def record_stop() -> None:
