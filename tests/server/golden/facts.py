@@ -1,6 +1,7 @@
 """All that a caller can read from a server, as plain JSON values."""
 
 import json
+import struct
 import tempfile
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -13,6 +14,8 @@ from zslclient import ZslError
 
 NAME = "Vögel"
 KEYS = ("a-key-in-force", "a-revoked-key")  # from release 0.3.0 on; each is its own name
+TEXTS = ["a red thing", "blue " * 100]
+PICTURES = [b"BM" + struct.pack("<IIIIHHHH", 30, 0, 26, 12, 1, 1, 1, 24) + bytes([30, 40, 200, 0])]  # one red pixel
 
 
 def facts_of(client, names):
@@ -27,13 +30,17 @@ def _classifier(client, classifier):
     facts = {
         "classifier": classifier,
         "classes": classes,
-        "samples": client.list_samples(name),
+        "samples": client.list_samples(name, with_content=True),
         "jobs": [replace(job, waiting_reason="") for job in jobs],  # wording, which may change
         "progress": [next(client.watch_job(name, job.id))[1] for job in jobs],
         "versions": [_version(client, classifier, version.number, rows) for version in client.list_versions(name)],
     }
     if classifier.live_version:
         facts["served"] = data.probabilities(client, name, rows, [listed.name for listed in classes])
+    if classifier.sample_encoder_digest:
+        is_text = classifier.encoder.startswith("text:")
+        classify, inputs = (client.classify_texts, TEXTS) if is_text else (client.classify_images, PICTURES)
+        facts["raw"] = [classify(name, inputs, top_k=3, labels=labels) for labels in (None, ["red", "a blue thing"])]
     return facts
 
 
@@ -56,4 +63,6 @@ def _version(client, classifier, number, rows):
 def _plain(value):
     if isinstance(value, np.ndarray):
         return value.tolist()
+    if isinstance(value, bytes):
+        return value.hex()
     return value.isoformat() if hasattr(value, "isoformat") else asdict(value)

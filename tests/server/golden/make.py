@@ -10,8 +10,11 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from tests.encoders.text_models import make_sentence_model
+from tests.encoders.tiny_models import make_image_model, make_image_text_model
 from tests.server.golden.facts import KEYS, NAME, facts_of
 from tests.server.harness import Server
+from tests.server.raw import picture
 from tests.worlds import make_world
 from zslclient import ClassChange
 from zslserver.service import keys
@@ -56,6 +59,24 @@ def fill(client):
     client.create_classifier("untrained", 4, 1)
 
 
+def fill_with_encoders(client, folder):
+    """Store an encoder of each kind, with descriptions, texts and images."""
+    models = {
+        "text": make_sentence_model(folder / "text"),
+        "image-text": make_image_text_model(folder / "image-text"),
+        "image": make_image_model(folder / "image"),
+    }
+    text, joint, image = (f"{kind}:{client.prepare_encoder(kind, path).model}" for kind, path in models.items())
+    for name, encoder in {"texts": text, "photos": joint, "two": f"{image}; descriptions{text[4:]}"}.items():
+        client.create_classifier(name, encoder=encoder)
+        client.register_classes(name, {"red": [], "green": "a green thing", "blue": ["blue paint", "something blue"]})
+        if name == "texts":
+            client.upload_texts(name, ["red", "Grün\n🦉"], ["red", "green"])
+        else:
+            client.upload_images(name, [picture("red"), picture("green")], ["red", "green"])
+        client.train(name)
+
+
 def _change(client):
     """Edit samples, change classes in every way, and make versions of every cause, with gaps in their numbers."""
     before = client.get_version(NAME).number
@@ -83,6 +104,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         with Server.in_folder(Path(folder)) as server:
             fill(server.client)
+            fill_with_encoders(server.client, Path(folder))
             server.process.terminate()
             server.process.wait()
         with Server.in_folder(Path(folder), workers=0) as server:
