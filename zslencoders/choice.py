@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+KindAndModel = tuple[str, str]
+
 KINDS = ("text", "image", "image-text")
 DEFAULT_MODELS = {
     "text": "sentence-transformers/all-MiniLM-L6-v2",
@@ -44,3 +46,15 @@ def name_as_text(class_name: str, kind: str) -> str:
     if kind == "image-text":  # SigLIP's tokenizer drops a hyphen, and so runs the words together
         words = words.replace("-", " ")
     return class_name if words.isspace() else words
+
+
+def recorded_models(text: str, shared_space: bool) -> tuple[KindAndModel | None, KindAndModel | None]:
+    """Read what a classifier records, such as `image:A; descriptions:B`, as the encoders of samples and descriptions.
+
+    Text in any other form is a user's note, and names no model.
+    """
+    parts = dict(part.partition(":")[::2] for part in text.split("; "))
+    samples = next(((kind, parts[kind]) for kind in KINDS if parts.get(kind)), None)
+    if parts.get("descriptions"):
+        return samples, ("text", parts["descriptions"])
+    return samples, samples if shared_space and samples and samples[0] != "image" else None

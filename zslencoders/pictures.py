@@ -14,6 +14,7 @@ from zslencoders.errors import EncoderError, TooLargeError
 # Pillow knows many more, and runs another program for some of them.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
 
+_STRIP_ROWS = 128
 _SENSOR_DEPTHS = (8, 10, 12, 14)  # what cameras write into 16-bit files without scaling it
 _PNG_DEPTH_OFFSET = 24
 
@@ -122,6 +123,11 @@ def _least_depth(highest: int) -> int:
 
 
 def _on_white(image: Image.Image) -> Image.Image:
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    if not image.has_transparency_data:
+        image.load()
+        return image if image.mode == "RGB" else image.convert("RGB")
+    result = Image.new("RGB", image.size)
+    for top in range(0, image.height, _STRIP_ROWS):  # done whole, it would hold four copies of a large picture
+        strip = image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height))).convert("RGBA")
+        result.paste(Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip), (0, top))
+    return result

@@ -20,7 +20,7 @@ MOST_TEXTS_A_MESSAGE = 10_000
 MOST_IMAGES_A_MESSAGE = 256
 MOST_LABELS_A_CALL = 256
 MOST_DESCRIPTIONS_A_CLASS = 32
-MOST_ENCODING_CALLS = 128  # that wait for an encoder at once, so that calls with vectors still get in
+MOST_ENCODING_CALLS = 192  # that wait for an encoder at once, so that calls with vectors still get in
 LARGEST_ENCODER_BYTES = 4 << 30  # of an uploaded folder
 
 # A refusal that carries this trailer is for overload alone. Its value is how many milliseconds to wait.

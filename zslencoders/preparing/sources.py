@@ -29,6 +29,8 @@ _SAFETENSORS = [
 ]
 _ONNX_COPY = [f"{folder}model.onnx{ending}" for folder in ("", "onnx/") for ending in ("", "_data", ".data")]
 
+CANNOT_FETCH = "cannot fetch the model"  # a client that reads this from a worker fetches the model itself
+
 # The hub's library reads these as it loads.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if not os.isatty(2):
@@ -133,5 +135,5 @@ def _snapshot(model: str, patterns: list[str]) -> Path:
         return Path(snapshot_download(model, allow_patterns=patterns))
     except Exception as error:  # the hub's errors and its HTTP client's share no base class
         raise PreparationError(
-            f"cannot fetch the model {model!r} ({cause_of(error)}); check its name and the network, or give a folder"
+            f"{CANNOT_FETCH} {model!r} ({cause_of(error)}); check its name and the network, or give a folder"
         ) from None

@@ -65,6 +65,7 @@ class Call:
                 pieces.append(message_in["body"])
                 size += len(pieces[-1])
                 if not message_in["more_body"] and size <= BODY_BYTES:
+                    self.connection.flow.resume_reading()  # or a caller that hangs up would go unnoticed
                     return b"".join(pieces)
         finally:
             self.lane.waiting.pop(self.connection, None)

@@ -4,6 +4,7 @@ import logging
 import subprocess
 import threading
 from contextlib import suppress
+from time import monotonic
 
 from zslserver import processes
 from zslserver.store import encoders
@@ -12,6 +13,7 @@ from zslserver.store.database import Database
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
+_MOST_SECONDS = 3600  # or a download that hangs would hold up every later encoder
 
 
 class EncoderSupervisor:
@@ -36,8 +38,9 @@ class EncoderSupervisor:
     def _run_child(self, encoder_id: int) -> None:
         inputs = {"url": self._database.url, "encoder": encoder_id, "worker": self._worker_id}
         child = processes.spawn("zslserver.jobs.preparing", **inputs)
+        deadline = monotonic() + _MOST_SECONDS
         try:
-            while child.poll() is None and not self._stopping.is_set():
+            while child.poll() is None and not self._stopping.is_set() and monotonic() < deadline:
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL_SECONDS)
         finally:

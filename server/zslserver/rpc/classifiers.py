@@ -49,9 +49,11 @@ class ClassifierService(ClassifierServiceServicer):
         return pb.DeleteClassifierResponse()
 
     @rpc(Role.ADMIN)
-    def RegisterClasses(self, request: pb.RegisterClassesRequest, _: ServicerContext) -> pb.RegisterClassesResponse:
+    def RegisterClasses(
+        self, request: pb.RegisterClassesRequest, context: ServicerContext
+    ) -> pb.RegisterClassesResponse:
         changes = requests.registrations_of(request.classes)
-        done = change_classes(self._backend, request.classifier, changes, requests.key_of(request))
+        done = change_classes(self._backend, request.classifier, changes, requests.key_of(request), context.is_active)
         added = [pb.Class(id=class_id, name=change.name) for class_id, change in enumerate(changes, done.first_new_id)]
         outlooks = [pb.ClassOutlook(**vars(outlook)) for outlook in done.outlooks]
         return pb.RegisterClassesResponse(
@@ -59,9 +61,9 @@ class ClassifierService(ClassifierServiceServicer):
         )
 
     @rpc(Role.ADMIN)
-    def ChangeClasses(self, request: pb.ChangeClassesRequest, _: ServicerContext) -> pb.ChangeClassesResponse:
+    def ChangeClasses(self, request: pb.ChangeClassesRequest, context: ServicerContext) -> pb.ChangeClassesResponse:
         changes = requests.class_changes_of(request.changes)
-        done = change_classes(self._backend, request.classifier, changes, requests.key_of(request))
+        done = change_classes(self._backend, request.classifier, changes, requests.key_of(request), context.is_active)
         outlooks = [pb.ClassOutlook(**vars(outlook)) for outlook in done.outlooks]
         return pb.ChangeClassesResponse(
             version=done.version, outlooks=outlooks, notes=done.notes, warnings=done.warnings

@@ -142,7 +142,9 @@ def _check(new: NewClassifier) -> None:
 
 def _check_columns(width_field: str, width: int, names_field: str, names: Sequence[str]) -> None:
     if not 1 <= width <= WIDEST_ROW:
-        raise InvalidInputError(f"classifier.{width_field} is {width}; give a width from 1 to {WIDEST_ROW}")
+        raise InvalidInputError(
+            f"classifier.{width_field} is {width}; give a width from 1 to {WIDEST_ROW}, or 0 with an encoder"
+        )
     if len(names) not in (0, width):
         raise InvalidInputError(f"classifier.{names_field} has {len(names)} names; give {width}, or none")
     check_names(names, f"classifier.{names_field}")

@@ -18,7 +18,6 @@ from zslserver.service.encoders.encoding import (
     check_rows,
     encode_rows,
     field_of,
-    place_in_queue,
     start_encoding,
 )
 from zslserver.service.encoders.finding import encoder_for
@@ -98,18 +97,18 @@ class Batch:
     def _features(self, query: Query) -> Floats:
         if not isinstance(rows := query.rows, Texts | Images):
             return rows
-        with place_in_queue(self._backend):
-            classifier_id, place = self.served.classifier_id, ("", self._first_row)
-            return encode_rows(self._backend, classifier_id, rows, self._warnings, *place, self._is_wanted)
+        classifier_id = self.served.classifier_id
+        with self._backend.encoders.waiting.place_for(classifier_id):
+            return encode_rows(self._backend, classifier_id, rows, self._warnings, "", self._first_row, self._is_wanted)
 
     def _prototypes(self, labels: Sequence[str]) -> dict[str, Floats]:
         """A prototype for each label that is not a class."""
         is_new = np.array([label not in self.served.model.classes.positions for label in labels])
         if not (new := tuple(label for label, unknown in zip(labels, is_new, strict=True) if unknown)):
             return {}
-        with place_in_queue(self._backend):
+        with self._backend.encoders.waiting.place_for(self.served.classifier_id):
             encoder = encoder_for(self._backend, self.served.classifier_id, Purpose.DESCRIPTIONS)
-            vectors, new_flags = encoder.encode_labels(new)
+            vectors, new_flags = encoder.encode_labels(new, self._is_wanted)
         flags = np.zeros(len(labels), np.uint8)
         flags[is_new] = new_flags
         self._warnings.add(encoder, "labels", Encoded(vectors, flags))
@@ -167,7 +166,7 @@ async def classify_on_loop(
         if encoder is not None and isinstance(rows, Texts) and 0 < len(rows) <= _FEW_TEXTS:
             warnings, field = Warnings(), field_of(rows)
             check_rows(rows, field)
-            with place_in_queue(backend):
+            with backend.encoders.waiting.place_for(served.classifier_id):
                 features = warnings.add(encoder, field, await asyncio.wrap_future(start_encoding(encoder, rows, field)))
             return _classified(served, features, query, warnings=warnings.sentences())
     has_left = False

@@ -3,7 +3,6 @@
 from functools import partial
 
 from zslserver.service.backend import Backend
-from zslserver.service.encoders.encoding import place_in_queue
 from zslserver.service.encoders.finding import encoder_for
 from zslserver.service.inference import OnThread, VersionChoice, find_version
 from zslserver.serving.runtime import ServedVersion
@@ -17,7 +16,7 @@ async def feature_width(backend: Backend, choice: VersionChoice, on_thread: OnTh
 async def takes_images(backend: Backend, choice: VersionChoice, on_thread: OnThread) -> bool:
     classifier_id = (await _version(backend, choice, on_thread)).classifier_id
     if (served := backend.encoders.loaded(classifier_id, Purpose.SAMPLES)) is None:
-        with place_in_queue(backend):
+        with backend.encoders.waiting.place_for(classifier_id):
             served = await on_thread(partial(encoder_for, backend, classifier_id, Purpose.SAMPLES))
     return served.encoder.kind != "text"
 

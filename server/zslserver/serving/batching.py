@@ -7,17 +7,27 @@ piece at a time, so a long one holds up a short one for one batch at most.
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from zslencoders.encoder import Encoded
+from zslserver.errors import AbortedError
 
 Item = TypeVar("Item")
 
+_CHECK_SECONDS = 0.5
 _IDLE_SECONDS = 10.0  # a thread then ends, so an encoder that has been unloaded is not kept alive
+
+
+def result_of(future: Future[Encoded], is_wanted: Callable[[], bool]) -> Encoded:
+    """Wait for a call's vectors. If its caller leaves meanwhile, the rest of its work is dropped."""
+    while not wait([future], _CHECK_SECONDS).done:
+        if not is_wanted() and future.cancel():
+            raise AbortedError("the caller left before its input was encoded")
+    return future.result()
 
 
 class _Call(Generic[Item]):

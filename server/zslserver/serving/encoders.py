@@ -3,17 +3,17 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import lru_cache, partial
+from functools import partial
 from time import monotonic
 
-from zslapi.limits import MOST_ENCODING_CALLS
 from zslencoders.encoder import Encoded, Encoder
 from zslencoders.errors import DeviceError, PreparationError
 from zslserver.errors import NewerModelError, RefusalError, UnavailableError
-from zslserver.serving.batching import Batcher
+from zslserver.serving.batching import Batcher, result_of
 from zslserver.serving.budget import Budget
+from zslserver.serving.waiting import WaitingCalls
 from zslserver.store import encoders
 from zslserver.store.database import Database
 from zslserver.values import Images, Purpose, Texts
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _BATCH_CHARACTERS = 4096
 _LEAST_CHARACTERS = 64  # what a shorter text counts as
+_DESCRIPTION_CHARACTERS = 512  # a batch is smaller, since an image-text model is slow to read even a short one
 _GPU_BATCH_FACTOR = 16
 _LABEL_LISTS = 32
 
@@ -34,8 +35,20 @@ class ServedEncoder:
         scale, threads = (1, threads) if device == "cpu" else (_GPU_BATCH_FACTOR, 2)
         self._texts = Batcher(encoder.encode_texts, _text_cost, scale * _BATCH_CHARACTERS, threads)
         self._images = Batcher(partial(_encode_images, encoder), lambda _: 1, scale, threads)
-        # Callers tend to send the same labels with every call.
-        self.encode_labels = lru_cache(_LABEL_LISTS)(partial(_encode_labels, encoder))
+        # Changes of classes have a queue of their own, so that they never wait behind callers' labels.
+        self.for_changes, self.for_callers = (
+            Batcher(encoder.encode_descriptions, _text_cost, scale * _DESCRIPTION_CHARACTERS, threads) for _ in range(2)
+        )
+        self._label_lists: dict[tuple[str, ...], Encoded] = {}
+
+    def encode_labels(self, labels: tuple[str, ...], is_wanted: Callable[[], bool]) -> Encoded:
+        """The latest lists are remembered, since a caller tends to send the same one every time."""
+        if (encoded := self._label_lists.get(labels)) is None:
+            encoded = result_of(self.for_callers.submit(list(map(self.encoder.name_as_text, labels))), is_wanted)
+        self._label_lists[labels] = encoded
+        for oldest in list(self._label_lists)[:-_LABEL_LISTS]:
+            self._label_lists.pop(oldest, None)
+        return encoded
 
     def start(self, rows: Texts | Images, field: str, first_row: int) -> Future[Encoded]:
         if isinstance(rows, Texts):
@@ -46,7 +59,7 @@ class ServedEncoder:
 class LoadedEncoders:
     def __init__(self, database: Database, budget: Budget, device: str = "cpu", threads: int = 1) -> None:
         self._database, self._budget, self._device, self._threads = database, budget, device, threads
-        self.places = threading.BoundedSemaphore(MOST_ENCODING_CALLS)  # one for each call that waits for an encoder
+        self.waiting = WaitingCalls()
         self._served: dict[int, ServedEncoder] = {}
         self._uses: dict[tuple[int, str], int] = {}
         self._tried: set[int] = set()
@@ -112,7 +125,3 @@ def _text_cost(text: str) -> int:
 def _encode_images(encoder: Encoder, images: Sequence[_Image]) -> Encoded:
     _, field, first_row = images[0]  # an error that counts is from a batch of one call's images, which are in a row
     return encoder.encode_images([file for file, _, _ in images], field, first_row)
-
-
-def _encode_labels(encoder: Encoder, labels: tuple[str, ...]) -> Encoded:
-    return encoder.encode_descriptions(list(map(encoder.name_as_text, labels)))

@@ -20,6 +20,5 @@ def distribution_among(
     model, rate = model.with_classes(new), options.false_reject_rate
     columns = {name: column for column, name in enumerate(model.class_names(labels))}
     table = model.predict_proba(rows, labels, unseen_bias=options.unseen_bias)
-    return np.take(table, [columns[label] for label in labels], axis=1), model.rejects(
-        rows, rate, labels
-    ) if rate else None
+    rejected = model.rejects(rows, rate, labels) if rate else None
+    return np.take(table, [columns[label] for label in labels], axis=1), rejected

@@ -66,7 +66,7 @@ def claim(session: Session, encoder_id: int, worker_id: str) -> bool:
     if first_waiting(session) != encoder_id:  # another worker was quicker
         return False
     if encoder.attempts >= _MOST_ATTEMPTS:
-        fail(session, encoder, f"its process died {_MOST_ATTEMPTS} times; give the worker more memory, or see its log")
+        fail(session, encoder, f"it died or hung {_MOST_ATTEMPTS} times; give the worker more memory, or see its log")
         return False
     encoder.worker_id, encoder.attempts = worker_id, encoder.attempts + 1
     return True

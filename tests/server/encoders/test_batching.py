@@ -1,9 +1,13 @@
 """Encoding for many callers at once."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from urllib.parse import quote
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +15,7 @@ from hypothesis import strategies as st
 from tests.server import data, raw
 from tests.server.harness import until
 from zslapi.limits import MOST_ENCODING_CALLS, RETRY_HINT
+from zslapi.v1 import classifiers_pb2
 from zslapi.v1 import inference_pb2 as pb
 from zslencoders.encoder import Encoded
 from zslserver.serving.batching import Batcher
@@ -63,18 +68,43 @@ def test_an_answer_does_not_depend_on_the_other_callers(client, text_classifier)
 
 
 @pytest.mark.sqlite_only
-def test_a_full_queue_of_texts_holds_up_no_other_call(server, client):
+def test_a_full_queue_of_texts_holds_up_no_other_call(server, client, image_classifier):
     name = raw.live(server, raw.text_encoder(server), raw.TOPICS)
     endless = pb.ClassifyRequest(classifier=name, texts=["where is my parcel? " * 20] * 500)
-    calls = [server.inference.Classify.future(endless) for _ in range(MOST_ENCODING_CALLS + 1)]
+    calls = [server.inference.Classify.future(endless) for _ in range(MOST_ENCODING_CALLS * 7 // 8 + 1)]
     try:
         (turned_away,) = until(lambda: [call for call in calls if call.done()])
         assert turned_away.code().name == "RESOURCE_EXHAUSTED" and RETRY_HINT in dict(turned_away.trailing_metadata())
         assert server.is_serving()
         assert client.register_classes(name, {"pets": "a lost dog"}).version == 2
         assert client.classify(name, data.noise(1, 384)).version == 2
+        assert client.classify_images(image_classifier, [raw.picture("red")]).labels[0, 0] == "red"
         assert sum(call.done() for call in calls) == 1
     finally:
         for call in calls:
             call.cancel()
     until(lambda: not server.inference.Classify.future(pb.ClassifyRequest(classifier=name, texts=["a"])).exception())
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("route", ["descriptions", "classes", "a large HTTP body"])
+def test_work_stops_when_its_caller_leaves(server, text_classifier, route):
+    def is_busy():
+        return process.cpu_percent(0.3) > 10
+
+    process = psutil.Process(server.process.pid)
+    texts = [" ".join(map(str, range(2000)))] * 2000  # far more work than `until` would wait for
+    if route == "descriptions":
+        leave = server.inference.Encode.future(pb.EncodeRequest(classifier=text_classifier, descriptions=texts)).cancel
+    elif route == "classes":
+        classes = [{"name": str(number), "descriptions": [text]} for number, text in enumerate(texts)]
+        request = classifiers_pb2.RegisterClassesRequest(classifier=text_classifier, classes=classes)
+        leave = server.classifiers.RegisterClasses.future(request).cancel
+    else:
+        connection = HTTPConnection(server.wait_for_line("http on ").split()[-1])
+        connection.request("POST", f"/v1/classifiers/{quote(text_classifier)}/classify", json.dumps({"texts": texts}))
+        leave = connection.close
+    until(is_busy)
+    leave()
+    until(lambda: not is_busy())
+    assert server.client.get_classifier(text_classifier).class_count == len(raw.TOPICS)

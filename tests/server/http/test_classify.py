@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.server import data, raw
-from tests.server.http.web import FLOAT32, labels_of
+from tests.server.http.web import FLOAT32, classify_path, labels_of
 from zslapi.limits import LONGEST_TEXT, MOST_LABELS_A_CALL, MOST_RESULTS_A_MESSAGE, MOST_TEXTS_A_MESSAGE
 from zslclient import ZslError
 
@@ -190,3 +190,11 @@ def test_any_name_can_be_put_in_the_path(web, server, client):
         assert labels_of(reply) == ['say "left"', "</up>"]
     web.classify("no such thing", ROWS.tobytes(), FLOAT32).refused(404, "not_found", "'no such thing'")
     web.post("/v1/classifiers/%ff/classify").refused(400, "invalid_argument", "UTF-8")
+
+
+def test_mistakes_in_labels_are_refused(web, image_classifier):
+    path, picture = classify_path(image_classifier), raw.picture("red")
+    answer = web.request("POST", f"{path}?labels=red,blue", picture, {"Content-Type": "image/png"})
+    answer.refused(400, "invalid_argument", "labels=cat&labels=dog")
+    answer = web.request("POST", path, {"images": [base64.b64encode(picture).decode()], "labels": []})
+    answer.refused(400, "invalid_argument", "labels is an empty list")

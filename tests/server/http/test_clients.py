@@ -212,3 +212,9 @@ def test_the_openapi_description_is_valid_and_true(web, trained, image_classifie
             check(request | {"unknown": 1}, operation["requestBody"])
     check(web.get("/health").ok, description["paths"]["/health"]["get"]["responses"]["200"])
     assert b"/openapi.json" in web.get("/").body
+
+
+def test_an_image_is_not_read_as_a_text(hub_client, text_classifier):
+    for form in ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF"):
+        with pytest.raises(HfHubHTTPError, match="encodes texts"):
+            hub_client(text_classifier).zero_shot_image_classification(raw.picture("red", form=form), ["pear", "milk"])

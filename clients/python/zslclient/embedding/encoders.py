@@ -9,7 +9,7 @@ import grpc
 
 from zslclient.errors import ZslError
 from zslclient.results import Classifier
-from zslencoders.choice import DEFAULT_MODELS, KINDS
+from zslencoders.choice import DEFAULT_MODELS, KINDS, recorded_models
 
 
 class Model(NamedTuple):
@@ -35,12 +35,7 @@ class Encoders:
 
     @classmethod
     def of(cls, classifier: Classifier) -> Self:
-        """Read what a classifier records. Text in any other form is a user's note, and names no model."""
-        parts = dict(part.partition(":")[::2] for part in classifier.encoder.split("; "))
-        samples = next((Model(kind, parts[kind]) for kind in KINDS if parts.get(kind)), None)
-        if parts.get("descriptions"):
-            return cls(samples, Model("text", parts["descriptions"]))
-        return cls(samples, samples if classifier.shared_space and samples and samples.kind != "image" else None)
+        return cls(*(model and Model(*model) for model in recorded_models(classifier.encoder, classifier.shared_space)))
 
     @property
     def models(self) -> list[Model]:

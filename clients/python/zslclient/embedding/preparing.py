@@ -13,13 +13,9 @@ from zslclient.embedding.encoders import Encoders, Model
 from zslclient.errors import ZslError
 from zslclient.results import Classifier, Encoder
 from zslencoders.errors import PreparationError
-from zslencoders.preparing.sources import gather
+from zslencoders.preparing.sources import CANNOT_FETCH, gather
 
 _NO_WORKER_SECONDS = 15  # long enough for a worker that started with its server to appear
-
-
-class _NoWorkerError(ZslError):
-    pass
 
 
 def prepared(client: Client, encoders: Encoders, on_stage: OnStage) -> Encoders:
@@ -58,8 +54,7 @@ def _prepare(client: Client, model: Model, on_stage: OnStage) -> Encoder:
     try:
         return _wait_for(client, model.kind, model.source, on_stage)
     except ZslError as error:
-        failed = error.code == grpc.StatusCode.FAILED_PRECONDITION and not isinstance(error, _NoWorkerError)
-        if not failed or model.is_uploaded or isinstance(model.source, Path):
+        if not str(error).startswith(CANNOT_FETCH):
             raise
         # The worker may be cut off from the hub, though this machine is not.
         with tempfile.TemporaryDirectory() as folder:
@@ -84,7 +79,7 @@ def _wait_for(
             if encoder.waiting_reason and monotonic() > checked + _NO_WORKER_SECONDS:
                 if not any(worker.alive for worker in client.list_workers()):
                     message = "no worker is running to prepare the encoder; start one with `zsl-server worker`"
-                    raise _NoWorkerError(message, grpc.StatusCode.FAILED_PRECONDITION)
+                    raise ZslError(message, grpc.StatusCode.FAILED_PRECONDITION)
                 checked = monotonic()
 
         return client.prepare_encoder(kind, source, classifier, on_update=on_update)

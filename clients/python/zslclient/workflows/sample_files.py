@@ -1,5 +1,6 @@
 """Stores or classifies the samples in a file."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -79,6 +80,8 @@ def classify_file(
     else:
         classifier = client.get_classifier(name)
         if isinstance(source, Path):
+            if Encoders.of(classifier).sample_kind == "text" and not (source.suffix or os.path.exists(source)):
+                raise ZslError(f"{source}: there is no such file; to classify those words, put --text before them")
             samples = _read(classifier, source, layout)
             given, ids = rows_in(samples), samples.ids
         else:

@@ -90,6 +90,8 @@ async def answer(backend: Backend, call: Call) -> Reply:
     else:
         cure = "send application/json, an image such as image/jpeg, or float32 rows as application/octet-stream"
         raise unsupported_type(media_type, cure)
+    if options.labels == []:
+        raise InvalidInputError("labels is an empty list; give at least one, or leave it out")
     chosen = ClassifyOptions(_scope_of(options.scope), options.unseen_bias, options.false_reject_rate)
     asked = Query(rows, options.top_k, chosen, options.labels or ())
     result = await classify_on_loop(backend, _choice(call, options), asked, call.on_thread)
@@ -118,6 +120,8 @@ def _options_of(query: dict[str, list[str]]) -> Options:
         is_list = key == "labels" or (key == "scope" and (len(values) > 1 or values[0] not in _GROUPS))
         if len(values) > 1 and not is_list:
             raise InvalidInputError(f"the query string has {key} more than once; keep one")
+        if key == "labels" and len(values) == 1 and "," in values[0]:
+            raise InvalidInputError("the query string has one label, with a comma; write labels=cat&labels=dog")
         fields[key] = values if is_list else values[0]
     try:
         return msgspec.convert(fields, Options, strict=False) if fields else _DEFAULTS

@@ -29,6 +29,10 @@ PATH = "/models/{name}"
 
 _IMAGE_TOP_K = 5  # the format's default. Every other task returns all its classes.
 _JSON_START = re.compile(rb"\s*\{")
+# The start of a JPEG, PNG, GIF, WebP, TIFF or BMP file in base64. Read as a text, it would get a meaningless answer.
+_IMAGE_START = re.compile(
+    r"(data:image/[\w.+-]+;base64,)?(/9j/|iVBORw0KGg|R0lGOD|UklGR|SUkqA|TU0AK|Qk)[\w+/]{60}", re.ASCII
+)
 
 
 class InferenceParameters(Struct, forbid_unknown_fields=True):
@@ -68,7 +72,8 @@ async def answer(backend: Backend, call: Call) -> Reply:
         request = await call.parsed(_parse, body)
         parameters, is_list = request.parameters or InferenceParameters(), isinstance(request.inputs, list)
         rows = texts = Texts([request.inputs] if isinstance(request.inputs, str) else request.inputs)
-        if await takes_images(backend, choice, call.on_thread):
+        looks_like_image = bool(texts.items and _IMAGE_START.match(texts.items[0]))
+        if looks_like_image or await takes_images(backend, choice, call.on_thread):
             rows = await call.parsed(lambda _: images_of(texts.items, "inputs"), body)
     else:
         parameters, is_list, rows = InferenceParameters(), False, Images([body])

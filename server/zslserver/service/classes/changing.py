@@ -1,6 +1,6 @@
 """Changing classes while they are served: check the changes, apply them, and publish a version that has them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,10 +28,12 @@ class ClassUpdate:
     warnings: list[str]
 
 
-def change_classes(backend: Backend, name: str, changes: Sequence[ClassChange], key: RequestKey) -> ClassUpdate:
+def change_classes(
+    backend: Backend, name: str, changes: Sequence[ClassChange], key: RequestKey, is_wanted: Callable[[], bool]
+) -> ClassUpdate:
     write = ClassifierWrite(backend, name, key)
     editing.check(changes, write.classifier)
-    changes, warnings = encoding.encoded(backend, write.classifier, changes)
+    changes, warnings = encoding.encoded(backend, write.classifier, changes, is_wanted)
     editing.check_encoded(changes, write.classifier)
 
     def edit(session: Session, classifier: Classifier) -> Json:

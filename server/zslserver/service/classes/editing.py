@@ -67,7 +67,10 @@ def check_encoded(changes: Sequence[ClassChange], classifier: Classifier) -> Non
     """Refuse a new class that is still without a prototype, as it is if the classifier has no encoder."""
     for change in changes:
         if change.create and change.prototype is None:
-            checked_prototypes([change.name], [()], classifier.prototype_width)
+            raise InvalidInputError(
+                f"the prototype of class {change.name!r} has 0 values; give {classifier.prototype_width}, "
+                "or create the classifier with an encoder and no widths"
+            )
 
 
 def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChange], examples_blob: int) -> set[int]:

@@ -1,6 +1,6 @@
 """Gives the changes of classes the vectors for their descriptions, and for their examples' texts or images."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +11,13 @@ from zslserver.service.backend import Backend
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.encoders.encoding import Warnings, check_rows, contents_of, encode_rows, field_of
 from zslserver.service.encoders.finding import encoder_for, has_encoder
+from zslserver.serving.batching import result_of
 from zslserver.store.tables import Classifier
 from zslserver.values import Images, Purpose, Texts
 
 
 def encoded(
-    backend: Backend, classifier: Classifier, changes: Sequence[ClassChange]
+    backend: Backend, classifier: Classifier, changes: Sequence[ClassChange], is_wanted: Callable[[], bool]
 ) -> tuple[list[ClassChange], list[str]]:
     """Return the changes with vectors alone, and any warnings."""
     for change in changes:
@@ -24,15 +25,19 @@ def encoded(
         if isinstance(change.examples, Texts | Images):
             check_rows(change.examples, field_of(change.examples, f"{change.where}.example_"))
     warnings = Warnings()
-    changes = _with_prototypes(backend, classifier, changes, warnings)
-    changes = [_with_example_vectors(backend, classifier, change, warnings) for change in changes]
+    changes = _with_prototypes(backend, classifier, changes, warnings, is_wanted)
+    changes = [_with_example_vectors(backend, classifier, change, warnings, is_wanted) for change in changes]
     if classifier.discard_content:
         changes = [replace(change, descriptions=()) for change in changes]
     return changes, warnings.sentences()
 
 
 def _with_prototypes(
-    backend: Backend, classifier: Classifier, changes: Sequence[ClassChange], warnings: Warnings
+    backend: Backend,
+    classifier: Classifier,
+    changes: Sequence[ClassChange],
+    warnings: Warnings,
+    is_wanted: Callable[[], bool],
 ) -> list[ClassChange]:
     result = list(changes)
     wanted = [index for index, change in enumerate(changes) if change.is_described and change.prototype is None]
@@ -42,8 +47,7 @@ def _with_prototypes(
         return result
     served = encoder_for(backend, classifier.id, Purpose.DESCRIPTIONS)
     texts = [changes[index].descriptions or [served.encoder.name_as_text(changes[index].name)] for index in wanted]
-    # This runs on the caller's own thread, so that it never waits behind classifications.
-    vectors, flags = served.encoder.encode_descriptions([text for group in texts for text in group])
+    vectors, flags = result_of(served.for_changes.submit([text for group in texts for text in group]), is_wanted)
     ends, class_flags = np.cumsum(list(map(len, texts))), np.zeros(len(changes), np.uint8)
     for index, group, end in zip(wanted, texts, ends, strict=True):
         rows = slice(end - len(group), end)
@@ -54,9 +58,9 @@ def _with_prototypes(
 
 
 def _with_example_vectors(
-    backend: Backend, classifier: Classifier, change: ClassChange, warnings: Warnings
+    backend: Backend, classifier: Classifier, change: ClassChange, warnings: Warnings, is_wanted: Callable[[], bool]
 ) -> ClassChange:
     if not isinstance(raw := change.examples, Texts | Images):
         return change
-    vectors = encode_rows(backend, classifier.id, raw, warnings, f"{change.where}.example_")
+    vectors = encode_rows(backend, classifier.id, raw, warnings, f"{change.where}.example_", 0, is_wanted)
     return replace(change, examples=vectors, example_contents=() if classifier.discard_content else contents_of(raw))

@@ -1,26 +1,24 @@
 """Turns a call's texts, images and descriptions into vectors."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 
 import numpy as np
 
-from zslapi.limits import MOST_ENCODING_CALLS, MOST_IMAGES_A_MESSAGE, MOST_TEXTS_A_MESSAGE
+from zslapi.limits import MOST_IMAGES_A_MESSAGE, MOST_TEXTS_A_MESSAGE
 from zslencoders.checks import check_texts
 from zslencoders.encoder import Encoded, Encoder
 from zslencoders.pictures import check_images, stored_copy
 from zslengine.arrays import Floats
 from zslengine.errors import NotPossibleError
-from zslserver.errors import AbortedError, LimitError, OverloadedError
+from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.finding import encoder_for
+from zslserver.serving.batching import result_of
 from zslserver.serving.encoders import ServedEncoder
 from zslserver.store import classifiers
 from zslserver.store.samples.contents import Content
 from zslserver.values import Images, Purpose, Texts
-
-_CHECK_SECONDS = 0.5
 
 
 class Warnings:
@@ -42,17 +40,6 @@ class Warnings:
             for (encoder, field), flags in self._flags.items()
             for sentence in encoder.warnings(np.frombuffer(bytes(flags), np.uint8), field)
         ]
-
-
-@contextmanager
-def place_in_queue(backend: Backend) -> Iterator[None]:
-    """Only so many calls may wait for encoders, so that they can never fill the server."""
-    if not backend.encoders.places.acquire(blocking=False):
-        raise OverloadedError(f"the server has {MOST_ENCODING_CALLS} calls waiting to be encoded; try again")
-    try:
-        yield
-    finally:
-        backend.encoders.places.release()
 
 
 def field_of(rows: Texts | Images, prefix: str = "") -> str:
@@ -91,11 +78,7 @@ def encode_rows(
     served = encoder_for(backend, classifier_id, Purpose.SAMPLES)
     if not len(rows):
         return np.empty((0, served.encoder.width), np.float32)
-    future = start_encoding(served, rows, field, first_row)
-    while not wait([future], _CHECK_SECONDS).done:
-        if not is_wanted() and future.cancel():
-            raise AbortedError("the caller left before its rows were encoded")
-    return warnings.add(served, field, future.result(), first_row)
+    return warnings.add(served, field, result_of(start_encoding(served, rows, field, first_row), is_wanted), first_row)
 
 
 def encode(
@@ -103,15 +86,15 @@ def encode(
 ) -> tuple[Floats, list[str]]:
     """Return the vectors of samples or of descriptions, and any warnings."""
     warnings = Warnings()
-    with place_in_queue(backend):
-        with backend.database.read() as session:
-            classifier_id = classifiers.named(session, name).id
+    with backend.database.read() as session:
+        classifier_id = classifiers.named(session, name).id
+    with backend.encoders.waiting.place_for(classifier_id):
         if purpose == Purpose.SAMPLES or isinstance(items, Images):
             vectors = encode_rows(backend, classifier_id, items, warnings, is_wanted=is_wanted)
         else:
             check_rows(items, purpose)
             served = encoder_for(backend, classifier_id, purpose)
-            vectors = warnings.add(served, purpose, served.encoder.encode_descriptions(items.items))
+            vectors = warnings.add(served, purpose, result_of(served.for_callers.submit(items.items), is_wanted))
     return vectors, warnings.sentences()
 
 

@@ -1,6 +1,6 @@
 """Reads and writes a classifier's `encoder`, such as `image:microsoft/resnet-50; descriptions:intfloat/e5-small-v2`."""
 
-from zslencoders.choice import DEFAULT_MODELS, KINDS, is_hub_name
+from zslencoders.choice import DEFAULT_MODELS, KINDS, is_hub_name, recorded_models
 from zslengine.checks import check_name, quoted
 from zslengine.errors import InvalidInputError
 from zslserver.store.encoders import Source
@@ -56,16 +56,15 @@ def spelt_out(sources: Sources) -> str:
 def recorded(classifier: Classifier) -> Sources:
     """The encoders of a classifier that was given both its widths, as every classifier of release 0.3 was.
 
-    Its vectors were made by a client, so its encoders must make them in that client's way. Text in any other form is a
-    user's note, and names no model.
+    Its vectors were made by a client, so its encoders must make them in that client's way.
     """
-    parts = dict(part.partition(":")[::2] for part in classifier.encoder.split("; "))
-    sources = {}
-    for kind in ("image-text", "image", "text", Purpose.DESCRIPTIONS):
-        if model := parts.get(kind):
-            purpose = Purpose.DESCRIPTIONS if kind == Purpose.DESCRIPTIONS else Purpose.SAMPLES
-            legacy = kind != "image-text" and not model.startswith(UPLOAD_PREFIX)
-            sources[purpose] = Source("text" if purpose == Purpose.DESCRIPTIONS else kind, model, legacy)
-    if classifier.shared_space and Purpose.SAMPLES in sources and sources[Purpose.SAMPLES].kind != "image":
-        sources.setdefault(Purpose.DESCRIPTIONS, sources[Purpose.SAMPLES])
-    return sources
+    models = zip(
+        (Purpose.SAMPLES, Purpose.DESCRIPTIONS),
+        recorded_models(classifier.encoder, classifier.shared_space),
+        strict=True,
+    )
+    return {purpose: _as_a_client_ran(*model) for purpose, model in models if model}
+
+
+def _as_a_client_ran(kind: str, model: str) -> Source:
+    return Source(kind, model, legacy=kind != "image-text" and not model.startswith(UPLOAD_PREFIX))

@@ -81,9 +81,8 @@ def _from_lines(path: Path, layout: Layout, described: bool | None) -> ClassFile
     for number, name in lines:
         check_name(name, f"row {number}")
         _add_name(first_use, name, number)
-    return ClassFile(
-        list(first_use), [""] * len(lines), notes=[f"Names in {path.name}: one a line, from {lines[0][1]!r}."]
-    )
+    note = f"Names in {path.name}: one a line, from {lines[0][1]!r}. If that is a heading, add --header-row 1."
+    return ClassFile(list(first_use), [""] * len(lines), notes=[note])
 
 
 def _add_name(first_use: dict[str, int], name: str, row_number: int) -> None:

@@ -195,7 +195,7 @@ def _new_id(table: Table, row: Row, column: int, found: SampleFile, first_use: d
 
 def _images(path: Path, kinds: Sequence[str], labelled: bool) -> SampleFile:
     if "image" not in kinds:
-        raise ZslError("images need an encoder; import them into a new classifier with --encoder image")
+        raise ZslError("images need an encoder; import them into a new classifier with --encoder image-text or image")
     if not path.is_dir():
         path.stat()
         return SampleFile(path, [str(path)], ids=[path.name], roles={"image": ""})
