@@ -1,5 +1,6 @@
 """Puts a serving process together, and takes it apart again."""
 
+import gc
 import logging
 import socket
 import threading
@@ -115,6 +116,8 @@ class ServingProcess:
         repeat(return_free_pages, _TRIM_SECONDS, stopping, "returning memory")
         if self._keys is not None:
             repeat(self._keys.refresh, _KEY_SECONDS, stopping, "following API keys")
+        gc.collect()
+        gc.freeze()  # or each full collection would stop all calls while it scans every imported module
         self._grpc.start()
         if self._http:
             self._http.start()

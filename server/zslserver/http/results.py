@@ -1,7 +1,7 @@
 """From a classification to JSON, a few rows at a time, so that a large reply holds up no other call."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -10,8 +10,10 @@ from zslserver.http.call import Call
 from zslserver.http.limits import BODY_BYTES
 from zslserver.service.inference import Classification
 
-# Makes one row's result from its labels and probabilities, best first, and whether it is rejected.
-Shape = Callable[[Sequence[str], Sequence[float], bool], Any]
+Item = TypeVar("Item")
+# Makes some rows' results from their labels and probabilities, row after row; top_k; and which rows are rejected.
+# It takes them all at once, since a Python call for each row would cost a fifth as much as classifying it.
+Shape = Callable[[list[str], list[float], int, list[bool]], Iterable[Any]]
 
 _STEP_RESULTS = 2048
 
@@ -22,12 +24,16 @@ async def json_list_of(call: Call, result: Classification, shape: Shape) -> byte
     return await call.on_thread(lambda: _encoded_in_steps(result, shape))
 
 
+def in_rows(items: Iterator[Item], top_k: int) -> Iterator[tuple[Item, ...]]:
+    return zip(*[items] * top_k, strict=True)
+
+
 def _encoded(result: Classification, rows: slice, shape: Shape) -> bytes:
-    names, probabilities = result.class_names, result.probabilities[rows].tolist()
-    indexes = result.class_indexes.reshape(result.probabilities.shape)[rows].tolist()
-    rejected = [False] * len(indexes) if result.rejected is None else result.rejected[rows].tolist()
-    labels = [[names[index] for index in row] for row in indexes]
-    return msgspec.json.encode(list(map(shape, labels, probabilities, rejected)))
+    probabilities = result.probabilities[rows]
+    indexes = result.class_indexes.reshape(result.probabilities.shape)[rows].ravel().tolist()
+    rejected = [False] * len(probabilities) if result.rejected is None else result.rejected[rows].tolist()
+    labels = list(map(result.class_names.__getitem__, indexes))
+    return msgspec.json.encode(list(shape(labels, probabilities.ravel().tolist(), probabilities.shape[1], rejected)))
 
 
 def _encoded_in_steps(result: Classification, shape: Shape) -> bytes:

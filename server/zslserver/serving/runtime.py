@@ -19,7 +19,8 @@ from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Version
 
 _SURELY_USABLE = LARGEST_VALUE**2 / 2
-_QUICK_BYTES = 128 << 20  # of weights, counted once for each row
+_QUICK_BYTES = 384 << 20  # of weights, counted once for each row
+_ROW_OVERHEAD_BYTES = 256 << 10  # what any row costs, however small the model
 
 
 class ClassifyOptions(NamedTuple):
@@ -43,8 +44,9 @@ class ServedVersion:
     def __init__(self, version: Version, loaded: LoadedModel, device: str, on_growth: Callable[[], None]) -> None:
         self.classifier_id, self.number = version.classifier_id, version.number
         self.loaded, self.model = loaded, loaded.model
-        self._model_bytes = sum(array.nbytes for array in arrays_in(self.model))
-        self.used_at, self.byte_count = 0.0, self._model_bytes
+        self.used_at, self.byte_count = 0.0, sum(array.nbytes for array in arrays_in(self.model))
+        scoring = (self.model.core.trunk, self.model.core.gate, self.model.classes.records[:, 0])
+        self._bytes_a_row = _ROW_OVERHEAD_BYTES + sum(array.nbytes for array in arrays_in(scoring))
         self._device, self._on_growth = device, on_growth
         self._sessions: dict[tuple[int, bool, bool], Session] = {}
         self._offset = np.array([self.model.offset(0)], np.float32)
@@ -83,8 +85,8 @@ class ServedVersion:
         return best, probabilities[:, best : best + 1]
 
     def is_quick(self, row_count: int, options: ClassifyOptions) -> bool:
-        """Whether classifying these rows needs no new session, and about a millisecond at most."""
-        if options.false_reject_rate or row_count * self._model_bytes > _QUICK_BYTES:
+        """Whether classifying these rows needs no new session, and a few milliseconds at most."""
+        if options.false_reject_rate or row_count * self._bytes_a_row > _QUICK_BYTES:
             return False
         resolved = self._named_scopes.get(options.scope) if isinstance(options.scope, str) else None
         return (

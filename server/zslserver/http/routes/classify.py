@@ -1,6 +1,6 @@
 """POST /v1/classifiers/NAME/classify. Its structs also make the OpenAPI description."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
@@ -12,7 +12,7 @@ from zslengine.model.classes import Scope
 from zslserver.http.call import Call, unsupported_type
 from zslserver.http.parsing import JSON_TYPES, Int32, Int64, check_value_count, decoded, invalid_field, unknown_key
 from zslserver.http.replies import Reply
-from zslserver.http.results import json_list_of
+from zslserver.http.results import in_rows, json_list_of
 from zslserver.http.rows import images_of, matrix_of_bytes, matrix_of_json
 from zslserver.service.backend import Backend
 from zslserver.service.inference import Query, VersionChoice, classify_on_loop, scope_of_names
@@ -95,7 +95,7 @@ async def answer(backend: Backend, call: Call) -> Reply:
     chosen = ClassifyOptions(_scope_of(options.scope), options.unseen_bias, options.false_reject_rate)
     asked = Query(rows, options.top_k, chosen, options.labels or ())
     result = await classify_on_loop(backend, _choice(call, options), asked, call.on_thread)
-    results, warnings = await json_list_of(call, result, _result), msgspec.json.encode(result.warnings)
+    results, warnings = await json_list_of(call, result, _results), msgspec.json.encode(result.warnings)
     return Reply(b'{"version":%d,"results":%s,"warnings":%s}' % (result.version, results, warnings))
 
 
@@ -141,5 +141,6 @@ def _scope_of(scope: str | list[str] | None) -> Scope:
     return scope or "all"
 
 
-def _result(labels: Sequence[str], probabilities: Sequence[float], rejected: bool) -> Result:
-    return Result(labels[0], probabilities[0], rejected, list(map(Candidate, labels, probabilities)))
+def _results(labels: list[str], probabilities: list[float], top_k: int, rejected: list[bool]) -> Iterator[Result]:
+    tops = map(list, in_rows(map(Candidate, labels, probabilities), top_k))
+    return map(Result, labels[::top_k], probabilities[::top_k], rejected, tops)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated
 
@@ -17,7 +17,7 @@ from zslserver.errors import LimitError
 from zslserver.http.call import Call, unsupported_type
 from zslserver.http.parsing import JSON_TYPES, Int32, check_value_count, decoded
 from zslserver.http.replies import JSON, HttpError, Reply
-from zslserver.http.results import json_list_of
+from zslserver.http.results import in_rows, json_list_of
 from zslserver.http.routes.classify import FLOAT32_ROWS
 from zslserver.http.rows import images_of
 from zslserver.service.backend import Backend
@@ -124,5 +124,7 @@ def _labels_of(parameters: InferenceParameters) -> dict[str, str]:
     return {(template or "{}").strip().replace("{}", label): label for label in labels}
 
 
-def _scores(written: dict[str, str], labels: Sequence[str], probabilities: Sequence[float], _: bool) -> list[Score]:
-    return [Score(written.get(label, label), score) for label, score in zip(labels, probabilities, strict=True)]
+def _scores(
+    written: dict[str, str], labels: list[str], probabilities: list[float], top_k: int, _: list[bool]
+) -> Iterator[tuple[Score, ...]]:
+    return in_rows(map(Score, map(written.get, labels, labels), probabilities), top_k)
