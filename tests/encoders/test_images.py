@@ -25,6 +25,7 @@ from zslencoders.preparing import image as preparing_image
 from zslencoders.preparing import prepare
 from zslencoders.preparing.image_processor import read_processor
 from zslencoders.running.image import pixels_of
+from zslencoders.running.sessions import CUDA
 
 CASES = Path(__file__).parents[1] / "cases"
 TEXTS = ["Red", "this is a photo of green.", "blue paint", "something yellow"]
@@ -184,6 +185,13 @@ def test_in_a_batch_and_in_the_graph_for_gpus_an_image_keeps_its_vector(joint):
         assert ("MatMulIntegerToFloat" in operators) == is_integer
         (together,) = onnxruntime.InferenceSession(folder / name).run(None, {"pixels": pixels})
         assert cosines(together, alone) == pytest.approx(1, abs=tolerance)
+
+
+@pytest.mark.skipif(CUDA not in onnxruntime.get_available_providers(), reason="needs onnxruntime-gpu")
+def test_a_gpu_gives_like_vectors(joint):
+    on_gpu, on_cpu = (Encoder(prepare("image-text", joint), device) for device in ("cuda", "cpu"))
+    for encode, items in ((Encoder.encode_images, files_of(PICTURES)), (Encoder.encode_descriptions, ["red", "blue"])):
+        assert cosines(encode(on_gpu, items).vectors, encode(on_cpu, items).vectors) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_model_that_quantising_would_spoil_stays_in_float32(joint, tmp_path, monkeypatch):

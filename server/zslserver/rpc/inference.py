@@ -40,7 +40,9 @@ class InferenceService(InferenceServiceServicer):
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
     def Encode(self, request: pb.EncodeRequest, context: ServicerContext) -> pb.EncodeResponse:
         if sum(map(bool, (request.texts, request.images, request.descriptions))) != 1:
-            raise InvalidInputError("set exactly one of texts, images and descriptions")
+            raise InvalidInputError(
+                "the request is empty, or has several kinds of input; set one of texts, images and descriptions"
+            )
         items = Images(list(request.images)) if request.images else Texts(list(request.texts or request.descriptions))
         purpose = Purpose.DESCRIPTIONS if request.descriptions else Purpose.SAMPLES
         step_aside()

@@ -10,7 +10,7 @@ from tests.server import data
 from tests.server.harness import SERVICES, has_torch, refused
 
 ROW = data.ROWS[:1]
-OF_NO_CLASSIFIER = ("PrepareEncoder", "UploadEncoder", "GetEncoder", "ListClassifiers", "ListWorkers")
+OF_NO_CLASSIFIER = ("PrepareEncoder", "UploadEncoder", "ListClassifiers", "ListWorkers")
 
 
 def test_health(server):

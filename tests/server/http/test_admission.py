@@ -159,10 +159,12 @@ def test_encoding_starves_no_other_call_and_ends_when_its_callers_leave(watched,
     web, body = Web.of(watched), json.dumps({"texts": ["my parcel is late " * 60] * 60}).encode()
     assert web.classify(text_classifier, {"texts": ["load the encoder"]}).ok
     request = head(classify_path(text_classifier), f"Content-Length: {len(body)}") + body
+    turned_away = f'zsl_calls_total{{code="RESOURCE_EXHAUSTED",method="{CLASSIFY}"}}'
+    before = watched.metrics().get(turned_away, 0)
     with ExitStack() as stack:
         for _ in range(MOST_ENCODING_CALLS):  # about a minute of work
             stack.enter_context(web.socket(request))
-        until(lambda: open_count(watched) == MOST_ENCODING_CALLS)
+        until(lambda: watched.metrics().get(turned_away, 0) > before)
         answer = web.classify(text_classifier, {"texts": ["one too many"]})
         answer.refused(429, "resource_exhausted", "waiting to be encoded")
         assert answer.headers["retry-after"] == "1"

@@ -16,7 +16,7 @@ from zslclient import Client, ZslError
 
 ROW = data.ROWS[:1]
 OPEN = {"Check", "Watch", "ServerLive", "ServerReady"}
-FOR_CLASSIFYING = {"Classify", "ClassifyStream", "GetClassifier", "ServerReflectionInfo", "ServerMetadata"}
+FOR_CLASSIFYING = {"Classify", "ClassifyStream", "Encode", "GetClassifier", "ServerReflectionInfo", "ServerMetadata"}
 FOR_CLASSIFYING |= {"ModelReady", "ModelMetadata", "ModelInfer", "ModelStreamInfer"}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from zslengine.errors import NotPossibleError
+from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import NotFoundError, UnavailableError
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.naming import UPLOAD_PREFIX, source_of
@@ -38,6 +38,8 @@ def prepare_encoder(backend: Backend, kind: str, model: str) -> Encoder:
 
 
 def get_encoder(backend: Backend, encoder_id: int) -> Encoder:
+    if not encoder_id:
+        raise InvalidInputError("id is empty; give the one that PrepareEncoder or UploadEncoder returned")
     with backend.database.read() as session:
         return described(session, encoders.get(session, encoder_id))
 
