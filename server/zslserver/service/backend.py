@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from zslserver.serving.encoders import LoadedEncoders
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
+from zslserver.serving.single_rows import SingleRows
 from zslserver.store.database import Database
 from zslserver.store.training.queue import JobQueue
 
@@ -19,4 +20,5 @@ class Backend:
     queue: JobQueue
     most_job_bytes: int
     stopping: threading.Event
+    single_rows: SingleRows = field(default_factory=SingleRows)  # only for the HTTP port's event loop
     open_watches: set[object] = field(default_factory=set)

@@ -28,6 +28,7 @@ from zslserver.values import Images, Purpose, Rows, Texts
 OnThread = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 _FIRST_CLASS = np.zeros(1, np.int64)
+_DEFAULT_OPTIONS = ClassifyOptions()
 _FEW_TEXTS = 64  # so many can be checked on an event loop
 
 
@@ -161,19 +162,29 @@ async def classify_on_loop(
     served, rows = backend.pinned.loaded(*choice), query.rows
     if served is not None and not query.labels and served.is_quick(len(rows), query.options):
         if isinstance(rows, np.ndarray):
-            return _classified(served, rows, query)
+            return await _classified_on_loop(backend, served, rows, query)
         encoder = backend.encoders.loaded(served.classifier_id, Purpose.SAMPLES)
         if encoder is not None and isinstance(rows, Texts) and 0 < len(rows) <= _FEW_TEXTS:
             warnings, field = Warnings(), field_of(rows)
             check_rows(rows, field)
             with backend.encoders.waiting.place_for(served.classifier_id):
                 features = warnings.add(encoder, field, await asyncio.wrap_future(start_encoding(encoder, rows, field)))
-            return _classified(served, features, query, warnings=warnings.sentences())
+            return await _classified_on_loop(backend, served, features, query, warnings.sentences())
     has_left = False
     try:
         return await on_thread(lambda: classify(backend, find_version(backend, choice), query, lambda: not has_left))
     finally:
         has_left = True
+
+
+async def _classified_on_loop(
+    backend: Backend, served: ServedVersion, rows: Floats, query: Query, warnings: Sequence[str] = ()
+) -> Classification:
+    if len(rows) != 1 or query.top_k not in (0, 1) or query.options != _DEFAULT_OPTIONS:
+        return _classified(served, rows, query, warnings=warnings)
+    position, probability = await backend.single_rows.best_class(served, rows)
+    names = [served.model.classes.names[position]]
+    return Classification(served.number, names, _FIRST_CLASS, probability, None, warnings)
 
 
 def _checked_labels(query: Query) -> list[str]:
@@ -192,7 +203,7 @@ def _classified(
     """`first_row` is the number that errors give to the first of these rows."""
     names, top_k, options = served.model.classes.names, query.top_k, query.options
     if len(rows) == 1 and top_k in (0, 1) and not (first_row or options.unseen_bias or options.false_reject_rate):
-        position, probability = served.best_of_one(rows, options.scope)
+        ((position, probability),) = served.best_of_each(served.checked(rows), options.scope)
         return Classification(served.number, [names[position]], _FIRST_CLASS, probability, None, warnings)
     return _ranked(served.number, names, *served.classify(rows, top_k, options, first_row), warnings)
 

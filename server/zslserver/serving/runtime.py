@@ -58,7 +58,7 @@ class ServedVersion:
         self, features: Floats, top_k: int, options: ClassifyOptions, first_row: int = 0
     ) -> tuple[Indexes, Floats, Mask | None]:
         """Each row's best classes, as positions in the model; their probabilities; and whether it is rejected."""
-        rows, resolved = self._checked(features, first_row), self._resolve(options.scope)
+        rows, resolved = self.checked(features, first_row), self._resolve(options.scope)
         top_k = checked_top_k(top_k, len(resolved.seen), len(rows))
         best, top = np.empty((len(rows), top_k), np.int64), np.empty((len(rows), top_k), np.float32)
         rejected = np.empty(len(rows), bool) if options.false_reject_rate else None
@@ -69,7 +69,7 @@ class ServedVersion:
 
     def distribution(self, features: Floats, options: ClassifyOptions) -> tuple[Floats, Mask | None]:
         """Each row's probability for every class of the model, 0 outside the scope; and whether it is rejected."""
-        rows, resolved = self._checked(features, 0), self._resolve(options.scope)
+        rows, resolved = self.checked(features), self._resolve(options.scope)
         check_size(len(rows) * len(resolved.mask), "rows x classes")
         table = np.empty((len(rows), len(resolved.mask)), np.float32)
         rejected = np.empty(len(rows), bool) if options.false_reject_rate else None
@@ -77,12 +77,13 @@ class ServedVersion:
             table[block] = probabilities
         return table, rejected
 
-    def best_of_one(self, row: Floats, scope: Scope) -> tuple[int, Floats]:
-        """A quicker `classify` for the commonest call, which asks for the one best class of one row."""
-        row, resolved = self._checked(row, 0), self._resolve(scope)
-        logits, probabilities = self._session(resolved.head, False, True).run(row, resolved.mask, self._offset)
-        best = int(logits.argmax())
-        return best, probabilities[:, best : best + 1]
+    def best_of_each(self, rows: Floats, scope: Scope) -> list[tuple[int, Floats]]:
+        """A quicker `classify` for the commonest call, which asks for one row's best class. Check the rows first."""
+        resolved = self._resolve(scope)
+        logits, probabilities = self._session(resolved.head, False, True).run(rows, resolved.mask, self._offset)
+        return [
+            (best, probabilities[row : row + 1, best : best + 1]) for row, best in enumerate(logits.argmax(1).tolist())
+        ]
 
     def is_quick(self, row_count: int, options: ClassifyOptions) -> bool:
         """Whether classifying these rows needs no new session, and a few milliseconds at most."""
@@ -93,7 +94,7 @@ class ServedVersion:
             resolved is not None and (resolved.head, False, row_count == 1 and self._device == "cpu") in self._sessions
         )
 
-    def _checked(self, features: Floats, first_row: int) -> Floats:
+    def checked(self, features: Floats, first_row: int = 0) -> Floats:
         width = self.model.core.feature_width
         # One quick pass clears nearly all rows: a NaN, an infinity or a huge value would show in the sum of squares.
         if features.dtype == np.float32 and features.shape[1] == width and np.vdot(features, features) < _SURELY_USABLE:

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import signal
+from contextlib import ExitStack, closing
 from urllib.parse import quote, urlencode
 
 import numpy as np
@@ -198,3 +200,26 @@ def test_mistakes_in_labels_are_refused(web, image_classifier):
     answer.refused(400, "invalid_argument", "labels=cat&labels=dog")
     answer = web.request("POST", path, {"images": [base64.b64encode(picture).decode()], "labels": []})
     answer.refused(400, "invalid_argument", "labels is an empty list")
+
+
+def test_rows_that_arrive_together_each_get_their_own_answer(server, web, client, trained):
+    name, rows = trained(), data.ROWS[:80].astype("<f4")
+    expected, path = client.classify(name, rows), classify_path(name)
+    rows[5, 0] = np.nan
+    with ExitStack() as stack:
+        connections = [stack.enter_context(closing(web.connect())) for _ in rows]
+        for connection in connections:
+            connection.request("POST", path, rows[0].tobytes(), FLOAT32)
+            connection.getresponse().read()
+        server.process.send_signal(signal.SIGSTOP)  # so that it finds them all waiting
+        try:
+            for connection, row in zip(connections, rows, strict=True):
+                connection.request("POST", path, row.tobytes(), FLOAT32)
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+        replies = [json.loads(connection.getresponse().read()) for connection in connections]
+    assert "NaN" in replies.pop(5)["message"]
+    results = [reply["results"][0] for reply in replies]
+    assert [result["label"] for result in results] == np.delete(expected.labels, 5).tolist()
+    found = [result["probability"] for result in results]
+    np.testing.assert_allclose(found, np.delete(expected.probabilities, 5), atol=1e-4)
