@@ -53,6 +53,18 @@ def train(
     widths that trained it.
     """
     recipe = resolve(method, preset, settings)
+    if recipe.tunes:
+        raise InvalidInputError(
+            f"{recipe.method} trains a text encoder, so it needs texts, and these rows are vectors; "
+            "give texts to a ZeroShotClassifier with encoder='text', or leave out +tune"
+        )
+    return train_recipe(data, recipe, seed, device, monitor or Monitor(), start_from)
+
+
+def train_recipe(
+    data: TrainingData, recipe: Recipe, seed: int, device: str, monitor: Monitor, start_from: Model | None = None
+) -> TrainingResult:
+    """Train the recipe's base and boosts on these vectors. Any tuning of the encoder is the caller's part."""
     recipe.check_possible(len(data.features), len(data.class_names), data.shared_space, data.pool is not None)
     recipe.check_priors([name for name, seen in zip(data.class_names, data.seen, strict=True) if not seen])
     if start_from is not None:
@@ -68,7 +80,7 @@ def train(
 
     task = Task(data, int(seed), device, parent=start_from)
     needs_rows = BASES[recipe.base].needs_rows or bool(recipe.boosts) or not data.shared_space
-    fit = train_around_scarce(trainer_of(recipe), task, monitor or Monitor(), needs_rows)
+    fit = train_around_scarce(trainer_of(recipe), task, monitor, needs_rows)
     if not np.isfinite(fit.model.classes.records).all():
         raise TrainingError("training diverged, and the model's weights are not finite; lower the learning rate")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from pydantic import ValidationError
@@ -12,9 +12,10 @@ from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.methods import presets
 from zslengine.methods import settings as schemas
 from zslengine.methods.presets import PRESETS, QUICK
-from zslengine.methods.settings import HarstSettings, Settings
+from zslengine.methods.settings import HarstSettings, Settings, TuneSettings
 
 AUTO = "auto"
+TUNE = "tune"  # it is named as a boost is, but changes the encoder, and so goes with any base
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ BOOSTS = {
     "lsa": Boost(schemas.LsaSettings, needs_generator=True),
     "harst": Boost(schemas.HarstSettings, needs_generator=False),
 }
+_SCHEMAS = {name: boost.schema for name, boost in BOOSTS.items()} | {TUNE: TuneSettings}
 # These values stop a base from learning from the pool by itself.
 _POOL_OFF = {"em_rounds": 0, "second_critic": False}
 # These settings give a GAN its shape, so fine-tuning cannot change them.
@@ -63,15 +65,24 @@ class Recipe:
     base: str
     base_settings: Settings
     boosts: Mapping[str, Settings]
+    tune: TuneSettings | None = None
+
+    @property
+    def tunes(self) -> bool:
+        return self.tune is not None
+
+    @property
+    def _additions(self) -> Mapping[str, Settings]:
+        return self.boosts if self.tune is None else {**self.boosts, TUNE: self.tune}
 
     @property
     def method(self) -> str:
-        return "+".join([self.base, *self.boosts])
+        return "+".join([self.base, *self._additions])
 
     @property
     def settings(self) -> dict[str, Any]:
         """Return every setting. A boost's settings start with its name, as in `hars.beta`."""
-        boosts = {f"{name}.{key}": value for name, boost in self.boosts.items() for key, value in boost}
+        boosts = {f"{name}.{key}": value for name, boost in self._additions.items() for key, value in boost}
         return self.base_settings.model_dump() | boosts
 
     def check_possible(self, row_count: int, class_count: int, shared_space: bool, has_pool: bool) -> None:
@@ -108,6 +119,10 @@ class Recipe:
             raise InvalidInputError(f"setting harst.priors lacks {quoted(name)}; give one for every unseen class")
 
     def check_can_fine_tune(self) -> None:
+        if self.tunes:
+            raise InvalidInputError(
+                f"{self.method} changes the vectors, so it cannot start from a trained model; start afresh"
+            )
         if not isinstance(self.base_settings, schemas.GanSettings):
             gans = ", ".join(name for name, base in BASES.items() if issubclass(base.schema, schemas.GanSettings))
             raise InvalidInputError(
@@ -120,7 +135,7 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
     if preset not in PRESETS:
         raise InvalidInputError(f"preset is {quoted(preset)}; use one of {', '.join(PRESETS)}")
     base = BASES[base_name]
-    parts = {"": base.schema} | {f"{name}.": BOOSTS[name].schema for name in boost_names}
+    parts = {"": base.schema} | {f"{name}.": _SCHEMAS[name] for name in boost_names}
     known = [prefix + key for prefix, schema in parts.items() for key in schema.model_fields]
     values = {**base.presets.get(preset, {}), **(_POOL_OFF if "harst" in boost_names else {}), **(settings or {})}
     for key in settings or {}:
@@ -130,7 +145,8 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
                 f"{'+'.join([base_name, *boost_names])} has no setting {quoted(str(key))}; {advice}"
             )
     checked = {prefix: _checked(schema, prefix, values) for prefix, schema in parts.items()}
-    return Recipe(base_name, checked[""], {name: checked[f"{name}."] for name in boost_names})
+    boosts = {name: checked[f"{name}."] for name in boost_names if name != TUNE}
+    return Recipe(base_name, checked[""], boosts, cast(TuneSettings | None, checked.get(f"{TUNE}.")))
 
 
 def resolve_fine_tuning(
@@ -146,6 +162,7 @@ def resolve_fine_tuning(
         )
     keys = (parent.base_settings.model_dump().keys() & parent_settings.keys()) - _POOL_OFF.keys()
     recipe = resolve(method, preset, {key: parent_settings[key] for key in keys} | dict(settings))
+    recipe.check_can_fine_tune()
     for key in _SHAPE:
         if recipe.settings[key] != (value := parent_settings[key]):
             raise InvalidInputError(
@@ -156,7 +173,7 @@ def resolve_fine_tuning(
 
 def _advice_on_setting(key: str, known: Collection[str]) -> str:
     boost, _, setting = key.partition(".")
-    if boost in BOOSTS and setting in BOOSTS[boost].schema.model_fields:
+    if boost in _SCHEMAS and setting in _SCHEMAS[boost].model_fields:
         return f"add +{boost} to the method"
     if prefixed := [name for name in known if name.endswith(f".{key}")]:
         return f"did you mean {prefixed[0]!r}?"
@@ -167,17 +184,18 @@ def _advice_on_setting(key: str, known: Collection[str]) -> str:
 def _parse(method: str) -> tuple[str, list[str]]:
     base, *boosts = method.split("+")
     field = f"method is {quoted(method)}"
-    if base not in BASES or (base == AUTO and boosts):
-        named, boosted = ", ".join(name for name in BASES if name != AUTO), ", ".join(f"+{boost}" for boost in BOOSTS)
-        raise InvalidInputError(f"{field}; use {AUTO} alone, or one of {named}, with any of {boosted}")
+    if base not in BASES or (base == AUTO and set(boosts) - {TUNE}):
+        named = ", ".join(name for name in BASES if name != AUTO)
+        boosted = ", ".join(f"+{boost}" for boost in _SCHEMAS)
+        raise InvalidInputError(f"{field}; use {AUTO} alone, {AUTO}+{TUNE}, or one of {named}, with any of {boosted}")
     for index, boost in enumerate(boosts):
-        if boost not in BOOSTS:
-            raise InvalidInputError(f"{field}, but {quoted(boost)} is not a boost; use {', '.join(BOOSTS)}")
+        if boost not in _SCHEMAS:
+            raise InvalidInputError(f"{field}, but {quoted(boost)} is not a boost; use {', '.join(_SCHEMAS)}")
         if boost in boosts[:index]:
             raise InvalidInputError(f"{field}, which has {boost} twice; name it once")
-        if BOOSTS[boost].needs_generator and not BASES[base].generates:
+        if boost != TUNE and BOOSTS[boost].needs_generator and not BASES[base].generates:
             raise InvalidInputError(f"{field}, but {boost} needs a base that generates rows; use f-clswgan+{boost}")
-    return base, [name for name in BOOSTS if name in boosts]
+    return base, [name for name in _SCHEMAS if name in boosts]
 
 
 def _checked(schema: type[Settings], prefix: str, values: Mapping[str, Any]) -> Settings:

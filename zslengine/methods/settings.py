@@ -188,3 +188,8 @@ class HarstSettings(Settings):
         True, description="The offset moves after each round, so that unseen classes keep their share of the pool."
     )
     gate: bool = Field(True, description="If the pool has only unseen classes, a gate learns to tell seen from unseen.")
+
+
+class TuneSettings(Settings):
+    epochs: int = Field(10, ge=1, le=1000, description="Tuning goes over the training texts this many times.")
+    require_gain: bool = Field(True, description="The tuned encoder is kept only if it does better in validation.")
