@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from zslengine import Model, evaluate
+from zslengine import Metrics, Model, evaluate
 from zslengine.evaluation.calibration import FoldScores, calibrate
 from zslengine.model.classes import Classes
 from zslengine.model.core import GZSL_HEAD, Calibration, Core
@@ -24,6 +24,30 @@ def test_figures_worked_out_by_hand():
         ("c", 1, 100, None),
         ("y", 4, 25, 25),
     ]
+    assert (metrics.accuracy, metrics.rows) == (pytest.approx(100 * 6 / 11), 11)
+    assert [entry.precision for entry in metrics.classes] == [75, 20, 100, 100]
+    assert metrics.chance == pytest.approx(100 * (4 * 4 + 2 * 5 + 1 + 4) / 11**2)
+
+
+def overall(labels, answers):
+    return Metrics.of_means([], [], []).with_answers(np.array(labels), np.array(answers))
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.95, 0.05], [1 / 30] * 30])
+@pytest.mark.parametrize("rows", [20, 2000])
+def test_blind_guesses_seldom_beat_chance(shares, rows):
+    draws = np.random.default_rng(0).choice(len(shares), (500, 2, rows), p=shares)
+    assert sum(bool(overall(*draw).beats_chance) for draw in draws) <= 15
+
+
+def test_chance_allows_for_unbalanced_classes_and_few_rows():
+    labels = [0] * 190 + [1] * 10
+    commonest = overall(labels, [0] * 200)
+    assert (commonest.accuracy, commonest.chance, commonest.beats_chance) == (95, 95, False)
+    finds_the_rare = overall(labels, [0] * 170 + [1] * 30)
+    assert (finds_the_rare.accuracy, finds_the_rare.beats_chance) == (90, True)
+    assert [overall([0, 1] * pairs, [0, 1] * pairs).beats_chance for pairs in (2, 6)] == [False, True]
+    assert overall([0] * 50, [0] * 50).beats_chance is None
 
 
 def test_a_figure_without_its_rows_is_none():

@@ -19,7 +19,7 @@ _LIBRARY_METHODS: dict[type, Sequence[str]] = {
     zslengine.Monitor: (),
 }
 _PUBLIC_PARAMETERS: dict[object, Sequence[str]] = {
-    zslengine.ClassAccuracy: ("name", "seen", "rows", "accuracy", "unseen_accuracy"),
+    zslengine.ClassAccuracy: ("name", "seen", "rows", "accuracy", "unseen_accuracy", "precision"),
     zslengine.Model: (),
     zslengine.Monitor: ("on_progress", "is_cancelled"),
 }

@@ -201,21 +201,26 @@ class ClassAccuracy:
     name: str
     seen: bool
     rows: int
-    accuracy: float  # picking among all classes
+    accuracy: float  # its recall: the share of its rows that are right, picking among all classes
     unseen_accuracy: float | None  # picking among the unseen classes
     mistakes: dict[str, int]  # how many rows each other class took; empty unless asked for
     unseen_mistakes: dict[str, int]  # the same, picking among the unseen classes
+    precision: float | None = None  # of the rows given this class, the share that are its own; None if it got none
 
 
 @dataclass(frozen=True, kw_only=True)
 class Metrics:
-    """Accuracy as means over classes, in percent. A figure is None without the test samples that it needs."""
+    """How often a model is right, in percent. T1, U and S are means over classes. A figure is None without its rows."""
 
     t1: float | None  # unseen classes, picking among the unseen
     u: float | None  # unseen classes, picking among all
     s: float | None  # seen classes, picking among all
     h: float | None  # the harmonic mean of U and S
     classes: list[ClassAccuracy]  # empty in a list of versions
+    accuracy: float | None = None  # the share of all rows that are right, picking among all classes
+    rows: int = 0  # that `accuracy` rests on
+    chance: float | None = None  # the accuracy of the same answers, dealt to the rows at random
+    beats_chance: bool | None = None  # whether `accuracy` is above that by more than luck explains
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -249,7 +254,7 @@ class Version:
     metrics: Metrics | None  # None without test samples, or after a change of classes; use `evaluate`
     notes: list[str]
     create_time: datetime
-    expected_metrics: Metrics | None  # on held-out seen classes
+    expected_metrics: Metrics | None  # estimated on held-out training samples
     candidates: list[Candidate]  # empty in a list of versions
     cause: str  # what made it, in words for people
 

@@ -66,8 +66,8 @@ class Version(google.protobuf.message.Message):
 
     @property
     def expected_metrics(self) -> global___Metrics:
-        """Its model's accuracy on held-out seen classes, which needs no test samples. It has no `classes`. Unset if
-        training held none out.
+        """Its model's accuracy as estimated on held-out training samples, which needs no test samples. It has no
+        `classes`. Unset if training could hold none out.
         """
 
     @property
@@ -130,17 +130,31 @@ global___Candidate = Candidate
 
 @typing.final
 class Metrics(google.protobuf.message.Message):
-    """Accuracy on test samples. Each figure is a mean over classes, in percent, and unset without test samples
-    of the kind that it needs.
+    """How often a model is right, in percent. T1, U and S are means over classes. A figure is unset without
+    samples of the kind that it needs.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    ACCURACY_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
+    CHANCE_FIELD_NUMBER: builtins.int
+    BEATS_CHANCE_FIELD_NUMBER: builtins.int
     T1_FIELD_NUMBER: builtins.int
     U_FIELD_NUMBER: builtins.int
     S_FIELD_NUMBER: builtins.int
     H_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
+    accuracy: builtins.float
+    """The share of all samples that are right, picking among all classes."""
+    rows: builtins.int
+    """The number of samples that `accuracy` rests on."""
+    chance: builtins.float
+    """The accuracy that the same answers would have if dealt to the samples at random. It needs samples of two
+    classes.
+    """
+    beats_chance: builtins.bool
+    """Whether `accuracy` is above `chance` by more than luck explains, at a level of 1%. Set whenever `chance` is."""
     t1: builtins.float
     """T1: unseen classes, picking among the unseen."""
     u: builtins.float
@@ -156,14 +170,24 @@ class Metrics(google.protobuf.message.Message):
     def __init__(
         self,
         *,
+        accuracy: builtins.float | None = ...,
+        rows: builtins.int = ...,
+        chance: builtins.float | None = ...,
+        beats_chance: builtins.bool | None = ...,
         t1: builtins.float | None = ...,
         u: builtins.float | None = ...,
         s: builtins.float | None = ...,
         h: builtins.float | None = ...,
         classes: collections.abc.Iterable[global___ClassAccuracy] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_h", b"_h", "_s", b"_s", "_t1", b"_t1", "_u", b"_u", "h", b"h", "s", b"s", "t1", b"t1", "u", b"u"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_h", b"_h", "_s", b"_s", "_t1", b"_t1", "_u", b"_u", "classes", b"classes", "h", b"h", "s", b"s", "t1", b"t1", "u", b"u"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_accuracy", b"_accuracy", "_beats_chance", b"_beats_chance", "_chance", b"_chance", "_h", b"_h", "_s", b"_s", "_t1", b"_t1", "_u", b"_u", "accuracy", b"accuracy", "beats_chance", b"beats_chance", "chance", b"chance", "h", b"h", "s", b"s", "t1", b"t1", "u", b"u"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_accuracy", b"_accuracy", "_beats_chance", b"_beats_chance", "_chance", b"_chance", "_h", b"_h", "_s", b"_s", "_t1", b"_t1", "_u", b"_u", "accuracy", b"accuracy", "beats_chance", b"beats_chance", "chance", b"chance", "classes", b"classes", "h", b"h", "rows", b"rows", "s", b"s", "t1", b"t1", "u", b"u"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_accuracy", b"_accuracy"]) -> typing.Literal["accuracy"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_beats_chance", b"_beats_chance"]) -> typing.Literal["beats_chance"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_chance", b"_chance"]) -> typing.Literal["chance"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_h", b"_h"]) -> typing.Literal["h"] | None: ...
     @typing.overload
@@ -220,6 +244,7 @@ class ClassAccuracy(google.protobuf.message.Message):
     UNSEEN_ACCURACY_FIELD_NUMBER: builtins.int
     MISTAKES_FIELD_NUMBER: builtins.int
     UNSEEN_MISTAKES_FIELD_NUMBER: builtins.int
+    PRECISION_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The class's name."""
     seen: builtins.bool
@@ -227,9 +252,11 @@ class ClassAccuracy(google.protobuf.message.Message):
     rows: builtins.int
     """The number of its test samples."""
     accuracy: builtins.float
-    """Picking among all classes."""
+    """The share of them that are right, picking among all classes: its recall."""
     unseen_accuracy: builtins.float
     """Picking among the unseen classes; unset for a seen class."""
+    precision: builtins.float
+    """Of the test samples that were given this class, the share that are its own. Unset if it was given none."""
     @property
     def mistakes(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
         """From EvaluateVersion with `with_mistakes`: how many of its rows each other class took, picking among all."""
@@ -248,9 +275,13 @@ class ClassAccuracy(google.protobuf.message.Message):
         unseen_accuracy: builtins.float | None = ...,
         mistakes: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
         unseen_mistakes: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
+        precision: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_unseen_accuracy", b"_unseen_accuracy", "unseen_accuracy", b"unseen_accuracy"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_unseen_accuracy", b"_unseen_accuracy", "accuracy", b"accuracy", "mistakes", b"mistakes", "name", b"name", "rows", b"rows", "seen", b"seen", "unseen_accuracy", b"unseen_accuracy", "unseen_mistakes", b"unseen_mistakes"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_precision", b"_precision", "_unseen_accuracy", b"_unseen_accuracy", "precision", b"precision", "unseen_accuracy", b"unseen_accuracy"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_precision", b"_precision", "_unseen_accuracy", b"_unseen_accuracy", "accuracy", b"accuracy", "mistakes", b"mistakes", "name", b"name", "precision", b"precision", "rows", b"rows", "seen", b"seen", "unseen_accuracy", b"unseen_accuracy", "unseen_mistakes", b"unseen_mistakes"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_precision", b"_precision"]) -> typing.Literal["precision"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_unseen_accuracy", b"_unseen_accuracy"]) -> typing.Literal["unseen_accuracy"] | None: ...
 
 global___ClassAccuracy = ClassAccuracy

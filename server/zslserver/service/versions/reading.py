@@ -105,5 +105,8 @@ def _described(classifier: Classifier, row: tables.Version, model: StoredModel, 
 def _metrics(stored: Json | None, with_classes: bool) -> Metrics | None:
     if not stored:
         return None
-    classes = tuple(ClassAccuracy(**entry) for entry in stored["classes"]) if with_classes else ()
-    return Metrics(stored["t1"], stored["u"], stored["s"], stored["h"], classes)
+    entries = stored["classes"]
+    if entries and "accuracy" not in stored:  # 0.3.0 stored no overall figure, but it follows from the classes'
+        rows = sum(entry["rows"] for entry in entries)
+        stored = stored | {"rows": rows, "accuracy": sum(entry["rows"] * entry["accuracy"] for entry in entries) / rows}
+    return Metrics(**stored | {"classes": tuple(ClassAccuracy(**entry) for entry in entries) if with_classes else ()})
