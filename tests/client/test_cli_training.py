@@ -23,7 +23,7 @@ def test_train_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_pipe(zsl, clien
     status, output, screen = zsl.on_terminal("train", imported, *flags)
     version = client.get_version(imported)
     assert (status, version.recipe.pool) == (0, "test-unseen")
-    assert output.startswith("Version 1 is live: gaussian (quick, seed 0), 32 classes, 8 of them unseen.\nT1 ")
+    assert output.startswith("Version 1 is live: gaussian (quick, seed 0), 32 classes, 8 of them unseen.\nAccuracy: ")
     assert "\x1b" not in output
     assert f"job {version.job_id}" in screen
     assert "100%" in screen
@@ -77,7 +77,8 @@ def test_jobs_and_watch(zsl, trained):
 def test_versions_and_show(zsl, trained):
     (listed,), shown = zsl.json("versions", trained), zsl.json("show", trained, "--version=1")
     assert listed == shown | {"metrics": shown["metrics"] | {"classes": []}}
-    assert zsl.table("versions", trained)[1][:5] == ["1", "yes", "gaussian", "32", f"{shown['metrics']['t1']:.1f}"]
+    figures = [f"{shown['metrics'][key]:.1f}" for key in ("accuracy", "t1")]
+    assert zsl.table("versions", trained)[1][:6] == ["1", "yes", "gaussian", "32", *figures]
     assert ["ridge", str(shown["recipe"]["settings"]["ridge"])] in zsl.table("show", trained)
 
 
@@ -86,9 +87,9 @@ def test_evaluate(zsl, client, trained, world):
     t1 = 100 * (labels == world.names(world.test_unseen)).mean()  # the classes are of one size
     result = zsl.json("evaluate", trained)
     assert (result["version"], result["metrics"]["t1"]) == (1, pytest.approx(t1))
-    assert result["metrics"].keys() == {"t1", "u", "s", "h", "classes"}
+    assert result["metrics"].keys() >= {"t1", "u", "s", "h", "classes"}
     assert result["metrics"]["classes"][0].keys() >= {"name", "seen", "rows", "accuracy", "unseen_accuracy"}
-    assert zsl.table("evaluate", trained)[-1][:4] == ["Version", "1:", "T1", f"{t1:.1f}"]
+    assert f"{t1:.1f}% when picking only among them (T1)" in zsl.text("evaluate", trained)
 
 
 def test_hardness_needs_no_training(zsl, imported, world):

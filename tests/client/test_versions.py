@@ -14,7 +14,8 @@ def test_an_unpromoted_version_from_trial_to_pruning(zsl, client, name, world):
     output = zsl.text("train", name, "--method=auto", "--seed=1", "--unpromoted").splitlines()
     second = client.get_version(name, 2)
     assert output[0].startswith("Version 2: auto")
-    assert output[1].startswith(f"Expected, from held-out seen classes: T1 {second.expected_metrics.t1:.1f}")
+    assert output[1].startswith("Estimated accuracy: ")
+    assert f"{second.expected_metrics.t1:.1f}% when picking only among them (T1)" in output[2]
     assert output[-1] == f"To make it live: zsl promote {name} 2"
     assert [job.unpromoted for job in client.list_jobs(name)] == [True, False]
     assert client.classify(name, world.features[0]).version == 1
@@ -27,7 +28,7 @@ def test_an_unpromoted_version_from_trial_to_pruning(zsl, client, name, world):
         assert f">{candidate.t1:.1f}<" in page.partition('id="candidates"')[2]
     compared = zsl.json("compare", name, 1, 2)
     assert (compared["old_metrics"], compared["changed_settings"]["method"]) == (None, ["gaussian", "auto"])
-    assert zsl.text("compare", name, 2).count("held-out seen classes") == 2
+    assert zsl.text("compare", name, 2).count("held-out rows") == 2
 
     assert zsl.text("promote", name, 2) == "Version 2 is live.\n"
     client.rename_class(name, "class 01", "owl")

@@ -10,7 +10,7 @@ import zslclient
 from zslclient.cli.common import Client, Output, command, command_line, confirm_deleting, yes_option
 from zslclient.cli.table_options import CLASS_ROLES, SAMPLE_ROLES, table_options
 from zslclient.files.tables.layout import Layout
-from zslclient.terminal import display
+from zslclient.terminal import accuracy, display
 from zslclient.terminal.progress import bar
 
 _discard_option = click.option(
@@ -44,6 +44,7 @@ def create(client: Client, name: str, classes: Path, encoder: str, discard_conte
         *notes,
         *display.warnings(done.warnings),
         *display.duplicate_warnings(done.outlooks),
+        accuracy.UNKNOWN,
         f"To classify, run: {command_line('classify', name, *([] if example else ['PHOTO.jpg']), options=example)}",
     ]
     facts = {"classifier": name, "encoder": recorded, "version": done.version, "classes": names}

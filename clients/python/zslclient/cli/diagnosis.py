@@ -1,12 +1,15 @@
 """Commands that tell how good a version is, and which classes hold it back."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 import zslclient
 from zslclient.cli.common import Client, Output, command, version_option
-from zslclient.terminal import display
+from zslclient.terminal import accuracy, display
+
+_COLUMNS_EXPLAINED = "Recall: the % of a class's rows that were found. Precision: the % of its answers that were right."
 
 
 @command("evaluate")
@@ -15,13 +18,23 @@ from zslclient.terminal import display
 def evaluate(client: Client, name: str, version: int, mistakes: bool) -> Output:
     """Score a version on the test samples, class by class."""
     found = client.evaluate(name, version, with_mistakes=mistakes)
-    rows = [
-        (entry.name, entry.seen, entry.rows, entry.accuracy, entry.unseen_accuracy, display.commonest(entry.mistakes))
-        for entry in found.metrics.classes
-    ]
-    header = "class", "seen", "rows", "among all", "among unseen", "mistaken for" if mistakes else ""
-    summary = f"Version {found.version}: {display.accuracy(found.metrics)}"
-    return Output(found, [*display.table(header, rows), "", summary])
+    classes = found.metrics.classes
+    columns: dict[str, Sequence[object]] = {
+        "class": [entry.name for entry in classes],
+        "seen": [entry.seen for entry in classes],
+        "rows": [entry.rows for entry in classes],
+        "recall": [entry.accuracy for entry in classes],
+        "precision": [entry.precision for entry in classes],
+        "among unseen": [entry.unseen_accuracy for entry in classes],
+        "mistaken for": [display.commonest(entry.mistakes) for entry in classes],
+    }
+    if all(entry.seen for entry in classes):
+        del columns["seen"], columns["among unseen"]
+    if not mistakes:
+        del columns["mistaken for"]
+    table = display.table(list(columns), zip(*columns.values(), strict=True))
+    first, *rest = accuracy.measured(found.metrics)
+    return Output(found, [*table, _COLUMNS_EXPLAINED, "", f"Version {found.version}. {first}", *rest])
 
 
 @command("hardness")

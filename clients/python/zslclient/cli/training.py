@@ -8,7 +8,7 @@ import click
 
 import zslclient
 from zslclient.cli.common import Client, Interrupted, Output, command, command_line, parse_number
-from zslclient.terminal import display
+from zslclient.terminal import accuracy, display
 from zslclient.terminal.progress import follow
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
@@ -111,4 +111,4 @@ def _follow(client: Client, name: str, job_id: int) -> Output:
         # A job outlives its server, so training again would only queue a second one.
         raise click.ClickException(f"{error}; then go on with: {command_line('watch', name, job_id)}") from None
     advice = [] if version.live else [f"To make it live: {command_line('promote', name, version.number)}"]
-    return Output(version, [*display.version(version), *advice])
+    return Output(version, [*accuracy.described(version), *advice])

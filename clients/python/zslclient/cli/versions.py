@@ -7,7 +7,7 @@ import click
 
 import zslclient
 from zslclient.cli.common import Client, Output, command, confirm_deleting, parse_number, version_option, yes_option
-from zslclient.terminal import display
+from zslclient.terminal import accuracy, display
 
 
 @command("versions")
@@ -16,9 +16,8 @@ def versions(client: Client, name: str) -> Output:
     found, rows = client.list_versions(name), []
     for entry in found:
         identity = entry.number, entry.live, entry.recipe.method, entry.class_count
-        rows.append((*identity, *display.figures(entry.metrics), entry.create_time, entry.cause))
-    header = "version", "live", "method", "classes", *display.FIGURES, "made", "cause"
-    return Output(found, display.table(header, rows))
+        rows.append(accuracy.Row(identity, entry, entry.metrics, (entry.create_time, entry.cause)))
+    return Output(found, accuracy.versions_table(("version", "live", "method", "classes"), rows, ("made", "cause")))
 
 
 @command("show")
@@ -26,10 +25,10 @@ def versions(client: Client, name: str) -> Output:
 def show(client: Client, name: str, version: int) -> Output:
     """Show a version, with its settings and what `auto` tried."""
     found = client.get_version(name, version)
-    lines = [*display.version(found), f"Cause: {found.cause}"]
+    lines = [*accuracy.described(found), f"Cause: {found.cause}"]
     if found.candidates:
         tried = [(candidate.name, candidate.t1, f"{candidate.weight:.0%}") for candidate in found.candidates]
-        lines += ["", *display.table(("auto tried", "held-out T1", "weight"), tried)]
+        lines += ["", *display.table(("auto tried", "held-out accuracy", "weight"), tried)]
     settings = [(key, json.dumps(value)) for key, value in found.recipe.settings.items()]
     return Output(found, [*lines, "", *display.table(("setting", "value"), settings)])
 
@@ -82,12 +81,11 @@ def prune(client: Client, name: str, keep: int, yes: bool) -> Output:
 
 
 def _accuracy_table(found: zslclient.Comparison) -> Iterator[str]:
-    rows = []
-    for version, tested in ((found.old, found.old_metrics), (found.new, found.new_metrics)):
-        metrics = tested or version.expected_metrics
-        source = "test samples" if tested else "held-out seen classes" if metrics else None
-        rows.append((version.number, version.recipe.method, version.class_count, *display.figures(metrics), source))
-    return display.table(("version", "method", "classes", *display.FIGURES, "measured on"), rows)
+    rows = [
+        accuracy.Row((version.number, version.recipe.method, version.class_count), version, tested)
+        for version, tested in ((found.old, found.old_metrics), (found.new, found.new_metrics))
+    ]
+    return accuracy.versions_table(("version", "method", "classes"), rows)
 
 
 def _differences(found: zslclient.Comparison) -> Iterator[str]:

@@ -12,7 +12,7 @@ from zslclient.client import Client
 from zslclient.demo.glyphs import NEW_LETTER, write_example
 from zslclient.demo.narration import Narrator
 from zslclient.results import Version
-from zslclient.terminal import display
+from zslclient.terminal import accuracy
 from zslclient.terminal.progress import follow
 from zslclient.workflows.importing.pipeline import import_dataset
 
@@ -30,9 +30,9 @@ def show(client: Client, folder: Path, narrator: Narrator) -> dict[str, Any]:
 
     narrator.step(f"Add {NEW_LETTER} from its one picture, export ONNX, and run the file without the server.")
     rows = np.load(files.new_rows)
-    accuracy = _register(client, json.loads(files.new_class.read_bytes()), rows, narrator)
+    recognised = _register(client, json.loads(files.new_class.read_bytes()), rows, narrator)
     difference = _export(client, rows, folder / "glyphs.onnx", narrator)
-    return {"versions": versions, "new_class_accuracy": accuracy, "export_difference": difference}
+    return {"versions": versions, "new_class_accuracy": recognised, "export_difference": difference}
 
 
 def _train(client: Client, narrator: Narrator) -> list[Version]:
@@ -40,9 +40,8 @@ def _train(client: Client, narrator: Narrator) -> list[Version]:
         follow(client, _NAME, client.submit_job(_NAME, method, settings=settings).id)
         for method, settings in _RECIPES.items()
     ]
-    rows = [(method, *display.figures(version.metrics)) for method, version in zip(_RECIPES, versions, strict=True)]
-    narrator.tell(*display.table(("method", *display.FIGURES), rows))
-    narrator.tell("T1: accuracy among the unseen classes. U, S: unseen and seen among all. H: their harmonic mean.")
+    rows = [accuracy.Row([version.recipe.method], version, version.metrics) for version in versions]
+    narrator.tell(*accuracy.versions_table(["method"], rows))
     return versions
 
 

@@ -13,6 +13,7 @@ from zslclient.report.curves import curves_of
 from zslclient.report.facts import Facts, gather
 from zslclient.report.matrices import matrices_of
 from zslclient.results import RankedClass, Ranking
+from zslclient.terminal.accuracy import UNKNOWN, chance_warnings
 from zslclient.terminal.display import commonest
 
 _MOST_SHOWN_ROWS = 1000  # a browser is slow to lay out a longer table
@@ -36,7 +37,8 @@ def _rendered(facts: Facts) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["commonest"] = commonest
-    environment.globals["most_shown_rows"] = _MOST_SHOWN_ROWS
+    environment.filters["chance_warnings"] = chance_warnings
+    environment.globals |= {"most_shown_rows": _MOST_SHOWN_ROWS, "unknown_accuracy": UNKNOWN.replace("`", "")}
     rounds = [ranking for ranking in facts.hardness.training_rankings if ranking.round]
     return environment.get_template("page.html").render(
         **vars(facts),

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
-from zslclient.results import ClassOutlook, Metrics, RankedClass, Version
+from zslclient.results import ClassOutlook, RankedClass
 
-FIGURES = ("T1", "U", "S", "H")
 _SHOWN_NAMES = 10
 _SHOWN_MISTAKES = 3
 _SHOWN_DUPLICATES = 5
@@ -24,28 +23,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[s
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "  ".join(text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)).rstrip()
-
-
-def figures(metrics: Metrics | None) -> list[float | None]:
-    return [None] * 4 if metrics is None else [metrics.t1, metrics.u, metrics.s, metrics.h]
-
-
-def accuracy(metrics: Metrics) -> str:
-    return "  ".join(f"{name} {_cell(value)}" for name, value in zip(FIGURES, figures(metrics), strict=True))
-
-
-def version(value: Version) -> Iterator[str]:
-    recipe, live = value.recipe, " is live" if value.live else ""
-    yield (
-        f"Version {value.number}{live}: {recipe.method} ({recipe.preset}, seed {recipe.seed}), "
-        f"{value.class_count} classes, {value.unseen_count} of them unseen."
-    )
-    if value.metrics is not None:
-        yield accuracy(value.metrics)
-    # Without test samples of unseen classes, only validation says how a new class will do.
-    if value.expected_metrics is not None and (value.metrics is None or value.metrics.t1 is None):
-        yield f"Expected, from held-out seen classes: {accuracy(value.expected_metrics)}"
-    yield from value.notes
 
 
 def live_status(live_version: int) -> str:

@@ -12,7 +12,7 @@ from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
 from zslserver.service.samples.pools import POOLS, UNLABELED_POOLS, UNSEEN_POOLS, subsample
 from zslserver.service.samples.scoring import score
-from zslserver.service.versions.reading import load_version
+from zslserver.service.versions.reading import get_version, load_version
 from zslserver.store import classes, classifiers
 from zslserver.store.models import loading, versions
 from zslserver.store.samples import sample_ids
@@ -52,7 +52,11 @@ class Shortlist:
 def evaluate_version(backend: Backend, name: str, number: int, with_mistakes: bool) -> Evaluation:
     classifier, version, loaded = load_version(backend, name, number)
     if (metrics := score(backend.database, loaded, Snapshot.of(classifier), with_mistakes)) is None:
-        raise NotPossibleError(f"version {version.number} has no test samples; add labelled rows in the split 'test'")
+        expected = get_version(backend, name, version.number).expected_metrics
+        estimate = f", only training's estimate of {expected.accuracy:.1f}% right" if expected and expected.rows else ""
+        raise NotPossibleError(
+            f"version {version.number} has no test samples{estimate}; add labelled rows in the split 'test'"
+        )
     return Evaluation(version.number, metrics)
 
 
