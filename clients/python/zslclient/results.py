@@ -257,6 +257,7 @@ class Version:
     expected_metrics: Metrics | None  # estimated on held-out training samples
     candidates: list[Candidate]  # empty in a list of versions
     cause: str  # what made it, in words for people
+    tuned: bool = False  # whether it has an encoder of its own, from `+tune`, and so takes no vectors
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Encoders, the texts and images of samples, and the descriptions of classes."""
+"""Encoders, tuned models, the texts and images of samples, and the descriptions of classes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -49,6 +49,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("batch_id", "position", name="pk_sample_contents"),
         sa.ForeignKeyConstraint(["batch_id"], ["sample_batches.id"], name="fk_sample_contents_batch_id"),
     )
+    op.create_table(
+        "tunings",
+        sa.Column("model_id", _INTEGER, nullable=False),
+        sa.Column("encoder_blob_id", _INTEGER, nullable=False),
+        sa.Column("vectors_blob_id", _INTEGER, nullable=False),
+        sa.PrimaryKeyConstraint("model_id", name="pk_tunings"),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name="fk_tunings_model_id"),
+        sa.ForeignKeyConstraint(["encoder_blob_id"], ["blobs.id"], name="fk_tunings_encoder_blob_id"),
+        sa.ForeignKeyConstraint(["vectors_blob_id"], ["blobs.id"], name="fk_tunings_vectors_blob_id"),
+    )
     op.add_column("classifiers", sa.Column("discard_content", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("class_definitions", sa.Column("descriptions", sa.JSON(), nullable=True))
+    op.add_column("class_definitions", sa.Column("name_text", sa.Text(), nullable=True))
+    op.add_column("class_records", sa.Column("prototype", sa.LargeBinary(), nullable=True))
     op.add_column("sample_batches", sa.Column("has_replaced", sa.Boolean(), nullable=False, server_default=sa.false()))

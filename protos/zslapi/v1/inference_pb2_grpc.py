@@ -72,6 +72,7 @@ class InferenceServiceServicer(object):
 
     def Encode(self, request, context):
         """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version.
+        A tuned version's own encoder is never used.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,7 +37,9 @@ class InferenceServiceStub:
         zslapi.v1.inference_pb2.EncodeRequest,
         zslapi.v1.inference_pb2.EncodeResponse,
     ]
-    """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version."""
+    """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version.
+    A tuned version's own encoder is never used.
+    """
 
 class InferenceServiceAsyncStub:
     """Classification, by the live version unless a call names another."""
@@ -58,7 +60,9 @@ class InferenceServiceAsyncStub:
         zslapi.v1.inference_pb2.EncodeRequest,
         zslapi.v1.inference_pb2.EncodeResponse,
     ]
-    """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version."""
+    """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version.
+    A tuned version's own encoder is never used.
+    """
 
 class InferenceServiceServicer(metaclass=abc.ABCMeta):
     """Classification, by the live version unless a call names another."""
@@ -85,6 +89,8 @@ class InferenceServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.inference_pb2.EncodeRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.inference_pb2.EncodeResponse, collections.abc.Awaitable[zslapi.v1.inference_pb2.EncodeResponse]]:
-        """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version."""
+        """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version.
+        A tuned version's own encoder is never used.
+        """
 
 def add_InferenceServiceServicer_to_server(servicer: InferenceServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

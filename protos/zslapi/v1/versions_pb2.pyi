@@ -34,6 +34,7 @@ class Version(google.protobuf.message.Message):
     EXPECTED_METRICS_FIELD_NUMBER: builtins.int
     CANDIDATES_FIELD_NUMBER: builtins.int
     CAUSE_FIELD_NUMBER: builtins.int
+    TUNED_FIELD_NUMBER: builtins.int
     number: builtins.int
     """Counts from 1 within the classifier. A number is never used twice, and a list may have gaps."""
     live: builtins.bool
@@ -46,6 +47,10 @@ class Version(google.protobuf.message.Message):
     """How many of them are unseen."""
     cause: builtins.str
     """What made it, in words for people."""
+    tuned: builtins.bool
+    """Whether its model has an encoder of its own, from `+tune`. It then takes texts and descriptions, and refuses
+    features and prototypes with FAILED_PRECONDITION.
+    """
     @property
     def recipe(self) -> zslapi.v1.jobs_pb2.Recipe:
         """How its model was trained, with the value of every setting."""
@@ -89,9 +94,10 @@ class Version(google.protobuf.message.Message):
         expected_metrics: global___Metrics | None = ...,
         candidates: collections.abc.Iterable[global___Candidate] | None = ...,
         cause: builtins.str = ...,
+        tuned: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time", "expected_metrics", b"expected_metrics", "metrics", b"metrics", "recipe", b"recipe"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["candidates", b"candidates", "cause", b"cause", "class_count", b"class_count", "create_time", b"create_time", "expected_metrics", b"expected_metrics", "job_id", b"job_id", "live", b"live", "metrics", b"metrics", "notes", b"notes", "number", b"number", "recipe", b"recipe", "unseen_count", b"unseen_count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["candidates", b"candidates", "cause", b"cause", "class_count", b"class_count", "create_time", b"create_time", "expected_metrics", b"expected_metrics", "job_id", b"job_id", "live", b"live", "metrics", b"metrics", "notes", b"notes", "number", b"number", "recipe", b"recipe", "tuned", b"tuned", "unseen_count", b"unseen_count"]) -> None: ...
 
 global___Version = Version
 
@@ -572,7 +578,9 @@ class ExportVersionRequest(google.protobuf.message.Message):
     false_reject_rate: builtins.float
     """Optional: as in ClassifyRequest. It is built into the file, which then has the output `rejected`."""
     with_encoder: builtins.bool
-    """Optional: send a ZIP file that holds the ONNX file as `classifier.onnx`, and the samples' encoder in `encoder/`."""
+    """Optional: send a ZIP file that holds the ONNX file as `classifier.onnx`, and the samples' encoder in `encoder/`.
+    A tuned version needs it.
+    """
     @property
     def scope(self) -> zslapi.v1.common_pb2.Scope:
         """The classes that the file picks among."""

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -56,13 +57,15 @@ class Supervisor:
 
     def _run_child(self, attempt: jobs.Attempt) -> int:
         inputs = {"url": self._database.url, "device": self._device, "job": attempt.job_id, "attempt": attempt.number}
-        child = processes.spawn("zslserver.jobs.attempt", **inputs)
-        try:
-            while child.poll() is None and not self._stopping.is_set() and not self._should_abandon(attempt):
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(_POLL_SECONDS)
-        finally:
-            processes.end(child)
+        # A child that is killed cannot remove its temporary files, and those of tuning are large.
+        with TemporaryDirectory(prefix="zsl-attempt-", ignore_cleanup_errors=True) as folder:
+            child = processes.spawn("zslserver.jobs.attempt", folder=folder, **inputs)
+            try:
+                while child.poll() is None and not self._stopping.is_set() and not self._should_abandon(attempt):
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(_POLL_SECONDS)
+            finally:
+                processes.end(child)
         return child.returncode
 
     def _should_abandon(self, attempt: jobs.Attempt) -> bool:

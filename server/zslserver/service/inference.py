@@ -10,7 +10,7 @@ from zslapi.limits import MOST_CLASSES, MOST_LABELS_A_CALL
 from zslencoders.encoder import Encoded
 from zslengine.arrays import Floats, Indexes, Mask, top_columns
 from zslengine.checks import check_name, checked_matrix
-from zslengine.errors import InvalidInputError
+from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.encoding import (
@@ -97,10 +97,12 @@ class Batch:
 
     def _features(self, query: Query) -> Floats:
         if not isinstance(rows := query.rows, Texts | Images):
-            return rows
-        classifier_id = self.served.classifier_id
+            return _given_features(self.served, rows)
+        classifier_id, tuned = self.served.classifier_id, self.served.tuned
         with self._backend.encoders.waiting.place_for(classifier_id):
-            return encode_rows(self._backend, classifier_id, rows, self._warnings, "", self._first_row, self._is_wanted)
+            return encode_rows(
+                self._backend, classifier_id, rows, self._warnings, "", self._first_row, self._is_wanted, tuned
+            )
 
     def _prototypes(self, labels: Sequence[str]) -> dict[str, Floats]:
         """A prototype for each label that is not a class."""
@@ -108,7 +110,7 @@ class Batch:
         if not (new := tuple(label for label, unknown in zip(labels, is_new, strict=True) if unknown)):
             return {}
         with self._backend.encoders.waiting.place_for(self.served.classifier_id):
-            encoder = encoder_for(self._backend, self.served.classifier_id, Purpose.DESCRIPTIONS)
+            encoder = self.served.tuned or encoder_for(self._backend, self.served.classifier_id, Purpose.DESCRIPTIONS)
             vectors, new_flags = encoder.encode_labels(new, self._is_wanted)
         flags = np.zeros(len(labels), np.uint8)
         flags[is_new] = new_flags
@@ -151,7 +153,7 @@ def classify(
     backend: Backend, served: ServedVersion, query: Query, is_wanted: Callable[[], bool] = lambda: True
 ) -> Classification:
     if isinstance(query.rows, np.ndarray) and not query.labels:
-        return _classified(served, query.rows, query)
+        return _classified(served, _given_features(served, query.rows), query)
     return Batch(backend, served, is_wanted).classify(query)
 
 
@@ -162,8 +164,8 @@ async def classify_on_loop(
     served, rows = backend.pinned.loaded(*choice), query.rows
     if served is not None and not query.labels and served.is_quick(len(rows), query.options):
         if isinstance(rows, np.ndarray):
-            return await _classified_on_loop(backend, served, rows, query)
-        encoder = backend.encoders.loaded(served.classifier_id, Purpose.SAMPLES)
+            return await _classified_on_loop(backend, served, _given_features(served, rows), query)
+        encoder = served.tuned or backend.encoders.loaded(served.classifier_id, Purpose.SAMPLES)
         if encoder is not None and isinstance(rows, Texts) and 0 < len(rows) <= _FEW_TEXTS:
             warnings, field = Warnings(), field_of(rows)
             check_rows(rows, field)
@@ -185,6 +187,16 @@ async def _classified_on_loop(
     position, probability = await backend.single_rows.best_class(served, rows)
     names = [served.model.classes.names[position]]
     return Classification(served.number, names, _FIRST_CLASS, probability, None, warnings)
+
+
+def _given_features(served: ServedVersion, features: Floats) -> Floats:
+    """Another encoder's vectors have the right width, so a tuned model would answer them, and be wrong."""
+    if served.tuned and len(features):
+        raise NotPossibleError(
+            f"version {served.number} has a tuned encoder, so it cannot take vectors; send the texts themselves "
+            "(upgrade a client of release 0.3, which sends vectors), or use a version that is not tuned"
+        )
+    return features
 
 
 def _checked_labels(query: Query) -> list[str]:

@@ -14,8 +14,9 @@ async def feature_width(backend: Backend, choice: VersionChoice, on_thread: OnTh
 
 
 async def takes_images(backend: Backend, choice: VersionChoice, on_thread: OnThread) -> bool:
-    classifier_id = (await _version(backend, choice, on_thread)).classifier_id
-    if (served := backend.encoders.loaded(classifier_id, Purpose.SAMPLES)) is None:
+    version = await _version(backend, choice, on_thread)
+    classifier_id = version.classifier_id
+    if (served := version.tuned or backend.encoders.loaded(classifier_id, Purpose.SAMPLES)) is None:
         with backend.encoders.waiting.place_for(classifier_id):
             served = await on_thread(partial(encoder_for, backend, classifier_id, Purpose.SAMPLES))
     return served.encoder.kind != "text"

@@ -3,24 +3,31 @@
 The engine says what each class's record is made from, and builds it (`zslengine.model.updating`). Building can take
 seconds, which is too long to hold a lock. So a transaction that finds records missing is rolled back, they are built,
 and it runs again. It then finds them by what they were made from, whatever else has changed in between.
+
+For a tuned model, building includes encoding the classes' descriptions and examples with the model's own encoder.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import count
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats, Mask
-from zslengine.model.updating import RecordSource, record_source, updated_records
+from zslengine.errors import NotPossibleError
+from zslengine.model.updating import KnownClass, RecordSource, record_source, updated_records
+from zslserver.serving.samples import as_read_by, textless
+from zslserver.serving.tuned import TunedEncoder, TunedEncoders
 from zslserver.store import classes
 from zslserver.store.database import Database
 from zslserver.store.models import records
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.requests import run_once
-from zslserver.store.samples.snapshots import NO_LOCATIONS, Locations, Snapshot
+from zslserver.store.samples import contents
+from zslserver.store.samples.contents import RowKey
+from zslserver.store.samples.snapshots import NO_LOCATIONS, Locations, Snapshot, keys_of
 from zslserver.store.tables import ClassDefinition, Classifier, Json
 from zslserver.values import RequestKey
 
@@ -38,12 +45,13 @@ class _Need:
     source: RecordSource
     examples: Locations
     definition_id: int | None = None  # where to store it, unless it is stored already
+    unencoded: tuple[str, ...] = ()  # the words that a tuned encoder has yet to make the source's prototype from
 
     @cached_property
     def key(self) -> tuple[object, ...]:
         """All that the record depends on, so that one built for an earlier run of the write can be found again."""
         source, start = self.source, b"" if self.source.start is None else self.source.start.tobytes()
-        return source.name, source.prototype.tobytes(), source.seen, start, self.examples.tobytes()
+        return source.name, source.prototype.tobytes(), source.seen, start, self.examples.tobytes(), self.unencoded
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +61,7 @@ class RecordPlan:
     unchanged: Mask  # of the base's classes
     needs: Sequence[_Need]  # one for each class that is new or changed
     changes_model: bool = True  # false if all that happened is that seen classes gained or lost samples
+    texts: Mapping[RowKey, str] = field(default_factory=dict)  # of the examples, for a tuned model
 
     @property
     def unseen_count(self) -> int:
@@ -63,10 +72,11 @@ class RecordPlan:
 class RecordWriter:
     """Runs one write, and stores the records that it plans in the same transaction."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, tuned: TunedEncoders) -> None:
+        self._database, self._tuned = database, tuned
+        self._encoder: TunedEncoder | None = None
         self._plan: RecordPlan | None = None
-        self._built: dict[tuple[int, object], Floats] = {}  # by the model's id, and what the record was made from
+        self._built: dict[tuple[int, object], KnownClass] = {}  # by the model's id, and what the record was made from
 
     def write(self, key: RequestKey, change: Callable[[Session], Json]) -> Json:
         """Like `write_once`, for a change that may call `plan`. The change may run more than once."""
@@ -94,41 +104,63 @@ class RecordWriter:
         span, samples = (classifier.id, base.class_revision, classifier.class_revision), Snapshot.of(classifier)
         changed = classes.begun_between(session, *span)
         unchanged = ~np.isin(base.class_ids, classes.ended_between(session, *span))
-        is_same = len(changed) == (~unchanged).sum() and all(_differs_only_in_samples(base, row) for row in changed)
-        self._plan = RecordPlan(base, samples, unchanged, _needs(session, samples, base, changed, renamed), not is_same)
+        needs = _needs(session, samples, base, changed, renamed)
+        is_same = len(changed) == (~unchanged).sum() and all(
+            map(partial(_differs_only_in_samples, base), changed, needs)
+        )
+        texts = _example_texts(session, needs) if base.is_tuned else {}
+        self._plan = RecordPlan(base, samples, unchanged, needs, not is_same, texts)
         return self._plan
+
+    def encoder_of(self, session: Session, base: LoadedModel) -> TunedEncoder | None:
+        """Load a tuned model's encoder, and hold it, so that the version that this write makes finds it in memory."""
+        self._encoder = self._tuned.of(session, base)
+        return self._encoder
 
     def build_ahead(self, base: LoadedModel, samples: Snapshot, prototypes: Mapping[str, Floats]) -> None:
         """Build the records of a few new classes before the write, which then runs only once."""
+        if base.is_tuned:  # these prototypes are not its encoder's
+            return
         if len(prototypes) <= _FEW_RECORDS and prototypes.keys().isdisjoint(base.model.classes.names):
             needs = [_Need(RecordSource(name, prototype), NO_LOCATIONS) for name, prototype in prototypes.items()]
             self._build(RecordPlan(base, samples, np.ones(len(base.class_ids), bool), needs))
 
-    def _record(self, plan: RecordPlan, need: _Need) -> Floats | None:
-        return need.source.start if need.source.is_final else self._built.get((plan.base.model_id, need.key))
+    def _finished(self, plan: RecordPlan, need: _Need) -> KnownClass | None:
+        if (source := need.source).is_final and source.start is not None and not need.unencoded:
+            return KnownClass(source.prototype, source.seen, source.start)
+        return self._built.get((plan.base.model_id, need.key))
 
     def _missing_count(self, plan: RecordPlan) -> int:
-        return sum(self._record(plan, need) is None for need in plan.needs)
+        return sum(self._finished(plan, need) is None for need in plan.needs)
 
     def _build(self, plan: RecordPlan) -> None:
         if not self._missing_count(plan):
             return
+        encoder, finished = None, [self._finished(plan, need) for need in plan.needs]
+        if plan.base.is_tuned:
+            with self._database.read() as session:
+                encoder = self.encoder_of(session, plan.base)
+        words = [need.unencoded for need, done in zip(plan.needs, finished, strict=True) if need.unencoded and not done]
+        prototypes = dict(zip(words, encoder.prototypes(words) if encoder else (), strict=True))
         sources, examples = [], []
-        for need in plan.needs:
-            record = self._record(plan, need)
-            sources.append(need.source if record is None else need.source.finished_as(record))
-            examples.append(need.examples if record is None else NO_LOCATIONS)
-        model, rows = plan.base.model, _example_rows(self._database, plan.samples, examples)
+        for need, done in zip(plan.needs, finished, strict=True):
+            prototype = done.prototype if done else prototypes.get(need.unencoded, need.source.prototype)
+            source = replace(need.source, prototype=prototype)
+            sources.append(source.finished_as(done.record) if done else source)
+            examples.append(NO_LOCATIONS if done else need.examples)
+        model, samples = plan.base.model, as_read_by(encoder, plan.samples, plan.texts)
+        rows = _example_rows(self._database, samples, examples)
         built = updated_records(model.core, model.classes, plan.unchanged, sources, rows)
-        self._built |= {(plan.base.model_id, need.key): record for need, record in zip(plan.needs, built, strict=True)}
+        for need, source, record in zip(plan.needs, sources, built, strict=True):
+            self._built[plan.base.model_id, need.key] = KnownClass(source.prototype, source.seen, record)
 
     def _store(self, session: Session, plan: RecordPlan) -> None:
         rows = [
-            (need.definition_id, need.source.seen, record)
+            (need.definition_id, known)
             for need in plan.needs
-            if need.definition_id and (record := self._record(plan, need)) is not None
+            if need.definition_id and (known := self._finished(plan, need)) is not None
         ]
-        records.add(session, plan.base.model_id, rows)
+        records.add(session, plan.base.model_id, rows, plan.base.is_tuned)
 
 
 def _needs(
@@ -144,15 +176,39 @@ def _needs(
     trained = base.as_trained(session, unfinished)
     learners = {class_id for class_id in unfinished if class_id not in trained or trained[class_id].takes_examples}
     newest = samples.newest_training_locations(session, learners, MOST_EXAMPLES)
+    tuned = base.tuned_prototypes(session, unfinished) if base.is_tuned else {}
     needs = []
     for row in definitions:
         prototype, examples = np.frombuffer(row.prototype, "<f4"), newest.get(row.class_id, NO_LOCATIONS)
+        unencoded: tuple[str, ...] = ()
         if known := finished.get(row.class_id):
-            source = RecordSource(row.name, prototype, known.seen).finished_as(known.record)
+            source = RecordSource(row.name, known.prototype, known.seen).finished_as(known.record)
         else:
+            if base.is_tuned:  # the definition's prototype stands in for one that is yet to be encoded
+                key = row.class_id, _words(row)
+                prototype, unencoded = (tuned[key], ()) if key in tuned else (prototype, key[1])
             source = record_source(row.name, prototype, trained.get(row.class_id), has_examples=len(examples) > 0)
-        needs.append(_Need(source, examples, None if row.class_id in stored else row.id))
+        needs.append(_Need(source, examples, None if row.class_id in stored else row.id, unencoded))
     return needs
+
+
+def _words(row: ClassDefinition) -> tuple[str, ...]:
+    if not (words := classes.words_of(row)):
+        raise NotPossibleError(
+            f"class {row.name!r} came as a prototype, which a tuned encoder cannot read; give it a description "
+            "(upgrade a client of release 0.3, which sends prototypes), or use a version that is not tuned"
+        )
+    return words
+
+
+def _example_texts(session: Session, needs: Sequence[_Need]) -> dict[RowKey, str]:
+    """They are read now, since the transaction that stores the newest may be rolled back before they are used."""
+    texts: dict[RowKey, str] = {}
+    for need in needs:
+        texts |= (found := contents.texts(session, keys_of(need.examples)))
+        if len(found) < len(need.examples):
+            raise textless(f"some examples of class {need.source.name!r}")
+    return texts
 
 
 def _example_rows(database: Database, samples: Snapshot, examples: Sequence[Locations]) -> Iterator[tuple[int, Floats]]:
@@ -165,10 +221,10 @@ def _example_rows(database: Database, samples: Snapshot, examples: Sequence[Loca
         yield from zip(members, np.split(rows, sizes[members].cumsum()[:-1]), strict=True)
 
 
-def _differs_only_in_samples(base: LoadedModel, row: ClassDefinition) -> bool:
+def _differs_only_in_samples(base: LoadedModel, row: ClassDefinition, need: _Need) -> bool:
     """Whether `base` has this class with the same name and prototype, and its samples wait for the next training."""
     position = base.model.classes.positions.get(row.name)
     if position is None or base.class_ids[position] != row.class_id:
         return False
     known = base.known_class(row.class_id)
-    return not known.takes_examples and known.prototype.astype("<f4").tobytes() == row.prototype
+    return not known.takes_examples and np.array_equal(known.prototype, need.source.prototype)

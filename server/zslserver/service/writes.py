@@ -18,7 +18,7 @@ class ClassifierWrite:
     """One call's change of one classifier."""
 
     def __init__(self, backend: Backend, name: str, key: RequestKey) -> None:
-        self.records = RecordWriter(backend.database)
+        self.records = RecordWriter(backend.database, backend.registry.tuned)
         self._registry, self._name, self._key = backend.registry, name, key
         self._loaded: LoadedModel | None = None  # kept from one run of the transaction to the next
         with backend.database.read() as session:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
+from pathlib import Path
 from time import monotonic
 
 from zslencoders.encoder import Encoded, Encoder
@@ -110,12 +111,16 @@ class LoadedEncoders:
             stored = encoders.get(session, encoder_id)
         assert stored.blob_id is not None
         with encoders.unpacked(self._database, stored.blob_id) as folder:
-            try:
-                return Encoder(folder, self._device)
-            except DeviceError as error:
-                raise UnavailableError(str(error)) from None
-            except PreparationError as error:  # the checksums held, so these are the files that its worker wrote
-                raise NewerModelError(f"the encoder {stored.model} cannot be loaded: {error}") from None
+            return loaded_from(folder, self._device, f"the encoder {stored.model}")
+
+
+def loaded_from(folder: Path, device: str, name: str) -> Encoder:
+    try:
+        return Encoder(folder, device)
+    except DeviceError as error:
+        raise UnavailableError(str(error)) from None
+    except PreparationError as error:  # the checksums held, so these are the files that its worker wrote
+        raise NewerModelError(f"{name} cannot be loaded: {error}") from None
 
 
 def _text_cost(text: str) -> int:

@@ -20,16 +20,18 @@ from zslserver.serving.runtime import ClassifyOptions
 from zslserver.store import classifiers, encoders
 from zslserver.store.database import Database
 from zslserver.store.models import loading, versions
-from zslserver.store.tables import Classifier, StoredEncoder, Version
+from zslserver.store.models.loading import LoadedModel
+from zslserver.store.tables import Classifier, Version
 
 _LARGE_BYTES = 16 << 20
 
 
 @contextmanager
 def exported(
-    database: Database, classifier: Classifier, version: Version, model: Model, choices: ClassifyOptions
+    database: Database, classifier: Classifier, version: Version, loaded: LoadedModel, choices: ClassifyOptions
 ) -> Iterator[BinaryIO]:
-    metadata = {"classifier": classifier.name or "", "version": str(version.number), "encoder": classifier.encoder}
+    model, encoder = loaded.model, f"tuned from {classifier.encoder}" if loaded.is_tuned else classifier.encoder
+    metadata = {"classifier": classifier.name or "", "version": str(version.number), "encoder": encoder}
     scope, unseen_bias, false_reject_rate = choices
     chosen = model.classes.in_scope(scope)
     options = {"unseen_bias": unseen_bias, "false_reject_rate": false_reject_rate}
@@ -54,11 +56,10 @@ def exported(
 
 
 @contextmanager
-def bundled(database: Database, graph: IO[bytes], encoder: StoredEncoder) -> Iterator[IO[bytes]]:
+def bundled(database: Database, graph: IO[bytes], encoder_blob_id: int) -> Iterator[IO[bytes]]:
     """A ZIP file with a version's ONNX file and its encoder's files."""
-    assert encoder.blob_id is not None
     with tempfile.TemporaryFile() as file:
-        with zipfile.ZipFile(file, "w") as bundle, encoders.opened(database, encoder.blob_id) as archive:
+        with zipfile.ZipFile(file, "w") as bundle, encoders.opened(database, encoder_blob_id) as archive:
             parts = {"classifier.onnx": graph} | {f"encoder/{name}": archive.open(name) for name in archive.namelist()}
             for name, part in parts.items():
                 with bundle.open(name, "w", force_zip64=True) as entry:

@@ -11,7 +11,7 @@ from zslserver.serving.registry import Registry
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classifiers
 from zslserver.store.database import Database
-from zslserver.store.models import loading, versions
+from zslserver.store.models import versions
 
 MOST_VERSIONS = 8
 # Only so many calls may wait for a version to load, so that those whose version is loaded can still get in.
@@ -99,10 +99,9 @@ class PinnedVersions:
             if (served := self._served.get((name, number))) is None:
                 with self._database.read() as session:
                     version = versions.get(session, classifiers.named(session, name), number)
-                    loaded = loading.load(session, version, self._registry.loaded_model(name))
+                    served = self._registry.prepared(session, version, self._registry.loaded_model(name))
                 if len(held := self._served.copy()) >= MOST_VERSIONS:
                     self._served.pop(min(held, key=lambda key: held[key].used_at), None)
-                served = self._registry.prepared(version, loaded)
                 served.used_at = monotonic()
                 self._served[name, number] = served
                 self._registry.budget.enforce()

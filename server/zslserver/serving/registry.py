@@ -11,10 +11,12 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslengine.errors import NotPossibleError
+from zslserver import processes
 from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError, RefusalError
 from zslserver.serving.budget import Budget
 from zslserver.serving.changes import Changes
 from zslserver.serving.runtime import ServedVersion
+from zslserver.serving.tuned import TunedEncoders
 from zslserver.store import classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import loading, versions
@@ -42,6 +44,7 @@ class Registry:
     def __init__(self, database: Database, budget: Budget, device: str = "cpu", changes: Changes | None = None) -> None:
         self.budget, self.changes, self.unreadable = budget, changes or Changes(), set[str]()
         self._database, self._device = database, device
+        self.tuned = TunedEncoders(device, processes.usable_cores())
         self._served: dict[str, ServedVersion] = {}
         self._tried: dict[str, tuple[int, int] | None] = {}  # the classifier id and version last loaded, or tried
         # Each version's stamp from just before it was last compared with the database.
@@ -92,8 +95,9 @@ class Registry:
         with self.lock(name), self._loading.of(name):
             return self._load(name, cached, is_requested)
 
-    def prepared(self, version: Version, loaded: LoadedModel) -> ServedVersion:
-        return ServedVersion(version, loaded, self._device, self.budget.enforce)
+    def prepared(self, session: Session, version: Version, cached: LoadedModel | None = None) -> ServedVersion:
+        loaded = loading.load(session, version, cached)
+        return ServedVersion(version, loaded, self.tuned.of(session, loaded), self._device, self.budget.enforce)
 
     def catch_up(self, name: str, cached: LoadedModel | None = None) -> None:
         """Make every process of this server serve what is live now, or the last good version if that is damaged."""
@@ -159,25 +163,24 @@ class Registry:
             return before
         used_at = monotonic() if is_requested else before.used_at if before else 0
         try:
-            loaded = loading.load(session, version, cached or self.loaded_model(name))
+            served = self.prepared(session, version, cached or self.loaded_model(name))
         except _UNREADABLE:
             self.unreadable.add(name)
             if before is None:
                 self._fall_back(session, name, version, used_at)
             raise
         self.unreadable.discard(name)
-        return self._serve(name, version, loaded, used_at)
+        return self._serve(name, served, used_at)
 
     def _fall_back(self, session: Session, name: str, live: Version, used_at: float) -> None:
         """Serve what a server that had been running all along would: the last version that can be read."""
         for version in versions.fallbacks(session, live):
             with suppress(*_UNREADABLE):
-                self._serve(name, version, loading.load(session, version), used_at)
+                self._serve(name, self.prepared(session, version), used_at)
                 log.error("version %d of %r cannot be read, so version %d serves", live.number, name, version.number)
                 return
 
-    def _serve(self, name: str, version: Version, loaded: LoadedModel, used_at: float) -> ServedVersion:
-        served = self.prepared(version, loaded)
+    def _serve(self, name: str, served: ServedVersion, used_at: float) -> ServedVersion:
         served.used_at = used_at
         self._served[name] = served
         self.budget.enforce()

@@ -15,6 +15,7 @@ from zslengine.model.classes import Scope
 from zslengine.model.export import served_graph
 from zslserver.errors import LimitError
 from zslserver.serving.sessions import Session
+from zslserver.serving.tuned import TunedEncoder
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Version
 
@@ -41,10 +42,18 @@ class _ResolvedScope:
 class ServedVersion:
     """Its model never changes, so a call that holds it is not affected when a newer version goes live."""
 
-    def __init__(self, version: Version, loaded: LoadedModel, device: str, on_growth: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        version: Version,
+        loaded: LoadedModel,
+        tuned: TunedEncoder | None,
+        device: str,
+        on_growth: Callable[[], None],
+    ) -> None:
         self.classifier_id, self.number = version.classifier_id, version.number
-        self.loaded, self.model = loaded, loaded.model
+        self.loaded, self.model, self.tuned = loaded, loaded.model, tuned
         self.used_at, self.byte_count = 0.0, sum(array.nbytes for array in arrays_in(self.model))
+        self.byte_count += tuned.byte_count if tuned else 0
         scoring = (self.model.core.trunk, self.model.core.gate, self.model.classes.records[:, 0])
         self._bytes_a_row = _ROW_OVERHEAD_BYTES + sum(array.nbytes for array in arrays_in(scoring))
         self._device, self._on_growth = device, on_growth

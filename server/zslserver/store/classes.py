@@ -18,10 +18,16 @@ class Definition(NamedTuple):
     name: str
     prototype: bytes
     descriptions: list[str]
+    name_text: str | None
 
     @classmethod
     def of(cls, row: ClassDefinition) -> "Definition":
-        return cls(row.class_id, row.name, row.prototype, row.descriptions or [])
+        return cls(row.class_id, row.name, row.prototype, row.descriptions or [], row.name_text)
+
+
+def words_of(row: ClassDefinition) -> tuple[str, ...]:
+    """What a class's prototype was encoded from. It is empty for a class that came as a prototype alone."""
+    return tuple(row.descriptions or filter(None, [row.name_text]))
 
 
 def defined_at(classifier_id: int, revision: int) -> ColumnElement[bool]:
@@ -82,7 +88,13 @@ def with_seen(
 def as_arrays(session: Session, source: Version | Snapshot, width: int) -> tuple[tuple[str, ...], Floats, Mask]:
     """Names, prototypes, and which are seen."""
     rows = with_seen(session, source)
-    prototypes = prototypes_of((row for row, _ in rows), width)
+    tuned: dict[int, bytes | None] = {}
+    if isinstance(source, Version):
+        query = select(ClassRecord.definition_id, ClassRecord.prototype).filter_by(model_id=source.model_id)
+        tuned.update(session.execute(query.where(ClassRecord.prototype.is_not(None))).all())
+    prototypes = np.frombuffer(b"".join(tuned.get(row.id) or row.prototype for row, _ in rows), "<f4").reshape(
+        -1, width
+    )
     return tuple(row.name for row, _ in rows), prototypes, np.array([seen for _, seen in rows], bool)
 
 

@@ -33,6 +33,7 @@ from zslserver.store.tables import (
     StoredModel,
     StoredRanking,
     Table,
+    Tuning,
     Version,
     now,
 )
@@ -59,6 +60,7 @@ def sweep(database: Database) -> None:
         _delete(database, SampleBatch, SampleBatch.blob_id.in_(discarded))
         _delete(database, Version, Version.classifier_id.in_(deleted))
         _delete(database, StoredRanking, StoredRanking.model_id.in_(dead_models))
+        _delete(database, Tuning, Tuning.model_id.in_(dead_models))
         _delete(database, ClassRecord, ClassRecord.model_id.in_(dead_models))
         _delete(database, ClassRecord, _is_outdated_record())
         _delete(database, StoredModel, StoredModel.core_blob_id.in_(discarded))
@@ -100,11 +102,17 @@ def _delete_unused_encoders(database: Database) -> None:
 
 def _discard_unowned_blobs(database: Database) -> None:
     of_batches = select(SampleBatch.blob_id).join(Classifier).where(Classifier.name.is_(None))
-    of_models = select(StoredModel.core_blob_id).join(Classifier).where(Classifier.name.is_(None))
+    of_deleted = select(StoredModel.id).join(Classifier).where(Classifier.name.is_(None))
     published = select(Version.number).where(Version.model_id == StoredModel.id).exists()
-    unpublished = select(StoredModel.core_blob_id).join(Job).where(Job.state.not_in(OPEN_STATES), ~published)
+    unpublished = select(StoredModel.id).join(Job).where(Job.state.not_in(OPEN_STATES), ~published)
+    dead_models = of_deleted.union(unpublished)
+    of_models = (
+        select(StoredModel.core_blob_id).where(StoredModel.id.in_(dead_models)),
+        select(Tuning.encoder_blob_id).where(Tuning.model_id.in_(dead_models)),
+        select(Tuning.vectors_blob_id).where(Tuning.model_id.in_(dead_models)),
+    )
     unowned = and_(
-        or_(Blob.expires_at < now(), Blob.id.in_(of_batches.union(of_models, unpublished))),
+        or_(Blob.expires_at < now(), Blob.id.in_(of_batches.union(*of_models))),
         Blob.expires_at.is_distinct_from(DISCARDED),
     )
     with database.read() as session:

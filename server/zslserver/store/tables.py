@@ -143,6 +143,7 @@ class ClassDefinition(Revised, Table):
     name: Mapped[str]
     prototype: Mapped[bytes]
     descriptions: Mapped[list[str] | None]  # null if it was stored before schema 0004
+    name_text: Mapped[str | None]  # what was encoded for a class without descriptions: its name at the time
 
 
 class Blob(Table):
@@ -258,6 +259,16 @@ class StoredModel(Table):
     promoted: Mapped[bool] = mapped_column(server_default=false())  # made live by a call, at some time
 
 
+class Tuning(Table):
+    """A model that has one takes the vectors of its own encoder, and not those of its classifier's."""
+
+    __tablename__ = "tunings"
+
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
+    encoder_blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"))  # a ZIP file
+    vectors_blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"))  # that encoder's, for some stored samples
+
+
 class ClassRecord(Table):
     """A class's row in each of a model's heads. Never changed once written."""
 
@@ -268,6 +279,7 @@ class ClassRecord(Table):
     seen: Mapped[bool]
     checksum: Mapped[int]  # CRC-32 of the record
     record: Mapped[bytes]
+    prototype: Mapped[bytes | None]  # a tuned model's own, in place of the definition's
 
 
 class StoredRanking(Table):

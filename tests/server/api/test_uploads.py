@@ -26,7 +26,8 @@ def training_rows(server, name):
     """The rows and class ids that a job would train on."""
     with server.database.read() as session:
         snapshot = Snapshot.of(classifiers.named(session, name))
-    return snapshot.load(server.database, TRAIN)
+        locations = snapshot.locations(session, TRAIN)
+    return snapshot.rows(server.database, locations), locations["class_id"]
 
 
 @contextmanager

@@ -21,6 +21,8 @@ from zslengine.evaluation.suggestions import suggest
 from zslengine.methods.task import Candidate
 from zslserver.service.samples import pools
 from zslserver.service.versions.measuring import suggest_samples
+from zslserver.serving.budget import Budget
+from zslserver.serving.registry import Registry
 
 POOL = WORLD.features[WORLD.test[::2]]
 
@@ -116,7 +118,7 @@ def test_suggestions_name_samples_by_their_ids(known, pool, count, size):
 def test_a_large_pool_is_sampled_from_end_to_end(known, monkeypatch):
     calls, _ = known
     monkeypatch.setattr(pools, "_MOST_FEATURE_VALUES", 16 * data.WIDTH)
-    backend = Mock(database=calls.server.database, **{"registry.loaded_model.return_value": None})
+    backend = Mock(database=calls.server.database, registry=Registry(calls.server.database, Budget(1 << 30)))
     ids = [sample.id for sample in calls.samples(split="SPLIT_UNLABELED")]
     rows = sorted(ids.index(pick.id) for pick in suggest_samples(backend, calls.name, 100, "unlabeled").suggestions)
     assert [row // (len(POOL) // 16) for row in rows] == list(range(16))

@@ -15,7 +15,12 @@ def versions(client: Client, name: str) -> Output:
     """List a classifier's versions, newest first, with the cause of each."""
     found, rows = client.list_versions(name), []
     for entry in found:
-        identity = entry.number, entry.live, entry.recipe.method, entry.class_count
+        identity = (
+            entry.number,
+            entry.live,
+            entry.recipe.method + (" (tuned)" if entry.tuned else ""),
+            entry.class_count,
+        )
         rows.append(accuracy.Row(identity, entry, entry.metrics, (entry.create_time, entry.cause)))
     return Output(found, accuracy.versions_table(("version", "live", "method", "classes"), rows, ("made", "cause")))
 

@@ -62,12 +62,13 @@ class OpenInferenceService:
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
     def ModelMetadata(self, request: Message, _: ServicerContext) -> Message:
         served = find_version(self._backend, VersionChoice(request.name, parameters.version_of(request.version)))
-        count = len(served.model.classes.names)
+        count, width = len(served.model.classes.names), served.model.core.feature_width
+        features = {"name": tensors.INPUT, "datatype": "FP32", "shape": [-1, width]}
         return message_class("ModelMetadataResponse")(
             name=request.name,
             versions=[str(served.number)],
             platform="onnx_onnxv1",
-            inputs=[{"name": tensors.INPUT, "datatype": "FP32", "shape": [-1, served.model.core.feature_width]}],
+            inputs=[{"name": "texts", "datatype": "BYTES", "shape": [-1]} if served.tuned else features],
             outputs=[
                 {"name": "probabilities", "datatype": "FP32", "shape": [-1, count]},
                 {"name": "class_names", "datatype": "BYTES", "shape": [count]},

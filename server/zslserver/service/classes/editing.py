@@ -27,6 +27,7 @@ class ClassChange:
     new_name: str = ""
     prototype: Floats | None = None
     descriptions: Sequence[str] = ()
+    name_text: str | None = None  # what was encoded, if it came with neither a prototype nor descriptions
     examples: Rows | tuple[()] = ()
     example_contents: Sequence[Content] = ()  # what is kept of examples that came as texts or images
     example_ids: Sequence[str] = ()
@@ -92,7 +93,8 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
                 begun.append(Definition.of(before[change.name])._replace(name=change.final_name))
             else:
                 prototype = change.prototype.astype("<f4").tobytes()
-                begun.append(Definition(class_id, change.final_name, prototype, list(change.descriptions)))
+                words = list(change.descriptions), change.name_text
+                begun.append(Definition(class_id, change.final_name, prototype, *words))
     ended = [before[change.name] for change in changes if not change.create]
     classes.revise(session, classifier, [*ended, *others], begun)
     pairs = zip(changes, ids, strict=True)

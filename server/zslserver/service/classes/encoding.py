@@ -51,7 +51,8 @@ def _with_prototypes(
     ends, class_flags = np.cumsum(list(map(len, texts))), np.zeros(len(changes), np.uint8)
     for index, group, end in zip(wanted, texts, ends, strict=True):
         rows = slice(end - len(group), end)
-        result[index] = replace(changes[index], prototype=prototype_of(vectors[rows]))
+        name_text = None if changes[index].descriptions else group[0]
+        result[index] = replace(changes[index], prototype=prototype_of(vectors[rows]), name_text=name_text)
         class_flags[index] = np.bitwise_or.reduce(flags[rows])
     warnings.add(served, changes[0].where.partition("[")[0], Encoded(vectors, class_flags))
     return result

@@ -72,10 +72,11 @@ def encode_rows(
     prefix: str = "",
     first_row: int = 0,
     is_wanted: Callable[[], bool] = lambda: True,
+    tuned: ServedEncoder | None = None,
 ) -> Floats:
-    """`prefix` and `first_row` place the rows in the request, for messages."""
+    """`prefix` and `first_row` place the rows in the request, for messages. `tuned` is a version's own encoder."""
     check_rows(rows, field := field_of(rows, prefix), first_row)
-    served = encoder_for(backend, classifier_id, Purpose.SAMPLES)
+    served = tuned or encoder_for(backend, classifier_id, Purpose.SAMPLES)
     if not len(rows):
         return np.empty((0, served.encoder.width), np.float32)
     return warnings.add(served, field, result_of(start_encoding(served, rows, field, first_row), is_wanted), first_row)

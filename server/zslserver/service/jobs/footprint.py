@@ -16,9 +16,16 @@ _GIBIBYTE = 1 << 30
 
 
 def check_footprint(
-    settings: Mapping[str, Any], classifier: Classifier, row_count: int, seen_count: int, most_bytes: int
+    settings: Mapping[str, Any],
+    classifier: Classifier,
+    row_count: int,
+    seen_count: int,
+    most_bytes: int,
+    tuned_bytes: int,
 ) -> None:
+    """`tuned_bytes` is the size of the encoder if the job tunes it, or else 0."""
     parts = _values(settings, classifier, row_count, seen_count)
+    parts["tune a smaller encoder"] = _WEIGHT_COPIES * tuned_bytes // _VALUE_BYTES
     if (total := _VALUE_BYTES * sum(parts.values())) > most_bytes:
         raise LimitError(
             f"the job would need about {total / _GIBIBYTE:.3g} GiB of memory, and the limit is "

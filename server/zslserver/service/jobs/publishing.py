@@ -10,18 +10,24 @@ from sqlalchemy.orm import Session
 from zslengine import Metrics, Ranking, TrainingResult
 from zslengine.arrays import blocks
 from zslengine.model import archive
+from zslengine.model.updating import KnownClass
 from zslserver.service.records import RecordWriter
+from zslserver.serving.tuned import TunedEncoders
 from zslserver.store import blobs, classifiers
 from zslserver.store.database import Database
-from zslserver.store.models import records, versions
+from zslserver.store.models import records, tunings, versions
 from zslserver.store.models.loading import LoadedModel, scarce_records
-from zslserver.store.tables import ClassDefinition, Json, StoredModel, StoredRanking
+from zslserver.store.tables import ClassDefinition, Json, StoredModel, StoredRanking, Tuning
 from zslserver.store.training import jobs
 from zslserver.values import NO_KEY, JobState
 
 
 def store_model(
-    database: Database, attempt: jobs.Attempt, result: TrainingResult, definitions: Sequence[ClassDefinition]
+    database: Database,
+    attempt: jobs.Attempt,
+    result: TrainingResult,
+    definitions: Sequence[ClassDefinition],
+    tuning: Tuning | None,
 ) -> LoadedModel:
     """Write a model in pieces. Nothing reads it until a version names it, and if none ever does it is swept."""
     model, core = result.model, io.BytesIO()
@@ -41,20 +47,23 @@ def store_model(
         )
         session.add(stored)
         session.flush()
+        if tuning:
+            tunings.add(session, stored.id, tuning)
         for position, ranking in enumerate(result.rankings):
             session.add(StoredRanking(model_id=stored.id, position=position, **_without_confusers(ranking)))
-    rows = list(zip([row.id for row in definitions], model.classes.seen.tolist(), model.classes.records, strict=True))
+    rows = [(row.id, KnownClass.of(model.classes, position, None)) for position, row in enumerate(definitions)]
     for block in blocks(len(rows), model.classes.records[0].size):
         with database.write_piece() as session:
             attempt.job(session)
-            records.add(session, stored.id, rows[block])
+            records.add(session, stored.id, rows[block], bool(tuning))
     class_ids = np.array([row.class_id for row in definitions])
     scarce = scarce_records(model.core, {row.name: row.class_id for row in definitions})
-    return LoadedModel(model, job.classifier_id, stored.id, job.class_revision, job.class_revision, class_ids, scarce)
+    revision = job.class_revision
+    return LoadedModel(model, job.classifier_id, stored.id, revision, revision, class_ids, scarce, bool(tuning))
 
 
 def publish(database: Database, attempt: jobs.Attempt, trained: LoadedModel, metrics: Metrics | None) -> None:
-    writer, stored_metrics = RecordWriter(database), asdict(metrics) if metrics else None
+    writer, stored_metrics = RecordWriter(database, TunedEncoders()), asdict(metrics) if metrics else None
 
     def succeed(session: Session) -> Json:
         classifier = classifiers.by_id(session, trained.classifier_id, lock=True)

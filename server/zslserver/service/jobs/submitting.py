@@ -9,6 +9,7 @@ from zslengine.methods.presets import QUICK
 from zslserver.service.backend import Backend
 from zslserver.service.jobs.footprint import check_footprint
 from zslserver.service.jobs.tracking import Job, JobRecipe, get_job
+from zslserver.service.jobs.tunable import check_encoder, check_has_texts
 from zslserver.service.samples.pools import empty_pool, pool_named
 from zslserver.store import classes, classifiers
 from zslserver.store.models import versions
@@ -34,22 +35,27 @@ def submit_job(
         # A retry is not checked again, since the samples may have changed.
         if not (outcome := earlier_outcome(session, key)):
             classifier = classifiers.named(session, name)
-            recipe = _checked(session, classifier, request, backend.most_job_bytes)
+            recipe = _checked(backend, session, classifier, request)
     return get_job(backend, name, (outcome or write_once(backend.database, key, enqueue))["job_id"])
 
 
-def _checked(session: Session, classifier: Classifier, request: JobRecipe, most_bytes: int) -> Json:
+def _checked(backend: Backend, session: Session, classifier: Classifier, request: JobRecipe) -> Json:
     """The request as a job stores it, with every setting."""
     request = replace(request, method=request.method or AUTO, preset=request.preset or QUICK)
     recipe, pool = _resolved(session, classifier, request), request.pool
     samples, in_pool = Snapshot.of(classifier), pool_named(pool) if pool else None
-    row_count = samples.count(session, TRAIN)
+    row_count, tuned_bytes = samples.count(session, TRAIN), 0
+    if recipe.tunes:
+        check_has_texts(session, classifier, pool)
+        tuned_bytes = check_encoder(backend, classifier)
     recipe.check_possible(row_count, classifier.class_count, classifier.shared_space, has_pool=bool(pool))
     pool_count = 0 if in_pool is None else samples.count(session, in_pool)
     if pool and not pool_count:
         raise empty_pool(pool, ", or leave it out")
     seen_count = len(samples.trained_class_ids(session))
-    check_footprint(recipe.settings, classifier, row_count + pool_count, seen_count, most_bytes)
+    check_footprint(
+        recipe.settings, classifier, row_count + pool_count, seen_count, backend.most_job_bytes, tuned_bytes
+    )
     if recipe.priors is not None:
         recipe.check_priors([row.name for row, seen in classes.with_seen(session, samples) if not seen])
     return vars(request) | {"method": recipe.method, "settings": recipe.settings}

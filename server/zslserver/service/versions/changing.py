@@ -96,7 +96,7 @@ def _write_with_model(backend: Backend, name: str, number: int, key: RequestKey)
     write = ClassifierWrite(backend, name, key)
     if not write.is_retry:
         with backend.database.read() as session:
-            write.model_of(session, _numbered(session, write.classifier, number))
+            write.records.encoder_of(session, write.model_of(session, _numbered(session, write.classifier, number)))
     return write
 
 

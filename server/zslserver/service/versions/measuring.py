@@ -13,8 +13,10 @@ from zslserver.service.backend import Backend
 from zslserver.service.samples.pools import POOLS, UNLABELED_POOLS, UNSEEN_POOLS, subsample
 from zslserver.service.samples.scoring import score
 from zslserver.service.versions.reading import get_version, load_version
+from zslserver.serving.samples import as_read_by
 from zslserver.store import classes, classifiers
 from zslserver.store.models import loading, versions
+from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples import sample_ids
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Version
@@ -50,8 +52,8 @@ class Shortlist:
 
 
 def evaluate_version(backend: Backend, name: str, number: int, with_mistakes: bool) -> Evaluation:
-    classifier, version, loaded = load_version(backend, name, number)
-    if (metrics := score(backend.database, loaded, Snapshot.of(classifier), with_mistakes)) is None:
+    version, loaded, samples = _with_samples(backend, name, number)
+    if (metrics := score(backend.database, loaded, samples, with_mistakes)) is None:
         expected = get_version(backend, name, version.number).expected_metrics
         estimate = f", only training's estimate of {expected.accuracy:.1f}% right" if expected and expected.rows else ""
         raise NotPossibleError(
@@ -64,8 +66,7 @@ def get_hardness(backend: Backend, name: str, number: int, metric: str, pool: st
     if metric in ("", "ss"):
         version, ranking = _by_similarity(backend, name, number)
     elif metric in ("cf", "pncf"):
-        classifier, version, loaded = load_version(backend, name, number)
-        samples, pool = Snapshot.of(classifier), pool or _DEFAULT_POOL
+        (version, loaded, samples), pool = _with_samples(backend, name, number), pool or _DEFAULT_POOL
         rows = samples.rows(backend.database, subsample(backend.database, samples, pool, POOLS, version.class_count))
         ranking = rank_by_frequency(loaded.model, rows, pool in UNSEEN_POOLS, normalised=metric == "pncf")
     else:
@@ -81,8 +82,7 @@ def suggest_samples(backend: Backend, name: str, count: int, pool: str) -> Short
         raise InvalidInputError(f"count is {count}; ask for one sample or more")
     if count > MOST_SUGGESTIONS:
         raise LimitError(f"count is {count}; ask for at most {MOST_SUGGESTIONS}, label those, and ask again")
-    classifier, version, loaded = load_version(backend, name, 0)
-    samples, pool = Snapshot.of(classifier), pool or _DEFAULT_POOL
+    (version, loaded, samples), pool = _with_samples(backend, name, 0), pool or _DEFAULT_POOL
     locations = subsample(backend.database, samples, pool, UNLABELED_POOLS, version.class_count)
     rows = samples.rows(backend.database, locations)
     picks = suggest(loaded.model, rows, pool in UNSEEN_POOLS, count or _DEFAULT_SUGGESTIONS)
@@ -90,6 +90,13 @@ def suggest_samples(backend: Backend, name: str, count: int, pool: str) -> Short
         ids = sample_ids.at(session, samples, locations[[pick.row for pick in picks]])
     pairs = zip(ids, picks, strict=True)
     return Shortlist(version.number, [Suggestion(sample_id, pick.guess, pick.probability) for sample_id, pick in pairs])
+
+
+def _with_samples(backend: Backend, name: str, number: int) -> tuple[Version, LoadedModel, Snapshot]:
+    """A version, its model, and today's samples as that model reads them."""
+    classifier, version, loaded = load_version(backend, name, number)
+    with backend.database.read() as session:
+        return version, loaded, as_read_by(backend.registry.tuned.of(session, loaded), Snapshot.of(classifier))
 
 
 def _by_similarity(backend: Backend, name: str, number: int) -> tuple[Version | None, Ranking]:

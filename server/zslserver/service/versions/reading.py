@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import IO
 
 from zslengine import Candidate, ClassAccuracy, Metrics
+from zslengine.errors import NotPossibleError
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.finding import stored_encoder_for
 from zslserver.service.jobs.tracking import JobRecipe
@@ -15,7 +16,7 @@ from zslserver.service.paging import NEWEST, Page, page_size, read_token, write_
 from zslserver.serving.exporting import bundled, exported
 from zslserver.serving.runtime import ClassifyOptions
 from zslserver.store import classifiers, tables
-from zslserver.store.models import loading, versions
+from zslserver.store.models import loading, tunings, versions
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Classifier, Json, StoredModel
 from zslserver.values import Purpose
@@ -37,6 +38,7 @@ class Version:
     cause: str
     notes: list[str]
     create_time: datetime
+    tuned: bool
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def get_version(backend: Backend, name: str, number: int) -> Version:
     with backend.database.read() as session:
         classifier = classifiers.named(session, name)
         row = versions.get(session, classifier, number)
-        return _described(classifier, row, session.get_one(StoredModel, row.model_id), in_full=True)
+        tuned = tunings.tuned_among(session, [row.model_id])
+        return _described(classifier, row, session.get_one(StoredModel, row.model_id), tuned, in_full=True)
 
 
 def list_versions(backend: Backend, name: str, asked_size: int, token: str) -> Page[Version]:
@@ -59,7 +62,8 @@ def list_versions(backend: Backend, name: str, asked_size: int, token: str) -> P
     with backend.database.read() as session:
         classifier = classifiers.named(session, name)
         rows = versions.page(session, classifier.id, before, size + 1)
-    listed = [_described(classifier, row, model, in_full=False) for row, model in rows[:size]]
+        tuned = tunings.tuned_among(session, {row.model_id for row, _ in rows})
+    listed = [_described(classifier, row, model, tuned, in_full=False) for row, model in rows[:size]]
     return Page(listed, write_token(listed[-1].number) if len(rows) > size else "")
 
 
@@ -67,11 +71,15 @@ def export_version(
     backend: Backend, name: str, number: int, options: ClassifyOptions, with_encoder: bool
 ) -> Iterator[ExportPiece]:
     classifier, version, loaded = load_version(backend, name, number)
+    if loaded.is_tuned and not with_encoder:
+        raise NotPossibleError(
+            f"version {version.number} has a tuned encoder, and takes no other's vectors; "
+            "export it with its encoder (with_encoder, or --with-encoder), or export a version that is not tuned"
+        )
     with ExitStack() as stack:
-        file: IO[bytes] = stack.enter_context(exported(backend.database, classifier, version, loaded.model, options))
+        file: IO[bytes] = stack.enter_context(exported(backend.database, classifier, version, loaded, options))
         if with_encoder:
-            encoder = stored_encoder_for(backend, classifier.id, Purpose.SAMPLES)
-            file = stack.enter_context(bundled(backend.database, file, encoder))
+            file = stack.enter_context(bundled(backend.database, file, _encoder_blob_id(backend, loaded)))
         size = file.seek(0, io.SEEK_END)
         file.seek(0)
         while data := file.read(_EXPORT_PIECE_BYTES):
@@ -85,7 +93,18 @@ def load_version(backend: Backend, name: str, number: int) -> tuple[Classifier, 
         return classifier, version, loading.load(session, version, backend.registry.loaded_model(name))
 
 
-def _described(classifier: Classifier, row: tables.Version, model: StoredModel, in_full: bool) -> Version:
+def _encoder_blob_id(backend: Backend, loaded: LoadedModel) -> int:
+    if loaded.is_tuned:
+        with backend.database.read() as session:
+            return tunings.get(session, loaded.model_id).encoder_blob_id
+    blob_id = stored_encoder_for(backend, loaded.classifier_id, Purpose.SAMPLES).blob_id
+    assert blob_id is not None
+    return blob_id
+
+
+def _described(
+    classifier: Classifier, row: tables.Version, model: StoredModel, tuned: set[int], in_full: bool
+) -> Version:
     return Version(
         number=row.number,
         live=row.number == classifier.live_version,
@@ -99,6 +118,7 @@ def _described(classifier: Classifier, row: tables.Version, model: StoredModel, 
         cause=row.cause,
         notes=model.notes,
         create_time=row.created_at,
+        tuned=model.id in tuned,
     )
 
 

@@ -17,7 +17,7 @@ from zslengine.model.updating import KnownClass
 from zslserver.errors import NewerModelError
 from zslserver.store import blobs, classes
 from zslserver.store.database import in_pieces
-from zslserver.store.models import records
+from zslserver.store.models import records, tunings
 from zslserver.store.tables import ClassDefinition, Job, StoredModel, StoredRanking, Version
 
 
@@ -32,6 +32,7 @@ class LoadedModel:
     class_revision: int
     class_ids: Indexes  # ascending, in the order of the model's classes
     scarce: Mapping[int, Floats]  # the core's `scarce_records` by class id, since names change
+    is_tuned: bool  # whether it has an encoder of its own
 
     def known_class(self, class_id: int) -> KnownClass:
         position = int(np.searchsorted(self.class_ids, class_id))
@@ -48,6 +49,13 @@ class LoadedModel:
             for piece in in_pieces(class_ids)
             for row in records.read(session, self.model_id, trained_with & ClassDefinition.class_id.in_(piece))
         }
+
+    def tuned_prototypes(
+        self, session: Session, class_ids: Collection[int]
+    ) -> dict[tuple[int, tuple[str, ...]], Floats]:
+        """By class id and words, now and at training. The same words need not encode to the same bits elsewhere."""
+        now, then = (classes.defined_at(self.classifier_id, at) for at in (self.class_revision, self.trained_at))
+        return records.tuned_prototypes(session, self.model_id, now | then, class_ids)
 
 
 def load(session: Session, version: Version, cached: LoadedModel | None = None) -> LoadedModel:
@@ -88,7 +96,8 @@ def _load_whole(session: Session, version: Version, core: Core) -> LoadedModel:
     model, class_ids = Model(core, _as_classes(rows, core)), np.array([row.class_id for row in rows])
     trained_at = session.scalars(select(Job.class_revision).join(StoredModel).where(StoredModel.id == model_id)).one()
     scarce = scarce_records(core, classes.ids_by_name(session, classifier_id, trained_at)) if core.scarce_names else {}
-    return LoadedModel(model, classifier_id, model_id, trained_at, revision, class_ids, scarce)
+    is_tuned = bool(tunings.tuned_among(session, [model_id]))
+    return LoadedModel(model, classifier_id, model_id, trained_at, revision, class_ids, scarce, is_tuned)
 
 
 def _load_changes(session: Session, version: Version, earlier: LoadedModel) -> LoadedModel:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, bindparam, insert, select
+from sqlalchemy import ColumnElement, Row, bindparam, func, insert, select
 from sqlalchemy.orm import Session, aliased
 
 from zslengine.arrays import Floats
@@ -21,7 +21,7 @@ ClassRows = Sequence[Row[*tuple[Any, ...]]]
 _CLASS_ROWS = select(
     ClassDefinition.class_id,
     ClassDefinition.name,
-    ClassDefinition.prototype,
+    func.coalesce(ClassRecord.prototype, ClassDefinition.prototype).label("prototype"),
     ClassRecord.seen,
     ClassRecord.record,
     ClassRecord.checksum,
@@ -32,20 +32,21 @@ _CLASS_ROWS = select(
 )
 
 
-def add(session: Session, model_id: int, records: Iterable[tuple[int, bool, Floats]]) -> None:
-    """Each item is a definition's id, whether its class is seen, and its record."""
+def add(session: Session, model_id: int, records: Iterable[tuple[int, KnownClass]], is_tuned: bool) -> None:
+    """Each item is a definition's id, and its class as the model holds it."""
     rows = []
-    for definition_id, seen, record in records:
-        data = record.astype("<f4").tobytes()
-        rows.append({"definition_id": definition_id, "seen": seen, "record": data, "checksum": zlib.crc32(data)})
+    for definition_id, known in records:
+        data = known.record.astype("<f4").tobytes()
+        row = {"definition_id": definition_id, "seen": known.seen, "record": data, "checksum": zlib.crc32(data)}
+        rows.append(row | {"prototype": known.prototype.astype("<f4").tobytes() if is_tuned else None})
     if rows:
         session.connection().execute(insert(ClassRecord).values(model_id=model_id), rows)
 
 
 def copy(session: Session, version: Version, revision: int) -> None:
     """Give each definition that `revision` began the record that its class has in this version."""
-    new = aliased(ClassDefinition)
-    copies = select(ClassRecord.model_id, new.id, ClassRecord.seen, ClassRecord.checksum, ClassRecord.record)
+    new, columns = aliased(ClassDefinition), ClassRecord.__table__.columns
+    copies = select(*(new.id if column.name == "definition_id" else column for column in columns))
     copies = copies.join_from(ClassDefinition, ClassRecord).join(new, new.class_id == ClassDefinition.class_id)
     copies = copies.where(
         ClassRecord.model_id == version.model_id,
@@ -54,8 +55,7 @@ def copy(session: Session, version: Version, revision: int) -> None:
         new.holds_at(revision),
         ~new.holds_at(revision - 1),
     )
-    columns = ["model_id", "definition_id", "seen", "checksum", "record"]
-    session.connection().execute(insert(ClassRecord).from_select(columns, copies))
+    session.connection().execute(insert(ClassRecord).from_select(columns.keys(), copies))
 
 
 def of_definitions(session: Session, model_id: int, core: Core, ids: Collection[int]) -> dict[int, KnownClass]:
@@ -64,6 +64,18 @@ def of_definitions(session: Session, model_id: int, core: Core, ids: Collection[
         row.class_id: known_class(row, core)
         for piece in in_pieces(ids)
         for row in read(session, model_id, ClassDefinition.id.in_(piece) & ClassRecord.seen.is_not(None))
+    }
+
+
+def tuned_prototypes(
+    session: Session, model_id: int, condition: ColumnElement[bool], class_ids: Collection[int]
+) -> dict[tuple[int, tuple[str, ...]], Floats]:
+    """A tuned model's prototypes for those of these classes' definitions that meet the condition, by id and words."""
+    query = select(ClassDefinition, ClassRecord.prototype).join(ClassRecord).where(ClassRecord.model_id == model_id)
+    return {
+        (row.class_id, classes.words_of(row)): np.frombuffer(prototype or b"", "<f4")
+        for piece in in_pieces(class_ids)
+        for row, prototype in session.execute(query.where(condition, ClassDefinition.class_id.in_(piece)))
     }
 
 

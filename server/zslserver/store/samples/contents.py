@@ -10,6 +10,10 @@ from zslserver.store.database import in_pieces, unplanned
 from zslserver.store.tables import Sample, SampleBatch, SampleContent
 
 Place = tuple[int, int]  # a batch's id, and a position in it
+RowKey = tuple[int, int]  # the same, with the id of the batch's blob
+
+_OF_SAMPLE = SampleContent.batch_id == Sample.batch_id, SampleContent.position == Sample.position
+IS_MISSING = ~select(SampleContent.position).where(*_OF_SAMPLE).offset(0).exists()
 
 
 class Content(NamedTuple):
@@ -32,6 +36,17 @@ def sizes(session: Session, places: Sequence[Place]) -> dict[Place, int]:
 def read(session: Session, places: Sequence[Place]) -> dict[Place, Content]:
     rows = (row for condition in _at(places) for row in session.scalars(select(SampleContent).where(condition)))
     return {(row.batch_id, row.position): Content(row.is_image, row.data) for row in rows}
+
+
+def texts(session: Session, keys: Sequence[RowKey]) -> dict[RowKey, str]:
+    """The texts of those of the samples that have one, in the order given."""
+    batch_ids: dict[int, int] = {}
+    for piece in in_pieces({blob_id for blob_id, _ in keys}):
+        query = select(SampleBatch.blob_id, SampleBatch.id).where(SampleBatch.blob_id.in_(piece))
+        batch_ids.update(session.execute(query).all())
+    places = {key: (batch_ids[key[0]], key[1]) for key in keys if key[0] in batch_ids}
+    found = read(session, [*places.values()])
+    return {key: found[place].data.decode() for key, place in places.items() if place in found}
 
 
 def erase(session: Session, places: Sequence[Place]) -> None:

@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session, aliased
 from zslengine.arrays import Floats, Indexes
 from zslserver.store import blobs
 from zslserver.store.database import Database, in_pieces, unplanned
+from zslserver.store.samples.contents import RowKey
 from zslserver.store.tables import ClassDefinition, Classifier, Sample, SampleBatch
 from zslserver.values import Split
 
@@ -51,9 +52,13 @@ _NEWEST_FIRST = (_LABELLED_AT.desc(), SampleBatch.revision.desc(), Sample.positi
 _AGE = func.row_number().over(partition_by=Sample.class_id, order_by=_NEWEST_FIRST).label("age")
 
 
+def keys_of(locations: Locations) -> list[RowKey]:
+    return list(zip(locations["blob_id"].tolist(), locations["position"].tolist(), strict=True))
+
+
 @dataclass(frozen=True)
 class Snapshot:
-    """A classifier's samples at one revision. `count`, `locations` and `load` skip those of removed classes."""
+    """A classifier's samples at one revision. `count` and `locations` skip those of removed classes."""
 
     classifier_id: int
     feature_width: int
@@ -136,11 +141,6 @@ class Snapshot:
         for positions, rows in self.stream(database, locations):
             features[positions] = rows
         return features
-
-    def load(self, database: Database, condition: ColumnElement[bool]) -> tuple[Floats, Indexes]:
-        with database.read() as session:
-            locations = self.locations(session, condition)
-        return self.rows(database, locations), locations["class_id"]
 
     def _is_usable(self) -> ColumnElement[bool]:
         its_class = select(ClassDefinition.id).filter_by(
