@@ -34,7 +34,9 @@ class Recipe(google.protobuf.message.Message):
     POOL_FIELD_NUMBER: builtins.int
     FROM_VERSION_FIELD_NUMBER: builtins.int
     method: builtins.str
-    """A base and its boosts joined with `+`, such as `f-clswgan+hars`; or `auto`, the default."""
+    """A base and its boosts joined with `+`, such as `f-clswgan+hars`; or `auto`, the default. `+tune`, as in
+    `auto+tune`, first trains the text encoder.
+    """
     preset: builtins.str
     """`quick`, the default, or `paper-awa2`, `paper-cub`, `paper-sun`, `paper-flo`. What `auto` and `quick`
     stand for may improve from one release to the next.

@@ -20,7 +20,7 @@ from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples.contents import RowKey
 from zslserver.values import Texts
 
-_REMEMBERED_BYTES = 64 << 20
+_REMEMBERED_BYTES = 32 << 20
 
 
 class TunedEncoder(ServedEncoder):

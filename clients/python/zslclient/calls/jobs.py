@@ -51,7 +51,8 @@ class JobCalls(VersionCalls):
         """Queue a training job, and return at once. Its version goes live unless `unpromoted` is set.
 
         `settings` change those of the `preset`. `pool` names rows to learn from without their labels. `from_version`
-        fine-tunes that version's generator, and `needs_gpu` waits for a worker with a GPU.
+        fine-tunes that version's generator, and `needs_gpu` waits for a worker with a GPU. A method with "+tune", such
+        as "auto+tune", also trains the text encoder.
         """
         recipe = to_wire.recipe(method, preset, settings, seed, pool or "", from_version)
         request = jobs_pb2.SubmitJobRequest(

@@ -72,7 +72,8 @@ class VersionCalls(Calls):
         """Write a version as one ONNX file, whole or not at all, and return the version's number.
 
         `scope`, `unseen_bias` and `false_reject_rate` are as in `classify`, and are fixed in the file. `with_encoder`
-        writes a ZIP file in its place, with `classifier.onnx` and the samples' encoder in `encoder/`.
+        writes a ZIP file in its place, with `classifier.onnx` and the samples' encoder in `encoder/`. A tuned version
+        needs it.
         """
         if with_encoder:
             self._server.require_encoding()

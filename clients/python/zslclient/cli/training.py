@@ -35,7 +35,8 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
 @click.option(
     "--method",
     default="auto",
-    help="Use auto, gaussian, dem, f-clswgan, f-vaegan-d2, tf-vaegan or cada-vae. Add a boost as in dem+harst.",
+    help="Use auto, gaussian, dem, f-clswgan, f-vaegan-d2, tf-vaegan or cada-vae. Add a boost as in dem+harst. "
+    "auto+tune also trains the text encoder.",
 )
 @click.option("--preset", default="quick", help="Use quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
 @click.option(
