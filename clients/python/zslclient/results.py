@@ -71,13 +71,34 @@ class ClassOutlook:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TakenShare:
+    """What the class `name` loses to the class `taken_by`."""
+
+    name: str
+    taken_by: str
+    taken: int
+    rows: int  # of the losing class, that were checked
+    share: float  # from 0 to 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class TakenRows:
+    """The stored samples of other classes that new or changed classes take. Only some samples are checked."""
+
+    rows: int  # that were checked
+    class_count: int  # of the classes that those belong to
+    shares: list[TakenShare]  # largest first
+
+
+@dataclass(frozen=True, kw_only=True)
 class Registration:
     """The result of registering classes."""
 
     ids: dict[str, int]  # by class name
     version: int  # 0 if nothing is trained yet
     outlooks: list[ClassOutlook]
-    warnings: list[str] = field(default_factory=list)  # what the encoder could not read
+    warnings: list[str] = field(default_factory=list)  # what the encoder could not read, and large shares taken
+    taken: TakenRows | None = None  # None if nothing is trained yet
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +108,8 @@ class ClassUpdate:
     version: int  # 0 if nothing is trained yet
     outlooks: list[ClassOutlook]  # one for each unseen class that got a prototype
     notes: list[str]  # what waits for the next training
-    warnings: list[str] = field(default_factory=list)  # what the encoder could not read
+    warnings: list[str] = field(default_factory=list)  # what the encoder could not read, and large shares taken
+    taken: TakenRows | None = None  # None unless a prototype or examples counted at once
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -441,6 +441,7 @@ class RegisterClassesResponse(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     OUTLOOKS_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
+    TAKEN_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that this call made, or 0 if the classifier is not trained yet."""
     @property
@@ -453,7 +454,11 @@ class RegisterClassesResponse(google.protobuf.message.Message):
 
     @property
     def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """What the encoder could not read, in words for people."""
+        """What the encoder could not read, and which classes lose a large share of their samples, in words for people."""
+
+    @property
+    def taken(self) -> global___TakenRows:
+        """What the new classes take from the others. Unset if the classifier is not trained yet."""
 
     def __init__(
         self,
@@ -462,8 +467,10 @@ class RegisterClassesResponse(google.protobuf.message.Message):
         version: builtins.int = ...,
         outlooks: collections.abc.Iterable[global___ClassOutlook] | None = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        taken: global___TakenRows | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "outlooks", b"outlooks", "version", b"version", "warnings", b"warnings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["taken", b"taken"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "outlooks", b"outlooks", "taken", b"taken", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___RegisterClassesResponse = RegisterClassesResponse
 
@@ -627,6 +634,70 @@ class ClassOutlook(google.protobuf.message.Message):
 global___ClassOutlook = ClassOutlook
 
 @typing.final
+class TakenRows(google.protobuf.message.Message):
+    """The stored samples of other classes that the new version gives to new or changed classes. To be quick, the
+    server checks only some labelled samples, of the classes whose prototypes are nearest.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: builtins.int
+    CLASS_COUNT_FIELD_NUMBER: builtins.int
+    SHARES_FIELD_NUMBER: builtins.int
+    rows: builtins.int
+    """The number of samples checked. It is 0 if no other class has labelled samples."""
+    class_count: builtins.int
+    """The number of classes that they belong to."""
+    @property
+    def shares(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___TakenShare]:
+        """Each loss, the largest share first. A checked class that is not here lost nothing."""
+
+    def __init__(
+        self,
+        *,
+        rows: builtins.int = ...,
+        class_count: builtins.int = ...,
+        shares: collections.abc.Iterable[global___TakenShare] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_count", b"class_count", "rows", b"rows", "shares", b"shares"]) -> None: ...
+
+global___TakenRows = TakenRows
+
+@typing.final
+class TakenShare(google.protobuf.message.Message):
+    """What one class loses to another."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    TAKEN_BY_FIELD_NUMBER: builtins.int
+    TAKEN_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
+    SHARE_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The class that loses samples."""
+    taken_by: builtins.str
+    """The class that takes them."""
+    taken: builtins.int
+    """The number of samples taken."""
+    rows: builtins.int
+    """The number of the losing class's samples that were checked."""
+    share: builtins.float
+    """`taken` over `rows`, from 0 to 1."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        taken_by: builtins.str = ...,
+        taken: builtins.int = ...,
+        rows: builtins.int = ...,
+        share: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "rows", b"rows", "share", b"share", "taken", b"taken", "taken_by", b"taken_by"]) -> None: ...
+
+global___TakenShare = TakenShare
+
+@typing.final
 class ClassChange(google.protobuf.message.Message):
     """What to do to one class. A call may name each class once."""
 
@@ -741,6 +812,7 @@ class ChangeClassesResponse(google.protobuf.message.Message):
     OUTLOOKS_FIELD_NUMBER: builtins.int
     NOTES_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
+    TAKEN_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that this call made, or 0 if the classifier is not trained yet."""
     @property
@@ -753,7 +825,13 @@ class ChangeClassesResponse(google.protobuf.message.Message):
 
     @property
     def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """What the encoder could not read, in words for people."""
+        """What the encoder could not read, and which classes lose a large share of their samples, in words for people."""
+
+    @property
+    def taken(self) -> global___TakenRows:
+        """What the classes that were given a prototype or examples take from the others. Unset if none of that
+        counts before the next training.
+        """
 
     def __init__(
         self,
@@ -762,8 +840,10 @@ class ChangeClassesResponse(google.protobuf.message.Message):
         outlooks: collections.abc.Iterable[global___ClassOutlook] | None = ...,
         notes: collections.abc.Iterable[builtins.str] | None = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        taken: global___TakenRows | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["notes", b"notes", "outlooks", b"outlooks", "version", b"version", "warnings", b"warnings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["taken", b"taken"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["notes", b"notes", "outlooks", b"outlooks", "taken", b"taken", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___ChangeClassesResponse = ChangeClassesResponse
 

@@ -11,7 +11,7 @@ from zslapi.v1.classifiers_pb2_grpc import ClassifierServiceServicer
 from zslserver.rpc import requests
 from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.service.backend import Backend
-from zslserver.service.classes.changing import change_classes
+from zslserver.service.classes.changing import ClassUpdate, change_classes
 from zslserver.service.classes.listing import Class, list_classes
 from zslserver.service.classifiers import create_classifier, delete_classifier, get_classifier, list_classifiers
 from zslserver.service.samples.changing import change_samples
@@ -57,7 +57,7 @@ class ClassifierService(ClassifierServiceServicer):
         added = [pb.Class(id=class_id, name=change.name) for class_id, change in enumerate(changes, done.first_new_id)]
         outlooks = [pb.ClassOutlook(**vars(outlook)) for outlook in done.outlooks]
         return pb.RegisterClassesResponse(
-            classes=added, version=done.version, outlooks=outlooks, warnings=done.warnings
+            classes=added, version=done.version, outlooks=outlooks, warnings=done.warnings, taken=_taken(done)
         )
 
     @rpc(Role.ADMIN)
@@ -66,7 +66,7 @@ class ClassifierService(ClassifierServiceServicer):
         done = change_classes(self._backend, request.classifier, changes, requests.key_of(request), context.is_active)
         outlooks = [pb.ClassOutlook(**vars(outlook)) for outlook in done.outlooks]
         return pb.ChangeClassesResponse(
-            version=done.version, outlooks=outlooks, notes=done.notes, warnings=done.warnings
+            version=done.version, outlooks=outlooks, notes=done.notes, warnings=done.warnings, taken=_taken(done)
         )
 
     @rpc(Role.ADMIN)
@@ -96,6 +96,10 @@ class ClassifierService(ClassifierServiceServicer):
         changes = requests.sample_changes_of(request.changes)
         done = change_samples(self._backend, request.classifier, changes, requests.key_of(request))
         return pb.ChangeSamplesResponse(**asdict(done))
+
+
+def _taken(done: ClassUpdate) -> pb.TakenRows | None:
+    return pb.TakenRows(**asdict(done.taken)) if done.taken else None
 
 
 def _class(item: Class, with_prototype: bool) -> pb.Class:

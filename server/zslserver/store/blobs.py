@@ -5,16 +5,17 @@ A blob expires unless its owner `keep`s it, so whatever a crash leaves half writ
 
 import hashlib
 import io
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import IO
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import func, insert, select, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver.errors import AbortedError, CorruptDataError
-from zslserver.store.database import Database, upsert
+from zslserver.store.database import Database, in_pieces, upsert
 from zslserver.store.tables import Blob, BlobChunk, Chunk, now
 
 CHUNK_BYTES = 1 << 20
@@ -96,6 +97,13 @@ def read_chunk(session: Session, blob_id: int, position: int) -> bytes:
             f"stored data is damaged (blob {blob_id}, chunk {position}); restore the database from a backup"
         )
     return bytes(chunk.data)
+
+
+def chunk_sizes(session: Session, blob_ids: Iterable[int]) -> dict[tuple[int, int], int]:
+    """By the blob's id and the chunk's position. No chunk is read."""
+    query = select(BlobChunk.blob_id, BlobChunk.position, func.length(Chunk.data)).join_from(BlobChunk, Chunk)
+    pieces = (session.execute(query.where(BlobChunk.blob_id.in_(piece))) for piece in in_pieces(blob_ids))
+    return {(blob_id, position): size for rows in pieces for blob_id, position, size in rows}
 
 
 def _update_unfinished(session: Session, blob_id: int, **values: object) -> int:

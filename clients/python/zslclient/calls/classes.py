@@ -11,7 +11,7 @@ from zslapi.v1 import classifiers_pb2
 from zslclient.arguments import ClassChange, Prototype, texts
 from zslclient.calls.base import Calls
 from zslclient.errors import ZslError
-from zslclient.results import Class, ClassOutlook, ClassUpdate, Registration
+from zslclient.results import Class, ClassOutlook, ClassUpdate, Registration, TakenRows
 from zslclient.transport import to_wire
 from zslclient.transport.from_wire import decode
 
@@ -35,6 +35,7 @@ class ClassCalls(Calls):
             version=reply.version,
             outlooks=[decode(ClassOutlook, outlook) for outlook in reply.outlooks],
             warnings=list(reply.warnings),
+            taken=decode(TakenRows, reply.taken) if reply.HasField("taken") else None,
         )
 
     def list_classes(self, name: str, *, version: int = 0, with_prototypes: bool = False) -> list[Class]:

@@ -12,6 +12,7 @@ from zslclient.cli.table_options import CLASS_ROLES, table_options
 from zslclient.terminal import display
 
 _SHOWN_OUTLOOKS = 10
+_SHOWN_SHARES = 10
 
 
 @command("register")
@@ -25,8 +26,8 @@ def register(
 ) -> Output:
     """Add classes, from FILE or by --name.
 
-    FILE is a table, or a .json, .npz or .mat file. The classes can be predicted at once, and the hardest are shown. A
-    class that is already there with the same prototype is skipped.
+    FILE is a table, or a .json, .npz or .mat file. The classes can be predicted at once, and the hardest are shown,
+    with the rows that they take from other classes. A class that is already there with the same prototype is skipped.
     """
     from zslclient.files.readers.classes import ClassFile
     from zslclient.workflows import registering
@@ -42,6 +43,7 @@ def register(
         summary,
         *notes,
         *_outlook_lines(done.outlooks),
+        *_taken_lines(done.taken),
         *display.duplicate_warnings(done.outlooks),
         *display.warnings(done.warnings),
         *done.notes,
@@ -88,3 +90,19 @@ def _outlook_lines(outlooks: Sequence[zslclient.ClassOutlook]) -> Iterator[str]:
         yield f"Hard: {hard} of {len(outlooks)}. These are the {_SHOWN_OUTLOOKS} hardest; `zsl hardness` ranks all."
     if outlooks:
         yield from display.hardness(sorted(outlooks, key=lambda outlook: outlook.score)[:_SHOWN_OUTLOOKS])
+
+
+def _taken_lines(found: zslclient.TakenRows | None) -> Iterator[str]:
+    if found is None:
+        return
+    if not found.rows:
+        yield "Rows taken from other classes: unknown, since there are no labelled rows to check."
+        return
+    total = sum(entry.taken for entry in found.shares)
+    sources = f"{found.class_count} nearby class{'es' * (found.class_count > 1)}"
+    yield f"Rows taken from other classes: {total:,} of the {found.rows:,} checked, in {sources}."
+    if shown := found.shares[:_SHOWN_SHARES]:
+        rows = [(entry.name, f"{entry.share:.0%}", f"{entry.taken} of {entry.rows}", entry.taken_by) for entry in shown]
+        yield from display.table(("class", "loses", "rows", "to"), rows)
+    if len(found.shares) > _SHOWN_SHARES:
+        yield f"These are the largest of {len(found.shares)} losses; --json lists all."

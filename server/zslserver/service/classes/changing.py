@@ -1,18 +1,22 @@
 """Changing classes while they are served: check the changes, apply them, and publish a version that has them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from zslengine.evaluation.hardness import ClassOutlook, assess
+from zslengine.evaluation.taken_rows import TakenRows
+from zslserver.errors import CorruptDataError, NewerModelError
 from zslserver.service.backend import Backend
-from zslserver.service.classes import editing, encoding, wording
+from zslserver.service.classes import editing, encoding, taking, wording
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.writes import ClassifierWrite
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classes
+from zslserver.store.models import loading
 from zslserver.store.samples import batches
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Json, Version
@@ -26,6 +30,7 @@ class ClassUpdate:
     outlooks: list[ClassOutlook]  # for the unseen classes that were given a prototype
     notes: list[str]
     warnings: list[str]
+    taken: TakenRows | None
 
 
 def change_classes(
@@ -57,7 +62,10 @@ def change_classes(
         outcome, served = write.commit(edit), backend.registry.serving(name)
     described = [change.final_name for change in changes if change.prototype is not None]
     outlooks = _outlooks(backend, write.classifier, served, outcome, described) if described else []
-    return ClassUpdate(outcome["version"], outcome["first_id"], outlooks, outcome.get("notes", []), warnings)
+    moved = [change.final_name for change in changes if change.prototype is not None or len(change.examples)]
+    taken = _taken(backend, write.classifier, served, outcome, moved) if moved and outcome["version"] else None
+    warnings += wording.warnings_on(taken) if taken else []
+    return ClassUpdate(outcome["version"], outcome["first_id"], outlooks, outcome.get("notes", []), warnings, taken)
 
 
 def _outlooks(
@@ -68,11 +76,30 @@ def _outlooks(
         known = served.model.classes
         names, prototypes, seen = known.names, known.prototypes, known.seen
     else:
-        # An outcome that release 0.1 stored has no revisions.
-        revisions = outcome.get("revisions", [classifier.sample_revision, classifier.class_revision])
-        samples = Snapshot(classifier.id, classifier.feature_width, *revisions)
+        samples = _samples_after(classifier, outcome)
         with backend.database.read() as session:
             version = session.get(Version, (classifier.id, outcome["version"]))
             names, prototypes, seen = classes.as_arrays(session, version or samples, classifier.prototype_width)
     unseen = {name: position for position, name in enumerate(names) if not seen[position]}
     return assess(names, prototypes, seen, [unseen[name] for name in class_names if name in unseen])
+
+
+def _taken(
+    backend: Backend, classifier: Classifier, served: ServedVersion | None, outcome: Json, class_names: Sequence[str]
+) -> TakenRows | None:
+    """The change is already made, so stored data that cannot be read costs only this report."""
+    with suppress(CorruptDataError, NewerModelError):
+        loaded = served.loaded if served and served.classifier_id == classifier.id else None
+        if loaded is None or (served and served.number != outcome["version"]):
+            with backend.database.read() as session:
+                version = session.get(Version, (classifier.id, outcome["version"]))
+                loaded = loading.load(session, version, loaded) if version else None
+        if loaded and (at_once := [name for name in class_names if loaded.takes_examples(name)]):
+            return taking.taken_by(backend.database, loaded, _samples_after(classifier, outcome), at_once)
+    return None
+
+
+def _samples_after(classifier: Classifier, outcome: Json) -> Snapshot:
+    # An outcome that release 0.1 stored has no revisions.
+    revisions = outcome.get("revisions", [classifier.sample_revision, classifier.class_revision])
+    return Snapshot(classifier.id, classifier.feature_width, *revisions)

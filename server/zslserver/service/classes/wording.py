@@ -1,11 +1,14 @@
 """A change of classes, in words for people."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+from zslengine.evaluation.taken_rows import TakenRows
 from zslserver.service.classes.editing import ClassChange
 from zslserver.store.models.loading import LoadedModel
 
 _MOST_NAMES = 3
+_LARGE_SHARE = 0.2
 
 
 def listed(names: Sequence[str]) -> str:
@@ -41,3 +44,23 @@ def notes_on(changes: Sequence[ClassChange], before: LoadedModel) -> list[str]:
         if seen:
             notes.append(f"the model trained on {listed(seen)}, so the {given} will count from the next training")
     return notes
+
+
+def warnings_on(found: TakenRows) -> list[str]:
+    """Name the classes that lose a large share of their rows to the new classes together."""
+    lost, rows = Counter[str](), {entry.name: entry.rows for entry in found.shares}
+    for entry in found.shares:
+        lost[entry.name] += entry.taken
+    # One row among a few may only be an odd one.
+    losers = {name for name in lost if lost[name] >= max(_LARGE_SHARE * rows[name], min(2, rows[name]))}
+    if not losers:
+        return []
+    takers = list(dict.fromkeys(entry.taken_by for entry in found.shares if entry.name in losers))
+    worst = sorted(losers, key=lambda name: (-lost[name] / rows[name], name))[:_MOST_NAMES]
+    losses = ", ".join(f"{lost[name] / rows[name]:.0%} from {name!r} ({lost[name]} of {rows[name]})" for name in worst)
+    rest = f", and a large share from {len(losers) - len(worst)} more" if len(losers) > len(worst) else ""
+    verb, them = ("takes", "it") if len(takers) == 1 else ("take", "them")
+    return [
+        f"{listed(takers)} {verb} rows of other classes: {losses}{rest}; describe {them} more exactly, "
+        f"give {them} a few examples, or remove {them}"
+    ]

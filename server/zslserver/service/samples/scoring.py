@@ -1,4 +1,4 @@
-"""Scores a model on stored test samples. No other code that has a model reads a test label."""
+"""Scores a model on stored test samples. Training never reads their labels."""
 
 from dataclasses import replace
 

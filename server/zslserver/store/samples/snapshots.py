@@ -5,13 +5,14 @@ one up by index instead, and `OFFSET 0` keeps PostgreSQL from merging it into th
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Row, Select, and_, case, func, or_, select
+from sqlalchemy import ColumnElement, Row, Select, and_, bindparam, case, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from zslengine.arrays import Floats, Indexes
@@ -124,6 +125,17 @@ class Snapshot:
             found_ids, starts = np.unique(locations["class_id"], return_index=True)
             found.update(zip(found_ids.tolist(), np.split(locations, starts)[1:], strict=True))
         return found
+
+    def labelled_class_ids(self, session: Session) -> list[int]:
+        """Every class that has samples, and perhaps some that once had. Only an index is read."""
+        query = select(Sample.class_id).filter_by(classifier_id=unplanned(self.classifier_id))
+        return [class_id for class_id in session.scalars(query.distinct()) if class_id]
+
+    def some_locations(self, session: Session, class_ids: Iterable[int], most: int) -> Locations:
+        """The first few samples that the index has for each class. Any other choice would read them all."""
+        query = self.look_up(*_LOCATION_COLUMNS).where(Sample.class_id == bindparam("wanted")).limit(most)
+        found = (session.connection().execute(query, {"wanted": class_id}).all() for class_id in class_ids)
+        return np.fromiter(map(tuple, chain.from_iterable(found)), LOCATION)
 
     def stream(self, database: Database, locations: Locations) -> Iterator[tuple[Indexes, Floats]]:
         """Yield positions in `locations` with their rows, a chunk at a time, holding no transaction in between."""
