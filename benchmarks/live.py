@@ -20,6 +20,7 @@ from zslengine.methods.catalogue import resolve
 _NAME = "live"
 _FEATURE_WIDTH, _PROTOTYPE_WIDTH = 2048, 312
 _SEEN_CLASSES, _ROWS_A_CLASS = 200, 12
+_STORED_ROWS = 30_000  # a registration checks some, to say what the new class takes
 _CLASSES_A_CALL = 1000
 _CALLERS = 8
 _WARM_UP, _REGISTRATIONS = 20, 200
@@ -37,7 +38,8 @@ def run(method: str, class_count: int) -> None:
         Client(server.address) as client,
     ):
         row = _prepare(client, method, prototypes[:class_count], random)
-        print(f"{method}, {class_count:,} classes of {_FEATURE_WIDTH} features, {_CALLERS} callers", flush=True)
+        sizes = f"{class_count:,} classes, {_STORED_ROWS:,} rows of {_FEATURE_WIDTH} features"
+        print(f"{method}, {sizes}, {_CALLERS} callers", flush=True)
         _report(
             "registrations with no callers", *_register_each(client, "idle", prototypes[class_count:][:_WARM_UP], row)
         )
@@ -65,17 +67,23 @@ def _prepare(client: Client, method: str, prototypes: Floats, random: np.random.
     """Train on the first classes, register the rest, and return a row to classify."""
     classes = [(f"class {index}", prototype) for index, prototype in enumerate(prototypes)]
     seen_count = min(_SEEN_CLASSES, len(classes))
-    labels = np.arange(seen_count).repeat(_ROWS_A_CLASS)
     means = (prototypes[:seen_count] - 0.5) @ random.standard_normal((_PROTOTYPE_WIDTH, _FEATURE_WIDTH), np.float32)
-    features = np.maximum(means[labels] + 5 * random.standard_normal((len(labels), _FEATURE_WIDTH), np.float32), 0)
+
+    def upload(rows_a_class: int) -> Floats:
+        labels = np.arange(seen_count).repeat(rows_a_class)
+        features = np.maximum(means[labels] + 5 * random.standard_normal((len(labels), _FEATURE_WIDTH), np.float32), 0)
+        client.upload_samples(_NAME, features, [classes[label][0] for label in labels])
+        return features[:1].copy()
+
     client.create_classifier(_NAME, _FEATURE_WIDTH, _PROTOTYPE_WIDTH)
     client.register_classes(_NAME, dict(classes[:seen_count]))
-    client.upload_samples(_NAME, features, [classes[label][0] for label in labels])
+    row = upload(_ROWS_A_CLASS)
     known = resolve(method).settings
     client.train(_NAME, method, settings={key: value for key, value in _BRIEF_TRAINING.items() if key in known})
     for start in range(seen_count, len(classes), _CLASSES_A_CALL):
         client.register_classes(_NAME, dict(classes[start : start + _CLASSES_A_CALL]))
-    return features[:1]
+    upload(_STORED_ROWS // seen_count - _ROWS_A_CLASS)
+    return row
 
 
 def _register_each(client: Client, prefix: str, prototypes: Floats, row: Floats) -> tuple[list[float], int]:

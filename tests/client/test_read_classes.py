@@ -42,8 +42,9 @@ def test_json_booleans_are_attributes(tmp_path):
         (b'["a", 7]', "entry 1 is not a name", "write it as"),
         (b'["a", "b", "a"]', "entry 2 repeats 'a'", "a name of its own"),
         (b"[]", "empty", "at least one class"),
-        (b'{"a": "a bird", "b": [1]}', "description of class 'b' is not one text", "write it as"),
-        (b'{"a": ["a bird", "an owl"]}', "'a' is not a list of numbers", "its description"),
+        (b'{"a": "a bird", "b": [1]}', "description of class 'b' is not a text", "write it as"),
+        (b'{"a": ["0.5", "1e-3"]}', "'a' is not a list of numbers", "its description"),
+        (json.dumps({"a": ["a bird"] * 33}).encode(), "'a' has 33 descriptions", "at most 32"),
         pytest.param(b'{"a": "' + b"x" * 200_001 + b'"}', "'a' has 200,001 characters", "200,000", id="long text"),
         (b"{}", "empty", "at least one class"),
         (b'{"a": [1], "a ": [2]}', "repeats 'a'", "a name of its own"),
@@ -103,7 +104,7 @@ def described(path, content, described=True):
 )
 def test_names_alone(tmp_path, file, content, only_descriptions):
     found = described(tmp_path / file, content, only_descriptions)
-    assert (found.names, found.content) == (["text", "Paris, France", "label", "007"], [""] * 4)
+    assert (found.names, found.content) == (["text", "Paris, France", "label", "007"], [[]] * 4)
     assert "Warning" not in str(found.notes)
 
 
@@ -118,7 +119,30 @@ def test_names_alone(tmp_path, file, content, only_descriptions):
 )
 def test_names_with_descriptions(tmp_path, file, content):
     found = described(tmp_path / file, content)
-    assert (found.names, found.content) == (["owl", "wren"], ["hunts, at night", ""])
+    assert (found.names, found.content) == (["owl", "wren"], [["hunts, at night"], []])
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("c.json", '{"duck": [], "owl": ["hunts", " hoots ", ""], "wren": "sings"}'),
+        ("c.csv", "name,description\nduck,\nowl,hunts\nwren,sings\nowl,hoots\n"),
+        (
+            "c.jsonl",
+            '{"name": "duck", "description": null}\n{"name": "owl", "description": ["hunts", "hoots"]}\n'
+            '{"name": "wren", "description": "sings"}',
+        ),
+    ],
+)
+def test_several_descriptions(tmp_path, file, content):
+    found = described(tmp_path / file, content)
+    assert (found.names, found.content) == (["duck", "owl", "wren"], [[], ["hunts", "hoots"], ["sings"]])
+
+
+@pytest.mark.parametrize("rows", ["owl,hunts\nowl,", "owl,\nowl,hunts"])
+def test_a_name_is_repeated_only_to_give_another_description(tmp_path, rows):
+    with refused("row 3 repeats 'owl' from row 2"):
+        described(tmp_path / "c.csv", f"name,description\n{rows}")
 
 
 def test_commas_on_every_line_are_in_names_unless_attributes_are_wanted(tmp_path):

@@ -7,6 +7,7 @@ import shlex
 import zipfile
 
 import numpy as np
+import onnxruntime
 import pytest
 from grpc import StatusCode
 from hypothesis import given, settings
@@ -197,6 +198,30 @@ def test_classes_are_described_in_words(zsl, client, empty):
     assert "another prototype" in zsl.failure("register", empty, "--name=owl")
     assert zsl.json("register", empty, "--name=owl", "--replace")["replaced"] == ["owl"]
     assert zsl.json("register", empty, "--name=owl")["skipped"] == ["owl"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--discard-content"]])
+def test_several_descriptions_from_a_file_or_a_flag_to_the_export(zsl, client, name, text_model, tmp_path, flags):
+    pests, locks = ["mice", "a wasps' nest"], ["a lost key", "the door will not shut"]
+    rows = [["name", "description"], ["a", pests[0]], ["b", "a leak"], ["a", pests[1]]]
+    write_table(tmp_path / "c.csv", rows)
+    assert "several descriptions: 1" in zsl.text("create", name, "--classes=c.csv", *flags)
+    register = "register", name, "--name=c", *(f"--description={text}" for text in locks)
+    assert "no labelled rows to check" in zsl.text(*register)
+    classes = client.list_classes(name, with_prototypes=True)
+    assert [entry.descriptions for entry in classes] == ([[]] * 3 if flags else [pests, ["a leak"], locks])
+    mean = encode_descriptions(client.get_classifier(name), locks).mean(axis=0)
+    np.testing.assert_allclose(classes[2].prototype, mean / np.linalg.norm(mean), atol=1e-5)
+    assert zsl.json("register", name, "c.csv")["skipped"] == ["a", "b"]
+    zsl.text("import", name, "--classes=c.csv")
+    assert "another prototype" in zsl.failure(*register[:-1])
+
+    texts = ["rats in the loft", "hornets under the roof", "I am locked out", "the door is stuck open"]
+    assert client.classify_texts(name, texts).labels[:, 0].tolist() == list("aacc")
+    zsl.text("export", name, "m.onnx")
+    features = encode_samples(client.get_classifier(name), texts)
+    (probabilities,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["probabilities"], {"features": features})
+    assert probabilities.argmax(axis=1).tolist() == [0, 0, 2, 2]
 
 
 def test_samples_keep_their_texts_which_a_terminal_only_shows(zsl, client, empty, tmp_path):

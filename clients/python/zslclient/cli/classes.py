@@ -18,11 +18,13 @@ _SHOWN_SHARES = 10
 @command("register")
 @click.argument("file", type=Path, required=False)
 @click.option("--name", "class_name", metavar="CLASS", help="Add this one class. This needs an encoder.")
-@click.option("--description", help="Describe that class with this text.  [default: its name]")
+@click.option(
+    "--description", "descriptions", multiple=True, help="Describe that class; repeat for several.  [default: its name]"
+)
 @click.option("--replace", is_flag=True, help="Replace the prototypes of classes that are already there.")
 @table_options(*CLASS_ROLES)
 def register(
-    client: Client, name: str, file: Path | None, class_name: str | None, description: str | None, **options: Any
+    client: Client, name: str, file: Path | None, class_name: str | None, descriptions: tuple[str, ...], **options: Any
 ) -> Output:
     """Add classes, from FILE or by --name.
 
@@ -32,9 +34,10 @@ def register(
     from zslclient.files.readers.classes import ClassFile
     from zslclient.workflows import registering
 
-    if (file is None) == (class_name is None) or (file and description):
+    if (file is None) == (class_name is None) or (file and any(descriptions)):
         raise click.UsageError("give either FILE, or --name with its --description")
-    source = file or ClassFile([(class_name or "").strip()], [(description or "").strip()])
+    words = [text.strip() for text in descriptions if text.strip()]
+    source = file or ClassFile([(class_name or "").strip()], [words])
     names, done, notes = registering.register(client, name, source, **options)
     titles = {"replaced": "Replaced", "skipped": "Already there"}
     counts = [f"{title}: {len(names[key])}." for key, title in titles.items() if names[key]]

@@ -69,7 +69,7 @@ def _described(classes: Classes, layout: Layout) -> tuple[dict[str, list[str]], 
         found = read_class_file(Path(classes), layout, (), described=True)
         if not isinstance(found.content, list):
             raise ZslError(f"{classes}: this holds vectors; give names or descriptions, or use `zsl import`")
-        return registering.descriptions_by_name(found.names, found.content), found.notes
+        return dict(zip(found.names, found.content, strict=True)), found.notes
     given: dict[str, list[str]] = {}
     for entry in to_wire.classes(classes):
         if entry.prototype:

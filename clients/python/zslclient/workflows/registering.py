@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import grpc
@@ -20,6 +21,7 @@ from zslclient.files.tables.layout import Layout
 from zslclient.results import Class, Classifier, ClassUpdate
 from zslclient.transport.raw_rows import RawRows
 from zslencoders.choice import name_as_text
+from zslencoders.encoder import prototype_of
 
 # Each class's prototype, or else its descriptions. A class that has neither is described by its name.
 Definitions = Mapping[str, np.ndarray | list[str]]
@@ -47,15 +49,9 @@ def register(
     return {"registered": new, "replaced": changed, "skipped": skipped}, update, source.notes
 
 
-def definitions(names: Sequence[str], content: np.ndarray | list[str]) -> Definitions:
+def definitions(names: Sequence[str], content: np.ndarray | list[list[str]]) -> Definitions:
     """Pair names with prototypes or descriptions. Any names past the end of those are left out."""
-    return (
-        descriptions_by_name(names, content) if isinstance(content, list) else dict(zip(names, content, strict=False))
-    )
-
-
-def descriptions_by_name(names: Sequence[str], descriptions: Sequence[str]) -> dict[str, list[str]]:
-    return {name: [words] if words else [] for name, words in zip(names, descriptions, strict=False)}
+    return dict(zip(names, content, strict=False))
 
 
 def existing_classifier(client: Client, name: str, dry_run: bool = False) -> Classifier | None:
@@ -127,18 +123,26 @@ def _described_otherwise(
     doubtful = {entry.name: (entry, words) for entry, words in described if not words or words != entry.descriptions}
     if not doubtful:
         return []
-    rows = _as_rows(classifier, {label: words for label, (_, words) in doubtful.items()})
-    vectors = routing.vectors_of(client, classifier, rows)[0]
+    texts = _in_words(classifier, {label: words for label, (_, words) in doubtful.items()})
+    vectors = np.stack(_prototypes(texts, routing.vectors_of(client, classifier, _as_rows(texts))[0]))
     stored = np.array([entry.prototype for entry, _ in doubtful.values()])
     cosines = (vectors * stored).sum(1) / np.linalg.norm(vectors, axis=1) / np.linalg.norm(stored, axis=1)
     return [label for label, cosine in zip(doubtful, cosines, strict=True) if cosine < _SAME_COSINE]
 
 
-def _as_rows(classifier: Classifier, described: Mapping[str, list[str]]) -> RawRows:
-    """A file gives each class one description at most."""
-    model = Encoders.of(classifier).model_for("descriptions")
-    texts = [words[0] if words else name_as_text(label, model.kind) for label, words in described.items()]
-    return RawRows.of_texts(texts, "descriptions", [f"class {label!r}" for label in described])
+def _in_words(classifier: Classifier, described: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    kind = Encoders.of(classifier).model_for("descriptions").kind
+    return {label: words or [name_as_text(label, kind)] for label, words in described.items()}
+
+
+def _as_rows(texts: Mapping[str, list[str]]) -> RawRows:
+    places = [f"class {label!r}" for label, words in texts.items() for _ in words]
+    return RawRows.of_texts(chain.from_iterable(texts.values()), "descriptions", places)
+
+
+def _prototypes(texts: Mapping[str, list[str]], vectors: np.ndarray) -> list[np.ndarray]:
+    """Combine the vectors of each class's descriptions, as the server does."""
+    return list(map(prototype_of, np.split(vectors, np.cumsum(list(map(len, texts.values())))[:-1])))
 
 
 def _send(client: Client, classifier: Classifier, given: Definitions, replaced: Collection[str] = ()) -> ClassUpdate:
@@ -146,12 +150,13 @@ def _send(client: Client, classifier: Classifier, given: Definitions, replaced: 
     prototypes = {label: vector for label, vector in given.items() if not isinstance(vector, list)}
     warnings: list[str] = []
     if described:
-        (rows := _as_rows(classifier, described)).check()
+        texts = _in_words(classifier, described)
+        (rows := _as_rows(texts)).check()
         if encoder := routing.local_encoder(client, classifier, "descriptions"):
             vectors, warnings = local.encode(encoder, rows, None)
-            prototypes.update(zip(described, vectors, strict=True))
+            prototypes.update(zip(described, _prototypes(texts, vectors), strict=True))
         # A change with no words would change nothing, so a class that is to go by its name again gets that as words.
-        described |= {label: [text] for label, text in zip(described, rows.items, strict=True) if label in replaced}
+        described |= {label: words for label, words in texts.items() if label in replaced}
     names = list(given)
     changes = [
         ClassChange(

@@ -1,6 +1,7 @@
-"""Classes in JSON: a list of names, or an object from each name to its description or its prototype."""
+"""Classes in JSON: a list of names, or an object from each name to its descriptions or its prototype."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,16 @@ from zslclient.files.names import checked_names
 from zslclient.files.readers.dataset import check_prototypes
 from zslclient.files.tables.cells import checked_length
 
-_FORMS = 'write it as ["a class", "another"], {"a class": "its description"} or {"a class": [0.1, 0.9]}'
+_FORMS = (
+    'write it as ["a class", "another"], {"a class": "its description"}, {"a class": ["one description", "another"]} '
+    'or {"a class": [0.1, 0.9]}'
+)
 _RULES = "use straight double quotes and numbers like 0.5, with no comment, code fence or trailing comma"
 _SHOWN_CHARACTERS = 20
+_NUMBER = re.compile(r"[-+.,\deE]+")
 
 
-def read_class_json(path: Path) -> tuple[list[str], np.ndarray | list[str]]:
+def read_class_json(path: Path) -> tuple[list[str], np.ndarray | list[list[str]]]:
     """Return the names, and their prototypes or descriptions."""
     try:
         # An object is read as pairs, since a dictionary would silently drop a repeated name.
@@ -30,12 +35,12 @@ def read_class_json(path: Path) -> tuple[list[str], np.ndarray | list[str]]:
         for position, name in enumerate(content):
             if not isinstance(name, str):
                 raise ZslError(f"the list entry {position} is not a name in double quotes; {_FORMS}")
-        return checked_names(content, "the list"), [""] * len(content)
+        return checked_names(content, "the list"), [[] for _ in content]
     if not isinstance(content, tuple):
         raise ZslError(f"this is not a JSON list or object; {_FORMS}")
     names, values = checked_names([name for name, _ in content], "the object"), [value for _, value in content]
-    if isinstance(values[0], str | None):
-        return names, list(map(_description, names, values))
+    if _is_in_words(next((value for value in values if value != []), [])):
+        return names, list(map(_descriptions, names, values))
     vectors = list(map(_vector, names, values))
     for name, vector in zip(names, vectors, strict=True):
         if len(vector) != len(vectors[0]):
@@ -45,11 +50,19 @@ def read_class_json(path: Path) -> tuple[list[str], np.ndarray | list[str]]:
     return names, prototypes
 
 
-def _description(name: str, value: object) -> str:
+def _is_in_words(value: object) -> bool:
+    """Numbers in quotes are a mistaken prototype, and not descriptions."""
+    if isinstance(value, list):
+        return all(isinstance(item, str) for item in value) and not all(map(_NUMBER.fullmatch, value))
+    return isinstance(value, str | None)
+
+
+def _descriptions(name: str, value: object) -> list[str]:
+    texts = value if isinstance(value, list) else [value]
     try:
-        if not isinstance(value, str | None):
-            raise ZslError(f"is not one text; {_FORMS}")
-        return checked_length((value or "").strip())
+        if not all(isinstance(text, str | None) for text in texts):
+            raise ZslError(f"is not a text, or a list of texts; {_FORMS}")
+        return [checked_length(text.strip()) for text in texts if text and text.strip()]
     except ZslError as error:
         raise ZslError(f"the description of class {name!r} {error}") from None
 

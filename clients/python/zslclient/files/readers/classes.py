@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from zslapi.limits import MOST_CLASSES
+from zslapi.limits import MOST_CLASSES, MOST_DESCRIPTIONS_A_CLASS
 from zslclient.errors import ZslError
 from zslclient.files.errors import reading
 from zslclient.files.formats import is_table, open_table
@@ -31,9 +31,17 @@ _CLASS_HEADINGS = {*USUAL_HEADINGS["name"], *USUAL_HEADINGS["description"]}
 @dataclass(frozen=True, eq=False)
 class ClassFile:
     names: list[str]
-    content: np.ndarray | list[str]  # prototypes, or descriptions, of which any may be empty
+    content: np.ndarray | list[list[str]]  # prototypes, or each class's descriptions, of which it may have none
     attribute_names: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for name, words in zip(self.names, self.content, strict=True) if isinstance(self.content, list) else ():
+            if len(words) > MOST_DESCRIPTIONS_A_CLASS:
+                raise ZslError(
+                    f"class {name!r} has {len(words)} descriptions; "
+                    f"give at most {MOST_DESCRIPTIONS_A_CLASS}, and the rest as samples"
+                )
 
 
 def class_arrays(arrays: Arrays) -> tuple[list[str], np.ndarray]:
@@ -82,7 +90,7 @@ def _from_lines(path: Path, layout: Layout, described: bool | None) -> ClassFile
         check_name(name, f"row {number}")
         _add_name(first_use, name, number)
     note = f"Names in {path.name}: one a line, from {lines[0][1]!r}. If that is a heading, add --header-row 1."
-    return ClassFile(list(first_use), [""] * len(lines), notes=[note])
+    return ClassFile(list(first_use), [[] for _ in lines], notes=[note])
 
 
 def _add_name(first_use: dict[str, int], name: str, row_number: int) -> None:
@@ -112,13 +120,16 @@ def _from_table(path: Path, layout: Layout, attribute_names: Sequence[str], desc
                 )
             table.unassign("description", description_column)
         numbers = VectorReader(table, columns, "description" if described is None else "")
-        first_use, content = dict[str, int](), list[Any]()
+        first_use, vectors, descriptions = dict[str, int](), list[Any](), dict[str, list[str]]()
         for row in chain([first], rows):
             if not (name := table.name(row, name_column)):
                 raise ZslError(f"{table.place(row, name_column)} is empty; give each class a name")
-            _add_name(first_use, name, row.number)
-            description = "" if description_column is None else table.text(row, description_column)
-            content.append(numbers.read(row) if columns else description)
+            words = [] if columns or description_column is None else table.texts(row, description_column)
+            if not (words and descriptions.get(name)):  # a class may have a row for each of its descriptions
+                _add_name(first_use, name, row.number)
+            descriptions.setdefault(name, []).extend(words)
+            if columns:
+                vectors.append(numbers.read(row))
         numbers.finish()
         names, notes = list(first_use), [table.describe_columns(path, "attributes", columns)]
         if not columns:
@@ -127,8 +138,10 @@ def _from_table(path: Path, layout: Layout, attribute_names: Sequence[str], desc
                     f"Warning: {table.headings[name_column]!r:.80} in row {table.header_row} is read as a heading; "
                     "if it is a class, put the heading `name` above it, and if it is a title, set --header-row."
                 )
-            return ClassFile(names, content, notes=notes)
-        check_prototypes(names, prototypes := np.stack(content))
+            if several := [name for name in names if len(descriptions[name]) > 1]:
+                notes.append(f"Classes with several descriptions: {len(several)}, from {several[0]!r}.")
+            return ClassFile(names, list(descriptions.values()), notes=notes)
+        check_prototypes(names, prototypes := np.stack(vectors))
         return ClassFile(names, prototypes, numbers.names, [*notes, *total_warnings(prototypes, row.number)])
 
 

@@ -115,6 +115,11 @@ class Table:
             check_name(text, self.place(row, column))
         return text
 
+    def texts(self, row: Row, column: int) -> list[str]:
+        """Read a cell that holds a text, or a list of them. Empty ones are left out."""
+        values = cell if isinstance(cell := row.cells[column], list) else [cell]
+        return [text for value in values if (text := self.text(Row(row.number, [*row.cells[:column], value]), column))]
+
     def label(self, row: Row, column: int) -> str:
         """Read a name, which may be in a list that was saved as text, as pandas saves `['owl']` in a CSV file."""
         if isinstance(cell := row.cells[column], str) and _LIST_OF_NAMES.fullmatch(cell.strip()):

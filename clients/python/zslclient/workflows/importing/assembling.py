@@ -57,7 +57,7 @@ def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Clas
             for label in new
             if label in _MISSING_VALUE_WORDS
         ]
-        classes = ClassFile(new, [""] * len(new), notes=notes) if encoders.descriptions else ClassFile([], [])
+        classes = ClassFile(new, [[] for _ in new], notes=notes) if encoders.descriptions else ClassFile([], [])
     classes = _with_known_spellings(classes, known_names)
     names = list(dict.fromkeys([*classes.names, *known_names]))
     labels = _label_positions(samples, names, classes.attribute_names)

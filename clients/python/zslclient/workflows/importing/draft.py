@@ -14,7 +14,7 @@ class Draft(Dataset):
     """With `raw` rows, the features have no columns. Nor have the prototypes, with `descriptions`."""
 
     raw: RawRows | None = None
-    descriptions: list[str] | None = None  # one for each of the file's classes; any may be empty
+    descriptions: list[list[str]] | None = None  # a list for each of the file's classes; any may be empty
     encoders: Encoders = field(default_factory=Encoders)
     discard_content: bool = False
 
