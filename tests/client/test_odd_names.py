@@ -25,7 +25,7 @@ def odd_pack(client, tmp_path_factory):
 
 def test_in_json_and_tables(zsl, odd_pack):
     assert [entry["name"] for entry in zsl.json("classes", CLASSIFIER)] == NAMES
-    for line, name in zip(zsl.text("evaluate", CLASSIFIER).splitlines()[1:-2], NAMES, strict=True):
+    for line, name in zip(zsl.text("evaluate", CLASSIFIER).splitlines()[1 : 1 + len(NAMES)], NAMES, strict=True):
         assert line.startswith(f"{name}  ")
 
 
