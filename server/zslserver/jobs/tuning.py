@@ -6,13 +6,14 @@ import numpy as np
 
 from zslengine import Monitor
 from zslserver import processes
+from zslserver.service.classes.taking import ROWS_A_CLASS
 from zslserver.serving.encoders import loaded_from
 from zslserver.serving.samples import as_read_by
 from zslserver.serving.tuned import TunedEncoder
 from zslserver.store import encoders
 from zslserver.store.database import Database
 from zslserver.store.samples import contents
-from zslserver.store.samples.snapshots import TEST, TRAIN, Locations, Snapshot, keys_of
+from zslserver.store.samples.snapshots import TEST, Locations, Snapshot, keys_of
 from zslserver.values import Purpose
 
 
@@ -33,10 +34,11 @@ def unpack_encoder(database: Database, classifier_id: int, folder: Path) -> None
 
 
 def loaded_with_vectors(database: Database, folder: Path, samples: Snapshot, monitor: Monitor) -> TunedEncoder:
-    """Load the tuned encoder, and have it read the stored samples now, so that no caller waits for that."""
+    """Load the tuned encoder, and have it read now the samples that registering a class and evaluating will need."""
     encoder = TunedEncoder(loaded_from(folder, "cpu", "the tuned encoder"), "cpu", processes.usable_cores(), {})
     with database.read() as session:
-        locations = np.concatenate([samples.locations(session, condition) for condition in (TEST, TRAIN)])
+        of_each_class = samples.some_locations(session, samples.labelled_class_ids(session), ROWS_A_CLASS)
+        locations = np.concatenate([of_each_class, samples.locations(session, TEST)])
     locations = locations[: encoder.most_remembered * 3 // 4]  # the rest is for later samples
     for positions, _ in as_read_by(encoder, samples, skips_textless=True).stream(database, locations):
         monitor.report(int(positions[-1]) + 1, len(locations))

@@ -95,7 +95,7 @@ def _taken(
                 version = session.get(Version, (classifier.id, outcome["version"]))
                 loaded = loading.load(session, version, loaded) if version else None
         if loaded and (at_once := [name for name in class_names if loaded.takes_examples(name)]):
-            return taking.taken_by(backend.database, loaded, _samples_after(classifier, outcome), at_once)
+            return taking.taken_by(backend, loaded, _samples_after(classifier, outcome), at_once)
     return None
 
 
