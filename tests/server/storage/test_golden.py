@@ -77,6 +77,10 @@ def test_a_released_database_keeps_its_contents_and_takes_changes(path, tmp_path
         assert_holds(facts_of(client, recorded), recorded, path.name)
 
         assert all(version.cause for version in client.list_versions(NAME))
+        for version in (version for version in client.list_versions(NAME) if version.metrics):
+            classes = client.get_version(NAME, version.number).metrics.classes
+            right = sum(entry.rows * entry.accuracy for entry in classes)
+            assert version.metrics.accuracy * version.metrics.rows == pytest.approx(right)
 
         live = client.register_classes(NAME, {"since the upgrade": [3, 2, 1]}).version
 
