@@ -6,13 +6,13 @@ import numpy as np
 
 from zslengine import Monitor
 from zslserver import processes
-from zslserver.service.classes.taking import ROWS_A_CLASS
 from zslserver.serving.encoders import loaded_from
 from zslserver.serving.samples import as_read_by
 from zslserver.serving.tuned import TunedEncoder
 from zslserver.store import encoders
 from zslserver.store.database import Database
 from zslserver.store.samples import contents
+from zslserver.store.samples.cache import ROWS_A_CLASS
 from zslserver.store.samples.snapshots import TEST, Locations, Snapshot, keys_of
 from zslserver.values import Purpose
 

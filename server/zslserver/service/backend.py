@@ -8,6 +8,7 @@ from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.serving.single_rows import SingleRows
 from zslserver.store.database import Database
+from zslserver.store.samples.cache import SampleCache
 from zslserver.store.training.queue import JobQueue
 
 
@@ -22,3 +23,4 @@ class Backend:
     stopping: threading.Event
     single_rows: SingleRows = field(default_factory=SingleRows)  # only for the HTTP port's event loop
     open_watches: set[object] = field(default_factory=set)
+    sample_cache: SampleCache = field(default_factory=SampleCache)
