@@ -9,6 +9,7 @@ import pytest
 from tests.server.data import QUICK_GAUSSIAN
 from zslclient import Metrics
 from zslclient.terminal import accuracy
+from zslengine import train
 
 PAPERS_FIGURES = re.compile(r"\b(T1|U|S|H)\b")
 
@@ -46,6 +47,20 @@ def test_a_model_no_better_than_chance_says_so(zsl, client, name, world):
     zsl.text("report", name, "r.html")
     outputs = [zsl.text(command, name) for command in ("show", "evaluate", "versions")]
     assert all("no better than chance" in text for text in (*outputs, (zsl.folder / "r.html").read_text("utf-8")))
+
+
+def test_without_test_rows_the_estimate_is_given(zsl, client, name, world, monkeypatch):
+    def train_poorly(*arguments, **options):
+        result = train(*arguments, **options)
+        return replace(result, expected=result.expected.with_answers(np.arange(100) // 90, np.zeros(100, int)))
+
+    monkeypatch.setattr("zslserver.jobs.attempt.train", train_poorly)
+    expected = train_on_seen_classes(client, name, world).expected_metrics
+    assert (expected.accuracy, expected.rows, expected.chance, expected.beats_chance) == (90, 100, 90, False)
+    _, estimate, warning, *_ = zsl.text("show", name).splitlines()
+    assert estimate == "Estimated accuracy: 90.0%, on training rows that were held out."
+    assert warning.startswith("Warning: this is no better than chance, as far as 100 rows can show")
+    assert "no test samples, only an estimated accuracy of 90.0%" in zsl.failure("evaluate", name)
 
 
 def test_names_alone_say_how_to_get_a_figure(zsl, client, name):

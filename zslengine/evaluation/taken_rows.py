@@ -1,11 +1,12 @@
 """Which rows of other classes a new class takes."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from zslengine.arrays import Floats, Indexes, blocks, unit_rows
+from zslengine.model.layers import forward
 from zslengine.model.model import Model
 
 
@@ -37,11 +38,12 @@ def nearest_first(model: Model, newcomers: Indexes, others: Indexes) -> Indexes:
 def taken_rows(model: Model, newcomers: Indexes, rows: Floats, labels: Indexes) -> TakenRows:
     """Count the rows that get one of the newcomers, picking among all classes. Classes are given by position."""
     names, counts = model.classes.names, Counter(labels.tolist())
-    if not model.core.gate:  # a gate's answer depends on which classes there are
+    if not model.core.gate:  # a gate reads the raw rows, and its answer depends on which classes there are
+        rows, model = forward(model.core.trunk, rows), Model(replace(model.core, trunk=()), model.classes)
         # Few rows go to a newcomer even among a few classes, and only those need scoring against thousands.
         few = np.isin(np.arange(len(names)), [*newcomers, *counts])
-        answers = np.flatnonzero(few)[_answers(Model(model.core, model.classes.subset(few)), rows)]
-        rows, labels = rows[np.isin(answers, newcomers)], labels[np.isin(answers, newcomers)]
+        at_risk = np.isin(np.flatnonzero(few)[_answers(Model(model.core, model.classes.subset(few)), rows)], newcomers)
+        rows, labels = rows[at_risk], labels[at_risk]
     answers = _answers(model, rows)
     pairs = Counter(map(tuple, np.column_stack([labels, answers])[np.isin(answers, newcomers)].tolist()))
     shares = [

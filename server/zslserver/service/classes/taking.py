@@ -27,7 +27,7 @@ def taken_by(backend: Backend, loaded: LoadedModel, samples: Snapshot, names: Se
     locations = cached.locations(loaded.class_ids[nearest].tolist())
     with backend.database.read() as session:
         tuned = backend.registry.tuned.of(session, loaded)
-    if tuned:  # encoding the others would take seconds
+    if tuned:  # encoding the rows that it does not remember would take seconds
         locations = locations[np.array([key in tuned.remembered for key in keys_of(locations)], bool)]
         rows = as_read_by(tuned, samples).rows(backend.database, locations)
     else:

@@ -55,7 +55,8 @@ def evaluate_version(backend: Backend, name: str, number: int, with_mistakes: bo
     version, loaded, samples = _with_samples(backend, name, number)
     if (metrics := score(backend.database, loaded, samples, with_mistakes)) is None:
         expected = get_version(backend, name, version.number).expected_metrics
-        estimate = f", only training's estimate of {expected.accuracy:.1f}% right" if expected and expected.rows else ""
+        accuracy = expected.accuracy if expected else None
+        estimate = "" if accuracy is None else f", only an estimated accuracy of {accuracy:.1f}%"
         raise NotPossibleError(
             f"version {version.number} has no test samples{estimate}; add labelled rows in the split 'test'"
         )

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import IO
 
@@ -129,4 +129,5 @@ def _metrics(stored: Json | None, with_classes: bool) -> Metrics | None:
     if entries and "accuracy" not in stored:  # 0.3.0 stored no overall figure, but it follows from the classes'
         rows = sum(entry["rows"] for entry in entries)
         stored = stored | {"rows": rows, "accuracy": sum(entry["rows"] * entry["accuracy"] for entry in entries) / rows}
-    return Metrics(**stored | {"classes": tuple(ClassAccuracy(**entry) for entry in entries) if with_classes else ()})
+    classes = tuple(ClassAccuracy(**entry) for entry in entries) if with_classes else ()
+    return replace(Metrics(**stored), classes=classes)

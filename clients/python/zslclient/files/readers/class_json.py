@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,7 +59,7 @@ def _is_in_words(value: object) -> bool:
 
 
 def _descriptions(name: str, value: object) -> list[str]:
-    texts = value if isinstance(value, list) else [value]
+    texts: list[Any] = value if isinstance(value, list) else [value]
     try:
         if not all(isinstance(text, str | None) for text in texts):
             raise ZslError(f"is not a text, or a list of texts; {_FORMS}")
