@@ -117,12 +117,15 @@ class RecordWriter:
         self._encoder = self._tuned.of(session, base)
         return self._encoder
 
-    def build_ahead(self, base: LoadedModel, samples: Snapshot, prototypes: Mapping[str, Floats]) -> None:
-        """Build the records of a few new classes before the write, which then runs only once."""
-        if base.is_tuned:  # these prototypes are not its encoder's
-            return
-        if len(prototypes) <= _FEW_RECORDS and prototypes.keys().isdisjoint(base.model.classes.names):
-            needs = [_Need(RecordSource(name, prototype), NO_LOCATIONS) for name, prototype in prototypes.items()]
+    def build_ahead(
+        self, base: LoadedModel, samples: Snapshot, added: Mapping[str, tuple[Floats, tuple[str, ...]]]
+    ) -> None:
+        """Build a few new classes' records from their prototypes and words before the write, which then runs once."""
+        if len(added) <= _FEW_RECORDS and added.keys().isdisjoint(base.model.classes.names):
+            needs = [
+                _Need(RecordSource(name, prototype), NO_LOCATIONS, unencoded=words if base.is_tuned else ())
+                for name, (prototype, words) in added.items()
+            ]
             self._build(RecordPlan(base, samples, np.ones(len(base.class_ids), bool), needs))
 
     def _finished(self, plan: RecordPlan, need: _Need) -> KnownClass | None:

@@ -1,7 +1,7 @@
 """Classes, as they stand or as they stood at a revision."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from sqlalchemy import ColumnElement, and_, insert, select, update
@@ -25,7 +25,15 @@ class Definition(NamedTuple):
         return cls(row.class_id, row.name, row.prototype, row.descriptions or [], row.name_text)
 
 
-def words_of(row: ClassDefinition) -> tuple[str, ...]:
+class _Described(Protocol):
+    @property
+    def descriptions(self) -> Sequence[str] | None: ...
+
+    @property
+    def name_text(self) -> str | None: ...
+
+
+def words_of(row: _Described) -> tuple[str, ...]:
     """What a class's prototype was encoded from. It is empty for a class that came as a prototype alone."""
     return tuple(row.descriptions or filter(None, [row.name_text]))
 

@@ -32,8 +32,6 @@ def described(version: Version) -> Iterator[str]:
     )
     yield from _of_version(version)
     yield from version.notes
-    if version.tuned:
-        yield "It has a tuned encoder of its own, so it takes texts and descriptions, and no vectors."
 
 
 def measured(metrics: Metrics) -> Iterator[str]:

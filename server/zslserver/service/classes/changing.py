@@ -52,7 +52,7 @@ def change_classes(
     examples = [np.asarray(change.examples) for change in changes if len(change.examples) and not write.is_retry]
     with batches.staged(backend.database, examples) as examples_blob, backend.registry.lock(name):
         added = {
-            change.name: change.prototype
+            change.name: (change.prototype, classes.words_of(change))
             for change in changes
             if change.create and change.prototype is not None and not len(change.examples)
         }
