@@ -16,6 +16,7 @@ class TrainingData:
 
     A label is a class's name or its position in `class_names`. `shared_space` declares that prototypes lie in
     the features' own space. `pool` holds unlabelled rows; `pool_is_unseen` declares that none is of a seen class.
+    `encoder`, such as `image-text:MODEL`, says what made the vectors. With few rows, `auto` takes that one's defaults.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class TrainingData:
         shared_space: bool = False,
         pool: ArrayLike | None = None,
         pool_is_unseen: bool = False,
+        encoder: str = "",
     ) -> None:
         check_names(class_names, "class_names")
         self.class_names = tuple(map(str, class_names))
@@ -44,6 +46,7 @@ class TrainingData:
         self.shared_space = shared_space
         self.pool = None if pool is None else checked_matrix(pool, "pool", self.features.shape[1])
         self.pool_is_unseen = pool_is_unseen
+        self.encoder = encoder
         if self.pool is not None and len(self.pool) == 0:
             raise InvalidInputError("pool has no rows; give some, or leave it out")
 

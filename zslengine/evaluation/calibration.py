@@ -1,12 +1,13 @@
 """Chooses the offset, the temperature and the thresholds for rejection, from scores on held-out classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from zslengine.arrays import Floats, Indexes, Mask, class_balanced_weights, log_sum_exp
+from zslengine.evaluation.folds import some_rows
 from zslengine.evaluation.metrics import Metrics, balanced_accuracy
 from zslengine.model.core import Calibration
 from zslengine.model.rejection import RATES, Rejector, familiarity
@@ -32,6 +33,13 @@ class FoldScores:
             weights[side] = class_balanced_weights(self.labels[side])
         return weights
 
+    def with_equal_classes(self) -> "FoldScores":
+        """Held-out classes bring all their rows, and kept ones a few. Thin the first down to the second."""
+        seen = self.seen[self.labels]
+        most = max(round(seen.sum() / self.seen.sum()), 1)
+        rows = np.append(np.flatnonzero(seen), some_rows(self.labels, np.flatnonzero(~seen), most))
+        return FoldScores(self.scores[rows], self.labels[rows], self.seen)
+
     def among_unseen(self) -> "FoldScores":
         rows, unseen = ~self.seen[self.labels], np.flatnonzero(~self.seen)
         return FoldScores(self.scores[rows][:, unseen], np.searchsorted(unseen, self.labels[rows]), self.seen[unseen])
@@ -49,7 +57,10 @@ def calibrate(
     offset = best_score_offset(folds) if offset is None else offset
     temperature = temperature or best_temperature(folds, offset)
     calibration = Calibration(temperature, offset / temperature if unseen_offset is None else unseen_offset)
-    return calibration, _rejector(folds, offset), expected_metrics(folds, calibration.score_offset)
+    expected = expected_metrics(folds, calibration.score_offset)
+    # The folds share their seen rows, so one serves, and a row is not counted twice.
+    expected = expected_accuracy(expected, [folds[0].with_equal_classes()], calibration.score_offset)
+    return calibration, _rejector(folds, offset), expected
 
 
 def expected_metrics(folds: Sequence[FoldScores], offset: float) -> Metrics:
@@ -62,6 +73,15 @@ def expected_metrics(folds: Sequence[FoldScores], offset: float) -> Metrics:
             if side.any():
                 figures.append(100 * balanced_accuracy(fold.labels[side], right[side]))
     return Metrics.of_means(t1, u, s)
+
+
+def expected_accuracy(metrics: Metrics, folds: Sequence[FoldScores], offset: float = 0.0) -> Metrics:
+    """Add the figures over all rows. No row may be in two of the folds."""
+    labels = np.concatenate([fold.labels for fold in folds])
+    answers = np.concatenate([(fold.scores + np.float32(offset) * ~fold.seen).argmax(axis=1) for fold in folds])
+    if metrics.t1 is None:
+        metrics = replace(metrics, s=100 * balanced_accuracy(labels, answers == labels))
+    return metrics.with_answers(labels, answers)
 
 
 def _rejector(folds: Sequence[FoldScores], offset: float) -> Rejector:
@@ -94,19 +114,25 @@ def best_score_offset(folds: Sequence[FoldScores]) -> float:
     return float(np.median(offsets[np.isclose(h, h.max())]))
 
 
-def best_temperature(folds: Sequence[FoldScores], offset: float) -> float:
-    shifted = [fold.scores + np.float32(offset) * ~fold.seen for fold in folds]
-
-    def loss(log_temperature: float) -> float:
-        total = 0.0
-        for fold, scores in zip(folds, shifted, strict=True):
-            logits = scores * np.float32(np.exp(-log_temperature))
-            total += float(fold.weights @ (log_sum_exp(logits) - logits[np.arange(len(logits)), fold.labels]))
-        return total
+def best_temperature(folds: Sequence[FoldScores], offset: float, smoothed: bool = False) -> float:
+    shifted = [replace(fold, scores=fold.scores + np.float32(offset) * ~fold.seen) for fold in folds]
 
     # The loss has one minimum, so thirds of the range can be ruled out in turn. Ties favour a higher value.
     low, high = np.log(_TEMPERATURE_RANGE)
     for _ in range(_SEARCH_STEPS):
         left, right = low + (high - low) / 3, high - (high - low) / 3
-        low, high = (low, right) if loss(left) < loss(right) else (left, high)
+        is_lower = log_loss(shifted, np.exp(left), smoothed) < log_loss(shifted, np.exp(right), smoothed)
+        low, high = (low, right) if is_lower else (left, high)
     return float(np.exp((low + high) / 2))
+
+
+def log_loss(folds: Sequence[FoldScores], temperature: float, smoothed: bool = False) -> float:
+    """If `smoothed`, one more row is taken to be of any class, so that a few right answers do not prove certainty."""
+    doubt, total = smoothed / (sum(len(fold.labels) for fold in folds) + 2), 0.0
+    for fold in folds:
+        logits = fold.scores * np.float32(1 / temperature)
+        targets = logits[np.arange(len(logits)), fold.labels]
+        if doubt:
+            targets = (1 - doubt) * targets + doubt * logits.mean(axis=1)
+        total += float(fold.weights @ (log_sum_exp(logits) - targets))
+    return total / len(folds)

@@ -1,4 +1,4 @@
-"""Folds that hold out some seen classes, to stand in for unseen ones. Every choice in training is made on these."""
+"""Folds that hold out rows, or whole classes to stand in for unseen ones. Every choice in training is made on these."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,7 @@ MOST_CLASSES = 600
 MOST_ROWS = 24_000
 MOST_VALIDATION_ROWS = 3_000
 _VALIDATION_ONE_IN = 5
+_ENOUGH_VALIDATION_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Fold:
             shared_space=data.shared_space,
             pool=data.features[self.pool_rows(data.pool_is_unseen)] if with_pool and data.pool is not None else None,
             pool_is_unseen=data.pool_is_unseen,
+            encoder=data.encoder,
         )
 
     def validation_labels(self, labels: Indexes) -> Indexes:
@@ -82,3 +84,29 @@ def class_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
         fit_rows = [rows[label][spared[label] :] for label in kept]
         folds.append(Fold(kept, held_out, *map(np.concatenate, (fit_rows, seen_rows, unseen_rows))))
     return folds
+
+
+def row_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
+    """Make up to `count` folds that keep every class, and hold out a fifth of the rows. A class's only row stays in."""
+    random, members = random_stream(seed, "row folds"), rows_by_class(labels)
+    classes = np.sort(random.permutation(list(members))[:MOST_CLASSES])
+    if sum(len(members[label]) > 1 for label in classes) < 2:
+        return []
+    total = sum(len(members[label]) for label in classes)
+    # A cap on a class's rows would change the mix of classes, on which accuracy depends.
+    parts = [random.permutation(members[label]) for label in classes]
+    parts = [part[: max(len(part) * MOST_ROWS // total, _VALIDATION_ONE_IN)] for part in parts]
+    rows = np.concatenate(parts)
+    numbers = np.where(np.repeat([len(part) > 1 for part in parts], list(map(len, parts))), np.arange(len(rows)), -1)
+    folds: list[Fold] = []
+    for index in range(min(count, _VALIDATION_ONE_IN)):
+        spared = (numbers >= 0) & (numbers % _VALIDATION_ONE_IN == index)
+        if spared.any() and sum(len(fold.seen_rows) for fold in folds) < _ENOUGH_VALIDATION_ROWS:
+            folds.append(Fold(classes, classes[:0], rows[~spared], rows[spared], rows[:0]))
+    return folds
+
+
+def some_rows(labels: Indexes, rows: Indexes, most: int) -> Indexes:
+    """Keep at most `most` of each class's rows, evenly spaced."""
+    by_class = rows_by_class(labels[rows]).values()
+    return np.concatenate([rows[part[np.linspace(0, len(part) - 1, min(most, len(part)), dtype=int)]] for part in by_class])

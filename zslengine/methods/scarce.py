@@ -12,7 +12,7 @@ from zslengine.methods.task import Fit, Task, Trainer
 from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
-_ENOUGH_ROWS = 25
+ENOUGH_ROWS = 25
 _ROWS_TO_VALIDATE = 10
 _ROWS_TO_BEAT_PROTOTYPES = 5
 
@@ -23,17 +23,17 @@ def scarce_classes(data: TrainingData, needs_rows: bool) -> Mask:
         return data.seen
     counts = np.bincount(data.labels, minlength=len(data.seen))
     # The median is weighted, so that neither many tiny classes nor one huge class decides what is typical.
-    typical = np.quantile(counts, 0.5, weights=np.minimum(counts, _ENOUGH_ROWS), method="inverted_cdf")
-    fewest_rows = min(_ENOUGH_ROWS, typical / 2)
+    typical = np.quantile(counts, 0.5, weights=np.minimum(counts, ENOUGH_ROWS), method="inverted_cdf")
+    fewest_rows = min(ENOUGH_ROWS, typical / 2)
     # Validation needs the largest few classes. This is the row count of the smallest of them.
     smallest_needed = np.sort(counts)[-FEWEST_CLASSES] if len(counts) >= FEWEST_CLASSES else 0
     if smallest_needed >= _ROWS_TO_VALIDATE:
         fewest_rows = min(fewest_rows, smallest_needed)  # keep enough classes in training to validate on
     too_little = (
-        smallest_needed < max(fewest_rows, _ROWS_TO_BEAT_PROTOTYPES) or counts.sum() < FEWEST_CLASSES * _ENOUGH_ROWS
+        smallest_needed < max(fewest_rows, _ROWS_TO_BEAT_PROTOTYPES) or counts.sum() < FEWEST_CLASSES * ENOUGH_ROWS
     )
     if too_little and not needs_rows:
-        fewest_rows = _ENOUGH_ROWS  # a fit to so few rows would do worse than the prototypes alone
+        fewest_rows = ENOUGH_ROWS  # a fit to so few rows would do worse than the prototypes alone
     return data.seen & (counts < fewest_rows)
 
 

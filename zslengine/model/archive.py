@@ -20,6 +20,7 @@ from zslengine.model.core import Calibration, Core
 from zslengine.model.layers import Concat, Dense, LeakyRelu, Rescale, Residual, Sample, Sigmoid, SignedRoot, UnitLength
 from zslengine.model.model import Model
 from zslengine.model.records.blend import BlendBuilder, MeanPredictor, Precision
+from zslengine.model.records.cosine import CosineBuilder
 from zslengine.model.records.discriminant import DiscriminantBuilder
 from zslengine.model.records.regression import MeanRegression, RegressionBuilder
 from zslengine.model.records.softmax import SoftmaxBuilder
@@ -48,6 +49,7 @@ _TYPES: dict[str, type] = {
     "discriminant-encoder": DiscriminantBuilder,
     "softmax-encoder": SoftmaxBuilder,
     "blend-encoder": BlendBuilder,
+    "cosine-encoder": CosineBuilder,
     "prediction": MeanPredictor,
     "precision": Precision,
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import MOST_CLASSES, MOST_ROWS, MOST_VALIDATION_ROWS
+from zslengine.methods.auto.logistic import STEPS
 from zslengine.methods.settings import AutoSettings
 
 FOLDS = 4
@@ -14,6 +15,10 @@ _FITS_A_ROUND = 40
 _NETWORK_SECONDS = {"dem": 2.5, "f-clswgan": 25.0, "tf-vaegan": 40.0}
 _ROWS_WORTH_A_NETWORK = 2000
 _HELD_OUT_CLASSES_WANTED = 120
+_LOGISTIC_SHARE = 0.4
+_LOGISTIC_FITS = 5  # over all folds, counted as fits to all the rows
+_LOGISTIC_OPERATIONS = 4 * STEPS  # of one fit, for each row, feature and class
+_FEWEST_LOGISTIC_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Plan:
     tries_roots: bool  # whether to try the features' square roots as well as the features
     networks: tuple[str, ...]
     beyond_budget: tuple[str, ...]
+    row_folds: int
+    logistic_rows: int  # of each class; with none, logistic regression is beyond the budget
 
 
 def plan(data: TrainingData, budget: float) -> Plan:
@@ -50,4 +57,11 @@ def plan(data: TrainingData, budget: float) -> Plan:
         left -= chosen[0] * (seconds + 2 * fold_statistics) + seconds + 2 * statistics(row_count)
         wanted = row_count >= _ROWS_WORTH_A_NETWORK or budget > _DEFAULT_BUDGET
         (networks if wanted and left >= 0 else beyond).append(name)
-    return Plan(*chosen, tuple(networks), tuple(beyond))
+
+    # Logistic regression has an allowance of its own, so that seen classes take nothing from the unseen.
+    allowance = _LOGISTIC_SHARE * budget
+    row_folds = max(int(allowance / 2 / fold_statistics), 1)
+    one_row_a_class = _LOGISTIC_FITS * _LOGISTIC_OPERATIONS * width * max(seen_count, 1) ** 2 / _OPERATIONS_A_SECOND
+    logistic_rows = int(allowance / one_row_a_class)
+    is_worth_it = logistic_rows >= min(_FEWEST_LOGISTIC_ROWS, row_count / max(seen_count, 1))
+    return Plan(*chosen, tuple(networks), tuple(beyond), row_folds, logistic_rows * is_worth_it)
