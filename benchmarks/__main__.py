@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 _TABLES = ("main", "outside", "ablations", "sweeps", "diagnostics", "oracles")
+_AMOUNTS = ("labels", "pools", "some", "newcomers")
 _WITH_DATA = ("text", "photos", "processes", "saturated")
 _UNDER_LOAD = ("text", "photos", "vectors", "processes", "saturated")
 _SERVING = (*_UNDER_LOAD, "stream", "import", "recovery")
@@ -91,6 +92,22 @@ def auto(packs: tuple[Path, ...], random_splits: int) -> None:
     from benchmarks.auto.tables import run
 
     run(packs, random_splits)
+
+
+@main.command()
+@click.argument("data", type=_FOLDER)
+@click.option(
+    "--table", "tables", multiple=True, type=click.Choice(_AMOUNTS), default=_AMOUNTS, help="May be repeated."
+)
+@click.option("--seeds", type=click.IntRange(1), default=3)
+def amounts(data: Path, tables: tuple[str, ...], seeds: int) -> None:
+    """The default method from names alone to all the labels, with pools, and with classes added later."""
+    from benchmarks.amounts.tables import run
+
+    try:
+        run(data, tables, seeds)
+    except FileNotFoundError as error:
+        raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
 
 
 @main.command()

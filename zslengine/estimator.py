@@ -70,6 +70,7 @@ class ZeroShotClassifier:
             list(named.values()),
             shared_space=self.shared_space or shared,
             pool=None if pool is None else self._encoded(encoders, pool, "pool"),
+            encoder=encoders.samples.name if encoders.samples else "",
         )
         result = train(
             data, self.method, preset=self.preset, settings=self.settings, seed=self.random_state, device=self.device

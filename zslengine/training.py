@@ -13,6 +13,7 @@ from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingError
 from zslengine.evaluation.hardness import Ranking, rank_by_similarity
 from zslengine.evaluation.metrics import Metrics
+from zslengine.methods.auto import from_names
 from zslengine.methods.auto import training as auto
 from zslengine.methods.bases import train_base
 from zslengine.methods.catalogue import AUTO, BASES, Recipe, resolve
@@ -80,7 +81,10 @@ def train_recipe(
 
     task = Task(data, int(seed), device, parent=start_from)
     needs_rows = BASES[recipe.base].needs_rows or bool(recipe.boosts) or not data.shared_space
-    fit = train_around_scarce(trainer_of(recipe), task, monitor, needs_rows)
+    if isinstance(recipe.base_settings, AutoSettings) and from_names.starts_from_names(data):
+        fit = from_names.train(recipe.base_settings, task, monitor)  # it takes any number of rows a class
+    else:
+        fit = train_around_scarce(trainer_of(recipe), task, monitor, needs_rows)
     if not np.isfinite(fit.model.classes.records).all():
         raise TrainingError("training diverged, and the model's weights are not finite; lower the learning rate")
 
@@ -108,7 +112,7 @@ def trainer_of(recipe: Recipe) -> Trainer:
 
 def _caveats(fit: Fit, data: TrainingData) -> Iterator[str]:
     """Say what validation could not show."""
-    if fit.expected is None:
+    if fit.expected is None or fit.expected.t1 is None:
         return
     if fit.expected.s is None:
         yield "No class had a row to spare, so the balance between seen and unseen classes is not calibrated."

@@ -45,9 +45,14 @@ def calibration(split: Split, model: Model, outliers: Floats | None) -> Figures:
     if model.core.rejector is not None:
         figures["rejected at a rate of 5%, %"] = 100 * float(model.rejects(rows, _FALSE_REJECT_RATE).mean())
         if outliers is not None:
-            known, unknown = (model.familiarity(part, np.ones_like(split.seen)) for part in (rows, outliers))
-            figures["rows of no class: AUROC, %"] = 100 * mannwhitneyu(known, unknown)[0] / (len(known) * len(unknown))
+            figures["rows of no class: AUROC, %"] = auroc(model, rows, outliers)
     return figures
+
+
+def auroc(model: Model, rows: Floats, outliers: Floats) -> float:
+    """How often, in percent, a row of some class is more familiar to the model than a row of none."""
+    known, unknown = (model.familiarity(part, model.classes.in_scope("all")) for part in (rows, outliers))
+    return float(100 * mannwhitneyu(known, unknown)[0] / (len(known) * len(unknown)))
 
 
 def calibration_error(confidences: Floats, hits: Mask) -> float:

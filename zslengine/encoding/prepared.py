@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from zslencoders.choice import DEFAULT_MODELS
+from zslencoders.description import Description
 from zslencoders.encoder import Encoder
 from zslencoders.errors import MissingExtraError, PreparationError
 from zslencoders.preparing import prepare
@@ -38,6 +39,12 @@ class Prepared:
         for name, contents in files:
             (folder / Path(name).name).write_bytes(contents)
         return prepared
+
+    @property
+    def name(self) -> str:
+        """Such as `text:MODEL`, as a classifier records it."""
+        description = Description.read(self._folder)
+        return f"{description.kind}:{description.model}"
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         return ((path.name, path.read_bytes()) for path in sorted(self._folder.iterdir()))

@@ -15,6 +15,7 @@ from zslengine.model.rejection import RATES, Rejector, familiarity
 _OFFSET_CANDIDATES = 200
 _TEMPERATURE_RANGE = (0.25, 1e6)
 _SEARCH_STEPS = 24
+_UNSEEN_WORTH = 1.0  # of a point of U, in points of S
 
 
 @dataclass(frozen=True)
@@ -85,16 +86,34 @@ def expected_accuracy(metrics: Metrics, folds: Sequence[FoldScores], offset: flo
 
 
 def _rejector(folds: Sequence[FoldScores], offset: float) -> Rejector:
-    def thresholds(scored: Sequence[FoldScores]) -> Floats:
-        values = np.concatenate([familiarity(fold.scores, fold.seen, offset) for fold in scored])
-        weights = np.concatenate([fold.weights for fold in scored])
-        return np.quantile(values, RATES, weights=weights, method="inverted_cdf").astype(np.float32)
+    return Rejector(offset, _thresholds(folds, offset), _thresholds([fold.among_unseen() for fold in folds], offset))
 
-    return Rejector(offset, thresholds(folds), thresholds([fold.among_unseen() for fold in folds]))
+
+def seen_rejector(folds: Sequence[FoldScores]) -> Rejector:
+    """Use the seen classes' thresholds for every scope, when no class could be held out."""
+    return Rejector(0.0, thresholds := _thresholds(folds, 0.0), thresholds)
+
+
+def _thresholds(folds: Sequence[FoldScores], offset: float) -> Floats:
+    values = np.concatenate([familiarity(fold.scores, fold.seen, offset) for fold in folds])
+    weights = np.concatenate([fold.weights for fold in folds])
+    return np.quantile(values, RATES, weights=weights, method="inverted_cdf").astype(np.float32)
 
 
 def best_score_offset(folds: Sequence[FoldScores]) -> float:
-    """A row goes to an unseen class when the offset exceeds its margin, so one pass finds H for every offset."""
+    """Return the offset that gives the best H."""
+    offsets, u, s = _accuracy_by_offset(folds)
+    return _best_of(offsets, u * s / np.maximum(u + s, 1e-12))
+
+
+def fair_score_offset(folds: Sequence[FoldScores]) -> float:
+    """H alone would give up any number of seen rows to lift a low U. Stop where they cost more than it gains."""
+    offsets, u, s = _accuracy_by_offset(folds)
+    return min(best_score_offset(folds), _best_of(offsets, _UNSEEN_WORTH * u + s))
+
+
+def _accuracy_by_offset(folds: Sequence[FoldScores]) -> tuple[Floats, Floats, Floats]:
+    """A row goes to an unseen class when the offset exceeds its margin, so one pass finds U and S for every offset."""
     margins, seen_credit, unseen_credit = [], [], []
     for fold in folds:
         as_seen = np.where(fold.seen, fold.scores, -np.inf)
@@ -107,11 +126,11 @@ def best_score_offset(folds: Sequence[FoldScores]) -> float:
     edges = np.quantile(margin, np.linspace(0, 1, _OFFSET_CANDIDATES + 1))
     offsets = (edges[1:] + edges[:-1]) / 2
     goes_unseen = offsets[:, None] > margin
-    u, s = goes_unseen @ np.concatenate(unseen_credit), ~goes_unseen @ np.concatenate(seen_credit)
-    h = u * s / np.maximum(u + s, 1e-12)
-    if h.max() == 0:
-        return 0.0
-    return float(np.median(offsets[np.isclose(h, h.max())]))
+    return offsets, goes_unseen @ np.concatenate(unseen_credit), ~goes_unseen @ np.concatenate(seen_credit)
+
+
+def _best_of(offsets: Floats, values: Floats) -> float:
+    return float(np.median(offsets[np.isclose(values, values.max())])) if values.max() else 0.0
 
 
 def best_temperature(folds: Sequence[FoldScores], offset: float, smoothed: bool = False) -> float:

@@ -109,4 +109,6 @@ def row_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
 def some_rows(labels: Indexes, rows: Indexes, most: int) -> Indexes:
     """Keep at most `most` of each class's rows, evenly spaced."""
     by_class = rows_by_class(labels[rows]).values()
-    return np.concatenate([rows[part[np.linspace(0, len(part) - 1, min(most, len(part)), dtype=int)]] for part in by_class])
+    return np.concatenate(
+        [rows[part[np.linspace(0, len(part) - 1, min(most, len(part)), dtype=int)]] for part in by_class]
+    )

@@ -122,6 +122,7 @@ def _training_data(
         shared_space=classifier.shared_space,
         pool=samples.rows(database, pool_rows) if pool else None,
         pool_is_unseen=pool in UNSEEN_POOLS,
+        encoder=classifier.encoder,
     )
     return data, corpus
 

@@ -56,6 +56,7 @@ class Blend:
         records = np.empty((len(seen), *unseen.shape[1:]), np.float32)
         records[~seen] = unseen[: (~seen).sum()]
         records[seen, 0] = builder.measured_head(statistics.centred_means, statistics.counts, records.shape[2])
+        builder = replace(builder, typical_bias=float(np.median(records[seen, 0, -1])))
         return FittedBlend(statistics, prototypes, seen, builder, records)
 
     def fit_folds(self, folds: Sequence[MeasuredFold], networks: FoldNetworks) -> list[FittedBlend]:

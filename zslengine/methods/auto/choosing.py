@@ -52,6 +52,8 @@ class Choice:
 
 
 def choose(task: Task, plan: Plan, splits: Sequence[Fold], monitor: Monitor) -> Choice:
+    if not splits:
+        return Choice(_FEATURES["features"], Blend(ClosedForm.safe(task.data.shared_space)), (), (), (), ())
     choice = _closed_form(task, plan, splits, monitor.stage("", 0, 1 / (1 + len(plan.networks))))
     if plan.networks:
         choice = _with_networks(choice, task, plan.networks, monitor.stage("", 1 / (1 + len(plan.networks)), 1))

@@ -17,8 +17,8 @@ _LOOSE_BALANCE = 0.5
 # A pool counts as even if forcing equal shares on it keeps this much of the guesses' agreement with the model.
 _AGREEMENT_IF_EVEN = 0.89
 # An uneven pool earns at most this trust, and none at the lower of these two values of evenness.
-_UNEVEN_TRUST, _EVENNESS_RANGE = 0.4, (0.6, 0.85)
-_ROWS_A_CLASS_RANGE = (1, 5)
+_UNEVEN_TRUST, _EVENNESS_RANGE = 0.4, (0.7, 0.88)
+_ROWS_A_CLASS_RANGE = (2, 5)
 
 
 @dataclass(frozen=True)
@@ -79,5 +79,7 @@ def _cluster(
         # A row is taken out of each cluster before it is compared with it, or it would confirm its own guess.
         squares = np.square(sums).sum(axis=1) - 2 * shares * products + np.square(shares)
         cosines = (products - shares) / np.sqrt(np.maximum(squares, 1e-6))
-        shares = balanced(_MODEL_WEIGHT * logits + _CLUSTER_WEIGHT * cosines + _NEIGHBOUR_WEIGHT * (neighbours @ shares))
+        shares = balanced(
+            _MODEL_WEIGHT * logits + _CLUSTER_WEIGHT * cosines + _NEIGHBOUR_WEIGHT * (neighbours @ shares)
+        )
     return shares

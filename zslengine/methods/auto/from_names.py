@@ -1,50 +1,39 @@
 """`auto` in a shared space with few rows, or none: it starts from the prototypes, and adds what the rows can teach."""
 
-import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import compress
 from statistics import NormalDist
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, log_sum_exp, random_stream, unit_rows
+from zslengine.arrays import Floats, Indexes, Mask, log_sum_exp, random_stream, unit_rows
 from zslengine.data import TrainingData
 from zslengine.evaluation.calibration import FoldScores, best_temperature, expected_accuracy
-from zslengine.evaluation.folds import row_folds, rows_by_class, some_rows
 from zslengine.evaluation.metrics import Metrics
 from zslengine.methods.auto.cosines import CosineScale, cosine_scale
-from zslengine.methods.auto.logistic import Logistic
+from zslengine.methods.auto.examples import LAYERS, PRIOR_COUNT, Learned, learn_from_examples
 from zslengine.methods.auto.plan import plan
-from zslengine.methods.auto.seen_classes import SeenBlend, choose_seen_blend, logistic_head
-from zslengine.methods.auto.self_training import learn_from_pool, rival_shift
-from zslengine.methods.closed_form.search import MeasuredFold
-from zslengine.methods.covariance import measure_classes
+from zslengine.methods.auto.self_training import learn_from_pool
 from zslengine.methods.scarce import ENOUGH_ROWS
 from zslengine.methods.settings import AutoSettings
-from zslengine.methods.task import Candidate, Fit, Task
-from zslengine.model.classes import Classes, linear_scores
+from zslengine.methods.task import Fit, Task
+from zslengine.model.classes import Classes
 from zslengine.model.core import GZSL_HEAD, Calibration, Core
-from zslengine.model.layers import UnitLength
 from zslengine.model.model import Model
 from zslengine.model.records.cosine import CosineBuilder
 from zslengine.model.rejection import RATES, Rejector
 from zslengine.monitor import Monitor
 
-_LAYERS = (UnitLength(),)
-_PRIOR_COUNT = 2.0
+_WELL_KNOWN_CLASSES, _ROWS_OF_A_WELL_KNOWN_CLASS = 20, 15
 _ROWS_WORTH_A_DEFAULT = 15  # a measured figure and its default count the same at this many rows
 _MOST_MEASURED_ROWS = 2000
 _NORMAL_SAMPLE = np.array([NormalDist().inv_cdf((index + 0.5) / 2000) for index in range(2000)])
 
 
-@dataclass(frozen=True)
-class _Examples:
-    """What the labelled rows add to the prototypes."""
-
-    moves: Floats  # of each class towards its examples, as after training
-    contrasts: Floats  # what sets the seen classes apart, beyond that
-    validation: tuple[FoldScores, ...] = ()  # held-out rows, scored among all classes
-    candidates: tuple[Candidate, ...] = ()
+def starts_from_names(data: TrainingData) -> bool:
+    """In a shared space, learning how prototypes relate to rows pays only when most classes, and many, have rows."""
+    well_known = (np.bincount(data.labels, minlength=len(data.seen)) >= _ROWS_OF_A_WELL_KNOWN_CLASS).sum()
+    return data.shared_space and bool(well_known < max(_WELL_KNOWN_CLASSES, len(data.seen) / 2))
 
 
 def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
@@ -54,20 +43,18 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     cosines = unit_rows(data.features[sample]) @ unit_rows(data.prototypes).T
     scale = replace(scale, sharpness=_sharpness(scale.sharpness, cosines, data.labels[sample]))
     builder = CosineBuilder(scale.sharpness, unit_rows(data.prototypes).mean(axis=0), scale.spread, scale.cross_modal)
-    bare = builder.build(data.prototypes)[:, 0]
-    examples = _learn_from_examples(builder, bare, task, settings.budget, monitor.stage("examples", 0, 0.6))
+    examples = learn_from_examples(builder, task, plan(data, settings.budget), monitor.stage("examples", 0, 0.6))
     temperature, expected = _temperature(examples.validation, data), None
     rejector = _rejector(scale, cosines.max(axis=1), examples.validation, data)
     if examples.validation:
         expected = expected_accuracy(Metrics.of_means([], [], []), examples.validation)
-    notes, records = [_origin(data, examples)], bare + examples.contrasts
+    notes = _what_it_did(data, examples, cosines.argmax(axis=1) == data.labels[sample])
+    records = builder.build(data.prototypes)[:, 0] + examples.contrasts
     if data.pool is not None:
         stage = monitor.stage("pool", 0.6, 0.95)
-        change, temperature, rejector, trust = learn_from_pool(
-            data, records + examples.moves, temperature, rejector, task.seed, stage
-        )
-        records += change
-        notes.append(_pool_note(trust))
+        taught = learn_from_pool(data, records + examples.moves, temperature, rejector, task.seed, stage)
+        records, temperature, rejector = records + taught.change, taught.temperature, taught.rejector
+        notes.append(_pool_note(taught.trust))
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
     calibration = Calibration(settings.temperature or temperature, settings.unseen_offset or 0.0)
@@ -75,17 +62,17 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     scarce = data.seen & (counts < ENOUGH_ROWS)
     core = Core(
         data.features.shape[1],
-        _LAYERS,
+        LAYERS,
         (GZSL_HEAD,),
         calibration,
         builder,
         rejector=rejector,
-        prior_count=_PRIOR_COUNT,
+        prior_count=PRIOR_COUNT,
         scarce_names=tuple(compress(data.class_names, scarce)),
         scarce_records=records[scarce, None] if scarce.any() else (),
     )
     records = records + examples.moves
-    records[scarce, -1] += calibration.score_offset * _PRIOR_COUNT / (counts[scarce] + _PRIOR_COUNT)
+    records[scarce, -1] += calibration.score_offset * PRIOR_COUNT / (counts[scarce] + PRIOR_COUNT)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, records[:, None]))
     return Fit(model, asdict(calibration), notes=tuple(notes), expected=expected, candidates=examples.candidates)
 
@@ -102,53 +89,6 @@ def _sharpness(default: float, cosines: Floats, labels: Indexes) -> float:
 
 def _weight(rows: int) -> float:
     return rows / (rows + _ROWS_WORTH_A_DEFAULT)
-
-
-def _learn_from_examples(builder: CosineBuilder, bare: Floats, task: Task, budget: float, monitor: Monitor) -> _Examples:
-    data, everything = task.data, np.arange(len(task.data.labels))
-
-    def moves(rows: Indexes) -> Floats:
-        moved = np.zeros_like(bare)
-        for label, members in rows_by_class(data.labels[rows]).items():
-            share, examples = len(members) / (len(members) + _PRIOR_COUNT), unit_rows(data.features[rows[members]])
-            moved[label] = builder.move_record(moved[label], data.prototypes[label], examples, share)
-        return moved
-
-    affordable, all_moves, contrasts = plan(data, budget), moves(everything), np.zeros_like(bare)
-    if data.seen.sum() < 2 or not affordable.logistic_rows:
-        return _Examples(all_moves, contrasts)
-    splits = row_folds(data.labels, affordable.row_folds, task.seed)
-    folds = [MeasuredFold.of(data, split, _LAYERS) for split in splits]
-    starts = [_centred(bare + moves(fold.split.fit_rows), fold.statistics.centre) for fold in folds]
-    blend, validation, candidates = SeenBlend(Logistic(uses_prototypes=True), 1.0, 1.0), [], ()
-    if folds:
-        seen_starts = [start[fold.split.kept] for fold, start in zip(folds, starts, strict=True)]
-        choice = choose_seen_blend(data, folds, seen_starts, _LAYERS, affordable.logistic_rows, monitor)
-        blend, candidates = choice.blend, choice.candidates
-
-    statistics, start = measure_classes(data.features, data.labels), (bare + all_moves)[data.seen]
-    rows = some_rows(data.labels, everything, affordable.logistic_rows)
-    logistic = _centred(logistic_head(blend.logistic, data, rows, statistics, _LAYERS, monitor), -statistics.centre)
-    rows = rows[:: math.ceil(len(rows) / _MOST_MEASURED_ROWS)]
-    points, labels = unit_rows(data.features[rows]), np.searchsorted(np.flatnonzero(data.seen), data.labels[rows])
-    before = linear_scores(points, start)
-    if not folds:
-        spreads = (scores.std(axis=1).mean() for scores in (before, linear_scores(points, logistic)))
-        blend = replace(blend, scale=float(next(spreads) / max(next(spreads), 1e-6)))
-    head = blend.mix(start, logistic)
-    shift = rival_shift(before, linear_scores(points, head), labels)
-    head[:, -1] += shift
-    contrasts[data.seen] = head - start
-    for fold, start, head in zip(folds, starts, choice.heads if folds else (), strict=True):
-        start[fold.split.kept] = head
-        start[fold.split.kept, -1] += shift
-        validation.append(FoldScores(linear_scores(fold.rows, start), fold.split.kept[fold.labels], data.seen))
-    return _Examples(all_moves, contrasts, tuple(validation), candidates)
-
-
-def _centred(head: Floats, centre: Floats) -> Floats:
-    """Return the head that gives the same scores to rows from which `centre` has been taken."""
-    return np.column_stack([head[:, :-1], head[:, -1] + head[:, :-1] @ centre])
 
 
 def _temperature(validation: tuple[FoldScores, ...], data: TrainingData) -> float:
@@ -183,17 +123,22 @@ def _quantiles(mixture: list[tuple[Floats, float]]) -> Floats:
     return np.quantile(values, RATES, weights=weights, method="inverted_cdf").astype(np.float32)
 
 
-def _origin(data: TrainingData, examples: _Examples) -> str:
+def _what_it_did(data: TrainingData, examples: Learned, nearest_is_right: Mask) -> list[str]:
     if not data.seen.any():
-        return (
+        return [
             "With no labelled rows, a row takes the class of the nearest prototype, and its probability rests on "
             "defaults. A few labelled rows a class would raise the accuracy, and let training measure it."
+        ]
+    classes = "every class" if data.seen.all() else f"{data.seen.sum():,} of the {len(data.seen):,} classes"
+    notes = [f"auto started from the classes' prototypes, and learned from the rows of {classes}."]
+    if not examples.validation:
+        notes.append("Training can measure its own accuracy once two classes have two rows each.")
+    elif not data.seen.all():
+        notes.append(
+            "Its estimate is of the classes that have rows. Without their rows, they would have been "
+            f"{nearest_is_right.mean():.0%} right, so expect about that of the others."
         )
-    checked = "" if examples.validation else " Training can check itself once two classes have two rows each."
-    return (
-        f"auto started from the prototypes, and learned from {len(data.labels):,} labelled rows "
-        f"of {data.seen.sum():,} of the {len(data.seen):,} classes.{checked}"
-    )
+    return notes
 
 
 def _pool_note(trust: float) -> str:

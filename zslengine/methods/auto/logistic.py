@@ -24,7 +24,7 @@ class Logistic:
     def fit(
         self, statistics: ClassStatistics, rows: Floats, labels: Indexes, prototypes: Floats, monitor: Monitor
     ) -> Floats:
-        """Return a head for the classes that `statistics` measured. It scores rows less their `centre`, as `rows` are."""
+        """Return a head for the classes that `statistics` measured. `rows` have had its `centre` taken from them."""
         whiten = statistics.axes / np.sqrt(statistics.shrunk_variances(_SHRINKAGE))
         points = rows @ whiten
         length = max(float(np.sqrt(np.vdot(points, points) / len(points))), 1e-6)
@@ -67,3 +67,9 @@ def fit_correction(points: Floats, targets: Floats, logits: Floats, penalty: flo
     head: Floats = best.x.reshape(shape).astype(np.float32)
     head[:, -1] *= _BIAS_INPUT
     return head
+
+
+def rival_shift(before: Floats, after: Floats, labels: Indexes) -> float:
+    """Return the bias that keeps a row's best wrong class as strong as it was, which is what a new class must beat."""
+    own = np.arange(before.shape[1]) == labels[:, None]
+    return float(np.mean(np.where(own, -np.inf, before).max(axis=1) - np.where(own, -np.inf, after).max(axis=1)))

@@ -29,18 +29,23 @@ class SeenBlend:
     logistic: Logistic
     share: float  # of the logistic regression
     scale: float  # turns its logits into scores as sharp as the starting model's
+    # These two scale and raise the blend, which matters only to how it competes with unseen classes.
+    gain: float = 1.0
+    shift: float = 0.0
 
     def mix(self, start: Floats, logistic: Floats) -> Floats:
         """Blend two heads. What the starting head's classes have in common stays, since unseen classes have it too."""
         common = start.mean(axis=0)
-        return start + np.float32(self.share) * (common + np.float32(self.scale) * logistic - start)
+        mixed = common + self.gain * ((1 - self.share) * (start - common) + self.share * self.scale * logistic)
+        mixed[:, -1] += self.shift
+        return mixed
 
 
 @dataclass(frozen=True)
 class SeenChoice:
     blend: SeenBlend
-    heads: Sequence[Floats]  # the blended head of each fold
-    candidates: tuple[Candidate, ...]
+    logistic_heads: Sequence[Floats]  # of each fold
+    candidate: Candidate
 
 
 def logistic_head(
@@ -105,5 +110,7 @@ def choose_seen_blend(
     odds = np.exp((losses.min() - losses) / _LEAST_GAIN)
     blend = SeenBlend(logistic, round(float(odds @ _SHARES / odds.sum()), 2), scale)
     accuracy = np.mean([balanced_accuracy(s.labels, s.scores.argmax(axis=1) == s.labels) for s in scored(heads)])
-    tried = Candidate("logistic regression among the seen classes", asdict(logistic), 100 * accuracy, blend.share)
-    return SeenChoice(blend, list(map(blend.mix, starts, heads)), (tried,))
+    tried = Candidate(
+        "logistic regression among the seen classes", asdict(logistic), 100 * float(accuracy), blend.share
+    )
+    return SeenChoice(blend, heads, tried)

@@ -1,45 +1,54 @@
 """Teaches a model that has few rows, or none, its own corrected guesses about a pool."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, Mask, random_stream, softmax, unit_rows
+from zslengine.arrays import Floats, Mask, random_stream, softmax, unit_rows
 from zslengine.data import TrainingData
 from zslengine.methods.auto.clustering import guess_classes
-from zslengine.methods.auto.logistic import fit_correction
+from zslengine.methods.auto.logistic import fit_correction, rival_shift
 from zslengine.model.classes import linear_scores
 from zslengine.model.rejection import RATES, Rejector
 from zslengine.monitor import Monitor
 
 _MOST_ROWS, _MOST_SCORES = 12_000, 8_000_000
-_STRANGER_RATE = 0.02  # rows that would be rejected at this rate are left out
+_OUTLIER_RATE = 0.02  # rows that would be rejected at this rate are left out
+_MOST_OUTLIERS = 0.4
+_CONFIDENCE_RANGE = (0.52, 0.62)  # a pool with more outliers than that earns trust over this range of mean confidence
 _MODEL_WEIGHT = 0.5
 _PENALTY = 0.3
 _SPARED_ONE_IN = 5
-_ERRORS_MENDED = 0.3  # about this share of a model's errors go, given a pool that it can fully trust
+_ERRORS_MENDED = 0.35  # about this share of a model's errors go, given a pool that it can fully trust
+
+
+@dataclass(frozen=True)
+class Taught:
+    change: Floats  # to add to the head
+    temperature: float
+    rejector: Rejector | None
+    trust: float = 0.0  # from 0 to 1
 
 
 def learn_from_pool(
     data: TrainingData, head: Floats, temperature: float, rejector: Rejector | None, seed: int, monitor: Monitor
-) -> tuple[Floats, float, Rejector | None, float]:
-    """Return what to add to the head, the new temperature and rejector, and how far the pool was trusted."""
+) -> Taught:
     assert data.pool is not None
-    classes, change = data.pool_classes, np.zeros_like(head)
+    classes, untaught = data.pool_classes, Taught(np.zeros_like(head), temperature, rejector)
+    if classes.sum() < 2:
+        return untaught
     count = min(_MOST_ROWS, _MOST_SCORES // len(head))
     rows = unit_rows(data.pool[random_stream(seed, "pool").permutation(len(data.pool))[:count]])
-    if classes.sum() < 2:
-        return change, temperature, rejector, 0.0
     scores = linear_scores(rows, head[classes])
-    if rejector is not None:
-        familiar = scores.max(axis=1) >= rejector.threshold(_STRANGER_RATE, np.zeros(1, bool))
-        if familiar.mean() < 0.75:  # the rest of such a pool is probably strangers too
-            return change, temperature, rejector, 0.0
-        rows, scores = rows[familiar], scores[familiar]
+    familiar = scores.max(axis=1) >= (rejector.threshold(_OUTLIER_RATE, np.zeros(1, bool)) if rejector else -np.inf)
+    if is_as_expected := familiar.mean() >= 1 - _MOST_OUTLIERS:
+        rows, scores, trust = rows[familiar], scores[familiar], 1.0
+    else:  # either the pool is about other things, or the classes are broad topics, which no row is very near to
+        trust = float(np.interp(_confidence(scores, temperature), _CONFIDENCE_RANGE, (0, 1)))
     guesses = guess_classes(rows, scores / temperature, unit_rows(data.prototypes[classes]), monitor)
-    if not guesses.trust:
-        return change, temperature, rejector, 0.0
+    if not (trust := trust * guesses.trust):
+        return untaught
 
     centre, length = rows.mean(axis=0), math.sqrt(rows.var(axis=0).sum() + 1e-12)
 
@@ -47,32 +56,28 @@ def learn_from_pool(
         logits = _MODEL_WEIGHT / temperature * scores[chosen]
         fitted = fit_correction((rows[chosen] - centre) / length, guesses.shares[chosen], logits, _PENALTY, monitor)
         weights = fitted[:, :-1] / length
-        return guesses.trust * temperature / _MODEL_WEIGHT * np.column_stack([weights, fitted[:, -1] - weights @ centre])
+        return trust * temperature / _MODEL_WEIGHT * np.column_stack([weights, fitted[:, -1] - weights @ centre])
 
     # Rows that a fit has not met show how its scores will look on new ones.
     spared = np.arange(len(rows)) % _SPARED_ONE_IN == 0
     before, after = scores[spared], scores[spared] + linear_scores(rows[spared], correction(~spared))
-    shift = rival_shift(before, after, after.argmax(axis=1))
+    shift, change = rival_shift(before, after, after.argmax(axis=1)), np.zeros_like(head)
     change[classes] = correction(np.ones(len(rows), bool))
     change[classes, -1] += shift
 
     confidence = _confidence(before, temperature)
-    wanted = confidence + _ERRORS_MENDED * guesses.trust * (1 - confidence)
-    temperature = min(
-        (temperature * np.geomspace(0.5, 4, 40)).tolist(), key=lambda tried: abs(_confidence(after, tried) - wanted)
-    )
+    wanted = confidence + _ERRORS_MENDED * trust * (1 - confidence)
+    temperatures = (temperature * np.geomspace(0.5, 4, 40)).tolist()
+    temperature = min(temperatures, key=lambda tried: abs(_confidence(after, tried) - wanted))
     if rejector is not None and classes.all():
-        rise = np.quantile(after.max(axis=1) + shift, RATES) - np.quantile(before.max(axis=1), RATES)
-        thresholds = np.minimum.accumulate((rejector.thresholds + rise)[::-1])[::-1].astype(np.float32)
-        # A scope with no seen class may be the pool's classes, or ones that are registered later and have not risen.
-        rejector = replace(rejector, thresholds=thresholds) if data.seen.any() else Rejector(0.0, thresholds, thresholds)
-    return change, temperature, rejector, guesses.trust
-
-
-def rival_shift(before: Floats, after: Floats, labels: Indexes) -> float:
-    """Return the bias that keeps a row's best wrong class as strong as it was, which is what a new class must beat."""
-    own = np.arange(before.shape[1]) == labels[:, None]
-    return float(np.mean(np.where(own, -np.inf, before).max(axis=1) - np.where(own, -np.inf, after).max(axis=1)))
+        thresholds = np.quantile(after.max(axis=1) + shift, RATES).astype(np.float32)
+        if is_as_expected:  # they rise as the pool's scores have, since it may hold outliers or lack classes
+            thresholds += rejector.thresholds - np.quantile(before.max(axis=1), RATES)
+            thresholds = np.minimum.accumulate(thresholds[::-1])[::-1].copy()
+        rejector = (
+            replace(rejector, thresholds=thresholds) if data.seen.any() else Rejector(0.0, thresholds, thresholds)
+        )
+    return Taught(change, temperature, rejector, trust)
 
 
 def _confidence(scores: Floats, temperature: float) -> float:

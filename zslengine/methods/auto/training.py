@@ -1,21 +1,29 @@
-"""`auto`, this project's own default method.
+"""`auto`, this project's own default method, when it must learn how prototypes relate to rows or has plenty to do so.
 
 It tunes the closed form on held-out seen classes, and blends in any network that the budget affords and that helps.
-Given a pool, it then adapts the unseen classes by EM, with the settings that did best on equally skewed pools.
+Logistic regression then sharpens the seen classes. Given a pool, it adapts the unseen classes by EM, with the settings
+that did best on equally skewed pools. `from_names` is the other half of `auto`.
 """
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
-from zslengine.arrays import unit_rows
-from zslengine.evaluation.calibration import calibrate, expected_metrics
-from zslengine.evaluation.folds import TOO_FEW_CLASSES, class_folds
+from zslengine.evaluation.calibration import (
+    best_temperature,
+    calibrate,
+    expected_accuracy,
+    expected_metrics,
+    fair_score_offset,
+    seen_rejector,
+)
+from zslengine.evaluation.folds import FEWEST_CLASSES, class_folds
+from zslengine.evaluation.metrics import Metrics
 from zslengine.methods.auto.adaptation import ScoredPool, t1_plus_h, try_em_settings
-from zslengine.methods.auto.choosing import choose, reported_settings, train_network
-from zslengine.methods.auto.plan import FOLDS, plan
-from zslengine.methods.bases import gaussian
+from zslengine.methods.auto.choosing import Choice, choose, reported_settings, train_network
+from zslengine.methods.auto.discriminating import discriminate
+from zslengine.methods.auto.plan import FOLDS, Plan, plan
 from zslengine.methods.covariance import measure_classes
-from zslengine.methods.settings import AutoSettings, GaussianSettings
+from zslengine.methods.settings import AutoSettings
 from zslengine.methods.task import Candidate, Fit, Task
 from zslengine.model.classes import Classes
 from zslengine.model.core import GZSL_HEAD, Core
@@ -24,43 +32,38 @@ from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
 _MOST_POOL_ROWS = 50_000
-_SHARPNESS = 14  # the best likelihood on BANKING77's training texts, from the classes' names alone
-_NO_SPREAD = 1e-6
-_NEAREST_PROTOTYPE = "With no class to train on, a row takes the class of the nearest prototype."
 
 
 def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     data, affordable = task.data, plan(task.data, settings.budget)
     passes = range(math.ceil(affordable.folds / FOLDS))
     splits = [split for number in passes for split in class_folds(data.labels, FOLDS, task.seed + number)]
-    if not splits:
-        return _train_unvalidated(settings, task, monitor)
-    choice = choose(task, affordable, splits[: affordable.folds], monitor.stage("", 0, 0.8))
-    by_fold = choice.blend.fit_folds(choice.folds, choice.fold_networks)
-    scores = [fold.scores(blended.records) for fold, blended in zip(choice.folds, by_fold, strict=True)]
-    calibration, candidates = calibrate(scores, None, None)[0], choice.candidates
-    offset = calibration.score_offset
+    choice = choose(task, affordable, splits[: affordable.folds], monitor.stage("", 0, 0.7))
 
     networks = []
     for index, name in enumerate(choice.networks):
-        start, end = (0.8 + 0.15 * done / len(choice.networks) for done in (index, index + 1))
+        start, end = (0.7 + 0.1 * done / len(choice.networks) for done in (index, index + 1))
         networks.append(train_network(name, task, monitor.stage(name, start, end)))
     statistics = measure_classes(data.features, data.labels, layers=choice.layers)
     trunk: tuple[TrunkLayer, ...] = (*choice.layers, centring(statistics.centre))
     for network in networks:
         trunk = (Concat(trunk, network.core.trunk),)
-    blended = choice.blend.fit(statistics, data.prototypes, data.seen, networks)
+    fitted = choice.blend.fit(statistics, data.prototypes, data.seen, networks)
+    by_fold = choice.blend.fit_folds(choice.folds, choice.fold_networks)
+    blended = discriminate(task, affordable, choice, fitted, by_fold, monitor.stage("logistic regression", 0.8, 0.95))
+    scores = [fold.scores(fit.records) for fold, fit in zip(choice.folds, blended.by_fold, strict=True)]
+    offset = fair_score_offset(scores) if scores else 0.0
 
-    shares = " and ".join(f"{candidate.weight:.0%} {candidate.name}" for candidate in candidates if candidate.weight)
-    rest = f" A larger budget would also try {', '.join(affordable.beyond_budget)}." if affordable.beyond_budget else ""
-    notes = [f"auto took {shares}, which did best over {len(choice.folds)} folds of held-out seen classes.{rest}"]
-    records = blended.records
+    records, candidates = blended.fitted.records, (*choice.candidates, *blended.candidates)
+    notes = [_what_it_did(choice, affordable)]
     if data.pool is not None and data.seen.all():
-        notes.append("The pool was left unused: it teaches unseen classes, and there are none.")
+        notes.append("The pool was left unused: every class has rows of its own.")
+    elif data.pool is not None and not scores:
+        notes.append("The pool was left unused: with so few classes to train on, nothing could show that it helps.")
     elif data.pool is not None:
         rows = forward_in_blocks(trunk, data.pool[:: math.ceil(len(data.pool) / _MOST_POOL_ROWS)])
-        pool = ScoredPool(blended, calibration, rows, data.pool_is_unseen)
-        tried = try_em_settings(pool, choice.folds, by_fold, task.seed)
+        pool = ScoredPool(blended.fitted, calibrate(scores, None, None, offset)[0], rows, data.pool_is_unseen)
+        tried = try_em_settings(pool, choice.folds, blended.by_fold, task.seed)
         for name, (em, scores) in tried.items():
             t1 = expected_metrics(scores, offset).t1 or 0.0
             candidates += (Candidate(f"then {name} use of the pool", reported_settings(em) if em else {}, t1, 0.0),)
@@ -73,27 +76,31 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
             notes.append(f"It then made {best} use of the pool, which did best with pools as uneven as it seems.")
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
-    calibration, rejector, expected = calibrate(scores, settings.temperature, settings.unseen_offset, offset)
-    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), calibration, blended.builder, rejector=rejector)
+    # The folds of classes speak for a model with a quarter of its classes unseen, and those of rows for one with none.
+    unseen_weight = min(FOLDS * float(1 - data.seen.mean()), 1) if scores else 0.0
+    temperature = settings.temperature
+    if temperature is None and blended.validation:
+        temperature = best_temperature(blended.validation, 0, smoothed=True) ** (1 - unseen_weight)
+        temperature *= best_temperature(scores, offset, smoothed=True) ** unseen_weight if unseen_weight else 1
+    calibration, rejector, expected = calibrate(scores, temperature, settings.unseen_offset, offset)
+    if blended.validation and unseen_weight < 0.5:
+        expected = expected_accuracy(expected or Metrics.of_means([], [], []), blended.validation)
+    if blended.validation and rejector is None:
+        rejector = seen_rejector(blended.validation)
+    core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), calibration, fitted.builder, rejector=rejector)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, records))
     return Fit(model, asdict(calibration), notes=tuple(notes), expected=expected, candidates=candidates)
 
 
-def _train_unvalidated(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
-    """Train `gaussian` with its safe values. With no rows at all, that finds the nearest prototype."""
-    fit = gaussian.train(GaussianSettings(**settings.model_dump(exclude={"budget"})), task, monitor)
-    notes = (TOO_FEW_CLASSES,) if task.data.seen.any() else (_NEAREST_PROTOTYPE, TOO_FEW_CLASSES)
-    core, classes = fit.model.core, fit.model.classes
-    if settings.temperature is None and not task.data.seen.any():
-        core = replace(core, calibration=replace(core.calibration, temperature=_temperature_without_rows(classes)))
-    return replace(fit, model=Model(core, classes), chosen=asdict(core.calibration), notes=notes)
-
-
-def _temperature_without_rows(classes: Classes) -> float:
-    """Make a logit `_SHARPNESS` times the cosine, over the prototypes' spread, which differs between encoders."""
-    if len(classes.names) < 2:
-        return 1.0
-    prototypes, weights = unit_rows(classes.prototypes), classes.records[:, 0, :-1]
-    # The weights are a multiple of the prototypes, and this product is that multiple times the prototypes' spread.
-    scale = math.sqrt(prototypes.var(axis=0, ddof=1).sum() * weights.var(axis=0, ddof=1).sum())
-    return scale / _SHARPNESS if scale > _NO_SPREAD else 1.0
+def _what_it_did(choice: Choice, affordable: Plan) -> str:
+    if not choice.folds:
+        return (
+            f"With fewer than {FEWEST_CLASSES} classes to train on, auto could not try itself on classes new to it. "
+            "So classes without rows rest on safe values, and may be given too many rows or too few."
+        )
+    note = "auto learned to recognise new classes by hiding some that have rows, and trying itself on those."
+    if choice.networks:
+        note += f" It did best with the help of {' and '.join(choice.networks)}."
+    if affordable.beyond_budget:
+        note += f" A larger budget would also try {', '.join(affordable.beyond_budget)}."
+    return note

@@ -7,7 +7,7 @@ import numpy as np
 from zslengine.arrays import Floats
 from zslengine.model.classes import Classes, linear_scores
 from zslengine.model.records.discriminant import DiscriminantBuilder
-from zslengine.model.records.mahalanobis import discriminant_head, move_discriminant
+from zslengine.model.records.mahalanobis import discriminant_head, median_bias, move_discriminant
 from zslengine.model.records.regression import MeanRegression
 
 _NEAREST_SEEN = 5
@@ -69,6 +69,8 @@ class BlendBuilder:
     weights: tuple[float, ...]  # the predictor's, and then each network's
     precision: Precision  # for means that were measured from rows
     scatter: float  # the mean squared Mahalanobis distance from a row to its class's mean
+    # Of a measured class's record, before logistic regression changed it. Release 0.3.0 changed none, and has None.
+    typical_bias: float | None = None
 
     def build(self, prototypes: Floats, known: Classes | None = None) -> Floats:
         parts = [self.predictor.head(prototypes), *(network.build(prototypes)[:, 0] for network in self.networks)]
@@ -78,7 +80,8 @@ class BlendBuilder:
     def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
         width, weighted = len(self.precision.axes), np.zeros_like(rows)
         weighted[:, :width] = self.precision.times(rows[:, :width])
-        return move_discriminant(record, rows, weighted, share, known)
+        typical_bias = median_bias(known) if self.typical_bias is None else self.typical_bias
+        return move_discriminant(record, rows, weighted, share, typical_bias)
 
     def measured_head(self, means: Floats, counts: Floats, width: int) -> Floats:
         """Return a head of `width` columns, for means that were measured from `counts` rows each."""

@@ -25,7 +25,9 @@ class CosineBuilder:
         weights = self.sharpness * unit_rows(prototypes)
         return np.column_stack([weights, np.zeros(len(weights))]).astype(np.float32)[:, None]
 
-    def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes | None = None) -> Floats:
+    def move_record(
+        self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes | None = None
+    ) -> Floats:
         """Add what the examples say. It depends on no other class, so whatever else training put in a record stays."""
         move = self._across_the_gap if self.cross_modal else self._turn
         return record + (self.sharpness * move(unit_rows(prototype), rows, share)).astype(np.float32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from zslengine.arrays import Floats, unit_rows
 from zslengine.model.classes import Classes
 from zslengine.model.layers import UnitLength
-from zslengine.model.records.mahalanobis import discriminant_head, move_discriminant
+from zslengine.model.records.mahalanobis import discriminant_head, median_bias, move_discriminant
 from zslengine.model.records.synthesis import Synthesiser
 
 
@@ -22,7 +22,7 @@ class DiscriminantBuilder:
         if isinstance(self.synthesiser.network[-1], UnitLength):  # class centres must stay on the unit sphere
             return self.records(unit_rows((1 - share) * record[:, :-1] + share * unit_rows(rows.mean(axis=0))))[0]
         weighted = rows if self.precision is None else rows @ self.precision
-        return move_discriminant(record, rows, weighted, share, known)
+        return move_discriminant(record, rows, weighted, share, median_bias(known))
 
     def records(self, means: Floats) -> Floats:
         return discriminant_head(means, means if self.precision is None else means @ self.precision)[:, None]

@@ -7,7 +7,7 @@ import numpy as np
 from zslengine.arrays import Floats, unit_rows
 from zslengine.model.classes import Classes
 from zslengine.model.layers import Layer, Scaling, fit_scaling, forward
-from zslengine.model.records.mahalanobis import discriminant_head, move_discriminant
+from zslengine.model.records.mahalanobis import discriminant_head, median_bias, move_discriminant
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class RegressionBuilder:
         return self.records(self.regression.predict(prototypes))
 
     def move_record(self, record: Floats, prototype: Floats, rows: Floats, share: float, known: Classes) -> Floats:
-        return move_discriminant(record, rows, rows @ self.precision, share, known)
+        return move_discriminant(record, rows, rows @ self.precision, share, median_bias(known))
 
     def records(self, means: Floats) -> Floats:
         centred = means - self.origin

@@ -1,0 +1,1 @@
+"""`auto` at every amount of data, from names alone to thousands of labelled rows."""
