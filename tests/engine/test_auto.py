@@ -7,7 +7,7 @@ import pytest
 from tests.engine.recipes import WORLD, onnx_session, shortcuts, trained, training_data
 from tests.worlds import SMALL_GAN, make_world
 from zslengine import TrainingData, evaluate, load_model, save_model, to_onnx, train
-from zslengine.evaluation.calibration import FoldScores
+from zslengine.evaluation.calibration import FoldScores, best_score_offset, expected_metrics, fair_score_offset
 from zslengine.methods.auto import blending
 from zslengine.methods.auto.plan import plan
 from zslengine.methods.catalogue import BASES
@@ -36,9 +36,10 @@ def quick(data):
 def test_it_records_what_it_tried_and_why_it_chose():
     result = trained("auto")
     assert result.method == "auto"
-    chosen = max(result.candidates, key=lambda candidate: candidate.t1)
-    assert [candidate for candidate in result.candidates if candidate.weight] == [chosen]
-    assert chosen.name in result.notes[0]
+    *closed_forms, logistic = result.candidates
+    chosen = max(closed_forms, key=lambda candidate: candidate.t1)
+    assert [candidate for candidate in closed_forms if candidate.weight] == [chosen]
+    assert logistic.name == "logistic regression among the seen classes"
     assert result.expected.t1 == pytest.approx(chosen.t1)
     assert result.expected.h == pytest.approx(score(result.model, WORLD).h, abs=10)
 
@@ -55,7 +56,7 @@ def test_the_safe_closed_form_is_gaussians():
 def test_it_takes_square_roots_of_features_that_are_squares():
     world = replace(WORLD, features=np.sign(WORLD.features) * WORLD.features**4)
     result = quick(training_data(world))
-    assert "square roots" in result.notes[0]
+    assert "square roots" in next(candidate.name for candidate in result.candidates if candidate.weight)
     (exported,) = onnx_session(to_onnx(result.model)).run(None, {"features": world.features})
     np.testing.assert_allclose(exported, result.model.predict_proba(world.features), atol=1e-4)
 
@@ -90,12 +91,12 @@ def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, 
         "zslengine.methods.auto.training.plan", lambda data, budget: replace(plan(data, budget), folds=2)
     )
     result = train(training_data(), settings={"budget": 2000})
-    assert [candidate.name for candidate in result.candidates if candidate.weight][1:] == [
+    assert [candidate.name for candidate in result.candidates[:-1] if candidate.weight][1:] == [
         "dem",
         "f-clswgan",
         "tf-vaegan",
     ]
-    assert sum(candidate.weight for candidate in result.candidates) == pytest.approx(1)
+    assert sum(candidate.weight for candidate in result.candidates[:-1]) == pytest.approx(1)
 
     model, rows, unseen = result.model, WORLD.features[WORLD.test], ~WORLD.seen
     builder, fixed = model.core.record_builder, {"temperature": 1, "unseen_offset": 0}
@@ -139,30 +140,35 @@ def test_a_pool_of_one_row_does_no_harm(is_unseen):
 def test_with_too_few_classes_it_takes_safe_values_and_says_so():
     result = train(training_data(rows=WORLD.trainval[WORLD.labels[WORLD.trainval] < 6]))
     assert "safe values" in result.notes[0]
-    assert (result.expected, result.candidates) == (None, ())
+    assert result.expected.t1 is None
+    assert result.expected.accuracy > 95
+    assert (
+        result.model.rejects(WORLD.features[np.isin(WORLD.labels, range(6)) & WORLD.seen[WORLD.labels]], 0.1).mean()
+        < 0.2
+    )
 
 
-def test_with_no_rows_it_finds_the_nearest_prototype():
-    random = np.random.default_rng(0)
-    prototypes, rows = random.standard_normal((20, 8)), random.standard_normal((200, 8))
-    result = train(TrainingData(np.empty((0, 8)), [], list(map(str, range(20))), prototypes, shared_space=True))
-    nearest = (rows @ (prototypes / np.linalg.norm(prototypes, axis=1, keepdims=True)).T).argmax(axis=1)
-    assert result.model.predict(rows) == list(map(str, nearest))
-    assert "nearest prototype" in result.notes[0]
+def test_logistic_regression_separates_classes_that_are_not_gaussian():
+    """Each class has two clusters, and one is far off, so that its mean lies where few of its rows do."""
+    random, labels = np.random.default_rng(0), np.arange(1600) % 8
+    near, far = random.standard_normal((2, 8, 12))
+    rows = near[labels] + 0.25 * random.standard_normal((1600, 12))
+    rows += np.where(random.random((1600, 1)) < 0.25, 4 * far[labels] - near[labels], 0)
+    data = TrainingData(rows[:1000], labels[:1000], list("abcdefgh"), np.eye(8))
+    result, plain = quick(data), train(data, "gaussian")
+    accuracy, plain_accuracy = (evaluate(one.model, rows[1000:], labels[1000:]).accuracy for one in (result, plain))
+    assert accuracy > plain_accuracy + 3
+    assert result.expected.accuracy == pytest.approx(accuracy, abs=4)
 
 
-@pytest.mark.parametrize("common_part", [0, 3])
-def test_with_no_rows_its_sharpness_follows_the_spread_of_the_prototypes(common_part):
-    prototypes = np.column_stack([np.eye(3), np.full(3, common_part)])  # some encoders put every text close together
-    model = train(TrainingData(np.empty((0, 4)), [], list("abc"), prototypes, shared_space=True)).model
-    first, second, _ = model.predict_proba(prototypes[:1])[0]
-    assert np.log(first / second) == pytest.approx(14, rel=1e-3)
-
-
-@pytest.mark.parametrize("count", [1, 2])
-def test_with_no_rows_and_no_spread_the_classes_are_equally_likely(count):
-    model = train(TrainingData(np.empty((0, 2)), [], list("ab"[:count]), [[1, 2]] * count, shared_space=True)).model
-    np.testing.assert_allclose(model.predict_proba([[2, 1]]), 1 / count, atol=1e-4)
+def test_weak_new_classes_are_not_lifted_at_any_cost_to_the_seen():
+    random, labels = np.random.default_rng(0), np.arange(4000) % 20
+    seen = np.arange(20) < 15
+    scores = random.standard_normal((4000, 20)) + np.where(seen, 4, 0.3)[labels, None] * np.eye(20)[labels]
+    scores[:, ~seen] += 2 * random.standard_normal((4000, 1))
+    folds = [FoldScores(scores, labels, seen)]
+    fair, for_h = (expected_metrics(folds, choose(folds)) for choose in (fair_score_offset, best_score_offset))
+    assert fair.s - for_h.s > 2 * (for_h.u - fair.u) > 0
 
 
 @pytest.mark.parametrize(
@@ -183,14 +189,6 @@ def test_which_classes_are_scarce(counts, needs_rows, scarce):
     labels, names = np.repeat(np.arange(len(counts)), counts), list(map(str, range(len(counts) + 1)))
     data = TrainingData(np.ones((len(labels), 1)), labels, names, np.ones((len(names), 1)))
     assert sorted(set(np.array([*counts, 0])[scarce_classes(data, needs_rows)])) == scarce
-
-
-def test_a_few_rows_in_a_shared_space_refine_the_nearest_prototype():
-    random, names = np.random.default_rng(0), list(map(str, range(20)))
-    prototypes, rows = random.standard_normal((20, 8)), random.standard_normal((50, 8))
-    none, some = (train(TrainingData(rows[:n], names[:n], names, prototypes, shared_space=True)) for n in (0, 8))
-    adapted = none.model.with_examples(dict(zip(names[:8], rows[:8, None], strict=True)))
-    np.testing.assert_allclose(some.model.predict_proba(rows), adapted.predict_proba(rows), atol=1e-4)
 
 
 def test_it_says_what_validation_could_not_show():
