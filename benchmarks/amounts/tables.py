@@ -33,8 +33,8 @@ def run(data: Path, tables: Sequence[str], seeds: int) -> None:
         rows = (row for dataset in sets for row in _some_classes(dataset, seeds))
         print_table("What five examples add to names alone", ("set", "classes with them", "trained", "untrained"), rows)
     if "newcomers" in tables:
-        headings = ("set", "rows a class", "new classes", "others before", "others after", "the new classes")
-        print_table("Classes registered after training", headings, _newcomers(sets, seeds))
+        columns = ("set", "rows a class", "new classes", "others before", "others after", "the new classes")
+        print_table("Classes registered after training", columns, _newcomers(sets, seeds))
 
 
 def _summaries(runs: Sequence[Figures]) -> list[str]:

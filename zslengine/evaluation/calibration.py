@@ -15,7 +15,6 @@ from zslengine.model.rejection import RATES, Rejector, familiarity
 _OFFSET_CANDIDATES = 200
 _TEMPERATURE_RANGE = (0.25, 1e6)
 _SEARCH_STEPS = 24
-_UNSEEN_WORTH = 1.0  # of a point of U, in points of S
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def best_score_offset(folds: Sequence[FoldScores]) -> float:
 def fair_score_offset(folds: Sequence[FoldScores]) -> float:
     """H alone would give up any number of seen rows to lift a low U. Stop where they cost more than it gains."""
     offsets, u, s = _accuracy_by_offset(folds)
-    return min(best_score_offset(folds), _best_of(offsets, _UNSEEN_WORTH * u + s))
+    return min(best_score_offset(folds), _best_of(offsets, u + s))
 
 
 def _accuracy_by_offset(folds: Sequence[FoldScores]) -> tuple[Floats, Floats, Floats]:
@@ -125,8 +124,12 @@ def _accuracy_by_offset(folds: Sequence[FoldScores]) -> tuple[Floats, Floats, Fl
     margin = np.concatenate(margins)
     edges = np.quantile(margin, np.linspace(0, 1, _OFFSET_CANDIDATES + 1))
     offsets = (edges[1:] + edges[:-1]) / 2
-    goes_unseen = offsets[:, None] > margin
-    return offsets, goes_unseen @ np.concatenate(unseen_credit), ~goes_unseen @ np.concatenate(seen_credit)
+    first_unseen = np.searchsorted(offsets, margin, side="right")
+    gained, lost = (
+        np.bincount(first_unseen, np.concatenate(credit), len(offsets) + 1).cumsum()
+        for credit in (unseen_credit, seen_credit)
+    )
+    return offsets, gained[:-1], lost[-1] - lost[:-1]
 
 
 def _best_of(offsets: Floats, values: Floats) -> float:

@@ -81,7 +81,7 @@ def _balanced(
 
     plain_offset, best, best_figure = judged(replace(blend, share=0.0))[0], blend, -1.0
     for part in _PARTS_OF_THE_SHARE:
-        tried = [replace(blend, share=part * blend.share, gain=gain) for gain in (_GAINS if part else [1.0])]
+        tried = [replace(blend, share=round(part * blend.share, 2), gain=gain) for gain in (_GAINS if part else [1.0])]
         (offset, figure), scaled = max(zip(map(judged, tried), tried, strict=True), key=lambda pair: pair[0][1])
         if figure <= best_figure + _LEAST_GAIN:
             break
