@@ -10,6 +10,8 @@ _AMOUNTS = ("labels", "pools", "some", "newcomers")
 _WITH_DATA = ("text", "photos", "processes", "saturated")
 _UNDER_LOAD = ("text", "photos", "vectors", "processes", "saturated")
 _SERVING = (*_UNDER_LOAD, "stream", "import", "recovery")
+_TUNING = ("examples", "packs", "setfit", "mpnet")
+_INTENTS = ("banking77", "clinc150")
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -131,6 +133,25 @@ def encoders(data: Path, rows: int | None) -> None:
 
     try:
         run(data, rows)
+    except FileNotFoundError as error:
+        raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
+
+
+@main.command()
+@click.argument("data", type=_FOLDER)
+@click.option("--table", "tables", multiple=True, type=click.Choice(_TUNING), default=_TUNING, help="May be repeated.")
+@click.option("--set", "sets", multiple=True, type=click.Choice(_INTENTS), default=_INTENTS, help="May be repeated.")
+@click.option("--seeds", type=click.IntRange(1), default=3)
+@click.option("--device", default="cpu", help="cpu, or a GPU such as cuda:0.")
+def tuning(data: Path, tables: tuple[str, ...], sets: tuple[str, ...], seeds: int, device: str) -> None:
+    """`auto+tune` beside `auto` and SetFit. DATA is a folder with banking77 and clinc150, as texts and as packs."""
+    from benchmarks.serving.programs import BenchmarkError
+    from benchmarks.tuning.tables import run
+
+    try:
+        run(data, tables, sets, seeds, device)
+    except BenchmarkError as error:
+        raise click.ClickException(str(error)) from None
     except FileNotFoundError as error:
         raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
 

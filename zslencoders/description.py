@@ -48,6 +48,7 @@ class Description(Part):
     kind: str
     model: str
     width: int
+    tuned: bool = False  # it was trained further, so its vectors are no longer the model's
     text: TextDescription | None = None
     image: ImageDescription | None = None
 

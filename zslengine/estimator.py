@@ -8,18 +8,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from zslencoders.tuning import why_not_tunable
 from zslengine.arrays import Floats
 from zslengine.checks import checked_labels
 from zslengine.data import TrainingData
 from zslengine.encoding.bundle import Bundle, load_bundle, save_bundle
-from zslengine.encoding.encoders import Encoders, is_description, is_undescribed
-from zslengine.encoding.rows import encode_rows
+from zslengine.encoding.encoders import Encoders, is_description, is_undescribed, words_of
+from zslengine.encoding.prepared import Prepared
+from zslengine.encoding.rows import encode_rows, listed_rows
 from zslengine.errors import InvalidInputError, NotPossibleError
-from zslengine.methods.catalogue import AUTO
+from zslengine.methods.catalogue import AUTO, resolve
 from zslengine.methods.presets import QUICK
 from zslengine.model.classes import Scope
 from zslengine.model.model import Model
 from zslengine.training import train
+from zslengine.tuning import Corpus, train_tuned
 
 Prototypes = Mapping[Any, Any] | Iterable[Any]
 Rows = ArrayLike | Iterable[Any]
@@ -50,6 +53,7 @@ class ZeroShotClassifier:
         """Train, and set `model_`, the `Model`, and the sorted `classes_`. `pool` has unlabelled rows of any class.
 
         With an encoder of both rows and descriptions, `X` and `y` may be left out, and every class is then unseen.
+        `notes_` says what training chose, such as whether `+tune` kept its encoder.
         """
         if (X is None) != (y is None) or (X is None and self.encoder is None):
             raise InvalidInputError("X or y is missing; give both, or with an encoder, neither")
@@ -57,6 +61,10 @@ class ZeroShotClassifier:
         given, labels = self._given_classes(targets), _names(targets)
         in_words = any(map(is_description, given.values()))
         encoders = Encoders.named(self.encoder, self.shared_space or in_words)
+        tunes, columns = resolve(self.method, self.preset, self.settings).tunes, getattr(X, "columns", None)
+        if tunes:
+            corpus = _corpus(encoders, given, [] if X is None else X, pool)
+            X, pool = corpus.texts, corpus.pool
         features = self._encoded(encoders, [] if X is None else X, "X")
         shared = encoders.samples is not None and in_words and encoders.descriptions in (None, encoders.samples)
         named = _named(given)
@@ -72,12 +80,16 @@ class ZeroShotClassifier:
             pool=None if pool is None else self._encoded(encoders, pool, "pool"),
             encoder=encoders.samples.name if encoders.samples else "",
         )
-        result = train(
-            data, self.method, preset=self.preset, settings=self.settings, seed=self.random_state, device=self.device
-        )
+        options: Any = dict(preset=self.preset, settings=self.settings, seed=self.random_state, device=self.device)
+        if tunes:
+            tuned = Prepared.empty()
+            result, is_tuned = train_tuned(data, corpus, tuned.folder, self.method, **options)
+            encoders = Encoders(tuned, tuned) if is_tuned else encoders
+        else:
+            result = train(data, self.method, **options)
         self._set_model(result.model, given)
-        self._encoders = encoders
-        self._set_feature_names(getattr(X, "columns", None))
+        self._encoders, self.notes_ = encoders, result.notes
+        self._set_feature_names(columns)
         return self
 
     def add_classes(self, prototypes: Prototypes) -> Self:
@@ -194,6 +206,25 @@ def _as_mapping(prototypes: Prototypes, takes_names: bool) -> Mapping[Any, Any]:
         return dict.fromkeys(prototypes)
     wanted = "a list of names, or a dict from class to description" if takes_names else _VECTORS_WANTED
     raise InvalidInputError(f"prototypes is a {type(prototypes).__name__}; give {wanted}")
+
+
+def _corpus(encoders: Encoders, given: Mapping[Any, Any], X: Rows, pool: Rows | None) -> Corpus:
+    for label, value in given.items():
+        if not is_description(value) or _is_nameless(label, value):
+            raise InvalidInputError(
+                f"+tune pulls each text towards its class's description, and class {_name(label)!r} has none; "
+                "give it a name or a description in words, or leave out +tune"
+            )
+    if encoders.samples is None or encoders.descriptions is not encoders.samples:
+        raise NotPossibleError("+tune needs one encoder for both texts and descriptions; set encoder='text'")
+    texts, pool_texts = listed_rows(X, "X"), None if pool is None else listed_rows(pool, "pool")
+    if reason := why_not_tunable(encoders.samples.description):
+        raise NotPossibleError(reason)
+    for field, rows in (("X", texts), ("pool", pool_texts)):
+        if rows and not isinstance(rows[0], str):
+            raise InvalidInputError(f"{field} holds no texts, and +tune reads them anew; give the texts themselves")
+    descriptions = [words_of(name, value, "text") for name, value in _named(given).items()]
+    return Corpus(encoders.samples.folder, texts, descriptions, pool_texts)
 
 
 def _named(prototypes: Mapping[Any, Any]) -> dict[str, Any]:

@@ -59,13 +59,10 @@ def train(
             f"{recipe.method} trains a text encoder, so it needs texts, and these rows are vectors; "
             "give texts to a ZeroShotClassifier with encoder='text', or leave out +tune"
         )
-    return train_recipe(data, recipe, seed, device, monitor or Monitor(), start_from)
+    return train_recipe(checked_task(data, recipe, seed, device, start_from), recipe, monitor or Monitor())
 
 
-def train_recipe(
-    data: TrainingData, recipe: Recipe, seed: int, device: str, monitor: Monitor, start_from: Model | None = None
-) -> TrainingResult:
-    """Train the recipe's base and boosts on these vectors. Any tuning of the encoder is the caller's part."""
+def checked_task(data: TrainingData, recipe: Recipe, seed: int, device: str, start_from: Model | None = None) -> Task:
     recipe.check_possible(len(data.features), len(data.class_names), data.shared_space, data.pool is not None)
     recipe.check_priors([name for name, seen in zip(data.class_names, data.seen, strict=True) if not seen])
     if start_from is not None:
@@ -78,8 +75,12 @@ def train_recipe(
     check_device(device)
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise InvalidInputError(f"seed is {seed!r}; give an integer from 0 to {2**32 - 1}")
+    return Task(data, int(seed), device, parent=start_from)
 
-    task = Task(data, int(seed), device, parent=start_from)
+
+def train_recipe(task: Task, recipe: Recipe, monitor: Monitor) -> TrainingResult:
+    """Train the recipe's base and boosts on the task's vectors. Any tuning of the encoder is the caller's part."""
+    data = task.data
     needs_rows = BASES[recipe.base].needs_rows or bool(recipe.boosts) or not data.shared_space
     if isinstance(recipe.base_settings, AutoSettings) and from_names.starts_from_names(data):
         fit = from_names.train(recipe.base_settings, task, monitor)  # it takes any number of rows a class

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tools.reference.markdown import code_list, table
-from zslengine.methods.catalogue import BASES, BOOSTS, resolve
+from zslengine.methods.catalogue import ADDITIONS, BASES, resolve
 from zslengine.methods.presets import PRESETS
 
 _Fields = dict[str, dict[str, Any]]  # each setting's JSON schema, by its name
@@ -13,10 +13,8 @@ _Fields = dict[str, dict[str, Any]]  # each setting's JSON schema, by its name
 
 def blocks() -> list[str]:
     boosts = {
-        f"`+{name}`": {
-            f"{name}.{key}": schema for key, schema in boost.schema.model_json_schema()["properties"].items()
-        }
-        for name, boost in BOOSTS.items()
+        f"`+{name}`": {f"{name}.{key}": schema for key, schema in settings.model_json_schema()["properties"].items()}
+        for name, settings in ADDITIONS.items()
     }
     result = ["## Meanings"]
     for title, fields in (_fields_by_bases() | boosts).items():
@@ -26,7 +24,7 @@ def blocks() -> list[str]:
     for name, base in BASES.items():
         result += [f"### `{name}`", *_values(name, base.schema.model_fields)]
     boost_keys = [key for fields in boosts.values() for key in fields]
-    result += ["### Boosts, over a GAN", *_values("+".join(["f-clswgan", *BOOSTS]), boost_keys)]
+    result += ["### Boosts, over a GAN", *_values("+".join(["f-clswgan", *ADDITIONS]), boost_keys)]
     return [*result, "### HarST over `dem`", *_values("dem+harst", ["harst.rounds", "harst.selection"])]
 
 

@@ -13,7 +13,7 @@ from zslencoders.errors import PreparationError, cause_of
 from zslencoders.extras import check_extra
 
 # Raise a kind's number when preparing would write other files, so that no cache serves the old ones.
-_RECIPES = {"text": 5, "image": 1, "image-text": 2}
+_RECIPES = {"text": 6, "image": 1, "image-text": 2}
 
 
 def prepare(kind: str, model: str | Path, *, legacy: bool = False) -> Path:

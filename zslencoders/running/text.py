@@ -56,7 +56,7 @@ class TextEncoder:
         vectors = np.empty((len(pieces), self._width), np.float32)
         lengths = list(map(len, pieces))
         most_tokens = 0 if self.description.runs_alone else _TOKENS_A_RUN
-        for rows in _runs(lengths, most_tokens, _MOST_PADDING if self.description.packs_rows else 0):
+        for rows in runs_of(lengths, most_tokens, _MOST_PADDING if self.description.packs_rows else 0):
             longest = lengths[rows[-1]]
             ids = np.array([pieces[row] + [-1] * (longest - lengths[row]) for row in rows], np.int64)
             vectors[rows] = self._session.run(["vectors"], {"input_ids": ids})[0]
@@ -72,7 +72,7 @@ def _blocks(texts: Sequence[str]) -> Iterator[slice]:
             start, size = end, 0
 
 
-def _runs(lengths: list[int], most_tokens: int, most_padding: int) -> Iterator[list[int]]:
+def runs_of(lengths: list[int], most_tokens: int, most_padding: int) -> Iterator[list[int]]:
     """Group rows of like length, each group from its shortest to its longest."""
     rows: list[int] = []
     tokens = 0

@@ -58,15 +58,16 @@ class TextReader:
         encodings = self._tokenizer.encode_batch_fast([self._prefix + text for text in texts])  # it releases the GIL
         return [encoding.ids for encoding in encodings]
 
-    def _inner(self, ids: list[int]) -> list[int]:
+    def inner(self, ids: list[int]) -> list[int]:
+        """Undo `framed`."""
         return ids[len(self._opening) : len(ids) - len(self._closing)]
 
     def _reading(self, text: str, ids: list[int]) -> Reading:
-        flags = UNKNOWN_SCRIPT if self._is_unreadable(text, self._inner(ids)) else 0
+        flags = UNKNOWN_SCRIPT if self._is_unreadable(text, self.inner(ids)) else 0
         if len(ids) <= self._description.window:
             return Reading([ids or self.framed(ids)], flags)
         if not self._description.reads_windows:
-            return Reading([self.framed(self._inner(ids)[: self.room])], flags | CUT_SHORT)
+            return Reading([self.framed(self.inner(ids)[: self.room])], flags | CUT_SHORT)
         pieces, cut = self._sentences(text)
         return Reading(pieces, flags | (CUT_SHORT if cut else 0))
 
@@ -74,7 +75,7 @@ class TextReader:
         """Each distinct sentence, in even parts if it is too long itself; and whether any tokens were left unread."""
         pieces, left = dict[tuple[int, ...], None](), MOST_TOKENS_A_TEXT
         for sentence in _SENTENCE.finditer(text):
-            inner = self._inner(self._ids_of([sentence[0]])[0])
+            inner = self.inner(self._ids_of([sentence[0]])[0])
             read, left = inner[:left], left - len(inner)
             parts = -(-len(read) // self.room)
             for part in range(parts):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from zslencoders.checks import check_texts
-from zslencoders.choice import KINDS
+from zslencoders.choice import KINDS, name_as_text
 from zslencoders.encoder import prototype_of
 from zslengine.arrays import Floats
 from zslengine.checks import quoted
@@ -47,6 +47,11 @@ class Encoders:
     def prototypes(self, classes: Mapping[str, Any], device: str) -> dict[str, Any]:
         """Turn what is given for each class into a vector. A class with no description is described by its name."""
         described = {name: value for name, value in classes.items() if is_description(value)}
+        if self.descriptions and len(described) < len(classes) and self.descriptions.description.tuned:
+            raise InvalidInputError(
+                f"class {quoted(min(classes.keys() - described.keys()))} is a vector, but only this classifier has "
+                "its tuned encoder; describe the class in words"
+            )
         if not described:
             return dict(classes)
         if self.descriptions is None:
@@ -55,7 +60,7 @@ class Encoders:
                 "descriptions; give its vector, or fit with an encoder that reads text, such as encoder='text'"
             )
         encoder = self.descriptions.on(device)
-        texts = {name: _listed(value) or [encoder.name_as_text(name)] for name, value in described.items()}
+        texts = {name: words_of(name, value, encoder.kind) for name, value in described.items()}
         with invalid_input():
             for name, words in texts.items():
                 check_texts(words, f"prototypes[{quoted(name)}]")
@@ -70,6 +75,10 @@ def is_description(value: Any) -> bool:
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1):
         return all(isinstance(item, str) for item in value)
     return value is None or isinstance(value, str)
+
+
+def words_of(name: str, value: Any, kind: str) -> list[str]:
+    return _listed(value) or [name_as_text(name, kind)]
 
 
 def is_undescribed(value: Any) -> bool:

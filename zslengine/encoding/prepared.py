@@ -17,7 +17,7 @@ from zslengine.errors import InvalidInputError
 
 class Prepared:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._loaded: dict[str, Encoder] = {}
 
     @classmethod
@@ -32,26 +32,35 @@ class Prepared:
             raise InvalidInputError(str(error)) from error
 
     @classmethod
-    def from_files(cls, files: Iterable[tuple[str, bytes]]) -> Self:
+    def empty(cls) -> Self:
         """The runtime reads weights from disk, so they lie in a temporary folder for as long as this object lasts."""
         prepared = cls(folder := Path(tempfile.mkdtemp(prefix="zslengine-")))
         weakref.finalize(prepared, shutil.rmtree, folder, ignore_errors=True)
-        for name, contents in files:
-            (folder / Path(name).name).write_bytes(contents)
         return prepared
+
+    @classmethod
+    def from_files(cls, files: Iterable[tuple[str, bytes]]) -> Self:
+        prepared = cls.empty()
+        for name, contents in files:
+            (prepared.folder / Path(name).name).write_bytes(contents)
+        return prepared
+
+    @property
+    def description(self) -> Description:
+        return Description.read(self.folder)
 
     @property
     def name(self) -> str:
         """Such as `text:MODEL`, as a classifier records it."""
-        description = Description.read(self._folder)
+        description = self.description
         return f"{description.kind}:{description.model}"
 
     def files(self) -> Iterator[tuple[str, bytes]]:
-        return ((path.name, path.read_bytes()) for path in sorted(self._folder.iterdir()))
+        return ((path.name, path.read_bytes()) for path in sorted(self.folder.iterdir()))
 
     def on(self, device: str) -> Encoder:
         if device not in self._loaded:
-            self._loaded[device] = Encoder(self._folder, device, threads=0)
+            self._loaded[device] = Encoder(self.folder, device, threads=0)
         return self._loaded[device]
 
     def __reduce__(self) -> tuple[object, ...]:

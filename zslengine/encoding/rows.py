@@ -22,19 +22,26 @@ from zslengine.errors import InvalidInputError
 _IMAGES_A_BLOCK = 16  # read into memory at once
 
 
-def encode_rows(encoder: Encoder, rows: Any, field: str) -> Floats:
-    """Rows that are vectors already pass through."""
+def listed_rows(rows: Any, field: str) -> list[Any]:
+    """Return texts, images or vectors. A table of one column gives its cells."""
     if isinstance(rows, str | bytes | Mapping | Set) or not isinstance(rows, Iterable):
         raise InvalidInputError(f"{field} is a {type(rows).__name__}; give a list, even of one text or image")
     items = list(np.asarray(rows) if hasattr(rows, "columns") else rows)
-    if not items:
+    if not (items and _is_row(items[0]) and any(isinstance(cell, str | bytes | os.PathLike) for cell in items[0])):
+        return items
+    if any(np.shape(item) != (1,) for item in items):
+        raise InvalidInputError(f"{field} has several columns; give only the one with the texts or images")
+    return [item[0] for item in items]
+
+
+def encode_rows(encoder: Encoder, rows: Any, field: str) -> Floats:
+    """Rows that are vectors already pass through."""
+    if not (items := listed_rows(rows, field)):
         return np.empty((0, encoder.width), np.float32)
-    if isinstance(items[0], list | tuple | np.ndarray) and np.ndim(items[0]) == 1:
-        if not any(isinstance(cell, str | bytes | os.PathLike) for cell in items[0]):
-            return checked_matrix(items, field, encoder.width)
-        if any(np.shape(item) != (1,) for item in items):
-            raise InvalidInputError(f"{field} has several columns; give only the one with the texts or images")
-        items = [item[0] for item in items]
+    if _is_row(items[0]):
+        if encoder.description.tuned:
+            raise InvalidInputError(f"{field} holds vectors, but only this classifier has its tuned encoder; give texts")
+        return checked_matrix(items, field, encoder.width)
     with invalid_input():
         encoded = _texts(encoder, items, field) if encoder.kind == "text" else _images(encoder, items, field)
     return warned(encoder, encoded, field)
@@ -55,6 +62,10 @@ def invalid_input() -> Iterator[None]:
         yield
     except EncoderError as error:
         raise InvalidInputError(str(error)) from None
+
+
+def _is_row(item: Any) -> bool:
+    return isinstance(item, list | tuple | np.ndarray) and np.ndim(item) == 1
 
 
 def _texts(encoder: Encoder, items: Sequence[Any], field: str) -> Encoded:

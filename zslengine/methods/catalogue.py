@@ -50,7 +50,7 @@ BOOSTS = {
     "lsa": Boost(schemas.LsaSettings, needs_generator=True),
     "harst": Boost(schemas.HarstSettings, needs_generator=False),
 }
-_SCHEMAS = {name: boost.schema for name, boost in BOOSTS.items()} | {TUNE: TuneSettings}
+ADDITIONS = {name: boost.schema for name, boost in BOOSTS.items()} | {TUNE: TuneSettings}
 # These values stop a base from learning from the pool by itself.
 _POOL_OFF = {"em_rounds": 0, "second_critic": False}
 # These settings give a GAN its shape, so fine-tuning cannot change them.
@@ -135,7 +135,7 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
     if preset not in PRESETS:
         raise InvalidInputError(f"preset is {quoted(preset)}; use one of {', '.join(PRESETS)}")
     base = BASES[base_name]
-    parts = {"": base.schema} | {f"{name}.": _SCHEMAS[name] for name in boost_names}
+    parts = {"": base.schema} | {f"{name}.": ADDITIONS[name] for name in boost_names}
     known = [prefix + key for prefix, schema in parts.items() for key in schema.model_fields]
     values = {**base.presets.get(preset, {}), **(_POOL_OFF if "harst" in boost_names else {}), **(settings or {})}
     for key in settings or {}:
@@ -173,7 +173,7 @@ def resolve_fine_tuning(
 
 def _advice_on_setting(key: str, known: Collection[str]) -> str:
     boost, _, setting = key.partition(".")
-    if boost in _SCHEMAS and setting in _SCHEMAS[boost].model_fields:
+    if boost in ADDITIONS and setting in ADDITIONS[boost].model_fields:
         return f"add +{boost} to the method"
     if prefixed := [name for name in known if name.endswith(f".{key}")]:
         return f"did you mean {prefixed[0]!r}?"
@@ -186,16 +186,16 @@ def _parse(method: str) -> tuple[str, list[str]]:
     field = f"method is {quoted(method)}"
     if base not in BASES or (base == AUTO and set(boosts) - {TUNE}):
         named = ", ".join(name for name in BASES if name != AUTO)
-        boosted = ", ".join(f"+{boost}" for boost in _SCHEMAS)
+        boosted = ", ".join(f"+{boost}" for boost in ADDITIONS)
         raise InvalidInputError(f"{field}; use {AUTO} alone, {AUTO}+{TUNE}, or one of {named}, with any of {boosted}")
     for index, boost in enumerate(boosts):
-        if boost not in _SCHEMAS:
-            raise InvalidInputError(f"{field}, but {quoted(boost)} is not a boost; use {', '.join(_SCHEMAS)}")
+        if boost not in ADDITIONS:
+            raise InvalidInputError(f"{field}, but {quoted(boost)} is not a boost; use {', '.join(ADDITIONS)}")
         if boost in boosts[:index]:
             raise InvalidInputError(f"{field}, which has {boost} twice; name it once")
         if boost != TUNE and BOOSTS[boost].needs_generator and not BASES[base].generates:
             raise InvalidInputError(f"{field}, but {boost} needs a base that generates rows; use f-clswgan+{boost}")
-    return base, [name for name in _SCHEMAS if name in boosts]
+    return base, [name for name in ADDITIONS if name in boosts]
 
 
 def _checked(schema: type[Settings], prefix: str, values: Mapping[str, Any]) -> Settings:

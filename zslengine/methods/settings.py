@@ -191,5 +191,17 @@ class HarstSettings(Settings):
 
 
 class TuneSettings(Settings):
-    epochs: int = Field(10, ge=1, le=1000, description="Tuning goes over the training texts this many times.")
+    epochs: int | None = Field(
+        None, ge=1, le=1000, description="Each text is read this often. With null: 6 times, or 80 texts a class if less."
+    )
+    learning_rate: Rate | None = Field(
+        None, description="This is Adam's highest rate. With null, it is 0.0002 for MiniLM, and less for larger models."
+    )
+    word_dropout: float = Field(0.2, ge=0, le=0.9, description="Each reading leaves out this share of a text's tokens.")
+    mixed_share: float = Field(
+        0.33, ge=0, le=2, description="For each text, this many pairs of texts are joined, and given both classes."
+    )
+    folds: int | None = Field(
+        None, ge=1, le=4, description="Validation tunes this many encoders. With null, enough to hold out 150 rows."
+    )
     require_gain: bool = Field(True, description="The tuned encoder is kept only if it does better in validation.")

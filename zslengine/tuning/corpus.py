@@ -1,13 +1,20 @@
-"""The texts that tuning needs, beside the vectors of a `TrainingData`."""
+"""The texts that tuning needs, beside the vectors of a `TrainingData`, and how a tuned encoder reads them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from zslencoders.description import Description
+from zslencoders.encoder import Encoder, prototype_of
 from zslencoders.tuning import why_not_tunable
+from zslengine.arrays import Floats
 from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, NotPossibleError
+from zslengine.monitor import Monitor
+
+_TEXTS_A_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -33,3 +40,25 @@ class Corpus:
         for what, (given, needed) in counts.items():
             if given != needed:
                 raise InvalidInputError(f"+tune has texts for {given} of the {needed} {what}; give a text for each")
+
+
+class Reader:
+    """It runs the saved encoder, and not the network that was trained, so that training meets what serving will."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._encoder = Encoder(folder, threads=threads)
+
+    def rows(self, texts: Sequence[str], monitor: Monitor) -> Floats:
+        vectors = np.empty((len(texts), self._encoder.width), np.float32)
+        for start in range(0, len(texts), _TEXTS_A_BLOCK):
+            end = min(start + _TEXTS_A_BLOCK, len(texts))
+            vectors[start:end] = self._encoder.encode_texts(texts[start:end]).vectors
+            monitor.report(end, len(texts))
+        return vectors
+
+    def prototypes(self, descriptions: Sequence[Sequence[str]], monitor: Monitor) -> Floats:
+        prototypes = []
+        for texts in descriptions:
+            monitor.stop_if_cancelled()
+            prototypes.append(prototype_of(self._encoder.encode_descriptions(texts).vectors))
+        return np.stack(prototypes)

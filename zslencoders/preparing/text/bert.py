@@ -1,4 +1,4 @@
-"""Writes the graph of a BERT model directly, which most sentence encoders are.
+"""Writes the graph of a BERT or MPNet model directly, which most sentence encoders are.
 
 Unlike a traced graph, it runs texts of several lengths at once. Their tokens are packed end to end, so no product with
 weights is spent on padding, and are laid out in rows only for attention.
@@ -12,7 +12,15 @@ from onnx import TensorProto, helper
 
 from zslencoders.preparing.graphs import RUNTIME_DOMAIN, Builder, integers, new_model
 
-_FAMILY = ("bert", "roberta", "xlm-roberta", "camembert")
+_FAMILY = ("bert", "roberta", "xlm-roberta", "camembert", "mpnet")
+# What BERT calls the parts that MPNet names otherwise.
+_BERT_NAMES = {
+    "attn.q.": "self.query.",
+    "attn.k.": "self.key.",
+    "attn.v.": "self.value.",
+    "attn.o.": "output.dense.",
+    "attention.LayerNorm": "attention.output.LayerNorm",
+}
 
 
 def is_bert(config: Any) -> bool:
@@ -37,7 +45,8 @@ class _Writer:
 
     def __init__(self, builder: Builder, network: Any) -> None:
         self._builder, self._add, self._config = builder, builder.add, network.config
-        self._weights = {name: values.numpy() for name, values in network.state_dict().items()}
+        self._weights = {_bert_name(name): values.numpy() for name, values in network.state_dict().items()}
+        self._network = network
 
     def write(self) -> None:
         add = self._add
@@ -50,19 +59,30 @@ class _Writer:
 
         ids, positions = add("GatherND", "input_ids", self._cells), add("Gather", self._cells, np.int64(1), axis=1)
         values = self._embedded(ids, positions)
+        self._biases = [self._distance_bias()] if self._config.model_type == "mpnet" else []
         for layer in range(self._config.num_hidden_layers):
             values = self._layer(values, f"encoder.layer.{layer}")
         add("Gather", values, self._tokens, output="tokens")
 
     def _embedded(self, ids: str, positions: str) -> str:
-        words, places, types = (
-            self._weights[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type")
-        )
+        words, places = (self._weights[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position"))
+        types = self._weights.get("embeddings.token_type_embeddings.weight", [np.float32(0)])
         first = 0 if self._config.model_type == "bert" else self._config.pad_token_id + 1
         added = self._add(
             "Add", self._add("Gather", words, ids), self._add("Gather", places[first:] + types[0], positions)
         )
         return self._normalised(added, "embeddings.LayerNorm")
+
+    def _distance_bias(self) -> str:
+        """MPNet adds to each head's attention a value for how far, and which way, one token lies from the other."""
+        import torch
+
+        add, farthest = self._add, self._config.max_position_embeddings
+        buckets = self._network.encoder.relative_position_bucket(torch.arange(-farthest, farthest + 1))
+        table = self._weights["encoder.relative_attention_bias.weight"][buckets.numpy()].T
+        places = add("Range", np.int64(0), add("Gather", add("Shape", "input_ids"), np.int64(1)), np.int64(1))
+        distances = add("Sub", add("Add", places, np.int64(farthest)), add("Reshape", places, integers(-1, 1)))
+        return add("Gather", table[None], distances, axis=2)
 
     def _layer(self, values: str, name: str) -> str:
         add = self._add
@@ -76,7 +96,7 @@ class _Writer:
         add, heads = self._add, self._config.num_attention_heads
         joined = self._linear(values, *(f"{name}.{part}" for part in ("query", "key", "value")))
         parts = self._builder.split(add("Gather", joined, self._tokens), 3, axis=2)
-        attended = add("MultiHeadAttention", *parts, "", "lengths", num_heads=heads, domain=RUNTIME_DOMAIN)
+        attended = add("MultiHeadAttention", *parts, "", "lengths", *self._biases, num_heads=heads, domain=RUNTIME_DOMAIN)
         return add("GatherND", attended, self._cells)
 
     def _linear(self, values: str, *names: str) -> str:
@@ -89,3 +109,9 @@ class _Writer:
     def _normalised(self, values: str, name: str) -> str:
         scale, shift = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
         return self._add("LayerNormalization", values, scale, shift, epsilon=self._config.layer_norm_eps)
+
+
+def _bert_name(name: str) -> str:
+    for theirs, berts in _BERT_NAMES.items():
+        name = name.replace(theirs, berts)
+    return name

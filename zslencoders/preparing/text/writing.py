@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 
 from zslapi.limits import MOST_TOKENS_A_TEXT
 from zslencoders.choice import DEFAULT_MODELS
-from zslencoders.description import TOKENIZER_FILE, Description
+from zslencoders.description import TOKENIZER_FILE, Description, TextDescription
 from zslencoders.errors import PreparationError
 from zslencoders.extras import check_extra
 from zslencoders.preparing.graphs import Builder, new_model, save_graph, set_output
@@ -64,28 +64,43 @@ def write_text_encoder(source: Path, target: Path, name: str, legacy: bool) -> D
     if min(reader.room, TextReader(tokenizer, text, text.description_prefix).room) < 1:
         raise PreparationError(f"the model reads {window} tokens, which leaves none for a text; raise max_seq_length")
     skipped = _unpooled_tokens(modules, tokenizer)
-    checks = _probe_ids(reader, probes.CHECKS)
+    checks = probe_ids(reader, probes.CHECKS)
     checks.append(np.resize(checks[-1], min(window, _LONGEST_PROBE)).tolist())
     expected = _finished([original(np.array([ids], np.int64)) for ids in checks], modules, skipped)
     del original  # the network may take gigabytes
     _add_head(model, modules, skipped, "lengths" if packs_rows else None)
 
+    quantises = not (legacy or text.runs_alone or modules.is_static)
+    save_checked(model, target, text, checks, expected, example_ids(reader, tokenizer) if quantises else [])
+    return Description(kind="text", model=name, width=expected.shape[1], text=text)
+
+
+def save_checked(
+    model: onnx.ModelProto,
+    target: Path,
+    text: TextDescription,
+    checks: list[list[int]],
+    expected: Floats,
+    examples: list[list[int]],
+) -> None:
+    """Save the quickest form of the graph that gives what is expected for `checks`. Quantising needs `examples`."""
+
     def likeness() -> float:
         return _likeness(TextEncoder(target, text, expected.shape[1], "cpu", 1).run(checks), expected)
 
-    description = Description(kind="text", model=name, width=expected.shape[1], text=text)
-    if not (legacy or text.runs_alone or modules.is_static):
-        examples = _probe_ids(reader, probes.EXAMPLES) + _random_ids(reader, tokenizer.get_vocab_size())
-        for fixed_scales in (True, False):  # the quicker first
-            _save_quantised(model, examples, target, fixed_scales)
-            if likeness() >= _QUANTISED_LIKENESS + (_FIXED_SCALES_MARGIN if fixed_scales else 0):
-                return description
+    for fixed_scales in (True, False) if examples else ():  # the quicker first
+        _save_quantised(model, examples, target, fixed_scales)
+        if likeness() >= _QUANTISED_LIKENESS + (_FIXED_SCALES_MARGIN if fixed_scales else 0):
+            return
     save_graph(model, target, "text")
     if not likeness() >= _EXACT_LIKENESS:  # nor NaN
         raise PreparationError(
             "the model gives other vectors once it is converted; give a folder with its ONNX copy, or choose another"
         )
-    return description
+
+
+def example_ids(reader: TextReader, tokenizer: Tokenizer) -> list[list[int]]:
+    return probe_ids(reader, probes.EXAMPLES) + _random_ids(reader, tokenizer.get_vocab_size())
 
 
 def _load(source: Path, modules: Modules) -> _Network:
@@ -147,7 +162,7 @@ def _unpooled_tokens(modules: Modules, tokenizer: Tokenizer) -> int:
     return counts.pop()
 
 
-def _probe_ids(reader: TextReader, texts: tuple[str, ...]) -> list[list[int]]:
+def probe_ids(reader: TextReader, texts: tuple[str, ...]) -> list[list[int]]:
     return [reading.pieces[0] for reading in reader.read(texts)]
 
 

@@ -1,0 +1,1 @@
+"""What tuning the text encoder gains, and what it costs."""
