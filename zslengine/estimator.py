@@ -209,17 +209,17 @@ def _as_mapping(prototypes: Prototypes, takes_names: bool) -> Mapping[Any, Any]:
 
 
 def _corpus(encoders: Encoders, given: Mapping[Any, Any], X: Rows, pool: Rows | None) -> Corpus:
+    if encoders.samples is None or encoders.descriptions not in (None, encoders.samples):
+        raise NotPossibleError("+tune needs one encoder for both texts and descriptions; set encoder='text'")
+    if reason := why_not_tunable(encoders.samples.description):
+        raise NotPossibleError(reason)
     for label, value in given.items():
         if not is_description(value) or _is_nameless(label, value):
             raise InvalidInputError(
                 f"+tune pulls each text towards its class's description, and class {_name(label)!r} has none; "
                 "give it a name or a description in words, or leave out +tune"
             )
-    if encoders.samples is None or encoders.descriptions is not encoders.samples:
-        raise NotPossibleError("+tune needs one encoder for both texts and descriptions; set encoder='text'")
     texts, pool_texts = listed_rows(X, "X"), None if pool is None else listed_rows(pool, "pool")
-    if reason := why_not_tunable(encoders.samples.description):
-        raise NotPossibleError(reason)
     for field, rows in (("X", texts), ("pool", pool_texts)):
         if rows and not isinstance(rows[0], str):
             raise InvalidInputError(f"{field} holds no texts, and +tune reads them anew; give the texts themselves")
