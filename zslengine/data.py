@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zslengine.arrays import Mask
+from zslengine.arrays import Floats, Mask
 from zslengine.checks import check_names, checked_labels, checked_matrix, checked_prototypes
 from zslengine.errors import InvalidInputError
 
@@ -55,6 +55,12 @@ class TrainingData:
         fewer.features, fewer.labels = self.features[kept], self.labels[kept]
         fewer.seen = np.bincount(fewer.labels, minlength=len(self.class_names)) > 0
         return fewer
+
+    def with_vectors(self, features: Floats, prototypes: Floats, pool: Floats | None) -> "TrainingData":
+        """The same rows and classes, as another encoder gives them."""
+        other = copy.copy(self)
+        other.features, other.prototypes, other.pool = features, prototypes, pool
+        return other
 
     @property
     def pool_classes(self) -> Mask:

@@ -80,7 +80,12 @@ class ZeroShotClassifier:
             pool=None if pool is None else self._encoded(encoders, pool, "pool"),
             encoder=encoders.samples.name if encoders.samples else "",
         )
-        options: Any = dict(preset=self.preset, settings=self.settings, seed=self.random_state, device=self.device)
+        options: Any = {
+            "preset": self.preset,
+            "settings": self.settings,
+            "seed": self.random_state,
+            "device": self.device,
+        }
         if tunes:
             tuned = Prepared.empty()
             result, is_tuned = train_tuned(data, corpus, tuned.folder, self.method, **options)

@@ -10,7 +10,11 @@ from setfit import SetFitModel, Trainer, TrainingArguments
 _task = json.load(sys.stdin)
 _model = SetFitModel.from_pretrained(_task["model"], device="cpu")
 _arguments = TrainingArguments(
-    num_iterations=_task["iterations"], seed=_task["seed"], save_strategy="no", show_progress_bar=False, report_to="none"
+    num_iterations=_task["iterations"],
+    seed=_task["seed"],
+    save_strategy="no",
+    show_progress_bar=False,
+    report_to="none",
 )
 _rows = Dataset.from_dict({"text": _task["texts"], "label": _task["labels"]})
 _started = time.process_time()

@@ -27,7 +27,9 @@ def pack_split(data: Path, name: str) -> Division:
     texts, labels = map(list.__add__, _read(data / name / "train.csv"), _read(data / name / "test.csv"))
     with np.load(data / f"{name}.npz") as pack:
         sides = pack["trainval"], np.append(pack["test_seen"], pack["test_unseen"])
-    return Division(name, sorted(set(labels)), *([column[row] for row in rows] for rows in sides for column in (texts, labels)))
+    return Division(
+        name, sorted(set(labels)), *([column[row] for row in rows] for rows in sides for column in (texts, labels))
+    )
 
 
 def _read(path: Path) -> tuple[list[str], list[str]]:

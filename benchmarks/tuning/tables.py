@@ -25,7 +25,7 @@ Figures = dict[str, float | None]
 
 _MINILM, _MPNET = DEFAULT_MODELS["text"], "sentence-transformers/all-mpnet-base-v2"
 _FALSE_REJECT_RATE = 0.05
-_SETFIT_ITERATIONS = 5  # each text is in this many pairs of one class, and as many of two; its paper has 20
+_SETFIT_ITERATIONS = 2  # each text is in this many pairs of one class, and as many of two; its paper has 20
 _SHARED = ("calibration error", "rejected at 5%", "CPU seconds")
 _OF_EXAMPLES, _OF_PACKS = ("accuracy", "estimate", *_SHARED), ("T1", "U", "S", "H", "estimate", *_SHARED)
 
@@ -50,7 +50,10 @@ def _compared(division: Division, model: str, columns: Sequence[str], seeds: int
     encoder = Encoder(folder := prepare("text", model))
     names = [encoder.name_as_text(name) for name in division.class_names]
     features, test = (encoder.encode_texts(texts).vectors for texts in (division.texts, division.test_texts))
-    prototypes, corpus = encoder.encode_descriptions(names).vectors, Corpus(folder, division.texts, [[name] for name in names])
+    prototypes, corpus = (
+        encoder.encode_descriptions(names).vectors,
+        Corpus(folder, division.texts, [[name] for name in names]),
+    )
     data = TrainingData(
         features, division.labels, division.class_names, prototypes, shared_space=True, encoder=f"text:{model}"
     )

@@ -23,7 +23,9 @@ def with_every_head(folder):
     layers = [Dense(6 * WIDTH, 12), *(Dense(12, 12, activation_function=one, use_residual=True) for one in functions)]
     poolings = ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
     prompts = {"prompts": {"sort": "Sort: "}, "default_prompt_name": "sort"}
-    return make_sentence_model(folder, poolings, [*layers, LayerNorm(12), Normalize()], False, truncate_dim=9, **prompts)
+    return make_sentence_model(
+        folder, poolings, [*layers, LayerNorm(12), Normalize()], False, truncate_dim=9, **prompts
+    )
 
 
 def ids_of(network):

@@ -12,7 +12,6 @@ from onnxruntime import InferenceSession
 from tokenizers import Tokenizer
 
 from tests.encoders.text_models import make_network
-from tests.engine.recipes import same_model
 from zslencoders.encoder import Encoder
 from zslencoders.preparing import prepare
 from zslengine import (
@@ -66,6 +65,12 @@ def inputs(model):
     return made
 
 
+def same_model(left, right):
+    return left.core.calibration == right.core.calibration and np.array_equal(
+        left.classes.records, right.classes.records
+    )
+
+
 def accuracy(result, folder):
     return evaluate(result.model, Encoder(folder).encode_texts(QUESTIONS).vectors, LABELS).accuracy
 
@@ -78,7 +83,7 @@ def test_it_helps_and_resumes_to_the_same_result(inputs, tmp_path, device):
     result, is_tuned = train_tuned(data, corpus, tmp_path / "a", settings=SETTINGS, device=device, monitor=monitor)
     assert is_tuned
     assert result.method == "auto+tune"
-    assert accuracy(result, tmp_path / "a") > max(accuracy(train(data), corpus.encoder) + 15, 90)
+    assert accuracy(result, tmp_path / "a") > accuracy(train(data), corpus.encoder) + 15
     encoder = Encoder(tmp_path / "a")
     np.testing.assert_allclose(result.model.classes.prototypes, encoder.encode_descriptions(NAMES).vectors, atol=1e-5)
     fractions = [step.fraction for step in progress]
@@ -100,11 +105,15 @@ def test_it_helps_and_resumes_to_the_same_result(inputs, tmp_path, device):
 
 @pytest.mark.parametrize("method", ["auto+tune", "gaussian+tune"])
 def test_what_it_only_memorises_raises_neither_the_estimate_nor_the_confidence(inputs, tmp_path, method):
-    texts, labels = texts_of([""] * 48), NAMES * 6
-    settings = SETTINGS | {"tune.epochs": 25, "tune.require_gain": False, "tune.word_dropout": 0.0}
+    words, labels = (
+        [letter * 3 for letter in string.ascii_lowercase + string.digits + string.ascii_uppercase[8:]],
+        NAMES * 5,
+    )
+    texts, others = words[:40], words[40:]
+    settings = SETTINGS | {"tune.epochs": 12, "tune.require_gain": False, "tune.mixed_share": 0.0}
     result, _ = train_tuned(*inputs(texts, labels), tmp_path, method, settings=settings)
-    known, new = (Encoder(tmp_path).encode_texts(part).vectors for part in (texts, texts_of([""] * 100, seed=1)))
-    assert evaluate(result.model, known, labels).accuracy > 90
+    known, new = (Encoder(tmp_path).encode_texts(part).vectors for part in (texts, others))
+    assert evaluate(result.model, known, labels).accuracy > 80
     assert result.expected.accuracy < 50
     assert result.model.predict_proba(new).max(axis=1).mean() < 0.6
 

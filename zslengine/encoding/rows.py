@@ -40,7 +40,9 @@ def encode_rows(encoder: Encoder, rows: Any, field: str) -> Floats:
         return np.empty((0, encoder.width), np.float32)
     if _is_row(items[0]):
         if encoder.description.tuned:
-            raise InvalidInputError(f"{field} holds vectors, but only this classifier has its tuned encoder; give texts")
+            raise InvalidInputError(
+                f"{field} holds vectors, but only this classifier has its tuned encoder; give texts"
+            )
         return checked_matrix(items, field, encoder.width)
     with invalid_input():
         encoded = _texts(encoder, items, field) if encoder.kind == "text" else _images(encoder, items, field)

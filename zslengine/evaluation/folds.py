@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zslengine.arrays import Indexes, random_stream
+from zslengine.arrays import Floats, Indexes, Mask, random_stream
 from zslengine.data import TrainingData
 
 FEWEST_CLASSES = 6
@@ -29,6 +29,18 @@ class Fold:
     fit_rows: Indexes  # of kept classes
     seen_rows: Indexes  # other rows of kept classes
     unseen_rows: Indexes  # of held-out classes
+    # With `+tune`, the positions refer to these data, from an encoder that has met nothing that the fold holds out.
+    vectors: TrainingData | None = None
+
+    def source(self, data: TrainingData) -> TrainingData:
+        return self.vectors or data
+
+    def among(self, classes: Mask) -> "Fold":
+        """Leave the other classes out of a fold that has its own vectors."""
+        assert self.vectors is not None
+        kept, held_out = (part[classes[part]] for part in (self.kept, self.held_out))
+        rows = (part[classes[self.vectors.labels[part]]] for part in (self.fit_rows, self.seen_rows, self.unseen_rows))
+        return Fold(kept, held_out, next(rows), next(rows), next(rows), self.vectors)
 
     @property
     def classes(self) -> Indexes:
@@ -43,6 +55,7 @@ class Fold:
 
     def training_data(self, data: TrainingData, with_pool: bool = True) -> TrainingData:
         """Return the data of this fold's classes. If there is a pool, validation rows make one of the same kind."""
+        data = self.source(data)
         return TrainingData(
             data.features[self.fit_rows],
             np.searchsorted(self.classes, data.labels[self.fit_rows]),
@@ -54,9 +67,12 @@ class Fold:
             encoder=data.encoder,
         )
 
-    def validation_labels(self, labels: Indexes) -> Indexes:
+    def validation_features(self, data: TrainingData) -> Floats:
+        return self.source(data).features[self.validation_rows]
+
+    def validation_labels(self, data: TrainingData) -> Indexes:
         """Return the validation rows' labels as positions in `classes`."""
-        return np.searchsorted(self.classes, labels[self.validation_rows])
+        return np.searchsorted(self.classes, self.source(data).labels[self.validation_rows])
 
 
 def rows_by_class(labels: Indexes) -> dict[int, Indexes]:
@@ -82,7 +98,8 @@ def class_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
         seen_rows = [rows[label][: min(spared[label], MOST_VALIDATION_ROWS // len(kept))] for label in kept]
         unseen_rows = [rows[label][: MOST_VALIDATION_ROWS // len(held_out)] for label in held_out]
         fit_rows = [rows[label][spared[label] :] for label in kept]
-        folds.append(Fold(kept, held_out, *map(np.concatenate, (fit_rows, seen_rows, unseen_rows))))
+        parts = map(np.concatenate, (fit_rows, seen_rows, unseen_rows))
+        folds.append(Fold(kept, held_out, next(parts), next(parts), next(parts)))
     return folds
 
 

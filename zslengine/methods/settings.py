@@ -192,7 +192,10 @@ class HarstSettings(Settings):
 
 class TuneSettings(Settings):
     epochs: int | None = Field(
-        None, ge=1, le=1000, description="Each text is read this often. With null: 6 times, or 80 texts a class if less."
+        None,
+        ge=1,
+        le=1000,
+        description="Each text is read this often. With null: 6 times, or 80 texts a class if less.",
     )
     learning_rate: Rate | None = Field(
         None, description="This is Adam's highest rate. With null, it is 0.0002 for MiniLM, and less for larger models."

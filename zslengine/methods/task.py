@@ -6,6 +6,7 @@ from typing import Any
 
 from zslengine.arrays import Arrays, Floats, Indexes
 from zslengine.data import TrainingData
+from zslengine.evaluation.folds import Fold, class_folds, row_folds
 from zslengine.evaluation.hardness import Ranking
 from zslengine.evaluation.metrics import Metrics
 from zslengine.model.model import Model
@@ -48,6 +49,21 @@ class Task:
     mixed_rows: MixedRows | None = None
     synthesis_factors: Floats | None = None  # each class's multiple of the usual number of synthetic rows
     extra_losses: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # each builds an `ExtraLoss`
+    # A tuned encoder has met every training row, so only the folds that come with it can validate.
+    folds: tuple[Fold, ...] | None = None
+
+    def class_folds(self, count: int, passes: int = 1) -> list[Fold]:
+        if self.folds is None:
+            seeds = range(self.seed, self.seed + passes)
+            return [fold for seed in seeds for fold in class_folds(self.data.labels, count, seed)]
+        folds = (fold.among(self.data.seen) for fold in self.folds)
+        return [fold for fold in folds if min(len(fold.kept), len(fold.held_out)) > 1]
+
+    def row_folds(self, count: int) -> list[Fold]:
+        if self.folds is None:
+            return row_folds(self.data.labels, count, self.seed)
+        folds = (fold.among(self.data.seen) for fold in self.folds if not len(fold.held_out))
+        return [fold for fold in folds if len(fold.seen_rows)]
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from zslengine.data import TrainingData
 from zslengine.evaluation.calibration import FoldScores, best_score_offset, best_temperature, log_loss
-from zslengine.evaluation.folds import Fold, some_rows
+from zslengine.evaluation.folds import Fold
 from zslengine.methods.auto.blending import Blend
 from zslengine.methods.auto.logistic import Logistic
-from zslengine.methods.auto.seen_classes import logistic_head
+from zslengine.methods.auto.seen_classes import fold_head
 from zslengine.methods.closed_form.form import ClosedForm
 from zslengine.methods.closed_form.search import MeasuredFold
 from zslengine.model.layers import UnitLength
@@ -29,8 +29,8 @@ def probability_of_truth(data: TrainingData, folds: Sequence[Fold], monitor: Mon
 
 
 def _among_seen(data: TrainingData, split: Fold, monitor: Monitor) -> FoldScores:
-    fold, rows = MeasuredFold.of(data, split, _LAYERS), some_rows(data.labels, split.fit_rows, _MOST_ROWS // len(split.kept))
-    head = logistic_head(Logistic(uses_prototypes=True), split.source(data), rows, fold.statistics, _LAYERS, monitor)
+    fold = MeasuredFold.of(data, split, _LAYERS)
+    head = fold_head(Logistic(uses_prototypes=True), data, fold, _MOST_ROWS // len(split.kept), _LAYERS, monitor)
     return fold.scores(head[:, None])
 
 

@@ -96,7 +96,9 @@ class _Writer:
         add, heads = self._add, self._config.num_attention_heads
         joined = self._linear(values, *(f"{name}.{part}" for part in ("query", "key", "value")))
         parts = self._builder.split(add("Gather", joined, self._tokens), 3, axis=2)
-        attended = add("MultiHeadAttention", *parts, "", "lengths", *self._biases, num_heads=heads, domain=RUNTIME_DOMAIN)
+        attended = add(
+            "MultiHeadAttention", *parts, "", "lengths", *self._biases, num_heads=heads, domain=RUNTIME_DOMAIN
+        )
         return add("GatherND", attended, self._cells)
 
     def _linear(self, values: str, *names: str) -> str:

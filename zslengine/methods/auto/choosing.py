@@ -120,7 +120,7 @@ def _with_networks(choice: Choice, task: Task, names: Sequence[str], monitor: Mo
             stage = monitor.stage(f"{name}, fold {number + 1}", start, start + 1 / (len(names) * len(folds)))
             smaller = Task(fold.split.training_data(data, with_pool=False), task.seed, task.device)
             models[number].append(model := train_network(name, smaller, stage))
-            scores[index].append(model.scores(data.features[fold.split.validation_rows], 0)[:, ~fold.seen])
+            scores[index].append(model.scores(fold.split.validation_features(data), 0)[:, ~fold.seen])
             accuracies.append(fold.unseen_accuracy(scores[index][-1][fold.unseen_rows]))
         t1s.append(100 * float(np.mean(accuracies)))
     shares, weights = choose_shares(choice.blend.scores(folds, choice.fold_networks), scores)
@@ -128,7 +128,7 @@ def _with_networks(choice: Choice, task: Task, names: Sequence[str], monitor: Mo
     used, widened = shares[1:] > 0, []
     models = [list(compress(networks, used)) for networks in models]
     for fold, networks in zip(folds, models, strict=True):
-        raw = data.features[fold.split.validation_rows]
+        raw = fold.split.validation_features(data)
         columns = [forward_in_blocks(network.core.trunk, raw) for network in networks]
         widened.append(replace(fold, rows=np.hstack([fold.rows, *columns])))
     candidates = (

@@ -7,11 +7,11 @@ import numpy as np
 
 from zslengine.arrays import Floats
 from zslengine.evaluation.calibration import FoldScores, best_score_offset, expected_metrics
-from zslengine.evaluation.folds import row_folds, some_rows
+from zslengine.evaluation.folds import some_rows
 from zslengine.methods.auto.blending import FittedBlend
 from zslengine.methods.auto.choosing import Choice
 from zslengine.methods.auto.plan import Plan
-from zslengine.methods.auto.seen_classes import SeenBlend, choose_seen_blend, logistic_head
+from zslengine.methods.auto.seen_classes import SeenBlend, choose_seen_blend, fold_head, logistic_head
 from zslengine.methods.closed_form.search import MeasuredFold
 from zslengine.methods.task import Candidate, Task
 from zslengine.model.classes import linear_scores
@@ -35,7 +35,7 @@ def discriminate(
     task: Task, plan: Plan, choice: Choice, fitted: FittedBlend, by_fold: Sequence[FittedBlend], monitor: Monitor
 ) -> Discriminated:
     data, layers = task.data, choice.layers
-    folds = [MeasuredFold.of(data, split, layers) for split in row_folds(data.labels, plan.row_folds, task.seed)]
+    folds = [MeasuredFold.of(data, split, layers) for split in task.row_folds(plan.row_folds)]
     if not folds:
         return Discriminated(fitted, by_fold)
     closed_form = replace(choice.blend, weights=choice.blend.weights[:1])  # the networks score no seen class
@@ -52,12 +52,11 @@ def discriminate(
         return Discriminated(fitted, by_fold, validation(starts), (seen.candidate,))
 
     fits, heads = [*by_fold, fitted], list[Floats]()
-    for fit, rows in zip(
-        fits, [*(fold.split.fit_rows for fold in choice.folds), np.arange(len(data.labels))], strict=True
-    ):
-        rows = some_rows(data.labels, rows, plan.logistic_rows)
-        heads.append(logistic_head(seen.blend.logistic, data, rows, fit.statistics, layers, monitor))
+    for fold in choice.folds:
+        heads.append(fold_head(seen.blend.logistic, data, fold, plan.logistic_rows, layers, monitor))
         monitor.stage("fitting", 0.4, 1).report(len(heads), len(fits))
+    rows = some_rows(data.labels, np.arange(len(data.labels)), plan.logistic_rows)
+    heads.append(logistic_head(seen.blend.logistic, data, rows, fitted.statistics, layers, monitor))
     blend = _balanced(seen.blend, choice.folds, by_fold, heads[:-1]) if by_fold else seen.blend
     *by_fold, fitted = (_with_logistic(fit, blend, head) for fit, head in zip(fits, heads, strict=True))
     scores = validation(list(map(blend.mix, starts, seen.logistic_heads)))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from zslengine.arrays import Floats, Indexes, unit_rows
+from zslengine.data import TrainingData
 from zslengine.evaluation.calibration import FoldScores
-from zslengine.evaluation.folds import row_folds, rows_by_class, some_rows
+from zslengine.evaluation.folds import rows_by_class, some_rows
 from zslengine.methods.auto.logistic import Logistic, rival_shift
 from zslengine.methods.auto.plan import Plan
 from zslengine.methods.auto.seen_classes import SeenBlend, choose_seen_blend, logistic_head
@@ -38,18 +39,11 @@ def learn_from_examples(builder: CosineBuilder, task: Task, plan: Plan, monitor:
     data, everything = task.data, np.arange(len(task.data.labels))
     bare = builder.build(data.prototypes)[:, 0]
 
-    def moves(rows: Indexes) -> Floats:
-        moved = np.zeros_like(bare)
-        for label, members in rows_by_class(data.labels[rows]).items():
-            share, examples = len(members) / (len(members) + PRIOR_COUNT), unit_rows(data.features[rows[members]])
-            moved[label] = builder.move_record(moved[label], data.prototypes[label], examples, share)
-        return moved
-
-    all_moves, contrasts = moves(everything), np.zeros_like(bare)
+    all_moves, contrasts = _moves(builder, data, everything), np.zeros_like(bare)
     if data.seen.sum() < 2 or not plan.logistic_rows:
         return Learned(all_moves, contrasts)
-    folds = [MeasuredFold.of(data, split, LAYERS) for split in row_folds(data.labels, plan.row_folds, task.seed)]
-    starts = [_for_rows_less(fold.statistics.centre, bare + moves(fold.split.fit_rows)) for fold in folds]
+    folds = [MeasuredFold.of(data, split, LAYERS) for split in task.row_folds(plan.row_folds)]
+    starts = [_start(builder, fold.split.source(data), fold) for fold in folds]
     seen_starts = [start[fold.split.kept] for fold, start in zip(folds, starts, strict=True)]
     choice = choose_seen_blend(data, folds, seen_starts, LAYERS, plan.logistic_rows, monitor) if folds else None
     blend = choice.blend if choice else SeenBlend(Logistic(uses_prototypes=True), share=1.0, scale=1.0)
@@ -76,6 +70,20 @@ def learn_from_examples(builder: CosineBuilder, task: Task, plan: Plan, monitor:
         head[fold.split.kept] = blend.mix(head[fold.split.kept], fold_logistic)
         validation.append(FoldScores(linear_scores(fold.rows, head), fold.split.kept[fold.labels], data.seen))
     return Learned(all_moves, contrasts, tuple(validation), (choice.candidate,))
+
+
+def _moves(builder: CosineBuilder, data: TrainingData, rows: Indexes) -> Floats:
+    moved = np.zeros((len(data.prototypes), data.features.shape[1] + 1), np.float32)
+    for label, members in rows_by_class(data.labels[rows]).items():
+        share, examples = len(members) / (len(members) + PRIOR_COUNT), unit_rows(data.features[rows[members]])
+        moved[label] = builder.move_record(moved[label], data.prototypes[label], examples, share)
+    return moved
+
+
+def _start(builder: CosineBuilder, data: TrainingData, fold: MeasuredFold) -> Floats:
+    builder = replace(builder, centre=unit_rows(data.prototypes).mean(axis=0))
+    head = builder.build(data.prototypes)[:, 0] + _moves(builder, data, fold.split.fit_rows)
+    return _for_rows_less(fold.statistics.centre, head)
 
 
 def _for_rows_less(centre: Floats, head: Floats) -> Floats:

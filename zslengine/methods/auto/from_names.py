@@ -8,16 +8,16 @@ import numpy as np
 
 from zslengine.arrays import Floats, Indexes, Mask, log_sum_exp, random_stream, unit_rows
 from zslengine.data import TrainingData
-from zslengine.evaluation.calibration import FoldScores, best_temperature, expected_accuracy
+from zslengine.evaluation.calibration import FoldScores, best_temperature, expected_accuracy, fair_score_offset
 from zslengine.evaluation.metrics import Metrics
 from zslengine.methods.auto.cosines import CosineScale, cosine_scale
 from zslengine.methods.auto.examples import LAYERS, PRIOR_COUNT, Learned, learn_from_examples
-from zslengine.methods.auto.plan import plan
+from zslengine.methods.auto.plan import FOLDS, plan
 from zslengine.methods.auto.self_training import learn_from_pool
 from zslengine.methods.scarce import ENOUGH_ROWS
 from zslengine.methods.settings import AutoSettings
 from zslengine.methods.task import Fit, Task
-from zslengine.model.classes import Classes
+from zslengine.model.classes import Classes, linear_scores
 from zslengine.model.core import GZSL_HEAD, Calibration, Core
 from zslengine.model.model import Model
 from zslengine.model.records.cosine import CosineBuilder
@@ -38,17 +38,15 @@ def starts_from_names(data: TrainingData) -> bool:
 
 def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     data, scale = task.data, cosine_scale(task.data)
-    sample = random_stream(task.seed, "sample").permutation(len(data.labels))[:_MOST_MEASURED_ROWS]
-    # The prototypes have met no row, so every labelled row can test them.
-    cosines = unit_rows(data.features[sample]) @ unit_rows(data.prototypes).T
-    scale = replace(scale, sharpness=_sharpness(scale.sharpness, cosines, data.labels[sample]))
+    cosines, labels = _cosines_of_new_rows(task)
+    scale = replace(scale, sharpness=_sharpness(scale.sharpness, cosines, labels))
     builder = CosineBuilder(scale.sharpness, unit_rows(data.prototypes).mean(axis=0), scale.spread, scale.cross_modal)
     examples = learn_from_examples(builder, task, plan(data, settings.budget), monitor.stage("examples", 0, 0.6))
     temperature, expected = _temperature(examples.validation, data), None
     rejector = _rejector(scale, cosines.max(axis=1), examples.validation, data)
     if examples.validation:
         expected = expected_accuracy(Metrics.of_means([], [], []), examples.validation)
-    notes = _what_it_did(data, examples, cosines.argmax(axis=1) == data.labels[sample])
+    notes = _what_it_did(data, examples, cosines.argmax(axis=1) == labels)
     records = builder.build(data.prototypes)[:, 0] + examples.contrasts
     if data.pool is not None:
         stage = monitor.stage("pool", 0.6, 0.95)
@@ -57,7 +55,8 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
         notes.append(_pool_note(taught.trust))
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
-    calibration = Calibration(settings.temperature or temperature, settings.unseen_offset or 0.0)
+    temperature, offset = settings.temperature or temperature, settings.unseen_offset
+    calibration = Calibration(temperature, _offset(builder, settings, task) / temperature if offset is None else offset)
     counts = np.bincount(data.labels, minlength=len(data.seen))
     scarce = data.seen & (counts < ENOUGH_ROWS)
     core = Core(
@@ -75,6 +74,32 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     records[scarce, -1] += calibration.score_offset * PRIOR_COUNT / (counts[scarce] + PRIOR_COUNT)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, records[:, None]))
     return Fit(model, asdict(calibration), notes=tuple(notes), expected=expected, candidates=examples.candidates)
+
+
+def _cosines_of_new_rows(task: Task) -> tuple[Floats, Indexes]:
+    """The prototypes have met no row, so any can test them. A tuned encoder has met all but those held out from it."""
+    data = task.data
+    parts = [(data, random_stream(task.seed, "sample").permutation(len(data.labels))[:_MOST_MEASURED_ROWS])]
+    if task.folds:
+        parts = [(fold.source(data), fold.unseen_rows) for fold in task.class_folds(FOLDS)]
+        parts = parts or [(fold.source(data), fold.seen_rows) for fold in task.row_folds(FOLDS)]
+    cosines = [unit_rows(source.features[rows]) @ unit_rows(source.prototypes).T for source, rows in parts]
+    return np.concatenate(cosines), np.concatenate([source.labels[rows] for source, rows in parts])
+
+
+def _offset(builder: CosineBuilder, settings: AutoSettings, task: Task) -> float:
+    """Only tuning calls for one: it draws all texts towards the classes that it trained on."""
+    scores = []
+    for fold in task.class_folds(FOLDS) if task.folds else ():
+        data = fold.training_data(task.data, with_pool=False)
+        builder = replace(builder, centre=unit_rows(data.prototypes).mean(axis=0))
+        learned = learn_from_examples(
+            builder, Task(data, task.seed, task.device), plan(data, settings.budget), Monitor()
+        )
+        head = builder.build(data.prototypes)[:, 0] + learned.moves + learned.contrasts
+        rows = unit_rows(fold.validation_features(task.data))
+        scores.append(FoldScores(linear_scores(rows, head), fold.validation_labels(task.data), data.seen))
+    return fair_score_offset(scores) if scores else 0.0
 
 
 def _sharpness(default: float, cosines: Floats, labels: Indexes) -> float:

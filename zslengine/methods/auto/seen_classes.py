@@ -62,6 +62,19 @@ def logistic_head(
     return logistic.fit(statistics, centred, labels, data.prototypes[classes], monitor)
 
 
+def fold_head(
+    logistic: Logistic,
+    data: TrainingData,
+    fold: MeasuredFold,
+    most_rows: int,
+    layers: Sequence[TrunkLayer],
+    monitor: Monitor,
+) -> Floats:
+    source = fold.split.source(data)
+    rows = some_rows(source.labels, fold.split.fit_rows, most_rows)
+    return logistic_head(logistic, source, rows, fold.statistics, layers, monitor)
+
+
 def choose_seen_blend(
     data: TrainingData,
     folds: Sequence[MeasuredFold],
@@ -86,8 +99,7 @@ def choose_seen_blend(
         return count * log_loss(scores, temperature, smoothed=True), temperature
 
     def fitted(logistic: Logistic) -> list[Floats]:
-        pairs = ((some_rows(data.labels, fold.split.fit_rows, most_rows), fold.statistics) for fold in folds)
-        return [logistic_head(logistic, data, rows, statistics, layers, monitor) for rows, statistics in pairs]
+        return [fold_head(logistic, data, fold, most_rows, layers, monitor) for fold in folds]
 
     logistic = Logistic(uses_prototypes=data.shared_space)
     changes: list[dict[str, float | bool]] = [{"penalty": _STRONG_PENALTY}]

@@ -16,7 +16,7 @@ from zslengine.evaluation.calibration import (
     fair_score_offset,
     seen_rejector,
 )
-from zslengine.evaluation.folds import FEWEST_CLASSES, class_folds
+from zslengine.evaluation.folds import FEWEST_CLASSES
 from zslengine.evaluation.metrics import Metrics
 from zslengine.methods.auto.adaptation import ScoredPool, t1_plus_h, try_em_settings
 from zslengine.methods.auto.choosing import Choice, choose, reported_settings, train_network
@@ -36,8 +36,7 @@ _MOST_POOL_ROWS = 50_000
 
 def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     data, affordable = task.data, plan(task.data, settings.budget)
-    passes = range(math.ceil(affordable.folds / FOLDS))
-    splits = [split for number in passes for split in class_folds(data.labels, FOLDS, task.seed + number)]
+    splits = task.class_folds(FOLDS, passes=math.ceil(affordable.folds / FOLDS))
     choice = choose(task, affordable, splits[: affordable.folds], monitor.stage("", 0, 0.7))
 
     networks = []

@@ -14,7 +14,7 @@ import numpy as np
 from zslengine.arrays import Floats, Mask, blocks, softmax, unit_rows
 from zslengine.data import TrainingData
 from zslengine.evaluation.calibration import calibrate
-from zslengine.evaluation.folds import TOO_FEW_CLASSES, class_folds, rows_by_class
+from zslengine.evaluation.folds import TOO_FEW_CLASSES, rows_by_class
 from zslengine.methods.closed_form.em import run_em
 from zslengine.methods.closed_form.form import ClosedForm
 from zslengine.methods.closed_form.search import MeasuredFold, climb, grid, held_out_t1
@@ -54,7 +54,7 @@ class _Gaussians:
 def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
     data, fixed = task.data, _fixed_values(settings, task.data.shared_space)
     undecided = len(fixed) < len(_SEARCHED) or settings.temperature is None or settings.unseen_offset is None
-    splits, folds = class_folds(data.labels, settings.folds, task.seed) if undecided else [], []
+    splits, folds = task.class_folds(settings.folds) if undecided else [], []
     for split in splits:
         folds.append(MeasuredFold.of(data, split, [UnitLength()]))
         monitor.stage("validation", 0, 0.6).report(len(folds), len(splits))
@@ -74,7 +74,7 @@ def train(settings: GaussianSettings, task: Task, monitor: Monitor) -> Fit:
         gaussians = _adapt(settings, gaussians, data.pool, data.pool_is_unseen, calibration)
         # Adapted means need a smaller offset, so the folds adapt too, each to a pool of the same kind.
         for index, fold in enumerate(folds):
-            pool = data.features[fold.split.pool_rows(data.pool_is_unseen)]
+            pool = fold.split.source(data).features[fold.split.pool_rows(data.pool_is_unseen)]
             adapted = _adapt(settings, by_fold[index], pool, data.pool_is_unseen, calibration)
             scores[index] = fold.scores(adapted.records)
         calibration, rejector, expected = calibrate(scores, settings.temperature, settings.unseen_offset)

@@ -33,10 +33,11 @@ class MeasuredFold:
 
     @classmethod
     def of(cls, data: TrainingData, split: Fold, layers: Sequence[TrunkLayer]) -> "MeasuredFold":
+        data = split.source(data)
         statistics = measure_classes(data.features, data.labels, split.fit_rows, layers)
         rows = forward_in_blocks(layers, data.features[split.validation_rows]) - statistics.centre
         seen = np.isin(split.classes, split.kept)
-        return cls(split, statistics, data.prototypes[split.classes], seen, rows, split.validation_labels(data.labels))
+        return cls(split, statistics, data.prototypes[split.classes], seen, rows, split.validation_labels(data))
 
     @property
     def unseen_rows(self) -> slice:

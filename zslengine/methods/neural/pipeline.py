@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from zslengine.evaluation.calibration import FoldScores, calibrate
-from zslengine.evaluation.folds import TOO_FEW_CLASSES, class_folds
+from zslengine.evaluation.folds import TOO_FEW_CLASSES
 from zslengine.methods.devices import fast_products, threads_for
 from zslengine.methods.neural import fine_tuning
 from zslengine.methods.neural.learner import Learner
@@ -37,11 +37,11 @@ def train_network(settings: NetworkSettings, build: Build, task: Task, monitor: 
         offset = task.parent.core.calibration.unseen_offset if offset is None else offset
     wanted, held_out = temperature is None or offset is None, []
     with fast_products(task.device):
-        for fold in class_folds(data.labels, _HELD_OUT_ONE_IN, task.seed)[:1] if wanted else []:
+        for fold in task.class_folds(_HELD_OUT_ONE_IN)[:1] if wanted else []:
             smaller = Task(fold.training_data(data), task.seed, task.device)
             model = _train_once(settings, build, smaller, monitor.stage(_CALIBRATION_STAGE, 0, 0.5)).model
-            scores = model.scores(data.features[fold.validation_rows], model.core.heads.index(GZSL_HEAD))
-            held_out.append(FoldScores(scores, fold.validation_labels(data.labels), smaller.data.seen))
+            scores = model.scores(fold.validation_features(data), model.core.heads.index(GZSL_HEAD))
+            held_out.append(FoldScores(scores, fold.validation_labels(data), smaller.data.seen))
         fit = _train_once(settings, build, task, monitor.stage("", 0.5 if held_out else 0, 1))
 
     calibration, rejector, expected = calibrate(held_out, temperature, offset)
