@@ -84,7 +84,7 @@ def _figures(result: TrainingResult, rows: Floats, labels: list[str]) -> Figures
         "U": metrics.u,
         "S": metrics.s,
         "H": metrics.h,
-        "estimate": expected and (expected.accuracy if metrics.h is None else expected.h),
+        "estimate": None if expected is None else expected.accuracy if metrics.h is None else expected.h,
         "calibration error": 100 * calibration_error(probabilities.max(axis=1), hits),
         "rejected at 5%": 100 * float(model.rejects(rows, _FALSE_REJECT_RATE).mean()),
     }

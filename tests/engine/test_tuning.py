@@ -106,11 +106,11 @@ def test_it_helps_and_resumes_to_the_same_result(inputs, tmp_path, device):
 @pytest.mark.parametrize("method", ["auto+tune", "gaussian+tune"])
 def test_what_it_only_memorises_raises_neither_the_estimate_nor_the_confidence(inputs, tmp_path, method):
     words, labels = (
-        [letter * 3 for letter in string.ascii_lowercase + string.digits + string.ascii_uppercase[8:]],
+        [letter * 9 for letter in string.ascii_lowercase + string.digits + string.ascii_uppercase[8:]],
         NAMES * 5,
     )
     texts, others = words[:40], words[40:]
-    settings = SETTINGS | {"tune.epochs": 12, "tune.require_gain": False, "tune.mixed_share": 0.0}
+    settings = SETTINGS | {"tune.epochs": 30, "tune.require_gain": False, "tune.mixed_share": 0.0}
     result, _ = train_tuned(*inputs(texts, labels), tmp_path, method, settings=settings)
     known, new = (Encoder(tmp_path).encode_texts(part).vectors for part in (texts, others))
     assert evaluate(result.model, known, labels).accuracy > 80

@@ -63,7 +63,7 @@ class Batches:
         labels, texts = self.labels[rows], [_one_of(self._texts[row], random) for row in rows]
         others = random.permutation(np.setdiff1d(self._classes, labels))
         classes = np.append(np.unique(labels), others)[:_MOST_DESCRIPTIONS]
-        targets = np.float32(labels[:, None] == classes)
+        targets = (labels[:, None] == classes).astype(np.float32)
         pairs = random.integers(len(rows), size=(round(self._settings.mixed_share * len(rows)), 2))
         half = min(self._reader.room, _LONGEST_TEXT) // 2
         mixed = [texts[first][:half] + texts[second][:half] for first, second in pairs]

@@ -79,7 +79,8 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
 def _cosines_of_new_rows(task: Task) -> tuple[Floats, Indexes]:
     """The prototypes have met no row, so any can test them. A tuned encoder has met all but those held out from it."""
     data = task.data
-    parts = [(data, random_stream(task.seed, "sample").permutation(len(data.labels))[:_MOST_MEASURED_ROWS])]
+    sample = random_stream(task.seed, "sample").permutation(len(data.labels))[:_MOST_MEASURED_ROWS]
+    parts: list[tuple[TrainingData, Indexes]] = [(data, sample)]
     if task.folds:
         parts = [(fold.source(data), fold.unseen_rows) for fold in task.class_folds(FOLDS)]
         parts = parts or [(fold.source(data), fold.seen_rows) for fold in task.row_folds(FOLDS)]
