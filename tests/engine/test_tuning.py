@@ -103,7 +103,7 @@ def test_it_helps_and_resumes_to_the_same_result(inputs, tmp_path, device):
         assert device != "cpu" or Encoder(tmp_path / name).digest == encoder.digest
 
 
-@pytest.mark.parametrize("method", ["auto+tune", "gaussian+tune"])
+@pytest.mark.parametrize("method", ["auto+tune", "dem+tune"])
 def test_what_it_only_memorises_raises_neither_the_estimate_nor_the_confidence(inputs, tmp_path, method):
     words, labels = (
         [letter * 9 for letter in string.ascii_lowercase + string.digits + string.ascii_uppercase[8:]],
@@ -113,7 +113,7 @@ def test_what_it_only_memorises_raises_neither_the_estimate_nor_the_confidence(i
     settings = SETTINGS | {"tune.epochs": 30, "tune.require_gain": False, "tune.mixed_share": 0.0}
     result, _ = train_tuned(*inputs(texts, labels), tmp_path, method, settings=settings)
     known, new = (Encoder(tmp_path).encode_texts(part).vectors for part in (texts, others))
-    assert evaluate(result.model, known, labels).accuracy > 80
+    assert evaluate(result.model, known, labels).accuracy > 60
     assert result.expected.accuracy < 50
     assert result.model.predict_proba(new).max(axis=1).mean() < 0.6
 

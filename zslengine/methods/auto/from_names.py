@@ -8,7 +8,7 @@ import numpy as np
 
 from zslengine.arrays import Floats, Indexes, Mask, log_sum_exp, random_stream, unit_rows
 from zslengine.data import TrainingData
-from zslengine.evaluation.calibration import FoldScores, best_temperature, expected_accuracy, fair_score_offset
+from zslengine.evaluation.calibration import FoldScores, best_temperature, expected_accuracy
 from zslengine.evaluation.metrics import Metrics
 from zslengine.methods.auto.cosines import CosineScale, cosine_scale
 from zslengine.methods.auto.examples import LAYERS, PRIOR_COUNT, Learned, learn_from_examples
@@ -17,7 +17,7 @@ from zslengine.methods.auto.self_training import learn_from_pool
 from zslengine.methods.scarce import ENOUGH_ROWS
 from zslengine.methods.settings import AutoSettings
 from zslengine.methods.task import Fit, Task
-from zslengine.model.classes import Classes, linear_scores
+from zslengine.model.classes import Classes
 from zslengine.model.core import GZSL_HEAD, Calibration, Core
 from zslengine.model.model import Model
 from zslengine.model.records.cosine import CosineBuilder
@@ -55,8 +55,7 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
         notes.append(_pool_note(taught.trust))
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
-    temperature, offset = settings.temperature or temperature, settings.unseen_offset
-    calibration = Calibration(temperature, _offset(builder, settings, task) / temperature if offset is None else offset)
+    calibration = Calibration(settings.temperature or temperature, settings.unseen_offset or 0.0)
     counts = np.bincount(data.labels, minlength=len(data.seen))
     scarce = data.seen & (counts < ENOUGH_ROWS)
     core = Core(
@@ -86,21 +85,6 @@ def _cosines_of_new_rows(task: Task) -> tuple[Floats, Indexes]:
         parts = parts or [(fold.source(data), fold.seen_rows) for fold in task.row_folds(FOLDS)]
     cosines = [unit_rows(source.features[rows]) @ unit_rows(source.prototypes).T for source, rows in parts]
     return np.concatenate(cosines), np.concatenate([source.labels[rows] for source, rows in parts])
-
-
-def _offset(builder: CosineBuilder, settings: AutoSettings, task: Task) -> float:
-    """Only tuning calls for one: it draws all texts towards the classes that it trained on."""
-    scores = []
-    for fold in task.class_folds(FOLDS) if task.folds else ():
-        data = fold.training_data(task.data, with_pool=False)
-        builder = replace(builder, centre=unit_rows(data.prototypes).mean(axis=0))
-        learned = learn_from_examples(
-            builder, Task(data, task.seed, task.device), plan(data, settings.budget), Monitor()
-        )
-        head = builder.build(data.prototypes)[:, 0] + learned.moves + learned.contrasts
-        rows = unit_rows(fold.validation_features(task.data))
-        scores.append(FoldScores(linear_scores(rows, head), fold.validation_labels(task.data), data.seen))
-    return fair_score_offset(scores) if scores else 0.0
 
 
 def _sharpness(default: float, cosines: Floats, labels: Indexes) -> float:
