@@ -80,7 +80,7 @@ def suggestions(split: Split, model: Model) -> Figures:
     }
 
 
-def examples(split: Split, model: Model, retrain: bool) -> Figures:
+def examples(split: Split, model: Model) -> Figures:
     """Every other unseen class gets examples. The figure is those classes' gain in accuracy among all."""
     rows = split.unseen_test
     by_class = list(rows_by_class(split.dataset.labels[rows]).items())[::2]
@@ -91,9 +91,9 @@ def examples(split: Split, model: Model, retrain: bool) -> Figures:
     figures: Figures = {}
     for count in _EXAMPLE_COUNTS:
         given = np.concatenate([members[:count] for members in well_sampled.values()])
-        improved = train(split.data(given), seed=split.number).model if retrain else split.with_examples(model, given)
+        improved = split.with_examples(model, given)
         after, before = (_mean_accuracy(split.score(scorer, scored)) for scorer in (improved, model))
-        figures[f"gain from {count} examples{', retrained' if retrain else ''}"] = after - before
+        figures[f"gain from {count} examples"] = after - before
     return figures
 
 

@@ -26,9 +26,7 @@ def _measure(pack: Path, number: int) -> figures.Figures:
         outliers = arrays["out_of_scope"].astype(np.float32) if "out_of_scope" in arrays else None
     model, results = figures.accuracy(split)
     results |= figures.calibration(split, model, outliers) | figures.pools(split, model)
-    results |= figures.suggestions(split, model) | figures.examples(split, model, retrain=False)
-    if number == 0:
-        results |= figures.examples(split, model, retrain=True)
+    results |= figures.suggestions(split, model) | figures.examples(split, model)
     print(pack.stem, number, {name: value and round(value, 2) for name, value in results.items()}, file=sys.stderr)
     return results
 

@@ -162,6 +162,7 @@ def test_a_class_registered_later_gets_its_rows_and_leaves_the_others_theirs(kin
     grown = model.with_classes(dict(zip(NAMES[-4:], world.prototypes[-4:], strict=True)))
     assert world.accuracy(grown, old) > world.accuracy(model, old) - 5
     assert world.accuracy(grown, range(len(old), CLASSES)) > 40
+    assert grown.rejects(world.features[world.labels >= len(old)], 0.05).mean() < 0.2
 
 
 @BOTH_KINDS

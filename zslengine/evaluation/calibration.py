@@ -15,6 +15,7 @@ from zslengine.model.rejection import RATES, Rejector, familiarity
 _OFFSET_CANDIDATES = 200
 _TEMPERATURE_RANGE = (0.25, 1e6)
 _SEARCH_STEPS = 24
+_CLASSES_FOR_HALF_TRUST = 8
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,9 @@ def best_score_offset(folds: Sequence[FoldScores]) -> float:
 def fair_score_offset(folds: Sequence[FoldScores]) -> float:
     """H alone would give up any number of seen rows to lift a low U. Stop where they cost more than it gains."""
     offsets, u, s = _accuracy_by_offset(folds)
-    return min(best_score_offset(folds), _best_of(offsets, u + s))
+    # With few classes, the settings have been fitted to those very ones, and truly new classes will do worse.
+    classes = len(folds[0].seen)
+    return min(best_score_offset(folds), _best_of(offsets, classes / (classes + _CLASSES_FOR_HALF_TRUST) * u + s))
 
 
 def _accuracy_by_offset(folds: Sequence[FoldScores]) -> tuple[Floats, Floats, Floats]:

@@ -100,8 +100,8 @@ class Model:
     def rejector(self) -> Rejector:
         if self.core.rejector is None:
             raise NotPossibleError(
-                "false_reject_rate is set, but this model was not calibrated on held-out classes; "
-                "train again with ten rows or more in each of six classes, and with temperature left to training"
+                "false_reject_rate is set, but this model was not calibrated; train again with a few rows a class, "
+                "the method auto, and temperature left to training"
             )
         return self.core.rejector
 

@@ -27,6 +27,7 @@ from zslengine.monitor import Monitor
 _WELL_KNOWN_CLASSES, _ROWS_OF_A_WELL_KNOWN_CLASS = 20, 15
 _ROWS_WORTH_A_DEFAULT = 15  # a measured figure and its default count the same at this many rows
 _MOST_MEASURED_ROWS = 2000
+_TYPICAL_RATE = 0.1  # of false rejections
 _NORMAL_SAMPLE = np.array([NormalDist().inv_cdf((index + 0.5) / 2000) for index in range(2000)])
 
 
@@ -119,12 +120,16 @@ def _rejector(
     weight = _weight(len(np.unique(data.labels)))
     unseen = [(scale.sharpness * (mean + deviation * _NORMAL_SAMPLE), 1 - weight)]
     unseen += [(scale.sharpness * best_cosines, weight)] if weight else []
-    everyone = unseen
-    if validation:
-        measured = np.concatenate([fold.scores.max(axis=1) for fold in validation])
-        weight = data.seen.mean() * _weight(len(measured))
-        everyone = [(measured, weight), *((values, (1 - weight) * share) for values, share in unseen)]
-    return Rejector(0.0, _quantiles(everyone), _quantiles(unseen))
+    if not validation:
+        return Rejector(0.0, thresholds := _quantiles(unseen), thresholds)
+    measured = np.concatenate([fold.scores.max(axis=1) for fold in validation])
+    # A class without rows scores lower on its own rows than one with rows does, and must not be rejected for that.
+    gap = np.quantile(measured, _TYPICAL_RATE) - np.interp(_TYPICAL_RATE, RATES, _quantiles(unseen))
+    weight = _weight(len(measured))
+    shift = float(weight * gap)
+    unseen, weight = [(values + shift, share) for values, share in unseen], weight * data.seen.mean()
+    everyone = [(measured, weight), *((values, (1 - weight) * share) for values, share in unseen)]
+    return Rejector(shift, _quantiles(everyone), _quantiles(unseen))
 
 
 def _quantiles(mixture: list[tuple[Floats, float]]) -> Floats:

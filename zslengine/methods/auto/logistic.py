@@ -10,9 +10,11 @@ from zslengine.monitor import Monitor
 
 STEPS = 40
 _BIAS_INPUT = 0.3  # the bias is the weight of a constant input, and a small one keeps it small
-_SHRINKAGE = 0.85
+_SHRINKAGE = 0.9
+_MEANS_SHARE = 0.3
 # The weights start from, and are pulled back to, these multiples of the directions to a class's mean and prototype.
 _MEAN_PRIOR, _PROTOTYPE_PRIOR = 6.0, 3.0
+_RIVAL_DEVIATIONS = 1.15  # a fit has learned to hold its own rows' rivals down, but not those of a new class
 _MARGIN = 2.0  # in logits: a row's own class must win by this much
 
 
@@ -25,7 +27,7 @@ class Logistic:
         self, statistics: ClassStatistics, rows: Floats, labels: Indexes, prototypes: Floats, monitor: Monitor
     ) -> Floats:
         """Return a head for the classes that `statistics` measured. `rows` have had its `centre` taken from them."""
-        whiten = statistics.axes / np.sqrt(statistics.shrunk_variances(_SHRINKAGE))
+        whiten = _whitening(statistics)
         points = rows @ whiten
         length = max(float(np.sqrt(np.vdot(points, points) / len(points))), 1e-6)
         points /= length
@@ -41,6 +43,15 @@ class Logistic:
         head = fit_correction(points, targets, points @ prior.T - _MARGIN * np.sign(targets), self.penalty, monitor)
         head = np.column_stack([(head[:, :-1] + prior) @ whiten.T / length, head[:, -1]])
         return (head - head.mean(axis=0)).astype(np.float32)
+
+
+def _whitening(statistics: ClassStatistics) -> Floats:
+    """Shrink the directions in which a class's rows vary, and stretch those in which the classes' means do."""
+    whiten = statistics.axes / np.sqrt(statistics.shrunk_variances(_SHRINKAGE))
+    _, lengths, directions = np.linalg.svd(statistics.centred_means @ whiten, full_matrices=False)
+    variances = len(whiten) * np.square(lengths) / max(float(lengths @ lengths), 1e-12)
+    stretch = (1 + _MEANS_SHARE / (1 - _MEANS_SHARE) * variances) ** 0.25
+    return whiten + (whiten @ directions.T * (stretch - 1)) @ directions
 
 
 def fit_correction(points: Floats, targets: Floats, logits: Floats, penalty: float, monitor: Monitor) -> Floats:
@@ -70,6 +81,7 @@ def fit_correction(points: Floats, targets: Floats, logits: Floats, penalty: flo
 
 
 def rival_shift(before: Floats, after: Floats, labels: Indexes) -> float:
-    """Return the bias that keeps a row's best wrong class as strong as it was, which is what a new class must beat."""
+    """Return the bias that keeps a row's best wrong class no stronger than it was. A new class must beat that one."""
     own = np.arange(before.shape[1]) == labels[:, None]
-    return float(np.mean(np.where(own, -np.inf, before).max(axis=1) - np.where(own, -np.inf, after).max(axis=1)))
+    falls = np.where(own, -np.inf, before).max(axis=1) - np.where(own, -np.inf, after).max(axis=1)
+    return float(falls.mean() - _RIVAL_DEVIATIONS * falls.std())

@@ -10,13 +10,13 @@ from zslengine.data import TrainingData
 from zslengine.methods.auto.clustering import guess_classes
 from zslengine.methods.auto.logistic import fit_correction, rival_shift
 from zslengine.model.classes import linear_scores
-from zslengine.model.rejection import RATES, Rejector
+from zslengine.model.rejection import RATES, Rejector, familiarity
 from zslengine.monitor import Monitor
 
 _MOST_ROWS, _MOST_SCORES = 12_000, 8_000_000
 _OUTLIER_RATE = 0.02  # rows that would be rejected at this rate are left out
-_MOST_OUTLIERS = 0.4
-_CONFIDENCE_RANGE = (0.52, 0.62)  # a pool with more outliers than that earns trust over this range of mean confidence
+# If half of a pool would be rejected at this rate, it earns trust only over this range of mean confidence.
+_RATE_OF_A_LOW_MEDIAN, _CONFIDENCE_RANGE = 0.12, (0.52, 0.62)
 _MODEL_WEIGHT = 0.5
 _PENALTY = 0.3
 _SPARED_ONE_IN = 5
@@ -41,9 +41,11 @@ def learn_from_pool(
     count = min(_MOST_ROWS, _MOST_SCORES // len(head))
     rows = unit_rows(data.pool[random_stream(seed, "pool").permutation(len(data.pool))[:count]])
     scores = linear_scores(rows, head[classes])
-    familiar = scores.max(axis=1) >= (rejector.threshold(_OUTLIER_RATE, np.zeros(1, bool)) if rejector else -np.inf)
-    if is_as_expected := familiar.mean() >= 1 - _MOST_OUTLIERS:
-        rows, scores, trust = rows[familiar], scores[familiar], 1.0
+    seen, unseen_shift = data.seen[classes], rejector.unseen_shift if rejector else 0.0
+    best, rates = familiarity(scores, seen, unseen_shift), (_OUTLIER_RATE, _RATE_OF_A_LOW_MEDIAN)
+    outlying, low = (rejector.threshold(rate, seen) if rejector else -np.inf for rate in rates)
+    if is_as_expected := np.median(best) >= low:
+        rows, scores, trust = rows[best >= outlying], scores[best >= outlying], 1.0
     else:  # either the pool is about other things, or the classes are broad topics, which no row is very near to
         trust = float(np.interp(_confidence(scores, temperature), _CONFIDENCE_RANGE, (0, 1)))
     guesses = guess_classes(rows, scores / temperature, unit_rows(data.prototypes[classes]), monitor)
@@ -70,9 +72,9 @@ def learn_from_pool(
     temperatures = (temperature * np.geomspace(0.5, 4, 40)).tolist()
     temperature = min(temperatures, key=lambda tried: abs(_confidence(after, tried) - wanted))
     if rejector is not None and classes.all():
-        thresholds = np.quantile(after.max(axis=1) + shift, RATES).astype(np.float32)
+        thresholds = np.quantile(familiarity(after + shift, seen, unseen_shift), RATES).astype(np.float32)
         if is_as_expected:  # they rise as the pool's scores have, since it may hold outliers or lack classes
-            thresholds += rejector.thresholds - np.quantile(before.max(axis=1), RATES)
+            thresholds += rejector.thresholds - np.quantile(familiarity(before, seen, unseen_shift), RATES)
             thresholds = np.minimum.accumulate(thresholds[::-1])[::-1].copy()
         rejector = (
             replace(rejector, thresholds=thresholds) if data.seen.any() else Rejector(0.0, thresholds, thresholds)
