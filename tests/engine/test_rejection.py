@@ -45,7 +45,7 @@ def test_about_the_chosen_share_is_rejected_falsely(rate):
         ("auto", {"false_reject_rate": 0.9}, "false_reject_rate is 0.9; give a share from"),
         ("auto", {"false_reject_rate": float("nan")}, "false_reject_rate is nan"),
         ("auto", {"unseen_bias": float("inf")}, "unseen_bias is inf"),
-        ("dem, paper", {"false_reject_rate": 0.1}, "was not calibrated on held-out classes"),
+        ("dem, paper", {"false_reject_rate": 0.1}, "was not calibrated; train again"),
     ],
 )
 def test_what_cannot_be_done_is_named(recipe, options, message):

@@ -50,7 +50,8 @@ def _whitening(statistics: ClassStatistics) -> Floats:
     whiten = statistics.axes / np.sqrt(statistics.shrunk_variances(_SHRINKAGE))
     _, lengths, directions = np.linalg.svd(statistics.centred_means @ whiten, full_matrices=False)
     variances = len(whiten) * np.square(lengths) / max(float(lengths @ lengths), 1e-12)
-    stretch = (1 + _MEANS_SHARE / (1 - _MEANS_SHARE) * variances) ** 0.25
+    share = _MEANS_SHARE * float(np.mean(1 - 1 / statistics.counts)) ** 2  # the mean of a row or two is mostly noise
+    stretch = (1 + share / (1 - share) * variances) ** 0.25
     return whiten + (whiten @ directions.T * (stretch - 1)) @ directions
 
 
