@@ -35,7 +35,7 @@ def _classifier(client, classifier):
         "progress": [next(client.watch_job(name, job.id))[1] for job in jobs],
         "versions": [_version(client, classifier, version.number, rows) for version in client.list_versions(name)],
     }
-    if classifier.live_version:
+    if classifier.live_version and not client.get_version(name).tuned:
         facts["served"] = data.probabilities(client, name, rows, [listed.name for listed in classes])
     if classifier.sample_encoder_digest:
         is_text = classifier.encoder.startswith("text:")
@@ -48,9 +48,11 @@ def _version(client, classifier, number, rows):
     name = classifier.name
     facts = {"version": client.get_version(name, number), "hardness": client.get_hardness(name, number)}
     facts["classes"] = client.list_classes(name, version=number, with_prototypes=True)
-    facts["pinned"] = client.classify(name, rows, version=number).probabilities
     if classifier.test_count:
         facts["evaluation"] = client.evaluate(name, number)
+    if facts["version"].tuned:
+        return facts | {"pinned": client.classify_texts(name, TEXTS, version=number).probabilities}
+    facts["pinned"] = client.classify(name, rows, version=number).probabilities
     with suppress(ZslError):  # not every model is calibrated for it
         facts["rejected"] = client.classify(name, rows, version=number, false_reject_rate=0.2).rejected
     with tempfile.TemporaryDirectory() as folder:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.encoders.text_models import make_sentence_model
 from tests.encoders.tiny_models import make_image_model, make_image_text_model
+from tests.server import letters
 from tests.server.golden.facts import KEYS, NAME, facts_of
 from tests.server.harness import Server
 from tests.server.raw import picture
@@ -60,7 +61,7 @@ def fill(client):
 
 
 def fill_with_encoders(client, folder):
-    """Store an encoder of each kind, with descriptions, texts and images."""
+    """Store an encoder of each kind, with descriptions, texts and images, and a tuned one."""
     models = {
         "text": make_sentence_model(folder / "text"),
         "image-text": make_image_text_model(folder / "image-text"),
@@ -75,6 +76,9 @@ def fill_with_encoders(client, folder):
         else:
             client.upload_images(name, [picture("red"), picture("green")], ["red", "green"])
         client.train(name)
+    tuned = letters.fill(client, text, "tuned")
+    client.train(tuned, **letters.TUNING)
+    client.register_classes(tuned, ["red"])
 
 
 def _change(client):
