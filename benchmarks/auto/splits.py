@@ -56,8 +56,8 @@ class Split:
     def rows(self, rows: Indexes) -> Floats:
         return self.dataset.features[rows].astype(np.float32)
 
-    def data(self, more: Indexes | None = None, pool: Indexes | None = None, is_unseen: bool = False) -> TrainingData:
-        dataset, rows = self.dataset, self.train if more is None else np.concatenate([self.train, more])
+    def data(self, pool: Indexes | None = None, is_unseen: bool = False) -> TrainingData:
+        dataset, rows = self.dataset, self.train
         return TrainingData(
             self.rows(rows),
             dataset.labels[rows],

@@ -1,14 +1,16 @@
-"""`auto`, this project's own default method, when it must learn how prototypes relate to rows or has plenty to do so.
+"""`auto` when it learns how prototypes relate to rows, on the seen classes. `from_names` is its other half.
 
 It tunes the closed form on held-out seen classes, and blends in any network that the budget affords and that helps.
 Logistic regression then sharpens the seen classes. Given a pool, it adapts the unseen classes by EM, with the settings
-that did best on equally skewed pools. `from_names` is the other half of `auto`.
+that did best on equally skewed pools.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from zslengine.evaluation.calibration import (
+    FoldScores,
     best_temperature,
     calibrate,
     expected_accuracy,
@@ -18,7 +20,7 @@ from zslengine.evaluation.calibration import (
 )
 from zslengine.evaluation.folds import FEWEST_CLASSES
 from zslengine.evaluation.metrics import Metrics
-from zslengine.methods.auto.adaptation import ScoredPool, t1_plus_h, try_em_settings
+from zslengine.methods.auto.adaptation import Results, ScoredPool, t1_plus_h, try_em_settings
 from zslengine.methods.auto.choosing import Choice, choose, reported_settings, train_network
 from zslengine.methods.auto.discriminating import discriminate
 from zslengine.methods.auto.plan import FOLDS, Plan, plan
@@ -26,9 +28,10 @@ from zslengine.methods.covariance import measure_classes
 from zslengine.methods.settings import AutoSettings
 from zslengine.methods.task import Candidate, Fit, Task
 from zslengine.model.classes import Classes
-from zslengine.model.core import GZSL_HEAD, Core
+from zslengine.model.core import GZSL_HEAD, Calibration, Core
 from zslengine.model.layers import Concat, TrunkLayer, centring, forward_in_blocks
 from zslengine.model.model import Model
+from zslengine.model.rejection import Rejector
 from zslengine.monitor import Monitor
 
 _MOST_POOL_ROWS = 50_000
@@ -63,9 +66,7 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
         rows = forward_in_blocks(trunk, data.pool[:: math.ceil(len(data.pool) / _MOST_POOL_ROWS)])
         pool = ScoredPool(blended.fitted, calibrate(scores, None, None, offset)[0], rows, data.pool_is_unseen)
         tried = try_em_settings(pool, choice.folds, blended.by_fold, task.seed)
-        for name, (em, scores) in tried.items():
-            t1 = expected_metrics(scores, offset).t1 or 0.0
-            candidates += (Candidate(f"then {name} use of the pool", reported_settings(em) if em else {}, t1, 0.0),)
+        candidates += _pool_candidates(tried, offset)
         best = max(tried, key=lambda name: t1_plus_h(tried[name][1], offset))
         em, scores = tried[best]
         if em is None:
@@ -75,20 +76,42 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
             notes.append(f"It then made {best} use of the pool, which did best with pools as uneven as it seems.")
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
-    # The folds of classes speak for a model with a quarter of its classes unseen, and those of rows for one with none.
-    unseen_weight = min(FOLDS * float(1 - data.seen.mean()), 1) if scores else 0.0
-    temperature = settings.temperature
-    if temperature is None and blended.validation:
-        temperature = best_temperature(blended.validation, 0, smoothed=True) ** (1 - unseen_weight)
-        temperature *= best_temperature(scores, offset, smoothed=True) ** unseen_weight if unseen_weight else 1
-    calibration, rejector, expected = calibrate(scores, temperature, settings.unseen_offset, offset)
-    if blended.validation and unseen_weight < 0.5:
-        expected = expected_accuracy(expected or Metrics.of_means([], [], []), blended.validation)
-    if blended.validation and rejector is None:
-        rejector = seen_rejector(blended.validation)
+    calibration, rejector, expected = _calibrated(settings, scores, blended.validation, offset, 1 - data.seen.mean())
     core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), calibration, fitted.builder, rejector=rejector)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, records))
     return Fit(model, asdict(calibration), notes=tuple(notes), expected=expected, candidates=candidates)
+
+
+def _pool_candidates(tried: Results, offset: float) -> tuple[Candidate, ...]:
+    return tuple(
+        Candidate(
+            f"then {name} use of the pool",
+            reported_settings(em) if em else {},
+            expected_metrics(scores, offset).t1 or 0.0,
+            0.0,
+        )
+        for name, (em, scores) in tried.items()
+    )
+
+
+def _calibrated(
+    settings: AutoSettings,
+    by_class: Sequence[FoldScores],
+    by_row: Sequence[FoldScores],
+    offset: float,
+    unseen_share: float,
+) -> tuple[Calibration, Rejector | None, Metrics | None]:
+    """Held-out classes speak for a model with a quarter of its classes unseen, and held-out rows for one with none."""
+    if not by_row:
+        return calibrate(by_class, settings.temperature, settings.unseen_offset, offset)
+    weight, temperature = min(FOLDS * float(unseen_share), 1) if by_class else 0.0, settings.temperature
+    if temperature is None:
+        temperature = best_temperature(by_row, 0, smoothed=True) ** (1 - weight)
+        temperature *= best_temperature(by_class, offset, smoothed=True) ** weight if weight else 1
+    calibration, rejector, expected = calibrate(by_class, temperature, settings.unseen_offset, offset)
+    if weight < 0.5:
+        expected = expected_accuracy(expected or Metrics.of_means([], [], []), by_row)
+    return calibration, rejector or seen_rejector(by_row), expected
 
 
 def _what_it_did(choice: Choice, affordable: Plan) -> str:
