@@ -205,6 +205,6 @@ class TuneSettings(Settings):
         0.33, ge=0, le=2, description="For each text, this many pairs of texts are joined, and given both classes."
     )
     folds: int | None = Field(
-        None, ge=1, le=4, description="Validation tunes this many encoders. With null, enough to hold out 150 rows."
+        None, ge=1, le=4, description="Validation tunes this many encoders. With null, enough to hold out 75 rows."
     )
     require_gain: bool = Field(True, description="The tuned encoder is kept only if it does better in validation.")

@@ -53,9 +53,8 @@ def train_tuned(
         return untuned("tuning cannot be validated until two classes have two rows each", 0)
     validated = _TUNING_SHARE * _FOLD_COST * count / (_FOLD_COST * count + 1)
     folds = validation.tuned_folds(recipe.tune, task, corpus, monitor.stage("validating the tuning", 0, validated))
-    before = gain.probability_of_truth(data, [replace(fold, vectors=None) for fold in folds], monitor)
-    after = gain.probability_of_truth(data, folds, monitor)
-    verdict = f"held-out texts typically gave their own class {after:.1%} with tuning, and {before:.1%} without"
+    before, after = gain.before_and_after(data, folds, monitor)
+    verdict = f"held-out texts gave their own class {after:.1%} on average with tuning, and {before:.1%} without"
     if recipe.tune.require_gain and after <= before:
         return untuned(verdict, validated)
 

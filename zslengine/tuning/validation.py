@@ -18,7 +18,7 @@ from zslengine.tuning.corpus import Corpus
 from zslengine.tuning.learner import tune
 
 _MOST_FOLDS = 4
-_ROWS_WANTED = 150
+_ROWS_WANTED = 75
 
 
 def tuned_folds(settings: TuneSettings, task: Task, corpus: Corpus, monitor: Monitor) -> tuple[Fold, ...]:
