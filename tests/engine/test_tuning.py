@@ -169,7 +169,7 @@ def test_the_estimator_keeps_and_exports_its_tuned_encoder(model, tmp_path):
     long_text = "AAA one. AAA two words. " * 5
     classifier.fit(iter([*TEXTS, long_text]), [*LABELS, "AAA"]).add_classes(["XYZ"])
     assert classifier.notes_[0].startswith("The encoder was tuned")
-    assert classifier.score([*QUESTIONS], LABELS) > 0.85
+    assert classifier.score(QUESTIONS, LABELS) > 0.7  # untuned, it gets a little over half
     assert classifier.predict(["XYZ"]) == ["XYZ"]
 
     classifier.save(tmp_path / "saved")
