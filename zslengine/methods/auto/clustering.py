@@ -15,7 +15,8 @@ _MOST_NEIGHBOURS = 7
 _MODEL_WEIGHT, _CLUSTER_WEIGHT, _NEIGHBOUR_WEIGHT = 0.5, 8.0, 4.0
 _LOOSE_BALANCE = 0.5
 # A pool counts as even if forcing equal shares on it keeps this much of the guesses' agreement with the model.
-_AGREEMENT_IF_EVEN = 0.89
+# A few absent classes lower the agreement only a little, so trust is full only from somewhat higher.
+_AGREEMENT_IF_EVEN, _AGREEMENT_RANGE, _NEARLY_EVEN_TRUST = 0.87, (0.9, 0.93), 0.45
 # An uneven pool earns at most this trust, and none at the lower of these two values of evenness.
 _UNEVEN_TRUST, _EVENNESS_RANGE = 0.4, (0.7, 0.88)
 _ROWS_A_CLASS_RANGE = (2, 5)
@@ -39,8 +40,9 @@ def guess_classes(rows: Floats, logits: Floats, prototypes: Floats, monitor: Mon
     points, anchors = unit_rows(rows - rows.mean(axis=0)), unit_rows(prototypes - prototypes.mean(axis=0))
     neighbours = _neighbour_means(points, int(np.clip(rows_a_class / 2, 1, _MOST_NEIGHBOURS)))
     even, loose = (_cluster(points, logits, anchors, neighbours, balance, monitor) for balance in (1, _LOOSE_BALANCE))
-    if np.vdot(even, probabilities) >= _AGREEMENT_IF_EVEN * np.vdot(loose, probabilities):
-        return Guesses(even, size_trust)
+    agreement = np.vdot(even, probabilities) / np.vdot(loose, probabilities)
+    if agreement >= _AGREEMENT_IF_EVEN:
+        return Guesses(even, size_trust * float(np.interp(agreement, _AGREEMENT_RANGE, (_NEARLY_EVEN_TRUST, 1))))
     return Guesses(loose, size_trust * float(np.interp(evenness, _EVENNESS_RANGE, (0, _UNEVEN_TRUST))))
 
 

@@ -160,5 +160,5 @@ def _pool_note(trust: float) -> str:
     if not trust:
         return "The pool was left unused: it is too small, lacks too many of the classes, or is about other things."
     if trust < 1:
-        return "It made careful use of the pool, which is small, or holds much more of some classes than of others."
+        return "It made careful use of the pool, which is small, or seems to hold more of some classes than of others."
     return "It made full use of the pool, which seems to hold all the classes about equally."
