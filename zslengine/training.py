@@ -33,7 +33,7 @@ class TrainingResult:
     settings: Mapping[str, Any]  # all of them, with the values that training chose
     rankings: tuple[Ranking, ...]
     notes: tuple[str, ...]
-    expected: Metrics | None = None  # on held-out seen classes
+    expected: Metrics | None = None  # on held-out rows and seen classes
     candidates: tuple[Candidate, ...] = ()
 
 

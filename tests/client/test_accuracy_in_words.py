@@ -58,7 +58,7 @@ def test_without_test_rows_the_estimate_is_given(zsl, client, name, world, monke
     expected = train_on_seen_classes(client, name, world).expected_metrics
     assert (expected.accuracy, expected.rows, expected.chance, expected.beats_chance) == (90, 100, 90, False)
     _, estimate, warning, *_ = zsl.text("show", name).splitlines()
-    assert estimate == "Estimated accuracy: 90.0%, on training rows that were held out."
+    assert estimate == "Estimated accuracy: 90.0%, on 100 training rows that were held out."
     assert warning.startswith("Warning: this is no better than chance, as far as 100 rows can show")
     assert "no test samples, only an estimated accuracy of 90.0%" in zsl.failure("evaluate", name)
 

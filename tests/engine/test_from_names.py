@@ -1,6 +1,6 @@
 """`auto` in a shared space, from no rows upwards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -190,3 +190,31 @@ def test_when_it_starts_from_the_names(counts, expected):
     parts = np.ones((len(labels), 1)), labels, names, np.ones((len(names), 1))
     assert starts_from_names(TrainingData(*parts, shared_space=True)) == expected
     assert not starts_from_names(TrainingData(*parts))
+
+
+def test_names_that_are_all_alike_leave_the_probabilities_honest():
+    world, random = space("text"), np.random.default_rng(1)
+    codes = random.standard_normal(WIDTH) + 0.3 * random.standard_normal((CLASSES, WIDTH))
+    assert abs(world.overconfidence(replace(world, prototypes=codes).train(slice(100)).model)) < 8
+
+
+def test_copies_of_a_row_do_not_vouch_for_each_other():
+    world = space("text")
+    result = world.train(np.tile(np.arange(3 * CLASSES), 3))
+    assert result.expected.accuracy < world.accuracy(result.model) + 5
+    assert world.train(np.tile(np.arange(CLASSES), 3)).expected is None
+
+
+def test_it_measures_itself_when_logistic_regression_is_beyond_the_budget(monkeypatch):
+    monkeypatch.setattr("zslengine.methods.auto.plan._LOGISTIC_OPERATIONS", 1e12)
+    result = space("text").train(slice(200))
+    assert result.candidates == ()
+    assert result.expected.accuracy == pytest.approx(space("text").accuracy(result.model), abs=6)
+
+
+def test_a_pool_does_not_make_it_reject_a_class_that_is_registered_later():
+    world = space("text")
+    models = (world.train(classes=16, pool=pool).model for pool in (None, world.features[world.labels < 16]))
+    grown = [model.with_classes(dict(zip(NAMES[16:], world.prototypes[16:], strict=True))) for model in models]
+    plain, taught = (model.rejects(world.features[world.labels >= 16], 0.05).mean() for model in grown)
+    assert taught < plain + 0.05

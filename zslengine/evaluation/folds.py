@@ -18,6 +18,8 @@ MOST_ROWS = 24_000
 MOST_VALIDATION_ROWS = 3_000
 _VALIDATION_ONE_IN = 5
 _ENOUGH_VALIDATION_ROWS = 1_000
+_MOST_CLASSES_OF_A_ROW_FOLD = 5_000
+_MOST_SCORES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -103,23 +105,31 @@ def class_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
     return folds
 
 
-def row_folds(labels: Indexes, count: int, seed: int) -> list[Fold]:
+def row_folds(data: TrainingData, count: int, seed: int) -> list[Fold]:
     """Make up to `count` folds that keep every class, and hold out a fifth of the rows. A class's only row stays in."""
-    random, members = random_stream(seed, "row folds"), rows_by_class(labels)
-    classes = np.sort(random.permutation(list(members))[:MOST_CLASSES])
-    if sum(len(members[label]) > 1 for label in classes) < 2:
+    random, members = random_stream(seed, "row folds"), rows_by_class(data.labels)
+    if len(members) < 2:
         return []
+    classes = np.sort(random.permutation(list(members))[:_MOST_CLASSES_OF_A_ROW_FOLD])
     total = sum(len(members[label]) for label in classes)
     # A cap on a class's rows would change the mix of classes, on which accuracy depends.
     parts = [random.permutation(members[label]) for label in classes]
     parts = [part[: max(len(part) * MOST_ROWS // total, _VALIDATION_ONE_IN)] for part in parts]
-    rows = np.concatenate(parts)
-    numbers = np.where(np.repeat([len(part) > 1 for part in parts], list(map(len, parts))), np.arange(len(rows)), -1)
-    folds: list[Fold] = []
+    numbered, start = [], 0
+    for part in parts:
+        # Copies of a row share a number, and so a fold, or they would vouch for each other.
+        copies: dict[bytes, int] = {}
+        places = np.array([copies.setdefault(data.features[row].tobytes(), len(copies)) for row in part])
+        numbered.append(start + places if len(copies) > 1 else np.full(len(part), -1))
+        start += len(copies)
+    if sum(part[0] >= 0 for part in numbered) < 2:
+        return []
+    rows, numbers, folds = np.concatenate(parts), np.concatenate(numbered), list[Fold]()
     for index in range(min(count, _VALIDATION_ONE_IN)):
         spared = (numbers >= 0) & (numbers % _VALIDATION_ONE_IN == index)
         if spared.any() and sum(len(fold.seen_rows) for fold in folds) < _ENOUGH_VALIDATION_ROWS:
-            folds.append(Fold(classes, classes[:0], rows[~spared], rows[spared], rows[:0]))
+            scored = rows[spared][:: spared.sum() * len(data.seen) // _MOST_SCORES + 1]
+            folds.append(Fold(classes, classes[:0], rows[~spared], scored, rows[:0]))
     return folds
 
 

@@ -61,7 +61,7 @@ class Task:
 
     def row_folds(self, count: int) -> list[Fold]:
         if self.folds is None:
-            return row_folds(self.data.labels, count, self.seed)
+            return row_folds(self.data, count, self.seed)
         folds = (fold.among(self.data.seen) for fold in self.folds if not len(fold.held_out))
         return [fold for fold in folds if len(fold.seen_rows)]
 
@@ -83,7 +83,7 @@ class Fit:
     rankings: tuple[Ranking, ...] = ()
     notes: tuple[str, ...] = ()
     weights: Arrays = field(default_factory=dict)
-    expected: Metrics | None = None  # on held-out seen classes
+    expected: Metrics | None = None  # on held-out rows and seen classes
     candidates: tuple[Candidate, ...] = ()
 
 

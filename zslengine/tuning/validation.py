@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from zslengine.arrays import Indexes
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import Fold, class_folds, row_folds
 from zslengine.methods.settings import TuneSettings
@@ -24,7 +23,7 @@ _ROWS_WANTED = 75
 def tuned_folds(settings: TuneSettings, task: Task, corpus: Corpus, monitor: Monitor) -> tuple[Fold, ...]:
     """Return folds of both kinds, each with the vectors of an encoder that met nothing that the fold holds out."""
     data, folds = task.data, list[Fold]()
-    plans, saved = _plans(data.labels, settings.folds, task.seed), monitor.restore()
+    plans, saved = _plans(data, settings.folds, task.seed), monitor.restore()
     for number, (by_rows, by_classes) in enumerate(plans):
         features, prototypes = f"features/{number}", f"prototypes/{number}"
         needed = np.concatenate([by_rows.fit_rows, by_rows.seen_rows])
@@ -44,12 +43,12 @@ def tuned_folds(settings: TuneSettings, task: Task, corpus: Corpus, monitor: Mon
 
 
 def fold_count(data: TrainingData, settings: TuneSettings, seed: int) -> int:
-    return len(_plans(data.labels, settings.folds, seed))
+    return len(_plans(data, settings.folds, seed))
 
 
-def _plans(labels: Indexes, count: int | None, seed: int) -> list[tuple[Fold, Fold | None]]:
+def _plans(data: TrainingData, count: int | None, seed: int) -> list[tuple[Fold, Fold | None]]:
     """Each encoder is kept from a fifth of the rows, and if there are enough classes, from a quarter of those too."""
-    by_rows = row_folds(labels, count or _MOST_FOLDS, seed)
+    labels, by_rows = data.labels, row_folds(data, count or _MOST_FOLDS, seed)
     if by_rows and count is None:
         by_rows = by_rows[: math.ceil(_ROWS_WANTED / len(by_rows[0].seen_rows))]
     plans: list[tuple[Fold, Fold | None]] = []

@@ -1,6 +1,7 @@
 """What labelled rows add to a model that starts from the prototypes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,40 +37,46 @@ class Learned:
 
 
 def learn_from_examples(builder: CosineBuilder, task: Task, plan: Plan, monitor: Monitor) -> Learned:
-    data, everything = task.data, np.arange(len(task.data.labels))
-    bare = builder.build(data.prototypes)[:, 0]
-
-    all_moves, contrasts = _moves(builder, data, everything), np.zeros_like(bare)
-    if data.seen.sum() < 2 or not plan.logistic_rows:
-        return Learned(all_moves, contrasts)
+    data = task.data
+    moves = _moves(builder, data, np.arange(len(data.labels)))
     folds = [MeasuredFold.of(data, split, LAYERS) for split in task.row_folds(plan.row_folds)]
-    starts = [_start(builder, fold.split.source(data), fold) for fold in folds]
-    seen_starts = [start[fold.split.kept] for fold, start in zip(folds, starts, strict=True)]
-    choice = choose_seen_blend(data, folds, seen_starts, LAYERS, plan.logistic_rows, monitor) if folds else None
-    blend = choice.blend if choice else SeenBlend(Logistic(uses_prototypes=True), share=1.0, scale=1.0)
+    heads, contrasts = [_start(builder, fold.split.source(data), fold) for fold in folds], np.zeros_like(moves)
+    if data.seen.sum() < 2 or not plan.logistic_rows:
+        return Learned(moves, contrasts, _validation(data, folds, heads))
 
-    statistics, rows = (
-        measure_classes(data.features, data.labels),
-        some_rows(data.labels, everything, plan.logistic_rows),
+    starts = [head[fold.split.kept] for fold, head in zip(folds, heads, strict=True)]
+    choice = choose_seen_blend(data, folds, starts, LAYERS, plan.logistic_rows, monitor) if folds else None
+    blend = choice.blend if choice else SeenBlend(Logistic(uses_prototypes=True), share=1.0, scale=1.0)
+    statistics = measure_classes(data.features, data.labels)
+    rows = some_rows(data.labels, np.arange(len(data.labels)), plan.logistic_rows)
+    logistic = _for_rows_less(
+        -statistics.centre, logistic_head(blend.logistic, data, rows, statistics, LAYERS, monitor)
     )
-    logistic = logistic_head(blend.logistic, data, rows, statistics, LAYERS, monitor)
-    logistic, start = _for_rows_less(-statistics.centre, logistic), (bare + all_moves)[data.seen]
-    rows = rows[:: math.ceil(len(rows) / _MOST_COMPARED_ROWS)]
+    start = (builder.build(data.prototypes)[:, 0] + moves)[data.seen]
+    blend = _matched(blend, start, logistic, data, rows[:: math.ceil(len(rows) / _MOST_COMPARED_ROWS)])
+    contrasts[data.seen] = blend.mix(start, logistic) - start
+    if choice is None:
+        return Learned(moves, contrasts)
+    for fold, head, fold_logistic in zip(folds, heads, choice.logistic_heads, strict=True):
+        head[fold.split.kept] = blend.mix(head[fold.split.kept], fold_logistic)
+    return Learned(moves, contrasts, _validation(data, folds, heads), (choice.candidate,))
+
+
+def _matched(blend: SeenBlend, start: Floats, logistic: Floats, data: TrainingData, rows: Indexes) -> SeenBlend:
+    """The seen classes' scores keep their spread and their level, or those without rows could not compete with them."""
     points, labels = unit_rows(data.features[rows]), np.searchsorted(np.flatnonzero(data.seen), data.labels[rows])
-    # The seen classes' scores keep their spread and their level, or those without rows could not compete with them.
     before = linear_scores(points, start)
     spread = max(linear_scores(points, logistic).std(axis=1).mean(), 1e-6)
     blend = replace(blend, scale=float(before.std(axis=1).mean() / spread))
-    blend = replace(blend, shift=rival_shift(before, linear_scores(points, blend.mix(start, logistic)), labels))
-    contrasts[data.seen] = blend.mix(start, logistic) - start
-    if choice is None:
-        return Learned(all_moves, contrasts)
+    return replace(blend, shift=rival_shift(before, linear_scores(points, blend.mix(start, logistic)), labels))
 
-    validation = []
-    for fold, head, fold_logistic in zip(folds, starts, choice.logistic_heads, strict=True):
-        head[fold.split.kept] = blend.mix(head[fold.split.kept], fold_logistic)
-        validation.append(FoldScores(linear_scores(fold.rows, head), fold.split.kept[fold.labels], data.seen))
-    return Learned(all_moves, contrasts, tuple(validation), (choice.candidate,))
+
+def _validation(data: TrainingData, folds: Sequence[MeasuredFold], heads: Sequence[Floats]) -> tuple[FoldScores, ...]:
+    scored = []
+    for fold, head in zip(folds, heads, strict=True):
+        classes = np.append(fold.split.kept, np.flatnonzero(~data.seen))
+        scored.append(FoldScores(linear_scores(fold.rows, head[classes]), fold.labels, data.seen[classes]))
+    return tuple(scored)
 
 
 def _moves(builder: CosineBuilder, data: TrainingData, rows: Indexes) -> Floats:

@@ -27,6 +27,7 @@ from zslengine.monitor import Monitor
 _WELL_KNOWN_CLASSES, _ROWS_OF_A_WELL_KNOWN_CLASS = 20, 15
 _ROWS_WORTH_A_DEFAULT = 15  # a measured figure and its default count the same at this many rows
 _MOST_MEASURED_ROWS = 2000
+_ENLARGEMENT = 16
 _TYPICAL_RATE = 0.1  # of false rejections
 _NORMAL_SAMPLE = np.array([NormalDist().inv_cdf((index + 0.5) / 2000) for index in range(2000)])
 
@@ -53,7 +54,9 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
         stage = monitor.stage("pool", 0.6, 0.95)
         taught = learn_from_pool(data, records + examples.moves, temperature, rejector, task.seed, stage)
         records, temperature, rejector = records + taught.change, taught.temperature, taught.rejector
-        notes.append(_pool_note(taught.trust))
+        notes.append(
+            _pool_note(taught.trust) + (" The estimate leaves the pool out." if taught.trust and expected else "")
+        )
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
     calibration = Calibration(settings.temperature or temperature, settings.unseen_offset or 0.0)
@@ -91,7 +94,8 @@ def _cosines_of_new_rows(task: Task) -> tuple[Floats, Indexes]:
 def _sharpness(default: float, cosines: Floats, labels: Indexes) -> float:
     if not len(labels):
         return default
-    tried, own = default * np.geomspace(1 / 8, 2, 33), cosines[np.arange(len(labels)), labels]
+    # It weighs the examples too, so even names that are mere codes may lower it only so far.
+    tried, own = default * np.geomspace(1 / 2, 2, 17), cosines[np.arange(len(labels)), labels]
     best = min(tried.tolist(), key=lambda value: float(np.mean(log_sum_exp(value * cosines) - value * own)))
     # Rows of one class tell much the same, since what varies is how well each class is named.
     weight = min(_weight(len(labels)), _weight(len(np.unique(labels))))
@@ -107,7 +111,9 @@ def _temperature(validation: tuple[FoldScores, ...], data: TrainingData) -> floa
     if not validation:
         return 1.0
     weight = data.seen.mean() * _weight(sum(len(fold.labels) for fold in validation))
-    return float(best_temperature(validation, 0, smoothed=True) ** weight)
+    # The search expects scores that are larger than logits.
+    enlarged = [replace(fold, scores=_ENLARGEMENT * fold.scores) for fold in validation]
+    return float((best_temperature(enlarged, 0, smoothed=True) / _ENLARGEMENT) ** weight)
 
 
 def _rejector(
@@ -147,11 +153,11 @@ def _what_it_did(data: TrainingData, examples: Learned, nearest_is_right: Mask) 
     classes = "every class" if data.seen.all() else f"{data.seen.sum():,} of the {len(data.seen):,} classes"
     notes = [f"auto started from the classes' prototypes, and learned from the rows of {classes}."]
     if not examples.validation:
-        notes.append("Training can measure its own accuracy once two classes have two rows each.")
+        notes.append("Training can measure its own accuracy once two classes have two different rows each.")
     elif not data.seen.all():
         notes.append(
-            "Its estimate is of the classes that have rows. Without their rows, they would have been "
-            f"{nearest_is_right.mean():.0%} right, so expect about that of the others."
+            "Its estimate is of the classes that have rows. The prototypes alone put "
+            f"{nearest_is_right.mean():.0%} of those rows in the right class, which is a rough guide to the others."
         )
     return notes
 

@@ -1,7 +1,7 @@
 """Teaches a model that has few rows, or none, its own corrected guesses about a pool."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,10 +44,11 @@ def learn_from_pool(
     seen, unseen_shift = data.seen[classes], rejector.unseen_shift if rejector else 0.0
     best, rates = familiarity(scores, seen, unseen_shift), (_OUTLIER_RATE, _RATE_OF_A_LOW_MEDIAN)
     outlying, low = (rejector.threshold(rate, seen) if rejector else -np.inf for rate in rates)
-    if is_as_expected := np.median(best) >= low:
+    if np.median(best) >= low:
         rows, scores, trust = rows[best >= outlying], scores[best >= outlying], 1.0
     else:  # either the pool is about other things, or the classes are broad topics, which no row is very near to
         trust = float(np.interp(_confidence(scores, temperature), _CONFIDENCE_RANGE, (0, 1)))
+        rejector = Rejector(unseen_shift, thresholds := np.quantile(best, RATES).astype(np.float32), thresholds)
     guesses = guess_classes(rows, scores / temperature, unit_rows(data.prototypes[classes]), monitor)
     if not (trust := trust * guesses.trust):
         return untaught
@@ -71,14 +72,7 @@ def learn_from_pool(
     wanted = confidence + _ERRORS_MENDED * trust * (1 - confidence)
     temperatures = (temperature * np.geomspace(0.5, 4, 40)).tolist()
     temperature = min(temperatures, key=lambda tried: abs(_confidence(after, tried) - wanted))
-    if rejector is not None and classes.all():
-        thresholds = np.quantile(familiarity(after + shift, seen, unseen_shift), RATES).astype(np.float32)
-        if is_as_expected:  # they rise as the pool's scores have, since it may hold outliers or lack classes
-            thresholds += rejector.thresholds - np.quantile(familiarity(before, seen, unseen_shift), RATES)
-            thresholds = np.minimum.accumulate(thresholds[::-1])[::-1].copy()
-        rejector = (
-            replace(rejector, thresholds=thresholds) if data.seen.any() else Rejector(0.0, thresholds, thresholds)
-        )
+    # The thresholds do not rise with the pool's scores, or they would reject the rows of any class registered later.
     return Taught(change, temperature, rejector, trust)
 
 

@@ -10,6 +10,7 @@ from zslengine.model.classes import Classes
 # These were chosen on the training rows of BANKING77, CLINC150 and the grocery photographs.
 _PROTOTYPE_SHARE = 0.5  # a class's mean holds about this much of its prototype
 _TEXT_PULL, _TEXT_MARGIN = 1.5, 0.1
+_USUAL_LENGTH = 0.8  # of a prototype less the centre, in deviations of the rows
 _PHOTO_PULL, _PHOTO_MARGIN = 0.7, 0.05
 _BETWEEN_CLASSES, _WITHIN_CLASS = 0.3, 0.45  # the shares of the rows' spread that a prototype does not explain
 
@@ -33,12 +34,15 @@ class CosineBuilder:
         return record + (self.sharpness * move(unit_rows(prototype), rows, share)).astype(np.float32)
 
     def _turn(self, prototype: Floats, rows: Floats, share: float) -> Floats:
-        """Turn the class's direction towards its examples, and keep its length."""
+        """Turn the class's direction towards its examples, and keep about its length."""
         # The more the prototypes have in common, the more of that the rows have too.
         origin = self.centre * max(_PROTOTYPE_SHARE, float(np.linalg.norm(self.centre)))
         direction = prototype - self.centre
         turned = direction + _TEXT_PULL * share * (rows.mean(axis=0) - origin - _PROTOTYPE_SHARE * direction)
-        change = unit_rows(turned) * np.linalg.norm(direction) - direction
+        # Names that are all alike, such as codes, have short directions, whereas their classes' rows differ as any do.
+        length = float(np.linalg.norm(direction))
+        length += share * max(_USUAL_LENGTH * self.spread**0.5 - length, 0)
+        change = length * unit_rows(turned) - direction
         # Any row of the same topic is nearer to real rows than to a name, so the margin protects the other classes.
         return np.append(change, -change @ origin - share * _TEXT_MARGIN * self.spread)
 

@@ -83,7 +83,8 @@ def _of_version(version: Version) -> Iterator[str]:
     if tested:
         yield from measured(tested)
     elif expected and (estimate := _overall(expected)) is not None:
-        yield f"Estimated accuracy: {estimate:.1f}%, on training rows that were held out."
+        count = f" {expected.rows:,}" if expected.rows else ""
+        yield f"Estimated accuracy: {estimate:.1f}%, on{count} training rows that were held out."
         yield from chance_warnings(expected)
     elif not (expected and version.unseen_count):
         yield UNKNOWN
