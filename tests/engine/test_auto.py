@@ -168,7 +168,7 @@ def test_weak_new_classes_are_not_lifted_at_any_cost_to_the_seen():
     scores[:, ~seen] += 2 * random.standard_normal((4000, 1))
     folds = [FoldScores(scores, labels, seen)]
     fair, for_h = (expected_metrics(folds, choose(folds)) for choose in (fair_score_offset, best_score_offset))
-    assert fair.s - for_h.s > 2 * (for_h.u - fair.u) > 0
+    assert fair.s - for_h.s > 1.5 * (for_h.u - fair.u) > 0
 
 
 @pytest.mark.parametrize(

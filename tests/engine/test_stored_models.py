@@ -33,7 +33,8 @@ STORED_FIELDS = {
     "regression-encoder": "regression origin precision",
     "discriminant-encoder": "synthesiser row_count precision",
     "softmax-encoder": "synthesiser heads",
-    "blend-encoder": "prediction networks weights precision scatter",
+    "blend-encoder": "prediction networks weights precision scatter typical_bias",
+    "cosine-encoder": "sharpness centre spread cross_modal",
     "prediction": "regressions precision typical_square evening seen_means crowding",
     "precision": "axes diagonal correction",
 }
