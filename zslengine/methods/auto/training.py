@@ -64,7 +64,9 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
         notes.append("The pool was left unused: with so few classes to train on, nothing could show that it helps.")
     elif data.pool is not None:
         rows = forward_in_blocks(trunk, data.pool[:: math.ceil(len(data.pool) / _MOST_POOL_ROWS)])
-        pool = ScoredPool(blended.fitted, calibrate(scores, None, None, offset)[0], rows, data.pool_is_unseen)
+        # EM's strengths are relative to the closed form's own temperature, which logistic regression would move.
+        plain = [fold.scores(fit.records) for fold, fit in zip(choice.folds, by_fold, strict=True)]
+        pool = ScoredPool(blended.fitted, calibrate(plain, None, None, offset)[0], rows, data.pool_is_unseen)
         tried = try_em_settings(pool, choice.folds, blended.by_fold, task.seed)
         candidates += _pool_candidates(tried, offset)
         best = max(tried, key=lambda name: t1_plus_h(tried[name][1], offset))
