@@ -16,7 +16,7 @@ _OFFSET_CANDIDATES = 200
 _TEMPERATURE_RANGE = (0.25, 1e6)
 _SEARCH_STEPS = 24
 _CLASSES_FOR_HALF_TRUST = 8
-_U_TO_SPARE = 0.01  # one point, since the best offset is one of many that are nearly as good
+_CLASSES_A_SPARE_POINT = 30
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,10 @@ def fair_score_offset(folds: Sequence[FoldScores]) -> float:
     """H alone would give up any number of seen rows to lift a low U. Stop where they cost more than it gains."""
     offsets, u, s = _accuracy_by_offset(folds)
     # With few classes, the settings have been fitted to those very ones, and truly new classes will do worse.
-    trust = len(folds[0].seen) / (len(folds[0].seen) + _CLASSES_FOR_HALF_TRUST)
-    worth = (trust * u + s) / len(folds)
-    is_fair = worth >= worth.max() - trust * _U_TO_SPARE
+    classes = len(folds[0].seen)
+    worth = (classes / (classes + _CLASSES_FOR_HALF_TRUST) * u + s) / len(folds)
+    # The more classes there are, the smaller the part of their rows that any one new class can take.
+    is_fair = worth >= worth.max() - 0.01 * classes / _CLASSES_A_SPARE_POINT
     return _best_of(offsets, is_fair * u * s / np.maximum(u + s, 1e-12))
 
 
