@@ -93,7 +93,6 @@ def _outlook_lines(outlooks: Sequence[zslclient.ClassOutlook]) -> Iterator[str]:
         yield f"Hard: {hard} of {len(outlooks)}. These are the {_SHOWN_OUTLOOKS} hardest; `zsl hardness` ranks all."
     if outlooks:
         yield from display.hardness(sorted(outlooks, key=lambda outlook: outlook.score)[:_SHOWN_OUTLOOKS])
-        yield "A hard class, with a low score, is described much like its confusers, and may be mistaken for them."
 
 
 def _taken_lines(found: zslclient.TakenRows | None) -> Iterator[str]:

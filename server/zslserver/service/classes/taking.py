@@ -15,6 +15,7 @@ from zslserver.store.samples.snapshots import Locations, Snapshot, keys_of
 # One new class may cost this much. Several may cost that many times as much, up to a point.
 _MOST_CLASSES, _MOST_BYTES = 32, 12 << 20
 _MOST_MULTIPLE = 8
+_FULL_WIDTH, _FEWEST_CLASSES = 512, 8  # wider rows cost more to score, so fewer classes are checked
 _BYTES_A_QUERY = 128 << 10  # what reading even a tiny chunk costs
 
 
@@ -23,7 +24,8 @@ def taken_by(backend: Backend, loaded: LoadedModel, samples: Snapshot, names: Se
     model, cached = loaded.model, backend.sample_cache.of(backend.database, samples)
     newcomers, multiple = np.array([model.classes.positions[name] for name in names]), min(len(names), _MOST_MULTIPLE)
     others = np.setdiff1d(np.flatnonzero(np.isin(loaded.class_ids, cached.class_ids)), newcomers)
-    nearest = nearest_first(model, newcomers, others)[: multiple * _MOST_CLASSES]
+    count = int(np.clip(_MOST_CLASSES * _FULL_WIDTH // model.core.feature_width, _FEWEST_CLASSES, _MOST_CLASSES))
+    nearest = nearest_first(model, newcomers, others)[: multiple * count]
     locations = cached.locations(loaded.class_ids[nearest].tolist())
     with backend.database.read() as session:
         tuned = backend.registry.tuned.of(session, loaded)
