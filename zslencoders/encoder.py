@@ -1,6 +1,6 @@
 """A prepared encoder, loaded and ready to run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -80,3 +80,8 @@ def prototype_of(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     """Combine a class's descriptions. Their mean is shorter than any one of them, so it gets their length back."""
     mean, length = vectors.mean(axis=0), np.linalg.norm(vectors, axis=1).mean()
     return vectors[0] if len(vectors) == 1 else mean * (length / np.linalg.norm(mean))
+
+
+def prototypes_of(vectors: NDArray[np.float32], counts: Iterable[int]) -> list[NDArray[np.float32]]:
+    """A prototype for each class. `vectors` holds the classes' descriptions in turn, `counts` of them for each."""
+    return list(map(prototype_of, np.split(vectors, np.cumsum(list(counts))[:-1])))

@@ -8,8 +8,7 @@ import numpy as np
 
 from zslencoders.checks import check_texts
 from zslencoders.choice import KINDS, name_as_text
-from zslencoders.encoder import prototype_of
-from zslengine.arrays import Floats
+from zslencoders.encoder import prototypes_of
 from zslengine.checks import quoted
 from zslengine.encoding.prepared import Prepared
 from zslengine.encoding.rows import invalid_input, warned
@@ -65,9 +64,8 @@ class Encoders:
             for name, words in texts.items():
                 check_texts(words, f"prototypes[{quoted(name)}]")
         encoded = encoder.encode_descriptions([text for words in texts.values() for text in words])
-        ends = np.cumsum([len(words) for words in texts.values()])
-        groups: list[Floats] = np.split(warned(encoder, encoded, _DESCRIPTIONS), ends[:-1])
-        return {**classes, **{name: prototype_of(group) for name, group in zip(texts, groups, strict=True)}}
+        prototypes = prototypes_of(warned(encoder, encoded, _DESCRIPTIONS), map(len, texts.values()))
+        return {**classes, **dict(zip(texts, prototypes, strict=True))}
 
 
 def is_description(value: Any) -> bool:

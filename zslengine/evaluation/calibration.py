@@ -10,7 +10,7 @@ from zslengine.arrays import Floats, Indexes, Mask, class_balanced_weights, log_
 from zslengine.evaluation.folds import some_rows
 from zslengine.evaluation.metrics import Metrics, balanced_accuracy
 from zslengine.model.core import Calibration
-from zslengine.model.rejection import RATES, Rejector, familiarity
+from zslengine.model.rejection import Rejector, familiarity, thresholds_of
 
 _OFFSET_CANDIDATES = 200
 _TEMPERATURE_RANGE = (0.25, 1e6)
@@ -98,7 +98,7 @@ def seen_rejector(folds: Sequence[FoldScores]) -> Rejector:
 def _thresholds(folds: Sequence[FoldScores], offset: float) -> Floats:
     values = np.concatenate([familiarity(fold.scores, fold.seen, offset) for fold in folds])
     weights = np.concatenate([fold.weights for fold in folds])
-    return np.quantile(values, RATES, weights=weights, method="inverted_cdf").astype(np.float32)
+    return thresholds_of(values, weights)
 
 
 def best_score_offset(folds: Sequence[FoldScores]) -> float:

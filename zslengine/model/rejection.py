@@ -29,3 +29,8 @@ class Rejector:
 
 def familiarity(scores: Floats, seen: Mask, unseen_shift: float) -> Floats:
     return (scores + np.float32(unseen_shift) * ~seen).max(axis=1)
+
+
+def thresholds_of(values: Floats, weights: Floats) -> Floats:
+    """Return the familiarity below which each of `RATES` of the rows' weight lies."""
+    return np.quantile(values, RATES, weights=weights, method="inverted_cdf").astype(np.float32)

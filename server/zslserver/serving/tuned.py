@@ -9,10 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from weakref import WeakValueDictionary
 
-import numpy as np
 from sqlalchemy.orm import Session
 
-from zslencoders.encoder import Encoder, prototype_of
+from zslencoders.encoder import Encoder, prototypes_of
 from zslengine.arrays import Floats
 from zslserver.serving.encoders import ServedEncoder, loaded_from
 from zslserver.store.models import tunings
@@ -36,7 +35,7 @@ class TunedEncoder(ServedEncoder):
         if not descriptions:
             return []
         vectors = self.for_changes.submit([text for group in descriptions for text in group]).result().vectors
-        return list(map(prototype_of, np.split(vectors, np.cumsum(list(map(len, descriptions)))[:-1])))
+        return [*prototypes_of(vectors, map(len, descriptions))]
 
     def stored_rows(
         self, keys: Sequence[RowKey], texts_of: Callable[[list[RowKey]], Mapping[RowKey, str]]

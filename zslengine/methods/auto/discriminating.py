@@ -11,10 +11,9 @@ from zslengine.evaluation.folds import some_rows
 from zslengine.methods.auto.blending import FittedBlend
 from zslengine.methods.auto.choosing import Choice
 from zslengine.methods.auto.plan import Plan
-from zslengine.methods.auto.seen_classes import SeenBlend, choose_seen_blend, fold_head, logistic_head
+from zslengine.methods.auto.seen_classes import SeenBlend, choose_seen_blend, fold_head, held_out_scores, logistic_head
 from zslengine.methods.closed_form.search import MeasuredFold
 from zslengine.methods.task import Candidate, Task
-from zslengine.model.classes import linear_scores
 from zslengine.monitor import Monitor
 
 _GAINS = (1.0, 1.3, 1.7, 2.2)
@@ -40,16 +39,11 @@ def discriminate(
         return Discriminated(fitted, by_fold)
     closed_form = replace(choice.blend, weights=choice.blend.weights[:1])  # the networks score no seen class
     starts = [fit.records[:, 0] for fit in closed_form.fit_folds(folds, [()] * len(folds))]
-
-    def validation(heads: Sequence[Floats]) -> list[FoldScores]:
-        pairs = zip(folds, heads, strict=True)
-        return [FoldScores(linear_scores(fold.rows, head), fold.labels, fold.seen) for fold, head in pairs]
-
     if not plan.logistic_rows:
-        return Discriminated(fitted, by_fold, validation(starts))
+        return Discriminated(fitted, by_fold, held_out_scores(folds, starts))
     seen = choose_seen_blend(data, folds, starts, layers, plan.logistic_rows, monitor.stage("choosing", 0, 0.4))
     if not seen.blend.share:
-        return Discriminated(fitted, by_fold, validation(starts), (seen.candidate,))
+        return Discriminated(fitted, by_fold, held_out_scores(folds, starts), (seen.candidate,))
 
     fits, heads = [*by_fold, fitted], list[Floats]()
     for fold in choice.folds:
@@ -59,7 +53,7 @@ def discriminate(
     heads.append(logistic_head(seen.blend.logistic, data, rows, fitted.statistics, layers, monitor))
     blend = _balanced(seen.blend, choice.folds, by_fold, heads[:-1]) if by_fold else seen.blend
     *by_fold, fitted = (_with_logistic(fit, blend, head) for fit, head in zip(fits, heads, strict=True))
-    scores = validation(list(map(blend.mix, starts, seen.logistic_heads)))
+    scores = held_out_scores(folds, list(map(blend.mix, starts, seen.logistic_heads)))
     return Discriminated(fitted, by_fold, scores, (replace(seen.candidate, weight=blend.share),))
 
 

@@ -21,7 +21,7 @@ from zslengine.model.classes import Classes
 from zslengine.model.core import GZSL_HEAD, Calibration, Core
 from zslengine.model.model import Model
 from zslengine.model.records.cosine import CosineBuilder
-from zslengine.model.rejection import RATES, Rejector
+from zslengine.model.rejection import RATES, Rejector, thresholds_of
 from zslengine.monitor import Monitor
 
 _WELL_KNOWN_CLASSES, _ROWS_OF_A_WELL_KNOWN_CLASS = 20, 15
@@ -29,7 +29,7 @@ _ROWS_WORTH_A_DEFAULT = 15  # a measured figure and its default count the same a
 _MOST_MEASURED_ROWS = 2000
 _ENLARGEMENT = 16
 _TYPICAL_RATE = 0.1  # of false rejections
-_NORMAL_SAMPLE = np.array([NormalDist().inv_cdf((index + 0.5) / 2000) for index in range(2000)])
+_NORMAL_POINTS = 2000  # evenly spaced quantiles stand for a normal distribution
 
 
 def starts_from_names(data: TrainingData) -> bool:
@@ -124,7 +124,8 @@ def _rejector(
         return None
     mean, deviation = scale.best
     weight = _weight(len(np.unique(data.labels)))
-    unseen = [(scale.sharpness * (mean + deviation * _NORMAL_SAMPLE), 1 - weight)]
+    normal = np.array([NormalDist().inv_cdf((index + 0.5) / _NORMAL_POINTS) for index in range(_NORMAL_POINTS)])
+    unseen = [(scale.sharpness * (mean + deviation * normal), 1 - weight)]
     unseen += [(scale.sharpness * best_cosines, weight)] if weight else []
     if not validation:
         return Rejector(0.0, thresholds := _quantiles(unseen), thresholds)
@@ -141,7 +142,7 @@ def _rejector(
 def _quantiles(mixture: list[tuple[Floats, float]]) -> Floats:
     values = np.concatenate([part for part, _ in mixture])
     weights = np.concatenate([np.full(len(part), share / len(part)) for part, share in mixture])
-    return np.quantile(values, RATES, weights=weights, method="inverted_cdf").astype(np.float32)
+    return thresholds_of(values, weights)
 
 
 def _what_it_did(data: TrainingData, examples: Learned, nearest_is_right: Mask) -> list[str]:

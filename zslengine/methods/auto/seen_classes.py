@@ -14,7 +14,6 @@ from zslengine.methods.auto.logistic import Logistic
 from zslengine.methods.closed_form.search import MeasuredFold
 from zslengine.methods.covariance import ClassStatistics
 from zslengine.methods.task import Candidate
-from zslengine.model.classes import linear_scores
 from zslengine.model.layers import TrunkLayer, forward_in_blocks
 from zslengine.monitor import Monitor
 
@@ -75,6 +74,10 @@ def fold_head(
     return logistic_head(logistic, source, rows, fold.statistics, layers, monitor)
 
 
+def held_out_scores(folds: Sequence[MeasuredFold], heads: Sequence[Floats]) -> list[FoldScores]:
+    return [fold.scores(head[:, None]) for fold, head in zip(folds, heads, strict=True)]
+
+
 def choose_seen_blend(
     data: TrainingData,
     folds: Sequence[MeasuredFold],
@@ -89,12 +92,8 @@ def choose_seen_blend(
     """
     count = sum(len(fold.labels) for fold in folds)
 
-    def scored(heads: Sequence[Floats]) -> list[FoldScores]:
-        pairs = zip(folds, heads, strict=True)
-        return [FoldScores(linear_scores(fold.rows, head), fold.labels, fold.seen) for fold, head in pairs]
-
     def judged(heads: Sequence[Floats]) -> tuple[float, float]:
-        scores = scored(heads)
+        scores = held_out_scores(folds, heads)
         temperature = best_temperature(scores, 0, smoothed=True)
         return count * log_loss(scores, temperature, smoothed=True), temperature
 
@@ -121,7 +120,8 @@ def choose_seen_blend(
     # Each blend counts by its likelihood, so a few rows give a middle way, and many rows decide.
     odds = np.exp((losses.min() - losses) / _LEAST_GAIN)
     blend = SeenBlend(logistic, round(float(odds @ _SHARES / odds.sum()), 2), scale)
-    accuracy = np.mean([balanced_accuracy(s.labels, s.scores.argmax(axis=1) == s.labels) for s in scored(heads)])
+    scores = held_out_scores(folds, heads)
+    accuracy = np.mean([balanced_accuracy(s.labels, s.scores.argmax(axis=1) == s.labels) for s in scores])
     tried = Candidate(
         "logistic regression among the seen classes", asdict(logistic), 100 * float(accuracy), blend.share
     )

@@ -21,7 +21,7 @@ from zslclient.files.tables.layout import Layout
 from zslclient.results import Class, Classifier, ClassUpdate
 from zslclient.transport.raw_rows import RawRows
 from zslencoders.choice import name_as_text
-from zslencoders.encoder import prototype_of
+from zslencoders.encoder import prototypes_of
 
 # Each class's prototype, or else its descriptions. A class that has neither is described by its name.
 Definitions = Mapping[str, np.ndarray | list[str]]
@@ -124,7 +124,8 @@ def _described_otherwise(
     if not doubtful:
         return []
     texts = _in_words(classifier, {label: words for label, (_, words) in doubtful.items()})
-    vectors = np.stack(_prototypes(texts, routing.vectors_of(client, classifier, _as_rows(texts))[0]))
+    encoded = routing.vectors_of(client, classifier, _as_rows(texts))[0]
+    vectors = np.stack(prototypes_of(encoded, map(len, texts.values())))
     stored = np.array([entry.prototype for entry, _ in doubtful.values()])
     cosines = (vectors * stored).sum(1) / np.linalg.norm(vectors, axis=1) / np.linalg.norm(stored, axis=1)
     return [label for label, cosine in zip(doubtful, cosines, strict=True) if cosine < _SAME_COSINE]
@@ -140,11 +141,6 @@ def _as_rows(texts: Mapping[str, list[str]]) -> RawRows:
     return RawRows.of_texts(chain.from_iterable(texts.values()), "descriptions", places)
 
 
-def _prototypes(texts: Mapping[str, list[str]], vectors: np.ndarray) -> list[np.ndarray]:
-    """Combine the vectors of each class's descriptions, as the server does."""
-    return list(map(prototype_of, np.split(vectors, np.cumsum(list(map(len, texts.values())))[:-1])))
-
-
 def _send(client: Client, classifier: Classifier, given: Definitions, replaced: Collection[str] = ()) -> ClassUpdate:
     described = {label: words for label, words in given.items() if isinstance(words, list)}
     prototypes = {label: vector for label, vector in given.items() if not isinstance(vector, list)}
@@ -154,7 +150,7 @@ def _send(client: Client, classifier: Classifier, given: Definitions, replaced: 
         (rows := _as_rows(texts)).check()
         if encoder := routing.local_encoder(client, classifier, "descriptions"):
             vectors, warnings = local.encode(encoder, rows, None)
-            prototypes.update(zip(described, _prototypes(texts, vectors), strict=True))
+            prototypes.update(zip(described, prototypes_of(vectors, map(len, texts.values())), strict=True))
         # A change with no words would change nothing, so a class that is to go by its name again gets that as words.
         described |= {label: words for label, words in texts.items() if label in replaced}
     names = list(given)
