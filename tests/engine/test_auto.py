@@ -61,11 +61,19 @@ def test_it_takes_square_roots_of_features_that_are_squares():
     np.testing.assert_allclose(exported, result.model.predict_proba(world.features), atol=1e-4)
 
 
-def test_a_larger_budget_plans_more_and_larger_data_less():
-    def planned(budget, width=500):
-        labels = np.arange(3000) % 150
-        return plan(TrainingData(np.ones((3000, width)), labels, list(map(str, range(150))), np.eye(150)), budget)
+def planned(budget, width=500, device="cpu", rows=3000):
+    data = TrainingData(np.ones((rows, width)), np.arange(rows) % 150, list(map(str, range(150))), np.eye(150))
+    return plan(data, budget, device)
 
+
+def test_a_gpu_adds_networks_to_the_plan_and_changes_nothing_else():
+    everything = ("dem", "f-clswgan", "tf-vaegan")
+    assert planned(60, 2048, "cuda:1") == replace(planned(60, 2048), networks=everything, beyond_budget=())
+    assert planned(5, device="cuda").networks == ("dem",)
+    assert planned(60, device="cuda", rows=1500).networks == ()  # an idle GPU worker takes small jobs too
+
+
+def test_a_larger_budget_plans_more_and_larger_data_less():
     assert [planned(budget).networks for budget in (5, 60, 1000)] == [(), ("dem",), ("dem", "f-clswgan", "tf-vaegan")]
     assert (planned(60).folds, planned(60).rounds) == (4, 2)
     assert (planned(60, 8192).folds, planned(60, 8192).networks) == (1, ())
@@ -87,9 +95,7 @@ def test_a_blend_with_networks_scores_as_its_parts_do_and_survives(monkeypatch, 
             BASES, name, replace(BASES[name], presets={"quick": SMALL_GAN | {"epochs": 1, "iterations": 8}})
         )
     monkeypatch.setattr(blending, "_LEAST_NETWORK_GAIN", -200)  # so that every network is taken in
-    monkeypatch.setattr(
-        "zslengine.methods.auto.training.plan", lambda data, budget: replace(plan(data, budget), folds=2)
-    )
+    monkeypatch.setattr("zslengine.methods.auto.training.plan", lambda *given: replace(plan(*given), folds=2))
     result = train(training_data(), settings={"budget": 2000})
     assert [candidate.name for candidate in result.candidates[:-1] if candidate.weight][1:] == [
         "dem",

@@ -1,4 +1,4 @@
-"""What `auto` can afford. It goes by the data's size and never by the clock, so that a seed repeats."""
+"""What `auto` can afford. It goes by the data's size and the device, never by the clock, so that a seed repeats."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,9 @@ _DEFAULT_BUDGET = AutoSettings.model_fields["budget"].default
 _OPERATIONS_A_SECOND = 6e10
 _FITS_A_ROUND = 40
 _NETWORK_SECONDS = {"dem": 2.5, "f-clswgan": 25.0, "tf-vaegan": 40.0}
+# Estimates, never timed on a GPU. Networks this small wait on launches, so each operation is priced at 10 microseconds.
+_GPU_NETWORK_SECONDS = {"dem": 1.0, "f-clswgan": 15.0, "tf-vaegan": 15.0}
+_GPU_BUDGETS = 4  # only networks use a GPU, so there they get this many budgets of their own
 _ROWS_WORTH_A_NETWORK = 2000
 _HELD_OUT_CLASSES_WANTED = 120
 _LOGISTIC_SHARE = 0.4
@@ -32,7 +35,7 @@ class Plan:
     logistic_rows: int  # of each class; with none, logistic regression is beyond the budget
 
 
-def plan(data: TrainingData, budget: float) -> Plan:
+def plan(data: TrainingData, budget: float, device: str = "cpu") -> Plan:
     """Start with one fold and one round of search, and add whatever still fits, the most useful first."""
     (row_count, width), seen_count = data.features.shape, int(data.seen.sum())
     classes = min(seen_count, MOST_CLASSES)
@@ -52,8 +55,11 @@ def plan(data: TrainingData, budget: float) -> Plan:
     steps += [(FOLDS * passes, 2, roots) for passes in (2, 3) if (passes - 1) * classes < _HELD_OUT_CLASSES_WANTED]
     chosen = [steps[0], *(step for step in steps if cost(*step) <= budget)][-1]
 
-    left, networks, beyond = budget - cost(*chosen), list[str](), list[str]()
-    for name, seconds in _NETWORK_SECONDS.items():
+    left, prices = budget - cost(*chosen), _NETWORK_SECONDS
+    if device != "cpu":
+        left, prices = _GPU_BUDGETS * budget, _GPU_NETWORK_SECONDS
+    networks, beyond = list[str](), list[str]()
+    for name, seconds in prices.items():
         left -= chosen[0] * (seconds + 2 * fold_statistics) + seconds + 2 * statistics(row_count)
         wanted = row_count >= _ROWS_WORTH_A_NETWORK or budget > _DEFAULT_BUDGET
         (networks if wanted and left >= 0 else beyond).append(name)

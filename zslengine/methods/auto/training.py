@@ -38,7 +38,7 @@ _MOST_POOL_ROWS = 50_000
 
 
 def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
-    data, affordable = task.data, plan(task.data, settings.budget)
+    data, affordable = task.data, plan(task.data, settings.budget, task.device)
     splits = task.class_folds(FOLDS, passes=math.ceil(affordable.folds / FOLDS))
     choice = choose(task, affordable, splits[: affordable.folds], monitor.stage("", 0, 0.7))
 
