@@ -20,7 +20,7 @@ from zslengine.methods.catalogue import AUTO, BASES, Recipe, resolve
 from zslengine.methods.devices import check_device
 from zslengine.methods.presets import QUICK
 from zslengine.methods.scarce import train_around_scarce
-from zslengine.methods.settings import AutoSettings
+from zslengine.methods.settings import AutoSettings, NetworkSettings
 from zslengine.methods.task import Candidate, Fit, Task, Trainer
 from zslengine.model.model import Model
 from zslengine.monitor import Monitor
@@ -93,6 +93,8 @@ def train_recipe(task: Task, recipe: Recipe, monitor: Monitor) -> TrainingResult
     if not any(ranking.round == 0 for ranking in rankings):
         rankings = (rank_by_similarity(data.class_names, data.prototypes, data.seen), *rankings)
     used, notes = recipe.settings | dict(fit.chosen), (*fit.notes, *_caveats(fit, data))
+    if task.device != "cpu" and not _trained_a_network(recipe, fit):
+        notes += (f"The GPU was not used: only networks train on one, and {recipe.method} trained none here.",)
     return TrainingResult(fit.model, recipe.method, used, rankings, notes, fit.expected, fit.candidates)
 
 
@@ -109,6 +111,12 @@ def trainer_of(recipe: Recipe) -> Trainer:
     for name, settings in recipe.boosts.items():
         trainer = partial(import_module(f"zslengine.methods.boosts.{name}").train, settings, trainer)
     return trainer
+
+
+def _trained_a_network(recipe: Recipe, fit: Fit) -> bool:
+    tried = [BASES[candidate.name].schema for candidate in fit.candidates if candidate.name in BASES]
+    is_network = any(issubclass(schema, NetworkSettings) for schema in (BASES[recipe.base].schema, *tried))
+    return is_network or recipe.tunes or bool(fit.model.core.gate)
 
 
 def _caveats(fit: Fit, data: TrainingData) -> Iterator[str]:

@@ -117,8 +117,10 @@ def worker(database_url: str, device: str, log_format: str) -> None:
     if device != "cpu":
         # In a child, so that the worker itself never holds torch.
         check = [sys.executable, "-P", "-m", "zslserver.jobs.device_check", device]
-        if problem := subprocess.run(check, stdout=subprocess.PIPE, text=True, check=True).stdout.strip():
-            raise click.ClickException(problem)
+        checked = subprocess.run(check, stdout=subprocess.PIPE, text=True, check=False)
+        if checked.returncode:
+            crash = f"torch crashed as it tried {device} (status {checked.returncode}); reinstall it, or the driver"
+            raise click.ClickException(checked.stdout.strip() or crash)
     with one_line_errors():
         run_worker(open_database(database_url, stall_seconds=STALL_SECONDS), device, threading.Event())
 

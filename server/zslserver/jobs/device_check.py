@@ -10,3 +10,4 @@ if __name__ == "__main__":
         check_device(sys.argv[1])
     except InvalidInputError as error:
         print(error)
+        sys.exit(1)

@@ -1,13 +1,13 @@
 """ONNX Runtime sessions, on the CPU or on a GPU."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper
 
 from zslencoders.errors import DeviceError
-from zslencoders.running.sessions import CUDA, no_gpu, open_session
+from zslencoders.running.sessions import check_gpu, open_session
 from zslengine.arrays import Floats
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
@@ -28,7 +28,8 @@ class Session:
         self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(values) for values in graph.weights.values()]
         options.add_external_initializers(list(graph.weights), self._weights)
         self._feeds = graph.feeds
-        self._session = _open(graph.definition, options, device)
+        with _as_unavailable():
+            self._session = open_session(graph.definition, options, device)
         self.byte_count = _WEIGHT_COPIES * sum(values.nbytes for values in graph.weights.values())
         self.byte_count += sum(values.nbytes for values in graph.feeds.values() if values.flags.owndata)
 
@@ -37,30 +38,18 @@ class Session:
 
 
 def check_device(device: str) -> None:
-    """Refuse a device that cannot run a graph. Left alone, ONNX Runtime would use the CPU and only log it."""
+    """Refuse a device that cannot run a graph."""
     if device == "cpu":
         return
     if not re.fullmatch(r"cuda(:[0-9]{1,3})?", device):
         raise InvalidInputError(f"device is {quoted(device)}; use cpu, cuda, or a numbered GPU such as cuda:1")
-    if CUDA not in onnxruntime.get_available_providers():
-        raise UnavailableError(
-            "this ONNX Runtime has no CUDA support; run `pip uninstall onnxruntime`, "
-            "then install the extra `server-gpu`, or leave out --device"
-        )
-    onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed beside torch
-    rows, product = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 1]) for name in ("rows", "product"))
-    graph = helper.make_graph([helper.make_node("Gemm", ["rows", "rows"], ["product"])], "probe", [rows], [product])
-    probe = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
-    try:
-        _open(probe, onnxruntime.SessionOptions(), device).run(None, {"rows": np.ones((1, 1), np.float32)})
-    except UnavailableError:
-        raise
-    except Exception as error:  # the runtime's errors share no base class
-        raise UnavailableError(str(no_gpu(device, " ".join(str(error).split())[-300:]))) from None
+    with _as_unavailable():
+        check_gpu(device)
 
 
-def _open(definition: bytes, options: onnxruntime.SessionOptions, device: str) -> onnxruntime.InferenceSession:
+@contextmanager
+def _as_unavailable() -> Iterator[None]:
     try:
-        return open_session(definition, options, device)
+        yield
     except DeviceError as error:
         raise UnavailableError(str(error)) from None

@@ -1,5 +1,7 @@
 """The `zsl-server` command."""
 
+import shutil
+
 import onnxruntime
 import pytest
 from click.testing import CliRunner
@@ -62,7 +64,15 @@ def test_a_gpu_that_cannot_serve_is_refused(run, monkeypatch):
     with pytest.warns(UserWarning, match="not in available"):
         result = run("serve", "--device", "cuda:1")
     assert (result.exit_code, result.stdout) == (1, "")
-    assert "cuda:1 (it would fall back to the CPU)" in result.stderr
+    assert "cannot use cuda:1" in result.stderr
+    assert "it would fall back to the CPU" in result.stderr
+
+
+def test_a_worker_does_not_start_if_the_check_of_its_gpu_crashes(run, monkeypatch):
+    monkeypatch.setattr("sys.executable", shutil.which("false"))
+    result = run("worker", "--database-url", "sqlite:///chosen.db", "--device", "cuda")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "torch crashed as it tried cuda" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,9 @@ def test_a_job_waits_for_the_right_worker_and_says_why(server):
     endless, behind = (client.submit_job(name, "f-clswgan", settings=ENDLESS_GAN) for _ in range(2))
     assert on_gpu.needs_gpu
     assert "no worker is running" in endless.waiting_reason
+    needless = client.submit_job(name, "gaussian", needs_gpu=True)
+    assert "gaussian never uses one" in needless.waiting_reason
+    client.cancel_job(name, needless.id)
     assert client.list_workers() == []
     with worker_on(server) as cpu_worker:
         cpu_worker.attempt().suspend()  # the job stays running, and takes no processor time

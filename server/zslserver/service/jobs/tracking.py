@@ -20,6 +20,7 @@ from zslserver.values import OPEN_STATES, JobState
 _WATCH_SECONDS = 0.1
 _MOST_POLLS_A_SECOND = 40  # of all watches together, since each poll takes time from classification
 _MOST_EVENTS_AT_ONCE = 1000
+_MAY_USE_NO_GPU = {"gaussian": "never uses one", "auto": "uses one only with many labelled samples"}
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,10 @@ def _waiting_reason(session: Session, job: tables.Job) -> str:
     able = [worker for worker in alive if worker.device != "cpu" or not job.needs_gpu]
     kind, flag = ("GPU worker", " --device cuda:0") if job.needs_gpu else ("worker", "")
     if not able:
-        return f"no {kind} is running; start one with `zsl-server worker{flag}`"
+        reason = f"no {kind} is running; start one with `zsl-server worker{flag}`"
+        if job.needs_gpu and (method := job.recipe["method"]) in _MAY_USE_NO_GPU:
+            reason += f", or submit it again without asking for a GPU, since {method} {_MAY_USE_NO_GPU[method]}"
+        return reason
     if not all(worker.job_id for worker in able):
         return f"a {kind} is about to take it"
     return f"every {kind} is busy, and it is number {jobs.count_ahead(session, job) + 1} in the queue"
