@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,13 @@ from zslencoders.preparing.text import probes
 from zslencoders.preparing.text.writing import example_ids, probe_ids, save_checked
 from zslencoders.running.text import runs_of
 from zslencoders.running.tokens import TextReader, load_tokenizer
-from zslencoders.tuning.operators import OPERATORS
+from zslencoders.tuning.operators import ONE_OPERAND, OPERATORS
 
 Ids = list[int]
 
 _TOKENS_A_RUN, _MOST_PADDING = 1500, 600
 _GPU_FACTOR = 8  # a GPU has the memory for longer runs, and idles in short ones
+_INDEX_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 _RESTORING = "float/"  # the nodes of a quantised graph's twin that turn its integers back into float32
 
 
@@ -38,10 +40,14 @@ class Network:
         self.descriptions = TextReader(self._tokenizer, text, text.description_prefix)
         self._model = _float_graph(folder)
         graph = self._model.graph
-        self._values = {tensor.name: _tensor(tensor).to(device) for tensor in graph.initializer}
+        self._values = {
+            tensor.name: _tensor(tensor).to("cpu" if tensor.data_type in _INDEX_TYPES else device)
+            for tensor in graph.initializer
+        }
         self.weights = {name: self._values[name].requires_grad_() for name in _layer_weights(graph)}
         self._nodes = [
-            (OPERATORS[node.op_type], list(node.input), _attributes(node), list(node.output)) for node in graph.node
+            (OPERATORS[node.op_type], list(node.input), _operands(node), _attributes(node), list(node.output))
+            for node in graph.node
         ]
 
     def __call__(self, texts: Sequence[Ids], exact: bool = False) -> Tensor:
@@ -73,10 +79,13 @@ class Network:
         self._description.model_copy(update={"tuned": True}).write(target)
 
     def _run(self, texts: Sequence[Ids]) -> Tensor:
+        """Shapes and indexes are worked out on the host, which so never has to wait for a GPU to learn one."""
         padded = [ids + [-1] * (len(texts[-1]) - len(ids)) for ids in texts]
-        values = self._values | {"input_ids": torch.tensor(padded, device=self.device)}
-        for operator, inputs, attributes, outputs in self._nodes:
-            arguments: list[Any] = list(map(values.get, inputs))
+        values = self._values | {"input_ids": torch.tensor(padded)}
+        on_device = cache(lambda name: values[name].to(self.device))
+        for operator, inputs, operands, attributes, outputs in self._nodes:
+            moved = operands if any(values[name].is_cuda for name in operands) else ()
+            arguments: list[Any] = [on_device(name) if name in moved else values.get(name) for name in inputs]
             if operator is torch.add and inputs[1] in self.weights:  # a bias would widen its product to 32 bits
                 arguments[1] = arguments[1].to(arguments[0].dtype)
             result = operator(*arguments, **attributes)
@@ -111,6 +120,10 @@ def _layer_weights(graph: onnx.GraphProto) -> Iterator[str]:
     for node in graph.node:
         if node.op_type in ("MatMul", "Add", "LayerNormalization") and node.output[0].startswith("bert/"):
             yield from (name for name in node.input if name in floats)
+
+
+def _operands(node: onnx.NodeProto) -> list[str]:
+    return [name for name in node.input[: 1 if node.op_type in ONE_OPERAND else None] if name]
 
 
 def _tensor(stored: onnx.TensorProto) -> Tensor:

@@ -38,6 +38,8 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return reduced
 
 
+# After its first input, each of these takes only axes, bounds or a shape, and reads them as Python numbers.
+ONE_OPERAND = ("CumSum", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceSum", "Reshape", "Slice")
 # Each takes a node's inputs in order, and its attributes by name.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": torch.add,
@@ -63,14 +65,14 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "NonZero": lambda values: values.nonzero().T,
     "Not": torch.logical_not,
     "Or": torch.logical_or,
-    "Range": lambda start, end, step: torch.arange(int(start), int(end), int(step), device=end.device),
+    "Range": lambda start, end, step: torch.arange(int(start), int(end), int(step)),
     "ReduceL2": _reduction(torch.linalg.vector_norm),
     "ReduceMax": _reduction(torch.amax),
     "ReduceMean": _reduction(torch.mean),
     "ReduceSum": _reduction(torch.sum),
     "Relu": torch.relu,
     "Reshape": lambda values, shape: values.reshape(shape.tolist()),
-    "Shape": lambda values: torch.tensor(values.shape, device=values.device),
+    "Shape": lambda values: torch.tensor(values.shape),
     "Sigmoid": torch.sigmoid,
     "Slice": lambda values, start, end, axis: values.movedim(int(axis), 0)[int(start) : int(end)].movedim(0, int(axis)),
     "Split": lambda values, axis: values.chunk(3, axis),  # into query, key and value

@@ -33,7 +33,7 @@ def tune(settings: TuneSettings, task: Task, corpus: Corpus, rows: Indexes, targ
     rate, steps = settings.learning_rate or _RATE * min(math.sqrt(_WEIGHTS_AT_THAT_RATE / size), 2), len(batches)
     for step in range(learner.restore(monitor.restore()), steps):
         share = min((step + 1) / (_WARMING_SHARE * steps + 1), (steps - step) / ((1 - _WARMING_SHARE) * steps))
-        monitor.report(step + 1, steps, {"tuning": learner.step(batches[step], rate * share, monitor)})
+        monitor.report(step + 1, steps, {"tuning": learner.step(batches[step], rate * share, monitor).item()})
         monitor.checkpoint(learner.snapshot, final=step + 1 == steps)
     network.save(target, batches.examples(_QUANTISING_EXAMPLES))
     return Reader(target, torch.get_num_threads())
@@ -49,9 +49,9 @@ class _Learner:
         self._optimizer = torch.optim.Adam(self._weights, betas=(0.9, 0.99), fused=True)
         self._done = 0
 
-    def step(self, batch: Batch, rate: float, monitor: Monitor) -> float:
+    def step(self, batch: Batch, rate: float, monitor: Monitor) -> Tensor:
         """Each run of texts gives its gradient at once, so that memory does not grow with the batch."""
-        device, total = self._network.device, 0.0
+        device, total = self._network.device, self._untuned.new_zeros(())
         described = normalize(self._network(batch.descriptions))
         descriptions = described.detach().requires_grad_()
         targets, rows = torch.tensor(batch.targets, device=device), torch.tensor(batch.rows, device=device)
@@ -61,10 +61,11 @@ class _Learner:
             monitor.stop_if_cancelled()
             places, scaled = torch.tensor(positions, device=device), normalize(vectors) / _TEMPERATURE
             loss = weights[places] @ cross_entropy(scaled @ descriptions.T, targets[places], reduction="none")
-            is_plain = places < plain
-            loss = loss + self._loss_among_rows(scaled[is_plain], rows[places[is_plain]]) / plain
+            # With a mask, the host would wait for a GPU to count the rows.
+            picks = torch.tensor(np.flatnonzero(np.less(positions, plain)), device=device)
+            loss = loss + self._loss_among_rows(scaled[picks], rows[places[picks]]) / plain
             loss.backward()
-            total += loss.item()
+            total += loss.detach()
         described.backward(descriptions.grad)
         torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
         self._optimizer.param_groups[0]["lr"] = rate
