@@ -1,7 +1,13 @@
 """Each benchmark is imported only when it runs, so that the engine's need no server packages."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
+
+if sys.argv[1:2] == ["gpu"]:  # it runs on borrowed machines, which may lack even click
+    from benchmarks import gpu
+
+    sys.exit(gpu.main(sys.argv[2:]))
 
 import click
 
@@ -17,17 +23,21 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 def main() -> None:
-    """Measure zslengine on this machine."""
+    """Measure zslengine on this machine. Besides the commands below, `gpu` tests and times a GPU."""
 
 
 @main.command()
 @click.option("--device", default="cpu", help="cpu, or a GPU such as cuda:0.")
 @click.option("--rounds", type=click.IntRange(1), default=9, help="Timed rounds, in which the rivals take turns.")
 def training(device: str, rounds: int) -> None:
-    """One GAN iteration at the papers' size, against plain autograd."""
+    """One iteration of each base at the papers' size, against plain autograd."""
     from benchmarks.training import run
+    from zslengine import InvalidInputError
 
-    run(device, rounds)
+    try:
+        run(device, rounds)
+    except InvalidInputError as error:
+        raise click.ClickException(str(error)) from None
 
 
 @main.command()

@@ -6,6 +6,7 @@ import torch
 from sentence_transformers.sentence_transformer.modules import Dense, LayerNorm, Normalize
 
 from tests.encoders.text_models import TEXTS, WIDTH, cosines, make_network, make_sentence_model
+from tests.engine.second_device import second_device
 from zslencoders.description import Description
 from zslencoders.encoder import Encoder
 from zslencoders.preparing import prepare
@@ -32,6 +33,7 @@ def ids_of(network):
     return [reading.pieces[0] for reading in network.samples.read(TEXTS)]
 
 
+@pytest.mark.filterwarnings("ignore:.*Disabling autocast")
 @pytest.mark.parametrize("make", [with_every_head, lambda folder: make_network(folder, "mpnet")], ids=["bert", "mpnet"])
 def test_it_gives_the_encoders_vectors_and_every_weight_has_a_gradient(make, tmp_path):
     folder = prepare("text", make(tmp_path / "model"))
@@ -43,6 +45,13 @@ def test_it_gives_the_encoders_vectors_and_every_weight_has_a_gradient(make, tmp
     vectors[:, 0].sum().backward()
     assert len(network.weights) == 14
     assert all(weight.grad.any() for weight in network.weights.values())
+
+    with second_device() as device:
+        on_device = Network(folder, "cuda")
+        with device.marked_step():
+            found = on_device(ids_of(network), exact=True)
+            found.sum().backward()
+        np.testing.assert_allclose(found.numpy(force=True), vectors.detach(), atol=1e-6)
 
 
 def test_quantised_weights_are_read_back_and_written_again(tmp_path):

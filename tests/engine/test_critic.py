@@ -1,9 +1,9 @@
-import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from tests.gpu import GPU, needs_gpu
 from zslengine.methods.gan.critic import Critic
 
 sizes = st.integers(1, 9)
@@ -58,6 +58,6 @@ def test_a_unit_whose_output_weight_is_zero_still_gets_its_gradient():
     compare_with_autograd(critic, 16, 10.0, 1e-4)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@needs_gpu
 def test_gradients_equal_autograds_on_cuda():
-    compare_with_autograd(random_critic(256, 85, 512, 0.02).double().cuda(), 64, 10.0, 1e-9)
+    compare_with_autograd(random_critic(256, 85, 512, 0.02).double().to(GPU), 64, 10.0, 1e-9)

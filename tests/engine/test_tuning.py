@@ -7,11 +7,12 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
-import torch
 from onnxruntime import InferenceSession
 from tokenizers import Tokenizer
 
 from tests.encoders.text_models import make_network
+from tests.engine.second_device import second_device
+from tests.gpu import GPU, needs_gpu
 from zslencoders.encoder import Encoder
 from zslencoders.preparing import prepare
 from zslengine import (
@@ -30,7 +31,7 @@ from zslengine.tuning import Corpus, learner, train_tuned, validation
 
 NAMES = [letter * 3 for letter in "ABCDEFGH"]
 SETTINGS = {"tune.learning_rate": 0.01, "tune.folds": 1, "tune.epochs": 3}
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA"))]
+DEVICES = ["cpu", pytest.param(GPU, marks=needs_gpu, id="cuda")]
 
 
 def texts_of(labels, seed=0):
@@ -101,6 +102,22 @@ def test_it_helps_and_resumes_to_the_same_result(inputs, tmp_path, device):
         assert later[0].step > 3
         assert same_model(resumed.model, result.model)
         assert device != "cpu" or Encoder(tmp_path / name).digest == encoder.digest
+
+
+@pytest.mark.filterwarnings("ignore:.*Disabling autocast")
+def test_it_tunes_and_resumes_on_a_second_device_as_on_the_cpu(inputs, tmp_path, monkeypatch):
+    def run(device, checkpoints):
+        settings = SETTINGS | {"tune.epochs": 1, "tune.require_gain": False}
+        options = {"settings": settings, "device": device, "monitor": Monitor(checkpoints=checkpoints)}
+        return train_tuned(data, corpus, tmp_path / device, **options)[0].model.classes.prototypes
+
+    monkeypatch.setattr("zslencoders.tuning.network._has_bfloat16", lambda _: False)
+    (data, corpus), written = inputs(TEXTS[:24], LABELS[:24]), []
+    expected = run("cpu", Checkpoints(write=written.append, interval_seconds=0))
+    with second_device() as device:
+        monkeypatch.setattr(learner._Learner, "step", device.marked_step()(learner._Learner.step))
+        np.testing.assert_allclose(run("cuda", Checkpoints(written[0])), expected, atol=1e-4)
+    assert device.steps > 3
 
 
 @pytest.mark.parametrize("method", ["auto+tune", "dem+tune"])
