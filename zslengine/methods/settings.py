@@ -78,6 +78,7 @@ class NetworkSettings(_CalibrationSettings):
     averaging: float = Field(
         0.99, ge=0, lt=1, description="The model keeps a moving average of weights with this decay. 0 keeps the last."
     )
+    bfloat16: bool = Field(True, description="Large layers multiply in bfloat16, on a CPU that has AVX-512 BF16.")
 
 
 class DemSettings(NetworkSettings):

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from zslengine.methods.neural.parts import SLOPE
+from zslengine.methods.neural.products import Weighted
 
 _SMALLEST_DIVISOR = 1e-12
 
 
-class Critic(nn.Module):
+class Critic(Weighted):
     """It has no output bias, because one would cancel in every loss."""
 
     def __init__(self, feature_width: int, prototype_width: int, hidden: int) -> None:
@@ -26,8 +27,8 @@ class Critic(nn.Module):
 
     def forward(self, rows: Tensor, prototypes: Tensor) -> Tensor:
         """Return scores that autograd can follow back to `rows`, for the generator's step."""
-        hidden = torch.addmm(self._condition(prototypes), rows, self.feature_weight.T)
-        return functional.leaky_relu(hidden, SLOPE) @ self.output_weight
+        hidden = torch.addmm(self._condition(prototypes), self.narrowed(rows), self.operand(self.feature_weight).T)
+        return functional.leaky_relu(hidden, SLOPE).to(rows.dtype) @ self.output_weight
 
     def train_on(
         self,
@@ -58,27 +59,28 @@ class Critic(nn.Module):
         of that size, which add to the distance and have no penalty.
         """
         count, scored = len(mix), 2 * len(real)
-        inputs = torch.cat([real, fake, fake[:count]])  # the last part is overwritten with q
-        hidden = real.new_empty(len(inputs), len(self.bias))
-        pair = torch.mm(inputs[:scored], self.feature_weight.T, out=hidden[:scored]).unflatten(0, (2, -1))
+        feature_weight = self.operand(self.feature_weight)
+        inputs = self.narrowed(torch.cat([real, fake, fake[:count]]))  # the last part is overwritten with q
+        hidden = inputs.new_empty(len(inputs), len(self.bias))
+        pair = torch.mm(inputs[:scored], feature_weight.T, out=hidden[:scored]).unflatten(0, (2, -1))
         pair += self._condition(prototypes)
-        torch.lerp(pair[1, :count], pair[0, :count], mix, out=hidden[scored:])
+        torch.lerp(pair[1, :count], pair[0, :count], self.narrowed(mix), out=hidden[scored:])
 
         output_weight = self.output_weight.abs().clamp_min_(_SMALLEST_DIVISOR).copysign_(self.output_weight)
-        signals = torch.ops.aten.leaky_relu_backward(output_weight.expand_as(hidden), hidden, SLOPE, False)
+        signals = torch.ops.aten.leaky_relu_backward(self.narrowed(output_weight).expand_as(hidden), hidden, SLOPE, False)
         real_signals, fake_signals = signals[:scored].chunk(2)
         real_signals *= -1 / count
         fake_signals *= 1 / count
-        distance = -torch.dot(signals[:scored].flatten(), pair.flatten())
+        distance = -(signals[:scored].flatten() * pair.flatten()).sum(dtype=real.dtype)
 
-        input_gradient = signals[scored:] @ self.feature_weight
+        input_gradient = (signals[scored:] @ feature_weight).to(real.dtype)
         norms = input_gradient.norm(dim=1, keepdim=True).clamp_min_(_SMALLEST_DIVISOR)
-        torch.mul(input_gradient, (2 * penalty_weight / count) * (1 - 1 / norms), out=inputs[scored:])
+        inputs[scored:] = input_gradient * ((2 * penalty_weight / count) * (1 - 1 / norms))
 
         both = real_signals + fake_signals
-        feature_gradient = torch.mm(signals.T, inputs, out=_gradient(self.feature_weight))
-        prototype_gradient = torch.mm(both.T, prototypes, out=_gradient(self.prototype_weight))
-        bias_gradient = torch.sum(both, dim=0, out=_gradient(self.bias))
+        feature_gradient = self.write_gradient(self.feature_weight, signals, inputs)
+        prototype_gradient = self.write_gradient(self.prototype_weight, both, prototypes)
+        bias_gradient = self.bias.grad = both.sum(dim=0, dtype=real.dtype)
         # Scaling a unit's incoming weights changes D exactly as scaling its outgoing weight does, so
         # w * dw = <W, dW> for each unit. That gives dw without another matrix product.
         incoming = (
@@ -86,18 +88,11 @@ class Critic(nn.Module):
             + _row_dots(self.prototype_weight, prototype_gradient)
             + self.bias * bias_gradient
         )
-        torch.div(incoming, output_weight, out=_gradient(self.output_weight))
+        self.output_weight.grad = incoming / output_weight
         return distance, (norms - 1).square_().mean()
 
     def _condition(self, prototypes: Tensor) -> Tensor:
-        return torch.addmm(self.bias, prototypes, self.prototype_weight.T)
-
-
-def _gradient(parameter: Tensor) -> Tensor:
-    """Keep one buffer for the whole run: allocating tens of megabytes a step costs as much as filling them."""
-    if parameter.grad is None:
-        parameter.grad = torch.empty_like(parameter)
-    return parameter.grad
+        return torch.addmm(self.narrowed(self.bias), self.narrowed(prototypes), self.operand(self.prototype_weight).T)
 
 
 def _row_dots(left: Tensor, right: Tensor) -> Tensor:

@@ -1,58 +1,36 @@
 """The pieces that networks are made of. None touches torch's global random state."""
 
 from collections.abc import Iterable
-from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from zslengine.methods.neural.products import LARGE_WEIGHT, Weighted, WeightGradient
 from zslengine.model.layers import Dense
 
 SLOPE = 0.2
 _INITIAL_DEVIATION = 0.02
-_LARGE_WEIGHT = 1 << 20
 
 
-class Affine(nn.Module):
+class Affine(Weighted):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(outputs, inputs))
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, rows: Tensor) -> Tensor:
-        if self.weight.numel() < _LARGE_WEIGHT or not torch.is_grad_enabled():
+        if self.weight.numel() < LARGE_WEIGHT:
             return functional.linear(rows, self.weight, self.bias)
-        zeros = _KeptGradient.apply(self.weight, rows.detach(), self._gradient)  # type: ignore[no-untyped-call]
-        return functional.linear(rows, self.weight.detach(), self.bias) + zeros
-
-    @cached_property
-    def _gradient(self) -> Tensor:
-        return torch.empty_like(self.weight)
+        rows = self.narrowed(rows)
+        outputs = functional.linear(rows, self.operand(self.weight)) + self.bias
+        if not torch.is_grad_enabled():
+            return outputs
+        return outputs + WeightGradient.apply(self.weight, rows.detach(), self)  # type: ignore[no-untyped-call]
 
     def frozen(self) -> Dense:
         """On the CPU, the result shares this layer's memory."""
         return Dense(self.weight.numpy(force=True), self.bias.numpy(force=True))
-
-
-class _KeptGradient(torch.autograd.Function):
-    """Returns zeros. Its backward pass writes a layer's weight gradient into one buffer for the whole run.
-
-    Autograd would allocate it in each step, and tens of megabytes of fresh pages cost more than the product.
-    """
-
-    @staticmethod
-    def forward(context: Any, weight: Tensor, rows: Tensor, buffer: Tensor) -> Tensor:
-        context.parts = weight, rows, buffer
-        return rows.new_zeros(*rows.shape[:-1], len(weight))
-
-    @staticmethod
-    def backward(context: Any, *signals: Tensor) -> tuple[None, None, None]:
-        weight, rows, buffer = context.parts
-        left, right = signals[0].flatten(end_dim=-2).T, rows.flatten(end_dim=-2)
-        weight.grad = torch.mm(left, right, out=buffer) if weight.grad is None else weight.grad.addmm_(left, right)
-        return None, None, None
 
 
 def leaky(rows: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from zslengine.methods.devices import fast_products, threads_for
 from zslengine.methods.neural import fine_tuning
 from zslengine.methods.neural.learner import Learner
 from zslengine.methods.neural.loop import load_weights, run_epochs, weights_of
+from zslengine.methods.neural.products import has_bfloat16, use_bfloat16
 from zslengine.methods.neural.setup import Setup, fit_space, prepare
 from zslengine.methods.settings import NetworkSettings
 from zslengine.methods.task import Fit, Task
@@ -61,6 +62,8 @@ def _train_once(settings: NetworkSettings, build: Build, task: Task, monitor: Mo
     if task.parent is not None:
         fine_tuning.inherit_weights(task.parent, space, learner.network)
     learner.start(settings.averaging)
+    if settings.bfloat16 and has_bfloat16(task.device):
+        use_bfloat16(learner)
     if task.weights:
         load_weights(learner, task.weights)
 
