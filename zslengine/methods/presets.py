@@ -5,15 +5,23 @@ from typing import Any
 Presets = dict[str, dict[str, Any]]
 
 QUICK = "quick"
-PRESETS = (QUICK, "paper-awa2", "paper-cub", "paper-sun", "paper-flo")
+VALIDATED = "validated"
+_PAPER_PRESETS = ("paper-awa2", "paper-cub", "paper-sun", "paper-flo")
+PRESETS = (QUICK, VALIDATED, *_PAPER_PRESETS)
 
 
 def _papers(common: dict[str, Any], **by_data_set: tuple[Any, Any, Any, Any]) -> Presets:
     """Make the four paper presets. Each keyword has its values for AWA2, CUB, SUN and FLO."""
     return {
         name: _PAPER | common | {key.replace("__", "."): values[column] for key, values in by_data_set.items()}
-        for column, name in enumerate(PRESETS[1:])
+        for column, name in enumerate(_PAPER_PRESETS)
     }
+
+
+def _validated(presets: Presets, changes: dict[str, Any]) -> Presets:
+    """Make `validated` from `paper-cub`. It is calibrated, and runs HarST, as `quick` is and does."""
+    kept = {key: value for key, value in presets["paper-cub"].items() if not key.startswith("harst.")}
+    return {VALIDATED: kept | {"temperature": None, "unseen_offset": None, "averaging": 0.99} | changes}
 
 
 # A loss that compares rows directly can use more directions, and less noise, than a critic alone can.
@@ -103,3 +111,14 @@ CADA_VAE = {QUICK: _WIDE | {"learning_rate": 1e-3, "epochs": 15}} | _papers(
     | {"synthetic_rows": 400, "zsl_synthetic_rows": 200, "classifier_rate": 1e-3, "classifier_batch_size": 32},
     classifier_epochs=(29, 23, 21, 23),
 )
+
+# An epoch is a number of steps, so that a length that suits validation's rows suits all of them.
+_CHOSEN_EPOCHS = {"epochs": None, "iterations": 100}
+_CHOSEN_SOFTMAX = {"classifier_epochs": None, "classifier_rate": 1e-3, "classifier_batch_size": 256}
+_CENTRED = {"centre_prototypes": True, "prototype_noise": 0.4}
+_VALIDATED_GAN = _CHOSEN_EPOCHS | _CHOSEN_SOFTMAX | _CENTRED | {"batch_size": 64}
+DEM |= _validated(DEM, _CHOSEN_EPOCHS)
+F_CLSWGAN |= _validated(F_CLSWGAN, _VALIDATED_GAN)
+F_VAEGAN_D2 |= _validated(F_VAEGAN_D2, _VALIDATED_GAN)
+TF_VAEGAN |= _validated(TF_VAEGAN, _VALIDATED_GAN)
+CADA_VAE |= _validated(CADA_VAE, _CHOSEN_SOFTMAX)  # its losses' weights rise over all of its epochs

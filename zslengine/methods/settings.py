@@ -11,6 +11,7 @@ Rate = Annotated[float, Field(gt=0, le=1)]
 Shrinkage = Annotated[float, Field(ge=1e-3, le=1)]
 Units = Annotated[int, Field(ge=1, le=16_384)]
 Width = Annotated[int, Field(ge=1, le=8192)]
+Epochs = Annotated[int, Field(ge=1, le=10_000)]
 Rows = Annotated[int, Field(ge=1, le=20_000)]
 
 _HARD_COUNT = "This many unseen classes count as hard (K). With null, half of them do, rounded up."
@@ -63,13 +64,14 @@ class NetworkSettings(_CalibrationSettings):
     )
     directions: Width = Field(64, description="The whitened space keeps this many directions of the features.")
     shrinkage: Shrinkage = Field(0.5, description=f"The covariance that whitens the rows is {_SHRINKAGE}")
-    prototype_scaling: Scaling = Field("root", description=f"{_SCALING} Only the whitened space uses this.")
+    prototype_scaling: Scaling = Field("root", description=f"{_SCALING} Only centred prototypes use this.")
     prototype_directions: Width = Field(128, description="The whitened space keeps this many prototype directions.")
     prototype_noise: float = Field(
         0.7, ge=0, le=10, description="Training adds noise to a prototype, of this multiple of the prototype's length."
     )
     hidden: Units = Field(256, description="Each hidden layer has this many units.")
-    epochs: int = Field(30, ge=1, le=10_000, description="Training runs for this many epochs.")
+    epochs: Epochs | None = Field(30, description="Training runs for this many epochs. Null lets validation choose.")
+    most_epochs: Epochs = Field(100, description="Validation chooses no more epochs than this.")
     iterations: int | None = Field(
         100, ge=1, le=100_000, description="An epoch has this many steps. Null means one pass, or two for a VAE-GAN."
     )
@@ -90,13 +92,16 @@ class GeneratorSettings(NetworkSettings):
     space: Literal["whitened", "min-max"] = Field(
         "whitened", description="Rows are whitened, or each column is scaled to [0, 1]."
     )
+    centre_prototypes: bool = Field(False, description="The min-max space centres prototypes, as the whitened does.")
     classifier: Literal["discriminant", "softmax"] = Field(
         "discriminant", description="Linear classifiers are discriminants in closed form, or softmaxes that Adam fits."
     )
     classifier_shrinkage: Shrinkage = Field(0.8, description=f"The final discriminant's covariance is {_SHRINKAGE}")
     synthetic_rows: Rows = Field(300, description="The generator makes this many rows for each unseen class (N).")
     zsl_synthetic_rows: Rows = Field(300, description="This is N for the softmax that picks among unseen classes.")
-    classifier_epochs: int = Field(30, ge=1, le=1000, description="The final softmax trains for this many epochs.")
+    classifier_epochs: int | None = Field(
+        30, ge=1, le=1000, description="The final softmax trains for this many epochs. Null lets validation choose."
+    )
     classifier_rate: Rate = Field(2e-4, description="Adam trains the final softmax at this rate.")
     classifier_batch_size: Rows | None = Field(256, description="This is the final softmax's batch size. Null means N.")
 
@@ -138,6 +143,7 @@ class TfVaeganSettings(FVaeganSettings):
 
 
 class CadaVaeSettings(GeneratorSettings):
+    epochs: Epochs = Field(30, description="Training runs for this many epochs, over which the losses' weights rise.")
     latent: Width = Field(64, description="The shared latent space has this many dimensions.")
     hidden: Units = Field(256, description="The inference network for rows has this many hidden units.")
     decoder_hidden: Units = Field(256, description="The decoder for rows has this many hidden units.")

@@ -103,14 +103,15 @@ class CadaVae(Learner):
         }
         return self.step(terms, batch, random, "all")
 
-    def heads(self, frozen: FrozenNetwork, monitor: Monitor) -> Heads:
+    def heads(self, frozen: FrozenNetwork, softmax_epochs: int, monitor: Monitor) -> Heads:
         """The classifier trains on latents. Those of a class with real rows are drawn from the rows' posteriors."""
         setup, sampler, random = self.setup, self.result.sampler, random_stream(self.setup.task.seed, "latents")
         by_class = rows_by_class(setup.labels).values()
         picks = np.concatenate([np.resize(random.permutation(members), _SEEN_ROWS) for members in by_class])
         codes = forward_in_blocks(self.result.rows.frozen(), setup.rows)[picks]
         latents = sampler(np.hstack([random.standard_normal((len(picks), sampler.noise_width), np.float32), codes]))
-        return fit_heads(self._settings, setup.task, latents, setup.labels[picks], frozen.synthesiser, monitor)
+        labels = setup.labels[picks]
+        return fit_heads(self._settings, softmax_epochs, setup.task, latents, labels, frozen.synthesiser, monitor)
 
 
 def ramp(position: float, start: float, end: float) -> float:

@@ -63,7 +63,7 @@ class Dem(Learner):
         error = (self.network(batch.prototypes, random) - batch.rows).square().mean()
         return self.step({"squared error": (1.0, error)}, batch, random, "embedding")
 
-    def heads(self, frozen: FrozenNetwork, monitor: Monitor) -> Heads:
+    def heads(self, frozen: FrozenNetwork, softmax_epochs: int, monitor: Monitor) -> Heads:
         builder = DiscriminantBuilder(frozen.synthesiser, row_count=1, precision=None)
         records = builder.records(frozen.synthesiser.means(self.setup.task.data.prototypes, 1))
         monitor.report(1, 1)

@@ -56,7 +56,7 @@ def _seen_classifier(settings: FClswganSettings, setup: Setup) -> Floats:
     head[:, -1] = _NEVER
     if settings.classifier == "softmax":
         monitor = setup.monitor.stage("seen classifier", 0, 1)
-        head[present] = fit_softmax(setup.rows, labels, 50, 1e-3, 100, setup.task, monitor)
+        head[present] = fit_softmax(setup.rows, labels, 50, 1e-3, 100, setup.task, monitor)[0]
     else:
         means, precision = means_and_precision(setup.rows, labels, _CLASSIFIER_SHRINKAGE)
         head[present] = discriminant_head(means, means @ precision)

@@ -67,7 +67,9 @@ class Critic(Weighted):
         torch.lerp(pair[1, :count], pair[0, :count], self.narrowed(mix), out=hidden[scored:])
 
         output_weight = self.output_weight.abs().clamp_min_(_SMALLEST_DIVISOR).copysign_(self.output_weight)
-        signals = torch.ops.aten.leaky_relu_backward(self.narrowed(output_weight).expand_as(hidden), hidden, SLOPE, False)
+        signals = torch.ops.aten.leaky_relu_backward(
+            self.narrowed(output_weight).expand_as(hidden), hidden, SLOPE, False
+        )
         real_signals, fake_signals = signals[:scored].chunk(2)
         real_signals *= -1 / count
         fake_signals *= 1 / count

@@ -49,9 +49,10 @@ class Wgan(Learner):
     def train_generator(self, batch: Batch, random: torch.Generator) -> Losses:
         raise NotImplementedError
 
-    def heads(self, frozen: FrozenNetwork, monitor: Monitor) -> Heads:
+    def heads(self, frozen: FrozenNetwork, softmax_epochs: int, monitor: Monitor) -> Heads:
         rows = forward_in_blocks(frozen.trunk, self.setup.rows)
-        return fit_heads(self.settings, self.setup.task, rows, self.setup.labels, frozen.synthesiser, monitor)
+        task, labels = self.setup.task, self.setup.labels
+        return fit_heads(self.settings, softmax_epochs, task, rows, labels, frozen.synthesiser, monitor)
 
 
 def penalty_factor(penalty: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ class Learner(nn.Module):
         """Train for one step. `epoch` counts from 0, and includes a fraction. The losses stay on the device."""
         raise NotImplementedError
 
-    def heads(self, frozen: FrozenNetwork, monitor: Monitor) -> Heads:
+    def heads(self, frozen: FrozenNetwork, softmax_epochs: int, monitor: Monitor) -> Heads:
         raise NotImplementedError
 
     def start(self, averaging: float) -> None:

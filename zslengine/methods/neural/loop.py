@@ -9,24 +9,33 @@ from torch import Tensor
 
 from zslengine.arrays import Arrays, random_stream
 from zslengine.methods.neural.learner import Learner, Losses
+from zslengine.methods.neural.lengths import EarlyStopping
 from zslengine.monitor import Monitor
 
 
-def run_epochs(learner: Learner, epochs: int, iterations: int, monitor: Monitor) -> None:
+def run_epochs(
+    learner: Learner, epochs: int, iterations: int, monitor: Monitor, stopping: EarlyStopping | None = None
+) -> None:
     task = learner.setup.task
     first_epoch = _restore(learner, monitor.restore())
     # Each epoch has a seed, so that a checkpoint needs no random state.
     seeds = random_stream(task.seed, "epochs").integers(2**63, size=epochs).tolist()
     random = torch.Generator(task.device)
     for epoch in range(first_epoch, epochs):
+        if stopping and stopping.is_over(epoch):
+            return
         random.manual_seed(seeds[epoch])
         totals: Losses = {}
         for iteration in range(iterations):
             monitor.stop_if_cancelled()
             losses = learner(random, epoch + iteration / iterations)
             totals = {name: totals.get(name, 0) + loss for name, loss in losses.items()}
-        monitor.report(epoch + 1, epochs, {name: total.item() / iterations for name, total in totals.items()})
-        monitor.checkpoint(partial(_snapshot, learner, epoch + 1), final=epoch + 1 == epochs)
+        figures = {name: total.item() / iterations for name, total in totals.items()}
+        if stopping:
+            figures["held-out T1"] = stopping.watch(learner, epoch + 1)
+        monitor.report(epoch + 1, epochs, figures)
+        is_last = epoch + 1 == epochs or bool(stopping and stopping.is_over(epoch + 1))
+        monitor.checkpoint(partial(_snapshot, learner, epoch + 1), final=is_last)
 
 
 def weights_of(learner: Learner) -> Arrays:

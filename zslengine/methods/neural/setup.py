@@ -9,7 +9,7 @@ from zslengine.arrays import Floats, Indexes
 from zslengine.data import TrainingData
 from zslengine.methods.covariance import whitening
 from zslengine.methods.neural.batches import Batches
-from zslengine.methods.settings import NetworkSettings
+from zslengine.methods.settings import GeneratorSettings, NetworkSettings
 from zslengine.methods.task import Task
 from zslengine.model.layers import (
     Dense,
@@ -17,6 +17,7 @@ from zslengine.model.layers import (
     Rescale,
     TrunkLayer,
     UnitLength,
+    centring,
     fit_scaling,
     forward,
     forward_in_blocks,
@@ -24,7 +25,7 @@ from zslengine.model.layers import (
 )
 from zslengine.monitor import Monitor
 
-_WHITENED_PROTOTYPE_LENGTH = 2.0
+_CENTRED_PROTOTYPE_LENGTH = 2.0
 _NO_RANGE = 1e-12
 
 
@@ -63,9 +64,12 @@ def prepare(settings: NetworkSettings, task: Task, space: Space, monitor: Monito
 def fit_space(settings: NetworkSettings, data: TrainingData) -> Space:
     if settings.space == "whitened":
         trunk = whitening(data, settings.shrinkage, settings.directions)
-        return Space(trunk, _project_prototypes(settings, data.prototypes[data.seen]), True, _WHITENED_PROTOTYPE_LENGTH)
+        return Space(trunk, _project_prototypes(settings, data.prototypes[data.seen]), True, _CENTRED_PROTOTYPE_LENGTH)
     if settings.space == "raw":
         return Space((_min_max(data.features),) if data.features.min() < 0 else (), (), signed=False)
+    if isinstance(settings, GeneratorSettings) and settings.centre_prototypes:
+        conditioning = _centre_prototypes(settings, data.prototypes[data.seen])
+        return Space((_min_max(data.features),), conditioning, False, _CENTRED_PROTOTYPE_LENGTH)
     return Space((_min_max(data.features),), (UnitLength(),), signed=False)
 
 
@@ -76,6 +80,13 @@ def _min_max(features: Floats) -> Rescale:
     return Rescale(low, np.reciprocal(np.where(extent > _NO_RANGE, extent, 1)))
 
 
+def _centre_prototypes(settings: NetworkSettings, prototypes: Floats) -> tuple[Layer, ...]:
+    """What all prototypes share tells a network nothing, and next to its noise it is slow to notice the small rest."""
+    scaling = fit_scaling(settings.prototype_scaling, prototypes)
+    centre = forward(scaling, prototypes).mean(axis=0)
+    return *scaling, centring(centre), *to_length(_CENTRED_PROTOTYPE_LENGTH, len(centre))
+
+
 def _project_prototypes(settings: NetworkSettings, prototypes: Floats) -> tuple[Layer, ...]:
     """A network learns nothing outside the span of the seen prototypes, so that part is dropped."""
     scaling = fit_scaling(settings.prototype_scaling, prototypes)
@@ -83,4 +94,4 @@ def _project_prototypes(settings: NetworkSettings, prototypes: Floats) -> tuple[
     centre, count = directions.mean(axis=0), min(settings.prototype_directions, max(len(prototypes) - 1, 1))
     axes = np.linalg.svd(directions - centre, full_matrices=False)[2][:count]
     projection = Dense(axes.astype(np.float32), (-axes @ centre).astype(np.float32))
-    return *scaling, projection, *to_length(_WHITENED_PROTOTYPE_LENGTH, len(axes))
+    return *scaling, projection, *to_length(_CENTRED_PROTOTYPE_LENGTH, len(axes))

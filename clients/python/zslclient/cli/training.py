@@ -38,7 +38,7 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
     help="Use auto, gaussian, dem, f-clswgan, f-vaegan-d2, tf-vaegan or cada-vae. Add a boost as in dem+harst. "
     "auto+tune also trains the text encoder.",
 )
-@click.option("--preset", default="quick", help="Use quick, paper-awa2, paper-cub, paper-sun or paper-flo.")
+@click.option("--preset", default="quick", help="Use quick, validated, paper-awa2, paper-cub, paper-sun or paper-flo.")
 @click.option(
     "--pool",
     metavar="POOL",
