@@ -21,6 +21,7 @@ from zslengine.methods.bases.tf_vaegan import TfVaegan
 from zslengine.methods.catalogue import resolve
 from zslengine.methods.devices import check_device, fast_products
 from zslengine.methods.neural.learner import Learner
+from zslengine.methods.neural.products import has_bfloat16, use_bfloat16
 from zslengine.methods.neural.setup import fit_space, prepare
 from zslengine.methods.settings import NetworkSettings
 from zslengine.methods.task import Task
@@ -87,13 +88,19 @@ def _compare(base: str, batch_size: int, size: Size, device: str, rounds: int) -
     square = torch.rand(size.square, size.square, device=device)
     iterate = partial(_twice, partial(learner, torch.Generator(device).manual_seed(0)))
     rivals: list[Work] = [iterate, lambda: [square @ square for _ in range(4)], partial(_twice, plain.iterate)]
+    if has_bfloat16(device):
+        rounded = rivals_for(base, batch_size, size, device)[0]
+        use_bfloat16(rounded)
+        rivals.append(partial(_twice, partial(rounded, torch.Generator(device).manual_seed(0))))
     _, *timed = [[_seconds(work, device) for work in rivals] for _ in range(1 + rounds)]
-    engine, products, autograd = np.array(timed).T
+    engine, products, autograd, *in_bfloat16 = np.array(timed).T
     rate, best_rate = _operations(iterate) / engine, _operations(rivals[1]) / products
     print(
         f"{base}, batch {batch_size}: {500 * median(engine):.2f} ms; "
         f"{_median_and_range(100 * rate / best_rate, '.0f')}% of {median(best_rate) / 1e9:.0f} GFLOPS; "
         f"autograd {500 * median(autograd):.2f} ms, ratio {_median_and_range(autograd / engine, '.2f')}",
+        *(f"bfloat16 {500 * median(it):.2f} ms, ratio {_median_and_range(engine / it, '.2f')}" for it in in_bfloat16),
+        sep="; ",
         flush=True,
     )
 

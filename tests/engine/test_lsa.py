@@ -15,7 +15,8 @@ from tests.engine.recipes import (
 )
 from tests.worlds import SMALL_GAN, make_world
 from zslengine import InvalidInputError, evaluate, train
-from zslengine.methods.boosts.lsa import Ambiguity
+from zslengine.methods.boosts.lsa import Ambiguity, MixtureMeans
+from zslengine.methods.catalogue import resolve
 from zslengine.methods.settings import LsaSettings
 
 CLASSES = len(WORLD.class_names)
@@ -60,11 +61,47 @@ def test_seen_only_mixes_no_unseen_class():
     assert mixtures(seen_only())[0].sum(axis=1) == pytest.approx(1)
 
 
-def test_the_loss_reaches_the_generator():
+@pytest.mark.parametrize("target", ["means", "labels"])
+def test_the_loss_reaches_the_generator(target):
     def model(weight):
-        return train(training_data(), "f-clswgan+lsa", settings=SMALL_VAE_GAN | ONE_STEP | {"lsa.weight": weight}).model
+        settings = SMALL_VAE_GAN | ONE_STEP | {"lsa.weight": weight, "lsa.target": target}
+        return train(training_data(), "f-clswgan+lsa", settings=settings).model
 
     assert not same_model(model(0), model(1))
+
+
+def test_the_loss_on_means_punishes_a_wrong_mean_but_not_variety():
+    setup = setup_for("f-clswgan")[1]
+    loss, width = MixtureMeans(LsaSettings(), setup, 0), setup.batches.widths[0]
+    batch = setup.batches.draw(1, 20_000, torch.Generator().manual_seed(0)).step(0)
+
+    def value(shift, deviation):
+        rows = shift + deviation * torch.randn(40_000, width, generator=torch.Generator().manual_seed(1))
+        return loss(lambda prototypes: rows, batch, torch.Generator().manual_seed(0)).item()
+
+    assert value(0, 1) == pytest.approx(value(0, 0), rel=0.03)
+    assert value(1, 0) > 1.5 * value(0, 0)
+
+
+@pytest.mark.parametrize(
+    ("method", "preset", "settings", "target"),
+    [
+        ("f-clswgan", "quick", {"lsa.weight": 2}, "means"),
+        ("f-clswgan", "quick", {"lsa.mix": 0.25}, "labels"),
+        ("f-clswgan", "paper-cub", {}, "labels"),
+        ("f-clswgan", "validated", {"lsa.target": "means"}, "means"),
+        ("cada-vae", "quick", {}, "labels"),
+    ],
+)
+def test_the_target_follows_from_what_is_asked(method, preset, settings, target):
+    resolved = resolve(f"{method}+lsa", preset, settings).settings
+    assert resolved["lsa.target"] == target
+    assert resolve(f"{method}+lsa", settings=resolved).settings == resolved
+
+
+def test_a_base_that_makes_no_rows_cannot_aim_at_means():
+    with pytest.raises(InvalidInputError, match="cada-vae makes codes, not rows; use 'labels'"):
+        resolve("cada-vae+lsa", settings={"lsa.target": "means"})
 
 
 @pytest.mark.parametrize("recipe", ["f-clswgan", "f-vaegan-d2+lsa, transductive", "tf-vaegan, paper"])

@@ -194,8 +194,10 @@ def test_a_loss_that_turns_nan_fails_training(base, monkeypatch):
 def test_every_preset_is_valid_and_a_boost_leaves_the_bases_settings_alone(base, preset):
     boosted = resolve(base + ("+hars+lsa" if BASES[base].generates else "") + "+harst", preset)
     assert BASES[base].presets.get(preset, {}).keys() - boosted.settings.keys() <= {
+        "lsa.target",
         "lsa.hidden",
         "lsa.weight",
+        "hars.hss_rows",
         "hars.alpha",
         "hars.beta",
     }

@@ -146,7 +146,10 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
             )
     checked = {prefix: _checked(schema, prefix, values) for prefix, schema in parts.items()}
     boosts = {name: checked[f"{name}."] for name in boost_names if name != TUNE}
-    return Recipe(base_name, checked[""], boosts, cast(TuneSettings | None, checked.get(f"{TUNE}.")))
+    recipe = Recipe(base_name, checked[""], boosts, cast(TuneSettings | None, checked.get(f"{TUNE}.")))
+    if base.schema is schemas.CadaVaeSettings and recipe.settings.get("lsa.target") == "means":
+        raise InvalidInputError(f"setting lsa.target is 'means', but {base_name} makes codes, not rows; use 'labels'")
+    return recipe
 
 
 def resolve_fine_tuning(

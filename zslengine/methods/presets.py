@@ -34,8 +34,10 @@ _PAPER = {
     "averaging": 0.0,
     "temperature": 1.0,
     "unseen_offset": 0.0,
+    "lsa.target": "labels",
     "lsa.hidden": 4096,
     "lsa.weight": 1.0,
+    "hars.hss_rows": "mixed",
     "hars.alpha": 2.0,
     "hars.beta": 2.0,
     "harst.fill_empty": True,
@@ -104,7 +106,7 @@ TF_VAEGAN = _QUICK_VAE_GAN | _papers(
     feedback_weight=(0.01, 1.0, 0.1, 0.5),
     synthesis_feedback_weight=(0.01, 1.0, 0.01, 0.5),
 )
-CADA_VAE = {QUICK: _WIDE | {"learning_rate": 1e-3, "epochs": 15}} | _papers(
+CADA_VAE = {QUICK: _WIDE | {"learning_rate": 1e-3, "epochs": 15, "lsa.target": "labels"}} | _papers(
     _GENERATOR
     | {"hidden": 1560, "decoder_hidden": 1660, "prototype_hidden": 1450, "prototype_decoder_hidden": 665}
     | {"epochs": 100, "learning_rate": 1.5e-4, "batch_size": 50, "sampling": "published"}

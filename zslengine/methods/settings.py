@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from zslengine.model.layers import Scaling
 
@@ -159,13 +159,21 @@ class CadaVaeSettings(GeneratorSettings):
 
 class HarsSettings(Settings):
     k: int | None = Field(None, ge=1, le=100_000, description=_HARD_COUNT)
-    hss: bool = Field(True, description="The generator trains on mixtures of each hard class's nearest seen classes.")
-    alpha: float = Field(0.5, gt=0, le=16, description="`hss` mixes this many rows for each row of those seen classes.")
+    hss: bool = Field(True, description="The generator also trains on rows made from the nearest two seen classes.")
+    hss_rows: Literal["shifted", "mixed"] = Field(
+        "shifted", description="`hss` shifts rows to each unseen class's predicted mean, or mixes them for a hard one."
+    )
+    alpha: float = Field(0.5, gt=0, le=16, description="`hss` makes this many rows for each row of those seen classes.")
     hus: bool = Field(True, description="The generator makes more rows for the hard classes.")
     beta: float = Field(2.0, ge=1, le=16, description="`hus` gives a hard class this multiple of the usual row count.")
 
 
 class LsaSettings(Settings):
+    target: Literal["means", "labels"] = Field(
+        "means",
+        description="A mixture's rows must have its regressed mean or, as published, its labels. "
+        "Giving mix, concentration, hidden or rate, which only `labels` reads, selects that.",
+    )
     weight: Weight = Field(1.0, description="This weighs the ambiguity loss.")
     mix: float = Field(0.5, ge=0, le=1, description="The first class has this share of a mixture (lambda).")
     concentration: float | None = Field(
@@ -174,6 +182,11 @@ class LsaSettings(Settings):
     seen_only: bool = Field(False, description="Only the prototypes of seen classes are mixed.")
     hidden: Units = Field(256, description="The classifier of mixtures has this many hidden units.")
     rate: Rate = Field(0.005, description="SGD trains the classifier of mixtures at this rate.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _select_target(cls, given: dict[str, object]) -> dict[str, object]:
+        return {"target": "labels"} | given if given.keys() & {"mix", "concentration", "hidden", "rate"} else given
 
 
 class HarstSettings(Settings):

@@ -25,6 +25,14 @@ class MixedRows:
 
 
 @dataclass(frozen=True)
+class ShiftedRows:
+    """Training rows that stand in for unseen classes. Each moves from its own class's mean to that of its new label."""
+
+    rows: Indexes
+    labels: Indexes
+
+
+@dataclass(frozen=True)
 class PseudoLabels:
     """Rows of the pool to train on, which may repeat, and a class for each. The classes stay unseen."""
 
@@ -47,6 +55,7 @@ class Task:
     # Only bases that generate rows use the rest.
     parent: Model | None = None  # the model to fine-tune
     mixed_rows: MixedRows | None = None
+    shifted_rows: ShiftedRows | None = None
     synthesis_factors: Floats | None = None  # each class's multiple of the usual number of synthetic rows
     extra_losses: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # each builds an `ExtraLoss`
     # A tuned encoder has met every training row, so only the folds that come with it can validate.

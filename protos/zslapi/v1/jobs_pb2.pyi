@@ -38,8 +38,8 @@ class Recipe(google.protobuf.message.Message):
     `auto+tune`, first trains the text encoder.
     """
     preset: builtins.str
-    """`quick`, the default, or `paper-awa2`, `paper-cub`, `paper-sun`, `paper-flo`. What `auto` and `quick`
-    stand for may improve from one release to the next.
+    """`quick`, the default, or `validated`, `paper-awa2`, `paper-cub`, `paper-sun`, `paper-flo`. What `auto`, `quick` and
+    `validated` stand for may improve from one release to the next.
     """
     seed: builtins.int
     """The same seed repeats a result on the same data, hardware and release."""

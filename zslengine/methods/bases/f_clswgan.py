@@ -12,7 +12,7 @@ from zslengine.arrays import Floats
 from zslengine.methods.covariance import means_and_precision
 from zslengine.methods.gan.generator import Generator
 from zslengine.methods.gan.wgan import Wgan
-from zslengine.methods.neural.batches import Batch
+from zslengine.methods.neural.batches import Batch, mixed_cross_entropy
 from zslengine.methods.neural.heads import fit_softmax
 from zslengine.methods.neural.learner import Losses
 from zslengine.methods.neural.pipeline import train_network
@@ -41,7 +41,9 @@ class FClswgan(Wgan):
 
     def train_generator(self, batch: Batch, random: torch.Generator) -> Losses:
         fake = self.fakes(batch, random)
-        mistakes = batch.cross_entropy(torch.addmm(self._classifier_biases, fake, self._classifier_weights))
+        logits = torch.addmm(self._classifier_biases, fake, self._classifier_weights)
+        known = self._classifier_biases[batch.labels[:, 0]] > _NEVER  # the classes of HarS's shifted rows are not
+        mistakes = (mixed_cross_entropy(logits, batch.labels, batch.share) * known).mean()
         terms = {
             "generator": (1.0, -self.critic(fake, batch.prototypes).mean()),
             "classification": (self.settings.classification_weight, mistakes),

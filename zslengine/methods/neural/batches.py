@@ -1,12 +1,14 @@
 """Training rows, resident on the device, and uniform draws from them."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from zslengine.arrays import Floats, Indexes
+from zslengine.methods.closed_form.means import regression_of_means
 from zslengine.methods.neural.parts import noise_like
 from zslengine.methods.task import Task
 
@@ -23,23 +25,30 @@ class Batch:
     def step(self, index: int) -> "Batch":
         return Batch(self.rows[index], self.prototypes[index], self.labels[index], self.share[index])
 
-    def cross_entropy(self, logits: Tensor) -> Tensor:
-        return mixed_cross_entropy(logits, self.labels, self.share)
-
 
 class Batches:
-    """`labels` are positions in `prototypes`. Mixed rows are made as they are drawn, so they take no memory."""
+    """`labels` are positions in `prototypes`. Mixed and shifted rows are made as they are drawn, to take no memory."""
 
-    def __init__(self, task: Task, rows: Floats, labels: Indexes, prototypes: Floats, prototype_noise: float) -> None:
-        mixed, device = task.mixed_rows, task.device
-        pairs, shares = np.arange(len(rows)).repeat(2).reshape(-1, 2), np.ones(len(rows), np.float32)
+    def __init__(
+        self, task: Task, rows: Floats, labels: Indexes, prototypes: Floats, prototype_noise: float, signed: bool = True
+    ) -> None:
+        mixed, shifted, to_device = task.mixed_rows, task.shifted_rows, partial(torch.as_tensor, device=task.device)
+        has_rows = np.isin(np.arange(len(prototypes)), labels)
+        pairs, shares = _twice(np.arange(len(rows))), np.ones(len(rows), np.float32)
         if mixed is not None:
             pairs = np.concatenate([pairs, np.column_stack([mixed.first, mixed.second])])
             shares = np.concatenate([shares, mixed.share])
-        self.rows, self.labels, self.prototypes, self._pairs, self._shares = (
-            torch.as_tensor(array, device=device) for array in (rows, labels, prototypes, pairs, shares[:, None])
-        )
-        self._seen = torch.as_tensor(task.data.seen, device=device)
+        targets, self._means, self._signed = labels[pairs], None, signed
+        if shifted is not None:
+            needed = ~has_rows[shifted.labels]  # a pseudo-labelled class has better rows
+            pairs = np.concatenate([pairs, _twice(shifted.rows[needed])])
+            targets = np.concatenate([targets, _twice(shifted.labels[needed])])
+            shares = np.concatenate([shares, np.ones(needed.sum(), np.float32)])
+            self._means = to_device(regression_of_means(rows, labels, task.data.prototypes)[0])
+        self.rows, self.labels, self.prototypes = map(to_device, (rows, labels, prototypes))
+        self._pairs, self._targets, self._shares = map(to_device, (pairs, targets, shares[:, None]))
+        # Noise makes what is learned from a class generalise, but a pseudo-labelled class should be learned exactly.
+        self._noisy = to_device(task.data.seen | ~has_rows)
         self._noise = prototype_noise / prototypes.shape[1] ** 0.5
 
     def __len__(self) -> int:
@@ -52,12 +61,14 @@ class Batches:
 
     def draw(self, steps: int, size: int, random: torch.Generator) -> Batch:
         picks = torch.randint(len(self), (steps, size), generator=random, device=random.device)
-        pairs, share = self._pairs[picks], self._shares[picks]
-        labels = self.labels[pairs]
+        pairs, labels, share = self._pairs[picks], self._targets[picks], self._shares[picks]
         exact = self.mixed_prototypes(labels, share)
-        # Noise makes what is learned from a seen class generalise. A pseudo-labelled class should be learned exactly.
-        prototypes = torch.where(self._seen[labels[..., :1]], self.with_noise(exact, random), exact)
-        return Batch(_mix(self.rows, pairs, share), prototypes, labels, share)
+        prototypes = torch.where(self._noisy[labels[..., :1]], self.with_noise(exact, random), exact)
+        rows = _mix(self.rows, pairs, share)
+        if self._means is not None:
+            rows += self._means[labels[..., 0]] - self._means[self.labels[pairs[..., 0]]]
+            rows = rows if self._signed else rows.relu_()
+        return Batch(rows, prototypes, labels, share)
 
     def mixed_prototypes(self, labels: Tensor, share: Tensor) -> Tensor:
         return _mix(self.prototypes, labels, share)
@@ -67,8 +78,13 @@ class Batches:
 
 
 def mixed_cross_entropy(logits: Tensor, labels: Tensor, share: Tensor) -> Tensor:
+    """Return each row's loss."""
     both = logits.log_softmax(dim=-1).gather(-1, labels)
-    return -torch.lerp(both[..., 1:], both[..., :1], share).mean()
+    return -torch.lerp(both[..., 1], both[..., 0], share[..., 0])
+
+
+def _twice(values: Indexes) -> Indexes:
+    return np.column_stack([values, values])
 
 
 def _mix(table: Tensor, pairs: Tensor, share: Tensor) -> Tensor:

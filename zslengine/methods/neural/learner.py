@@ -43,7 +43,7 @@ class ExtraLoss(nn.Module):
     """A term that a boost adds to a generator's loss. It is built from a `Setup` and a generated row's width."""
 
     weight: float
-    optimizer: torch.optim.Optimizer
+    optimizer: torch.optim.Optimizer | None = None  # for its own parameters, if it has any
 
     def forward(self, generate: Callable[[Tensor], Tensor], batch: Batch, random: torch.Generator) -> Tensor:
         raise NotImplementedError
@@ -75,7 +75,8 @@ class Learner(nn.Module):
         for name, make in task.extra_losses.items():
             self._extra_losses[name] = loss = make(self.setup, width)
             self.add_module(name, loss)
-            self.optimizers[name] = loss.optimizer
+            if loss.optimizer is not None:
+                self.optimizers[name] = loss.optimizer
         self._averaging = averaging
         self.result = copy.deepcopy(self.network) if averaging else self.network
         self.to(task.device)
@@ -94,5 +95,6 @@ class Learner(nn.Module):
         extra = {name: (loss.weight, loss(generate, batch, random)) for name, loss in self._extra_losses.items()}
         terms = {**terms, **extra}
         total = torch.stack([weight * value for weight, value in terms.values()]).sum()
-        descend(total, *(self.optimizers[name] for name in (*optimizers, *self._extra_losses)))
+        boosts_optimizers = (loss.optimizer for loss in self._extra_losses.values() if loss.optimizer is not None)
+        descend(total, *(self.optimizers[name] for name in optimizers), *boosts_optimizers)
         return {name: value.detach() for name, (_, value) in terms.items()}

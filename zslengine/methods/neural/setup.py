@@ -57,7 +57,7 @@ def prepare(settings: NetworkSettings, task: Task, space: Space, monitor: Monito
         labels = np.concatenate([labels, pseudo.labels])
     prototypes = forward(space.conditioning, data.prototypes)
     noise = settings.prototype_noise * float(np.linalg.norm(prototypes, axis=1).mean())
-    batches = Batches(task, rows, labels, prototypes, noise)
+    batches = Batches(task, rows, labels, prototypes, noise, space.signed)
     return Setup(task, space, rows, labels, batches, torch.Generator().manual_seed(task.seed), monitor)
 
 
