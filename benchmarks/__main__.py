@@ -12,6 +12,7 @@ if sys.argv[1:2] == ["gpu"]:  # it runs on borrowed machines, which may lack eve
 import click
 
 _TABLES = ("main", "outside", "ablations", "sweeps", "diagnostics", "oracles")
+_BOOSTS = ("splits", "scarce", "oracle")
 _AMOUNTS = ("labels", "pools", "some", "newcomers")
 _WITH_DATA = ("text", "photos", "processes", "saturated")
 _UNDER_LOAD = ("text", "photos", "vectors", "processes", "saturated")
@@ -94,6 +95,19 @@ def accuracy(
                 printers[table](study)
     except (InvalidInputError, ZslError) as error:
         raise click.ClickException(str(error)) from None
+
+
+@main.command()
+@click.argument("packs", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--table", "tables", multiple=True, type=click.Choice(_BOOSTS), default=_BOOSTS, help="May be repeated.")
+@click.option("--base", type=click.Choice(("f-clswgan", "f-vaegan-d2", "tf-vaegan")), default="f-vaegan-d2")
+@click.option("--splits", type=click.IntRange(1), default=5, help="The first is the pack's own, and the rest random.")
+def boosts(packs: tuple[Path, ...], tables: tuple[str, ...], base: str, splits: int) -> None:
+    """What HarS and LSA add: over several splits, with scarce data, and with the best epoch on the test rows."""
+    from benchmarks.boosts.tables import oracle_table, scarce_table, splits_table
+
+    for table in tables:
+        {"splits": splits_table, "scarce": scarce_table, "oracle": oracle_table}[table](packs, base, splits)
 
 
 @main.command()
