@@ -123,5 +123,6 @@ def _train_epochs(settings: NetworkSettings, learner: Learner, held_out: HeldOut
 
 
 def _softmax_epochs(settings: NetworkSettings) -> int | None:
-    has_softmax = isinstance(settings, GeneratorSettings) and settings.classifier == "softmax"
-    return settings.classifier_epochs if has_softmax else SAFE_CLASSIFIER_EPOCHS
+    if isinstance(settings, GeneratorSettings) and settings.classifier == "softmax":
+        return settings.classifier_epochs
+    return SAFE_CLASSIFIER_EPOCHS
