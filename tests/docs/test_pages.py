@@ -15,7 +15,7 @@ from tests.docs.pages import PAGES, ROOT
 from tools import reference
 from zslapi import limits
 from zslapi.names import LONGEST_NAME
-from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, versions_pb2
+from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, review_pb2, versions_pb2
 from zslclient.cli.main import zsl
 from zslserver.cli import main as zsl_server
 
@@ -65,7 +65,7 @@ def test_every_command_and_flag_is_documented(program, group):
 
 
 def test_every_rpc_and_field_is_documented():
-    for module in (classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, versions_pb2):
+    for module in (classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, review_pb2, versions_pb2):
         rpcs = [name for service in module.DESCRIPTOR.services_by_name.values() for name in service.methods_by_name]
         names = [
             name for message in module.DESCRIPTOR.message_types_by_name.values() for name in message.fields_by_name

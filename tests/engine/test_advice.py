@@ -39,7 +39,9 @@ def test_suggestions_are_distinct_rows_that_cover_the_unseen_classes():
     labels = WORLD.labels[WORLD.test][[suggestion.row for suggestion in chosen]]
     assert len({suggestion.row for suggestion in chosen}) == 16
     assert set(labels) >= set(np.flatnonzero(~WORLD.seen))
-    assert [suggestion.guess for suggestion in chosen] == model.predict(rows[[suggestion.row for suggestion in chosen]])
+    assert [suggestion.guesses[0][0] for suggestion in chosen] == model.predict(
+        rows[[suggestion.row for suggestion in chosen]]
+    )
     assert sorted(suggestion.row for suggestion in suggest(model, rows[:5], True, 99)) == [0, 1, 2, 3, 4]
 
 

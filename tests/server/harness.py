@@ -34,6 +34,7 @@ from zslapi.v1 import (
     inference_pb2_grpc,
     jobs_pb2,
     jobs_pb2_grpc,
+    review_pb2,
     versions_pb2,
     versions_pb2_grpc,
 )
@@ -48,7 +49,7 @@ from zslserver.store.sweeper import sweep
 from zslserver.store.tables import Table
 from zslserver.store.training import jobs, workers
 
-_PROTOS = (classifiers_pb2, encoders_pb2, inference_pb2, jobs_pb2, versions_pb2)
+_PROTOS = (classifiers_pb2, encoders_pb2, inference_pb2, jobs_pb2, review_pb2, versions_pb2)
 SERVICES = [service for module in _PROTOS for service in module.DESCRIPTOR.services_by_name.values()]
 TIMEOUT_SECONDS = 180
 COMMAND = [sys.executable, "-m", "zslserver"]

@@ -8,6 +8,7 @@ from zslengine.arrays import Floats
 from zslengine.evaluation.pools import PoolPredictions
 from zslengine.model.model import Model
 
+GUESSES = 5
 _LIKELIEST_CLASSES = 8
 _SEEN_WORTH = 0.02  # a seen class learns little from one more row, and only at the next training
 _DOUBT_POWER = 0.75
@@ -17,8 +18,7 @@ _LEAST_DOUBT = 0.02
 @dataclass(frozen=True)
 class Suggestion:
     row: int
-    guess: str
-    probability: float
+    guesses: list[tuple[str, float]]  # its likeliest classes in order, with their probabilities
 
 
 def suggest(model: Model, pool: Floats, pool_is_unseen: bool, count: int) -> list[Suggestion]:
@@ -32,7 +32,8 @@ def suggest(model: Model, pool: Floats, pool_is_unseen: bool, count: int) -> lis
     suggestions = []
     for _ in range(min(count, len(pool))):
         row = int(np.argmax(doubt * (shares * (worth / (1 + taken) ** 2)[classes]).sum(axis=1)))
-        suggestions.append(Suggestion(row, model.classes.names[classes[row, 0]], float(shares[row, 0])))
+        names = [model.classes.names[label] for label in classes[row, :GUESSES]]
+        suggestions.append(Suggestion(row, list(zip(names, shares[row, :GUESSES].tolist(), strict=True))))
         taken[classes[row]] += shares[row]
         doubt[row] = -1
     return suggestions

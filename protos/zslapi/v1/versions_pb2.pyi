@@ -817,22 +817,48 @@ class SuggestSamplesRequest(google.protobuf.message.Message):
     CLASSIFIER_FIELD_NUMBER: builtins.int
     COUNT_FIELD_NUMBER: builtins.int
     POOL_FIELD_NUMBER: builtins.int
+    WITH_CONTENT_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     count: builtins.int
     """How many samples to name; 0 means 20. It may return fewer."""
     pool: builtins.str
     """Optional: `unlabeled`, the default, or `unlabeled-unseen`. A large pool is sampled."""
+    with_content: builtins.bool
+    """Optional: also return each sample's text or image. Many large images then make the list shorter."""
     def __init__(
         self,
         *,
         classifier: builtins.str = ...,
         count: builtins.int = ...,
         pool: builtins.str = ...,
+        with_content: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "count", b"count", "pool", b"pool"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "count", b"count", "pool", b"pool", "with_content", b"with_content"]) -> None: ...
 
 global___SuggestSamplesRequest = SuggestSamplesRequest
+
+@typing.final
+class Guess(google.protobuf.message.Message):
+    """A class that a sample may belong to."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    PROBABILITY_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The class's name."""
+    probability: builtins.float
+    """Its probability."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        probability: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "probability", b"probability"]) -> None: ...
+
+global___Guess = Guess
 
 @typing.final
 class Suggestion(google.protobuf.message.Message):
@@ -843,20 +869,38 @@ class Suggestion(google.protobuf.message.Message):
     ID_FIELD_NUMBER: builtins.int
     GUESS_FIELD_NUMBER: builtins.int
     PROBABILITY_FIELD_NUMBER: builtins.int
+    GUESSES_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    IMAGE_FIELD_NUMBER: builtins.int
     id: builtins.str
     """The sample's id."""
     guess: builtins.str
     """Its most probable class."""
     probability: builtins.float
     """That class's probability."""
+    label: builtins.str
+    """The label that it has now; empty if it has none."""
+    text: builtins.str
+    """Only if the request set `with_content`: its text, if it came as one and was kept. A long one is cut short."""
+    image: builtins.bytes
+    """Only if the request set `with_content`: its image as a JPEG, if it came as one and was kept."""
+    @property
+    def guesses(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Guess]:
+        """Its few most probable classes in order, beginning with `guess`."""
+
     def __init__(
         self,
         *,
         id: builtins.str = ...,
         guess: builtins.str = ...,
         probability: builtins.float = ...,
+        guesses: collections.abc.Iterable[global___Guess] | None = ...,
+        label: builtins.str = ...,
+        text: builtins.str = ...,
+        image: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["guess", b"guess", "id", b"id", "probability", b"probability"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["guess", b"guess", "guesses", b"guesses", "id", b"id", "image", b"image", "label", b"label", "probability", b"probability", "text", b"text"]) -> None: ...
 
 global___Suggestion = Suggestion
 

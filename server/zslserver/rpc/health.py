@@ -12,7 +12,13 @@ from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.service.health import Health
 
 CLASSIFYING = ("zsl.v1.InferenceService", "inference.GRPCInferenceService")
-MANAGING = ("zsl.v1.ClassifierService", "zsl.v1.EncoderService", "zsl.v1.JobService", "zsl.v1.VersionService")
+MANAGING = (
+    "zsl.v1.ClassifierService",
+    "zsl.v1.EncoderService",
+    "zsl.v1.JobService",
+    "zsl.v1.ReviewService",
+    "zsl.v1.VersionService",
+)
 _WATCH_SECONDS = 0.2
 
 

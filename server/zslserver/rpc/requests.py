@@ -136,6 +136,11 @@ def sample_changes_of(messages: Sequence[classifiers_pb2.SampleChange]) -> list[
     ]
 
 
+def sample_ids_of(ids: Sequence[str]) -> list[str]:
+    _check_count(ids, "ids", MOST_SAMPLES_A_CALL)
+    return list(ids)
+
+
 def classifier_of(message: classifiers_pb2.Classifier) -> NewClassifier:
     return NewClassifier(
         name=message.name,

@@ -7,7 +7,14 @@ import grpc
 from grpc_health.v1 import health_pb2_grpc
 from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 
-from zslapi.v1 import classifiers_pb2_grpc, encoders_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
+from zslapi.v1 import (
+    classifiers_pb2_grpc,
+    encoders_pb2_grpc,
+    inference_pb2_grpc,
+    jobs_pb2_grpc,
+    review_pb2_grpc,
+    versions_pb2_grpc,
+)
 from zslserver.rpc.classifiers import ClassifierService
 from zslserver.rpc.encoders import EncoderService
 from zslserver.rpc.health import CLASSIFYING, MANAGING, HealthService
@@ -15,6 +22,7 @@ from zslserver.rpc.inference import InferenceService
 from zslserver.rpc.jobs import JobService
 from zslserver.rpc.open_inference.service import OpenInferenceService
 from zslserver.rpc.reflection import enable_reflection
+from zslserver.rpc.review import ReviewService
 from zslserver.rpc.versions import VersionService
 from zslserver.service.backend import Backend
 from zslserver.service.health import Health
@@ -25,6 +33,7 @@ ZSL_SERVICES: dict[type, Callable[[Any, grpc.Server], None]] = {
     EncoderService: encoders_pb2_grpc.add_EncoderServiceServicer_to_server,
     InferenceService: inference_pb2_grpc.add_InferenceServiceServicer_to_server,
     JobService: jobs_pb2_grpc.add_JobServiceServicer_to_server,
+    ReviewService: review_pb2_grpc.add_ReviewServiceServicer_to_server,
     VersionService: versions_pb2_grpc.add_VersionServiceServicer_to_server,
 }
 

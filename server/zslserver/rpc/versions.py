@@ -10,8 +10,9 @@ from zslapi.v1.versions_pb2_grpc import VersionServiceServicer
 from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.rpc.requests import key_of, options_of
 from zslserver.service.backend import Backend
+from zslserver.service.review.suggesting import suggest_samples
 from zslserver.service.versions.changing import delete_version, promote_version, prune_versions, roll_back_version
-from zslserver.service.versions.measuring import evaluate_version, get_hardness, suggest_samples
+from zslserver.service.versions.measuring import evaluate_version, get_hardness
 from zslserver.service.versions.reading import export_version, get_version, list_versions
 from zslserver.values import Role
 
@@ -43,7 +44,9 @@ class VersionService(VersionServiceServicer):
 
     @rpc(Role.ADMIN)
     def SuggestSamples(self, request: pb.SuggestSamplesRequest, _: ServicerContext) -> pb.SuggestSamplesResponse:
-        shortlist = suggest_samples(self._backend, request.classifier, request.count, request.pool)
+        shortlist = suggest_samples(
+            self._backend, request.classifier, request.count, request.pool, request.with_content
+        )
         return pb.SuggestSamplesResponse(**asdict(shortlist))
 
     @rpc(Role.ADMIN, CallKind.TRANSFER)

@@ -22,6 +22,7 @@ from zslserver.store.tables import (
     ClassDefinition,
     Classifier,
     ClassRecord,
+    ConfirmedLabel,
     EncoderUse,
     Job,
     JobEvent,
@@ -56,6 +57,7 @@ def sweep(database: Database) -> None:
     # A parent whose children appeared in mid-sweep is held by its foreign key, and goes next time.
     with suppress(IntegrityError):
         _delete(database, SampleContent, SampleContent.batch_id.in_(dead_batches))
+        _delete(database, ConfirmedLabel, ConfirmedLabel.batch_id.in_(dead_batches))
         _delete(database, Sample, Sample.batch_id.in_(dead_batches))
         _delete(database, SampleBatch, SampleBatch.blob_id.in_(discarded))
         _delete(database, Version, Version.classifier_id.in_(deleted))

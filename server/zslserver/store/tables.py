@@ -210,6 +210,14 @@ class SampleContent(Table):
     data: Mapped[bytes]
 
 
+class ConfirmedLabel(Table):
+    __tablename__ = "confirmed_labels"
+
+    batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
+    position: Mapped[Key]
+    class_id: Mapped[int]
+
+
 class Job(Table):
     """A job trains on the classes and samples as they stood at its two revisions."""
 

@@ -241,7 +241,7 @@ def test_stored_samples_are_measured_with_its_encoder(client, tuned):
     for metric, expected in rankings.items():
         found = client.get_hardness(name, metric=metric).ranking.classes
         assert [entry.score for entry in found] == pytest.approx([entry.score for entry in expected.classes], abs=1e-4)
-    picks = {pool[pick.row].id: pick.probability for pick in suggest(model, rows, False, 5)}
+    picks = {pool[pick.row].id: pick.guesses[0][1] for pick in suggest(model, rows, False, 5)}
     found = {entry.id: entry.probability for entry in client.suggest_samples(name, 5).suggestions}
     assert found == pytest.approx(picks, abs=2e-4)
 

@@ -19,8 +19,8 @@ from zslengine.evaluation.metrics import Metrics
 from zslengine.evaluation.pools import rank_by_frequency
 from zslengine.evaluation.suggestions import suggest
 from zslengine.methods.task import Candidate
+from zslserver.service.review.suggesting import suggest_samples
 from zslserver.service.samples import pools
-from zslserver.service.versions.measuring import suggest_samples
 from zslserver.serving.budget import Budget
 from zslserver.serving.registry import Registry
 
@@ -106,10 +106,7 @@ def test_a_pool_ranks_the_classes(known, metric, pool, rows):
 def test_suggestions_name_samples_by_their_ids(known, pool, count, size):
     calls, model = known
     ids = [sample.id for sample in calls.samples(split="SPLIT_UNLABELED")]
-    expected = [
-        (ids[suggestion.row], suggestion.guess, suggestion.probability)
-        for suggestion in suggest(model, POOL, bool(pool), size)
-    ]
+    expected = [(ids[suggestion.row], *suggestion.guesses[0]) for suggestion in suggest(model, POOL, bool(pool), size)]
     reply = calls.ask("SuggestSamples", pool=pool, count=count)
     assert [(suggestion.id, suggestion.guess, suggestion.probability) for suggestion in reply.suggestions] == expected
     assert (reply.version, len(expected)) == (1, size)

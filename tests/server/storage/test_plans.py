@@ -80,7 +80,7 @@ def test_the_work_of_a_query_grows_with_the_samples_and_not_with_their_square(cl
             assert len(snapshot.newest_training_locations(session, range(1, CLASSES + 1), 5)) == CLASSES
             assert len(snapshot.some_locations(session, snapshot.labelled_class_ids(session), 5)) == 5 * CLASSES
             assert len(sample_ids.find(session, snapshot, ids)) == ROWS
-            assert sorted(sample_ids.at(session, snapshot, locations)) == sorted(ids)
+            assert sorted(map(sample_ids.of, sample_ids.rows_at(session, snapshot, locations))) == sorted(ids)
             last = session.scalars(
                 select(SampleBatch).filter_by(classifier_id=new.id, revision=snapshot.revision)
             ).one()

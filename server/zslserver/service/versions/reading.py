@@ -15,9 +15,11 @@ from zslserver.service.jobs.tracking import JobRecipe
 from zslserver.service.paging import NEWEST, Page, page_size, read_token, write_token
 from zslserver.serving.exporting import bundled, exported
 from zslserver.serving.runtime import ClassifyOptions
+from zslserver.serving.samples import as_read_by
 from zslserver.store import classifiers, tables
 from zslserver.store.models import loading, tunings, versions
 from zslserver.store.models.loading import LoadedModel
+from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Json, StoredModel
 from zslserver.values import Purpose
 
@@ -91,6 +93,13 @@ def load_version(backend: Backend, name: str, number: int) -> tuple[Classifier, 
         classifier = classifiers.named(session, name)
         version = versions.get(session, classifier, number)
         return classifier, version, loading.load(session, version, backend.registry.loaded_model(name))
+
+
+def load_with_samples(backend: Backend, name: str, number: int) -> tuple[tables.Version, LoadedModel, Snapshot]:
+    """A version, its model, and today's samples as that model reads them."""
+    classifier, version, loaded = load_version(backend, name, number)
+    with backend.database.read() as session:
+        return version, loaded, as_read_by(backend.registry.tuned.of(session, loaded), Snapshot.of(classifier))
 
 
 def _encoder_blob_id(backend: Backend, loaded: LoadedModel) -> int:

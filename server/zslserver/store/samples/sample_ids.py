@@ -36,10 +36,10 @@ def find(session: Session, snapshot: Snapshot, ids: Collection[str]) -> dict[str
     return {of(row): row for row in rows}
 
 
-def at(session: Session, snapshot: Snapshot, locations: Locations) -> list[str]:
+def rows_at(session: Session, snapshot: Snapshot, locations: Locations) -> list[SampleRow]:
     pairs = locations[["blob_id", "position"]].tolist()
-    ids = {(row.blob_id, row.position): of(row) for row in _rows_at(session, snapshot, SampleBatch.blob_id, pairs)}
-    return [ids[pair] for pair in pairs]
+    rows = {(row.blob_id, row.position): row for row in _rows_at(session, snapshot, SampleBatch.blob_id, pairs)}
+    return [rows[pair] for pair in pairs]
 
 
 def _rows_at(
