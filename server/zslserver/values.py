@@ -14,6 +14,11 @@ class Split(StrEnum):
     UNLABELED = "unlabeled"
 
 
+# The class id of a sample that is labelled "none of these". No class has it, so what skips the samples of removed
+# classes skips these too. They are in the split TRAIN or TEST, and so in no pool.
+NO_CLASS = -1
+
+
 class JobState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"

@@ -159,6 +159,7 @@ class AsyncClient:
     create_classifier = _on_a_thread(Client.create_classifier)
     prepare_encoder = _on_a_thread(Client.prepare_encoder)
     get_classifier = _on_a_thread(Client.get_classifier)
+    update_classifier = _on_a_thread(Client.update_classifier)
     list_classifiers = _on_a_thread(Client.list_classifiers)
     delete_classifier = _on_a_thread(Client.delete_classifier)
     register_classes = _on_a_thread(Client.register_classes)

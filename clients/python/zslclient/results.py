@@ -32,6 +32,7 @@ class Classifier:
     sample_encoder_digest: str = ""  # empty unless the server holds an encoder for its samples
     description_encoder_digest: str = ""  # the same, for its descriptions
     discard_content: bool = False  # whether it keeps only the vectors of texts, images and descriptions
+    guarded: bool = False  # whether its guards are on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +120,8 @@ class Sample:
     id: str
     split: str  # train, test or unlabeled
     label: str  # empty if it has none
-    class_removed: bool
+    class_removed: bool  # whether its label is no class: a removed one, or "(none of these)"
+    none_of_these: bool = False  # whether it is labelled as fitting no class
     text: str = ""  # empty unless asked for, and kept
     image: bytes | None = field(default=None, repr=False)  # a JPEG of bounded size; None unless asked for, and kept
 
@@ -141,6 +143,7 @@ class SampleUpdate:
 
     version: int
     updated_classes: list[str]  # the unseen and scarce classes whose examples changed
+    warnings: list[str] = field(default_factory=list)  # which labels were former names
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -71,6 +71,7 @@ class Classifier(google.protobuf.message.Message):
     SAMPLE_ENCODER_DIGEST_FIELD_NUMBER: builtins.int
     DESCRIPTION_ENCODER_DIGEST_FIELD_NUMBER: builtins.int
     DISCARD_CONTENT_FIELD_NUMBER: builtins.int
+    GUARDED_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Unique on the server: 1 to 256 characters, with no control characters or surrounding spaces."""
     feature_width: builtins.int
@@ -103,6 +104,10 @@ class Classifier(google.protobuf.message.Message):
     """Output only: the same, for the encoder of its descriptions."""
     discard_content: builtins.bool
     """Optional: keep only the vectors of texts, images and descriptions, and never the content itself."""
+    guarded: builtins.bool
+    """Optional: turn the guards on. A class's former name then stands for that class, an import adds no class unasked,
+    and a model that is clearly worse than the live one is held back.
+    """
     @property
     def feature_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Optional: a name for each feature column."""
@@ -134,9 +139,10 @@ class Classifier(google.protobuf.message.Message):
         sample_encoder_digest: builtins.str = ...,
         description_encoder_digest: builtins.str = ...,
         discard_content: builtins.bool = ...,
+        guarded: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["attribute_names", b"attribute_names", "class_count", b"class_count", "create_time", b"create_time", "description_encoder_digest", b"description_encoder_digest", "discard_content", b"discard_content", "encoder", b"encoder", "feature_names", b"feature_names", "feature_width", b"feature_width", "live_version", b"live_version", "name", b"name", "prototype_width", b"prototype_width", "sample_encoder_digest", b"sample_encoder_digest", "shared_space", b"shared_space", "test_count", b"test_count", "train_count", b"train_count", "unlabeled_count", b"unlabeled_count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attribute_names", b"attribute_names", "class_count", b"class_count", "create_time", b"create_time", "description_encoder_digest", b"description_encoder_digest", "discard_content", b"discard_content", "encoder", b"encoder", "feature_names", b"feature_names", "feature_width", b"feature_width", "guarded", b"guarded", "live_version", b"live_version", "name", b"name", "prototype_width", b"prototype_width", "sample_encoder_digest", b"sample_encoder_digest", "shared_space", b"shared_space", "test_count", b"test_count", "train_count", b"train_count", "unlabeled_count", b"unlabeled_count"]) -> None: ...
 
 global___Classifier = Classifier
 
@@ -205,7 +211,7 @@ class SampleBlock(google.protobuf.message.Message):
 
     @property
     def labels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """A registered class's name for each row; empty for UNLABELED."""
+        """A registered class's name for each row, or `(none of these)` for a row that fits no class; empty for UNLABELED."""
 
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
@@ -322,6 +328,55 @@ class GetClassifierResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["classifier", b"classifier"]) -> None: ...
 
 global___GetClassifierResponse = GetClassifierResponse
+
+@typing.final
+class UpdateClassifierRequest(google.protobuf.message.Message):
+    """The request for UpdateClassifier."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    GUARDED_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    guarded: builtins.bool
+    """Optional: turn the guards on or off."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        request_id: builtins.str = ...,
+        guarded: builtins.bool | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_guarded", b"_guarded", "guarded", b"guarded"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_guarded", b"_guarded", "classifier", b"classifier", "guarded", b"guarded", "request_id", b"request_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_guarded", b"_guarded"]) -> typing.Literal["guarded"] | None: ...
+
+global___UpdateClassifierRequest = UpdateClassifierRequest
+
+@typing.final
+class UpdateClassifierResponse(google.protobuf.message.Message):
+    """The response of UpdateClassifier."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    @property
+    def classifier(self) -> global___Classifier:
+        """The classifier, as it now is."""
+
+    def __init__(
+        self,
+        *,
+        classifier: global___Classifier | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["classifier", b"classifier"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier"]) -> None: ...
+
+global___UpdateClassifierResponse = UpdateClassifierResponse
 
 @typing.final
 class ListClassifiersRequest(google.protobuf.message.Message):
@@ -727,7 +782,9 @@ class ClassChange(google.protobuf.message.Message):
     class comes back by a rollback.
     """
     merge_into: builtins.str
-    """Optional, with `remove`: give its samples to this class, named as it is after the call."""
+    """Optional, with `remove`: give its samples to this class, named as it is after the call, or label them
+    `(none of these)`.
+    """
     @property
     def prototype(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """Optional: its new prototype. A class that was trained on plenty of samples uses it from the next training."""
@@ -860,20 +917,25 @@ class Sample(google.protobuf.message.Message):
     FEATURES_FIELD_NUMBER: builtins.int
     TEXT_FIELD_NUMBER: builtins.int
     IMAGE_FIELD_NUMBER: builtins.int
+    NONE_OF_THESE_FIELD_NUMBER: builtins.int
     id: builtins.str
     """The id that it was given, or one from the server, which begins with `zsl:`."""
     split: global___Split.ValueType
     """What it is for."""
     label: builtins.str
-    """Its class's name, or the last name that its class had; empty for UNLABELED."""
+    """Its class's name, the last name that its class had, or `(none of these)`; empty for UNLABELED."""
     class_removed: builtins.bool
-    """Whether its class has been removed, which leaves it out of training, scoring and pools."""
+    """Whether its label is no class, which leaves it out of training, scoring and pools. Either its class has been
+    removed, or `none_of_these` is set too.
+    """
     features: builtins.bytes
     """Only if the request set `with_features`: its row, as little-endian float32."""
     text: builtins.str
     """Only if the request set `with_content`: its text, if it came as one and was kept."""
     image: builtins.bytes
     """Only if the request set `with_content`: its image as a JPEG of bounded size, if it came as one and was kept."""
+    none_of_these: builtins.bool
+    """Whether it is labelled as fitting no class. Its split is TRAIN or TEST."""
     def __init__(
         self,
         *,
@@ -884,8 +946,9 @@ class Sample(google.protobuf.message.Message):
         features: builtins.bytes = ...,
         text: builtins.str = ...,
         image: builtins.bytes = ...,
+        none_of_these: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "features", b"features", "id", b"id", "image", b"image", "label", b"label", "split", b"split", "text", b"text"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "features", b"features", "id", b"id", "image", b"image", "label", b"label", "none_of_these", b"none_of_these", "split", b"split", "text", b"text"]) -> None: ...
 
 global___Sample = Sample
 
@@ -907,7 +970,7 @@ class ListSamplesRequest(google.protobuf.message.Message):
     split: global___Split.ValueType
     """Optional: only this split."""
     label: builtins.str
-    """Optional: only the samples with this `label`, a removed class's included."""
+    """Optional: only the samples with this `label`, which may be a removed class's, or `(none of these)`."""
     page_size: builtins.int
     """The most samples to return; 0 lets the server choose. It may return fewer."""
     page_token: builtins.str
@@ -968,7 +1031,7 @@ class SampleChange(google.protobuf.message.Message):
     id: builtins.str
     """The sample's id."""
     label: builtins.str
-    """Give it this class. An UNLABELED sample moves to TRAIN, and any other keeps its split."""
+    """Give it this class, or `(none of these)`. An UNLABELED sample moves to TRAIN, and any other keeps its split."""
     unlabel: builtins.bool
     """Take its label away, and move it to UNLABELED."""
     delete: builtins.bool
@@ -1023,18 +1086,24 @@ class ChangeSamplesResponse(google.protobuf.message.Message):
 
     VERSION_FIELD_NUMBER: builtins.int
     UPDATED_CLASSES_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that was live when the call ended, or 0 if the classifier is not trained yet."""
     @property
     def updated_classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The unseen and scarce classes whose examples changed. If there are any, this call made `version`."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Which labels were former names, in words for people."""
+
     def __init__(
         self,
         *,
         version: builtins.int = ...,
         updated_classes: collections.abc.Iterable[builtins.str] | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["updated_classes", b"updated_classes", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["updated_classes", b"updated_classes", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___ChangeSamplesResponse = ChangeSamplesResponse

@@ -45,6 +45,11 @@ class ClassifierServiceStub(object):
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.GetClassifierRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.GetClassifierResponse.FromString,
                 _registered_method=True)
+        self.UpdateClassifier = channel.unary_unary(
+                '/zsl.v1.ClassifierService/UpdateClassifier',
+                request_serializer=zslapi_dot_v1_dot_classifiers__pb2.UpdateClassifierRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UpdateClassifierResponse.FromString,
+                _registered_method=True)
         self.ListClassifiers = channel.unary_unary(
                 '/zsl.v1.ClassifierService/ListClassifiers',
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListClassifiersRequest.SerializeToString,
@@ -101,6 +106,13 @@ class ClassifierServiceServicer(object):
 
     def GetClassifier(self, request, context):
         """Returns one classifier.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateClassifier(self, request, context):
+        """Changes a classifier's settings. Those that the request leaves unset stay as they are.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -178,6 +190,11 @@ def add_ClassifierServiceServicer_to_server(servicer, server):
                     servicer.GetClassifier,
                     request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.GetClassifierRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_classifiers__pb2.GetClassifierResponse.SerializeToString,
+            ),
+            'UpdateClassifier': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateClassifier,
+                    request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UpdateClassifierRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_classifiers__pb2.UpdateClassifierResponse.SerializeToString,
             ),
             'ListClassifiers': grpc.unary_unary_rpc_method_handler(
                     servicer.ListClassifiers,
@@ -275,6 +292,33 @@ class ClassifierService(object):
             '/zsl.v1.ClassifierService/GetClassifier',
             zslapi_dot_v1_dot_classifiers__pb2.GetClassifierRequest.SerializeToString,
             zslapi_dot_v1_dot_classifiers__pb2.GetClassifierResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateClassifier(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.ClassifierService/UpdateClassifier',
+            zslapi_dot_v1_dot_classifiers__pb2.UpdateClassifierRequest.SerializeToString,
+            zslapi_dot_v1_dot_classifiers__pb2.UpdateClassifierResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,12 @@ class ClassifierServiceStub:
     ]
     """Returns one classifier."""
 
+    UpdateClassifier: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.UpdateClassifierRequest,
+        zslapi.v1.classifiers_pb2.UpdateClassifierResponse,
+    ]
+    """Changes a classifier's settings. Those that the request leaves unset stay as they are."""
+
     ListClassifiers: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ListClassifiersRequest,
         zslapi.v1.classifiers_pb2.ListClassifiersResponse,
@@ -107,6 +113,12 @@ class ClassifierServiceAsyncStub:
         zslapi.v1.classifiers_pb2.GetClassifierResponse,
     ]
     """Returns one classifier."""
+
+    UpdateClassifier: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.UpdateClassifierRequest,
+        zslapi.v1.classifiers_pb2.UpdateClassifierResponse,
+    ]
+    """Changes a classifier's settings. Those that the request leaves unset stay as they are."""
 
     ListClassifiers: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ListClassifiersRequest,
@@ -184,6 +196,14 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.GetClassifierResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.GetClassifierResponse]]:
         """Returns one classifier."""
+
+    @abc.abstractmethod
+    def UpdateClassifier(
+        self,
+        request: zslapi.v1.classifiers_pb2.UpdateClassifierRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.classifiers_pb2.UpdateClassifierResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UpdateClassifierResponse]]:
+        """Changes a classifier's settings. Those that the request leaves unset stay as they are."""
 
     @abc.abstractmethod
     def ListClassifiers(

@@ -13,7 +13,13 @@ from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.service.backend import Backend
 from zslserver.service.classes.changing import ClassUpdate, change_classes
 from zslserver.service.classes.listing import Class, list_classes
-from zslserver.service.classifiers import create_classifier, delete_classifier, get_classifier, list_classifiers
+from zslserver.service.classifiers import (
+    create_classifier,
+    delete_classifier,
+    get_classifier,
+    list_classifiers,
+    update_classifier,
+)
 from zslserver.service.samples.changing import change_samples
 from zslserver.service.samples.listing import Sample, SampleFilter, list_samples
 from zslserver.service.samples.uploading import upload_samples
@@ -36,6 +42,12 @@ class ClassifierService(ClassifierServiceServicer):
     def GetClassifier(self, request: pb.GetClassifierRequest, _: ServicerContext) -> pb.GetClassifierResponse:
         classifier = get_classifier(self._backend, request.classifier)
         return pb.GetClassifierResponse(classifier=pb.Classifier(**vars(classifier)))
+
+    @rpc(Role.ADMIN)
+    def UpdateClassifier(self, request: pb.UpdateClassifierRequest, _: ServicerContext) -> pb.UpdateClassifierResponse:
+        settings = requests.classifier_settings_of(request)
+        updated = update_classifier(self._backend, request.classifier, settings, requests.key_of(request))
+        return pb.UpdateClassifierResponse(classifier=pb.Classifier(**vars(updated)))
 
     @rpc(Role.ADMIN)
     def ListClassifiers(self, request: pb.ListClassifiersRequest, _: ServicerContext) -> pb.ListClassifiersResponse:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence, Sized
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Scope
 from zslserver.errors import LimitError
 from zslserver.service.classes.editing import ClassChange
-from zslserver.service.classifiers import NewClassifier
+from zslserver.service.classifiers import NewClassifier, Settings
 from zslserver.service.inference import Query, scope_of_names
 from zslserver.service.jobs.tracking import JobRecipe
 from zslserver.service.samples.changing import SampleChange
@@ -151,7 +152,13 @@ def classifier_of(message: classifiers_pb2.Classifier) -> NewClassifier:
         attribute_names=list(message.attribute_names),
         encoder=message.encoder,
         discard_content=message.discard_content,
+        guarded=message.guarded,
     )
+
+
+def classifier_settings_of(request: Any) -> Settings:
+    names = [field.name for field in fields(Settings)]
+    return Settings(**{name: getattr(request, name) for name in names if request.HasField(name)})
 
 
 def _check_count(entries: Sized, field: str, most: int) -> None:

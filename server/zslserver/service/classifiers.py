@@ -1,4 +1,4 @@
-"""Creating, reading and deleting classifiers."""
+"""Creating, reading, configuring and deleting classifiers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -33,6 +33,7 @@ class NewClassifier:
     attribute_names: list[str]
     encoder: str
     discard_content: bool
+    guarded: bool
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class Classifier(NewClassifier):
     create_time: datetime
     sample_encoder_digest: str
     description_encoder_digest: str
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What can be changed of a classifier. None leaves a setting as it is."""
+
+    guarded: bool | None = None
 
 
 def create_classifier(
@@ -71,6 +79,19 @@ def create_classifier(
 def get_classifier(backend: Backend, name: str) -> Classifier:
     with backend.database.read() as session:
         return _described(session, classifiers.named(session, name))
+
+
+def update_classifier(backend: Backend, name: str, settings: Settings, key: RequestKey) -> Classifier:
+    def update(session: Session) -> Json:
+        classifier = classifiers.named(session, name, lock=True)
+        for setting, value in vars(settings).items():
+            if value is not None:
+                setattr(classifier, setting, value)
+        return {"id": classifier.id}
+
+    outcome = write_once(backend.database, key, update)
+    with backend.database.read() as session:
+        return _described(session, classifiers.by_id(session, outcome["id"]))
 
 
 def list_classifiers(backend: Backend, asked_size: int, token: str) -> Page[Classifier]:
@@ -161,6 +182,7 @@ def _described(session: Session, row: tables.Classifier, with_columns: bool = Tr
         attribute_names=row.attribute_names if with_columns else [],
         encoder=row.encoder,
         discard_content=row.discard_content,
+        guarded=row.guarded,
         sample_encoder_digest=digests.get(Purpose.SAMPLES, ""),
         description_encoder_digest=digests.get(Purpose.DESCRIPTIONS, ""),
         live_version=row.live_version,

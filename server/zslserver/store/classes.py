@@ -7,10 +7,13 @@ import numpy as np
 from sqlalchemy import ColumnElement, and_, insert, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from zslapi.names import NONE_OF_THESE
 from zslengine.arrays import Floats, Mask
+from zslserver.store import former_names
 from zslserver.store.database import in_pieces
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, ClassRecord, Version
+from zslserver.values import NO_CLASS
 
 
 class Definition(NamedTuple):
@@ -119,7 +122,8 @@ def labels(session: Session, snapshot: Snapshot) -> dict[int, tuple[str, bool]]:
     rows = session.execute(
         query.filter_by(classifier_id=snapshot.classifier_id).order_by(held, ClassDefinition.first_revision)
     )
-    return {class_id: (name, not is_held and end is not None) for class_id, name, end, is_held in rows}
+    found = {class_id: (name, not is_held and end is not None) for class_id, name, end, is_held in rows}
+    return found | {NO_CLASS: (NONE_OF_THESE, True)}
 
 
 def revise(
@@ -129,6 +133,8 @@ def revise(
     classifier.class_revision += 1
     classifier.class_count += len(begun) - len(ended)
     classifier.last_class_id = max([classifier.last_class_id, *(row.class_id for row in begun)])
+    names = {row.class_id: row.name for row in begun}
+    former_names.add(session, classifier, [row for row in ended if names.get(row.class_id) != row.name], names)
     for piece in in_pieces([row.id for row in ended]):
         ending = update(ClassDefinition).where(ClassDefinition.id.in_(piece))
         session.execute(ending.values(end_revision=classifier.class_revision))

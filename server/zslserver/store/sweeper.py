@@ -24,6 +24,7 @@ from zslserver.store.tables import (
     ClassRecord,
     ConfirmedLabel,
     EncoderUse,
+    FormerName,
     Job,
     JobEvent,
     Request,
@@ -70,6 +71,7 @@ def sweep(database: Database) -> None:
         _delete(database, Job, Job.classifier_id.in_(deleted))
         _delete(database, ClassDefinition, ClassDefinition.classifier_id.in_(deleted))
         _delete(database, ClassDefinition, _is_outdated_definition())
+        _delete(database, FormerName, FormerName.classifier_id.in_(deleted))
         _delete(database, EncoderUse, EncoderUse.classifier_id.in_(deleted))
         _delete(database, Classifier, Classifier.name.is_(None))
         _delete(database, Request, Request.created_at < now() - REMEMBERED_FOR)

@@ -47,6 +47,7 @@ class Table(DeclarativeBase):
         float: Double,
         str: Text,
         Json: JSON(none_as_null=True),
+        list[int]: JSON,
         list[str]: JSON,
         list[Json]: JSON,
     }
@@ -81,6 +82,7 @@ class Classifier(Table):
     attribute_names: Mapped[list[str]] = mapped_column(deferred=True)
     encoder: Mapped[str]
     discard_content: Mapped[bool] = mapped_column(server_default=false())
+    guarded: Mapped[bool] = mapped_column(server_default=false())
     live_version: Mapped[int] = mapped_column(default=0)
     last_version: Mapped[int] = mapped_column(default=0)
     last_class_id: Mapped[int] = mapped_column(default=0)
@@ -146,6 +148,19 @@ class ClassDefinition(Revised, Table):
     name_text: Mapped[str | None]  # what was encoded for a class without descriptions: its name at the time
 
 
+class FormerName(Table):
+    """A name that a class gave up, by a rename or a removal. It outlasts the definitions, which are swept."""
+
+    __tablename__ = "former_names"
+    __table_args__ = (Index(None, "classifier_id", "class_id"), Index(None, "classifier_id", "merged_into"))
+
+    classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    class_id: Mapped[Key]
+    revision: Mapped[int]  # of the classes, when it last gave the name up
+    merged_into: Mapped[int | None]  # where its samples are after all merges so far: a class, or `NO_CLASS`
+
+
 class Blob(Table):
     __tablename__ = "blobs"
     __table_args__ = _FRESH_IDS
@@ -181,7 +196,8 @@ class SampleBatch(Table):
     revision: Mapped[int | None]  # null until the upload is whole
     blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"), index=True)
     chunk_rows: Mapped[int]
-    # Whether it replaced samples whose contents the sweeper has yet to erase.
+    end_revision: Mapped[int | None]  # from which it is undone, and neither holds nor replaces any sample
+    # Whether the sweeper has contents yet to erase: those of the samples that it replaced or, once undone, its own.
     has_replaced: Mapped[bool] = mapped_column(server_default=false())
 
 
@@ -197,7 +213,7 @@ class Sample(Revised, Table):
     classifier_id: Mapped[int]
     sample_id: Mapped[str | None]  # if none was given, the batch and position identify it
     split: Mapped[str]
-    class_id: Mapped[int | None]
+    class_id: Mapped[int | None]  # null if it is unlabelled, and `NO_CLASS` for "none of these"
     test_unseen: Mapped[bool]
 
 
@@ -216,6 +232,25 @@ class ConfirmedLabel(Table):
     batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
     position: Mapped[Key]
     class_id: Mapped[int]
+
+
+class UndoStep(Table):
+    """An import or a labelling, of one call or several. A classifier's steps are undone from the last to the first."""
+
+    __tablename__ = "undo_steps"
+    __table_args__ = (Index(None, "classifier_id", "id"), _FRESH_IDS)
+
+    id: Mapped[Key]
+    classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"))
+    undo_group: Mapped[str]  # empty if its call gave none
+    is_import: Mapped[bool]
+    version_before: Mapped[int]  # the live one
+    class_revision_before: Mapped[int]
+    sample_revision_before: Mapped[int]
+    sample_revision_after: Mapped[int]
+    sample_revisions: Mapped[list[int]]  # those between the two that its own batches and edits made
+    added_class_ids: Mapped[list[int]]
+    ended_at: Mapped[datetime] = mapped_column(index=True)
 
 
 class Job(Table):

@@ -22,6 +22,7 @@ class ClassifierCalls(Calls):
         attribute_names: Sequence[str] = (),
         encoder: str = "",
         discard_content: bool = False,
+        guarded: bool = False,
         request_id: str = "",
     ) -> Classifier:
         """Create an empty classifier, whose samples and prototypes have these numbers of values.
@@ -29,7 +30,8 @@ class ClassifierCalls(Calls):
         A width that is left out comes from `encoder`, and the call waits until a worker has prepared that. `encoder` is
         "text", "image" or "image-text" for the samples, or "descriptions" for the classes alone, perhaps followed by
         ":MODEL". Join two with "; ". With `discard_content`, texts, images and descriptions are kept only as vectors.
-        If you give both widths, set `shared_space` if prototypes lie in the features' space.
+        If you give both widths, set `shared_space` if prototypes lie in the features' space. `guarded` turns its
+        guards on.
         """
         if discard_content or (encoder and not (feature_width and prototype_width)):
             self._server.require_encoding()
@@ -42,6 +44,7 @@ class ClassifierCalls(Calls):
             attribute_names=texts(attribute_names, "attribute_names"),
             encoder=encoder,
             discard_content=bool(discard_content),
+            guarded=bool(guarded),
         )
         request = classifiers_pb2.CreateClassifierRequest(classifier=classifier, request_id=request_id)
         return self._classifier(self._server.call(self._server.classifiers.CreateClassifier, request).classifier)
@@ -50,6 +53,11 @@ class ClassifierCalls(Calls):
         """Return a classifier's widths, counts and live version."""
         request = classifiers_pb2.GetClassifierRequest(classifier=name)
         return self._classifier(self._server.call(self._server.classifiers.GetClassifier, request).classifier)
+
+    def update_classifier(self, name: str, *, guarded: bool | None = None, request_id: str = "") -> Classifier:
+        """Change the settings that are given. `guarded` turns the guards on or off."""
+        request = classifiers_pb2.UpdateClassifierRequest(classifier=name, guarded=guarded, request_id=request_id)
+        return self._classifier(self._server.call(self._server.classifiers.UpdateClassifier, request).classifier)
 
     def list_classifiers(self) -> list[Classifier]:
         """Return every classifier, oldest first, without the names of its features and attributes."""

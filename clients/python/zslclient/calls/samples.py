@@ -94,7 +94,10 @@ class SampleCalls(Calls):
         return decode(Shortlist, self._server.call(self._server.versions.SuggestSamples, request))
 
     def label_samples(self, name: str, labels: Mapping[str, str], *, request_id: str = "") -> SampleUpdate:
-        """Label samples from a mapping of ids to class names, all or none. An unlabelled one moves to `train`."""
+        """Label samples from a mapping of ids to class names, all or none. An unlabelled one moves to `train`.
+
+        Here and in an upload, the label "(none of these)" says that a sample fits no class.
+        """
         return self._change_samples(name, to_wire.labellings(labels), request_id)
 
     def unlabel_samples(self, name: str, ids: Iterable[str], *, request_id: str = "") -> SampleUpdate:

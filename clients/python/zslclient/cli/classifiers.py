@@ -99,6 +99,19 @@ def list_(client: Client) -> Output:
     return Output(found, display.table(("name", "classes", "train", "test", "unlabeled", "live version"), rows))
 
 
+@command("configure")
+@click.option(
+    "--guards/--no-guards",
+    "guarded",
+    default=None,
+    help="Resolve former names, refuse unknown labels and hold back a worse model, or do not.",
+)
+def configure(client: Client, name: str, **settings: Any) -> Output:
+    """Change a classifier's settings, and show them."""
+    done = client.update_classifier(name, **settings)
+    return Output({key: getattr(done, key) for key in settings}, [f"Guards: {'on' if done.guarded else 'off'}."])
+
+
 @command("delete")
 @yes_option
 def delete(client: Client, name: str, yes: bool) -> Output:

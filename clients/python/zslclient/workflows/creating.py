@@ -24,10 +24,10 @@ Classes = FilePath | Iterable[str] | Mapping[str, str | Iterable[str] | None]
 def create_from_names(
     client: Client, name: str, classes: Classes, *, encoder: str = "text", discard_content: bool = False
 ) -> Registration:
-    """Create a classifier that is live when this returns, as `zsl create` does. If it fails, it leaves nothing.
+    """Create a classifier that is live when this returns, with its guards on, as `zsl create` does.
 
-    `classes` is a list of names, a mapping from each name to its description or descriptions, or the path of a file
-    with either. `encoder` is "text" or "image-text", perhaps followed by ":MODEL".
+    If it fails, it leaves nothing. `classes` is a list of names, a mapping from each name to its description or
+    descriptions, or the path of a file with either. `encoder` is "text" or "image-text", perhaps followed by ":MODEL".
     """
     return run_creation(client, name, classes, encoder, discard_content, Layout(), unwatched)[0]
 
@@ -45,7 +45,7 @@ def run_creation(
         advice = "add classes to it with `zsl register`, or use another name"
         raise ZslError(f"there is already a classifier {name!r}; {advice}", grpc.StatusCode.ALREADY_EXISTS)
     encoders = preparing.prepared(client, Encoders(model, model), on_stage)
-    classifier = client.create_classifier(name, encoder=str(encoders), discard_content=discard_content)
+    classifier = client.create_classifier(name, encoder=str(encoders), discard_content=discard_content, guarded=True)
     try:
         with on_stage("encoding the classes"):
             added = registering.add_in_steps(client, classifier, given)

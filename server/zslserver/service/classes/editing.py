@@ -7,16 +7,18 @@ from itertools import count
 from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_CLASSES, MOST_DESCRIPTIONS_A_CLASS, MOST_SAMPLES_A_CALL
+from zslapi.names import says_none_of_these
 from zslengine.arrays import Floats
-from zslengine.checks import check_name, checked_matrix, checked_prototypes, unknown_class
+from zslengine.checks import check_name, checked_matrix, checked_prototypes
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import AlreadyExistsError, LimitError
-from zslserver.store import classes
+from zslserver.service.classes.labels import not_a_class
+from zslserver.store import classes, former_names
 from zslserver.store.classes import Definition
 from zslserver.store.samples import batches, edits, sample_ids
 from zslserver.store.samples.contents import Content
 from zslserver.store.tables import ClassDefinition, Classifier
-from zslserver.values import Images, Rows, Texts
+from zslserver.values import NO_CLASS, Images, Rows, Texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,9 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
         raise LimitError(f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another")
     ids = _class_ids(session, classifier, changes, before)
     after = _ids_after(changes, ids, before)
-    touched = _change_samples(session, classifier, changes, ids, after, examples_blob)
+    targets = _merge_targets(session, classifier, changes, ids, after)
+    touched = edits.merge(session, classifier, targets) if targets else set()
+    touched |= _add_examples(session, classifier, changes, ids, examples_blob)
 
     # A class that only gained or lost samples needs a new definition too, so that it gets a new record.
     others = classes.current(session, classifier.id, ClassDefinition.class_id, touched - set(ids))
@@ -97,6 +101,7 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
                 begun.append(Definition(class_id, change.final_name, prototype, *words))
     ended = [before[change.name] for change in changes if not change.create]
     classes.revise(session, classifier, [*ended, *others], begun)
+    former_names.merge(session, classifier.id, targets)
     pairs = zip(changes, ids, strict=True)
     return {class_id for change, class_id in pairs if change.new_name and change.prototype is None} - touched
 
@@ -141,8 +146,7 @@ def _class_ids(
 ) -> list[int]:
     for change in changes:
         if not change.create and change.name not in before:
-            known = classes.ids_by_name(session, classifier.id, classifier.class_revision)
-            raise unknown_class(change.name, known, f"{change.where}.name")
+            raise not_a_class(session, classifier, change.name, f"{change.where}.name")
     if len(changes) == classifier.class_count and all(change.remove for change in changes):
         raise NotPossibleError("changes removes every class; keep or add one, or delete the classifier")
     new_ids = count(classifier.last_class_id + 1)
@@ -165,29 +169,28 @@ def _ids_after(
     return after
 
 
-def _change_samples(
-    session: Session,
-    classifier: Classifier,
-    changes: Sequence[ClassChange],
-    ids: Sequence[int],
-    after: dict[str, int],
-    examples_blob: int,
+def _merge_targets(
+    session: Session, classifier: Classifier, changes: Sequence[ClassChange], ids: Sequence[int], after: dict[str, int]
+) -> dict[int, int]:
+    targets: dict[int, int] = {}
+    for change, class_id in zip(changes, ids, strict=True):
+        if change.merge_into:
+            if change.merge_into not in after and not says_none_of_these(change.merge_into):
+                raise _unknown_target(session, classifier, changes, change)
+            targets[class_id] = after.get(change.merge_into, NO_CLASS)
+    return targets
+
+
+def _add_examples(
+    session: Session, classifier: Classifier, changes: Sequence[ClassChange], ids: Sequence[int], examples_blob: int
 ) -> set[int]:
     """Return the classes that gained or lost training samples."""
-    targets: dict[int, int] = {}
     labels: list[tuple[str, int]] = []
     kept: list[tuple[int, Content]] = []
     for change, class_id in zip(changes, ids, strict=True):
-        if change.merge_into:
-            if change.merge_into not in after:
-                raise _unknown_target(session, classifier, changes, change)
-            targets[class_id] = after[change.merge_into]
         kept += enumerate(change.example_contents, len(labels))
         labels += [(sample_id, class_id) for sample_id in change.example_ids or [""] * len(change.examples)]
-    touched = edits.merge(session, classifier, targets) if targets else set()
-    if labels:
-        touched |= batches.add_training_samples(session, classifier, examples_blob, labels, kept)
-    return touched
+    return batches.add_training_samples(session, classifier, examples_blob, labels, kept) if labels else set()
 
 
 def _unknown_target(
@@ -196,4 +199,4 @@ def _unknown_target(
     known = set(classes.ids_by_name(session, classifier.id, classifier.class_revision))
     known -= {change.name for change in changes}
     known |= {change.final_name for change in changes if not change.remove}
-    return unknown_class(merge.merge_into, known, f"{merge.where}.merge_into, after this call,")
+    return not_a_class(session, classifier, merge.merge_into, f"{merge.where}.merge_into, after this call,", known)

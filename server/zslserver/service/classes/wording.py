@@ -32,6 +32,7 @@ def cause_of(changes: Sequence[ClassChange]) -> str:
 def notes_on(changes: Sequence[ClassChange], before: LoadedModel) -> list[str]:
     """Say what waits for the next training, because the record of a class that the model trained on never changes."""
     created = {change.name for change in changes if change.create}
+    known = before.model.classes.positions
     old_names = {change.new_name: change.name for change in changes if change.new_name}
     names_by_input = {
         "new prototype": [change.final_name for change in changes if change.prototype is not None],
@@ -40,7 +41,8 @@ def notes_on(changes: Sequence[ClassChange], before: LoadedModel) -> list[str]:
     }
     notes = []
     for given, names in names_by_input.items():
-        seen = [name for name in names if name not in created and not before.takes_examples(old_names.get(name, name))]
+        pairs = ((name, old_names.get(name, name)) for name in names if name not in created)
+        seen = [name for name, old_name in pairs if old_name in known and not before.takes_examples(old_name)]
         if seen:
             notes.append(f"the model trained on {listed(seen)}, so the {given} will count from the next training")
     return notes

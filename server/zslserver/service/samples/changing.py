@@ -1,13 +1,14 @@
 """Labelling, relabelling and deleting samples."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
-from zslengine.checks import check_name, check_names, quoted, unknown_class
+from zslengine.checks import check_name, check_names, quoted
 from zslserver.errors import NotFoundError
 from zslserver.service.backend import Backend
+from zslserver.service.classes.labels import Labels
 from zslserver.service.classes.wording import listed
 from zslserver.service.writes import ClassifierWrite
 from zslserver.store import classes
@@ -28,31 +29,36 @@ class SampleChange:
 class SampleUpdate:
     version: int  # the live one
     updated_classes: list[str]  # those whose records changed at once
+    warnings: list[str] = field(default_factory=list)
 
 
 def change_samples(backend: Backend, name: str, changes: Sequence[SampleChange], key: RequestKey) -> SampleUpdate:
     write = ClassifierWrite(backend, name, key)
+    places: dict[str, str] = {}
     for index, change in enumerate(changes):
         check_name(change.id, f"changes[{index}].id")
         if change.label is not None:
-            check_name(change.label, f"changes[{index}].label")
+            check_name(change.label, places.setdefault(change.label, f"changes[{index}].label"))
     check_names([change.id for change in changes], "changes")
 
     def edit(session: Session, classifier: Classifier) -> Json:
-        touched, updated = _apply(session, classifier, changes), []
+        labels = Labels()
+        labels.look_up(session, classifier, places)
+        touched, updated = _apply(session, classifier, changes, labels.ids), []
         if touched and (live := write.live_model(session, classifier)):
             updated = [row.name for row in touched if live.takes_examples(row.name)]
             if updated:
                 write.publish(session, classifier, live, f"changed the examples of {listed(updated)}")
-        return {"version": classifier.live_version, "updated_classes": updated}
+        return {"version": classifier.live_version, "updated_classes": updated, "warnings": labels.warnings()}
 
     return SampleUpdate(**write.commit(edit))
 
 
-def _apply(session: Session, classifier: Classifier, changes: Sequence[SampleChange]) -> list[ClassDefinition]:
+def _apply(
+    session: Session, classifier: Classifier, changes: Sequence[SampleChange], class_ids: Mapping[str, int]
+) -> list[ClassDefinition]:
     """Return the classes that gained or lost training samples."""
     found = sample_ids.find(session, Snapshot.of(classifier), [change.id for change in changes])
-    class_ids = _class_ids(session, classifier, changes)
     ended: list[Json] = []
     begun: list[Json] = []
     for index, change in enumerate(changes):
@@ -74,16 +80,6 @@ def _apply(session: Session, classifier: Classifier, changes: Sequence[SampleCha
     # A new definition is how a running job, or a model promoted later, learns that a class's examples changed.
     classes.revise(session, classifier, definitions, [*map(classes.Definition.of, definitions)])
     return sorted(definitions, key=lambda row: row.class_id)
-
-
-def _class_ids(session: Session, classifier: Classifier, changes: Sequence[SampleChange]) -> dict[str, int]:
-    labels = {change.label for change in changes if change.label}
-    ids = {row.name: row.class_id for row in classes.current(session, classifier.id, ClassDefinition.name, labels)}
-    for index, change in enumerate(changes):
-        if change.label and change.label not in ids:
-            known = classes.ids_by_name(session, classifier.id, classifier.class_revision)
-            raise unknown_class(change.label, known, f"changes[{index}].label")
-    return ids
 
 
 def _relabelled(row: Json, class_id: int | None) -> Json:

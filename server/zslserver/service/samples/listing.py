@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from zslapi.names import says_none_of_these
 from zslengine.arrays import Floats
 from zslengine.checks import check_name, unknown_class
 from zslserver.service.backend import Backend
@@ -12,7 +13,7 @@ from zslserver.store import classes, classifiers
 from zslserver.store.samples import contents, sample_ids
 from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import LOCATION, Snapshot
-from zslserver.values import Split
+from zslserver.values import NO_CLASS, Split
 
 _MOST_SAMPLES_A_PAGE = 2000
 _MOST_VALUES_A_PAGE = 1 << 19
@@ -24,6 +25,7 @@ class Sample:
     split: Split
     label: str
     class_removed: bool
+    none_of_these: bool
     features: Floats  # empty unless they were asked for
     text: str  # this and `image` are empty unless they were asked for, and kept
     image: bytes
@@ -64,6 +66,7 @@ def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: 
             sample_ids.of(row),
             Split(row.split),
             *labels.get(row.class_id, ("", False)),
+            row.class_id == NO_CLASS,
             vector,
             *_text_and_image(content),
         )
@@ -84,5 +87,7 @@ def _class_ids(labels: dict[int, tuple[str, bool]], label: str) -> list[int]:
         return []
     check_name(label, "label")
     if not (class_ids := [class_id for class_id, (name, _) in labels.items() if name == label]):
+        if says_none_of_these(label):
+            return [NO_CLASS]
         raise unknown_class(label, [name for name, _ in labels.values()], "label")
     return class_ids

@@ -11,10 +11,11 @@ from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_SAMPLES
 from zslengine.arrays import Floats
-from zslengine.checks import checked_matrix, quoted, unknown_class
+from zslengine.checks import checked_matrix, quoted
 from zslengine.errors import InvalidInputError
 from zslserver.errors import AbortedError, LimitError
 from zslserver.service.backend import Backend
+from zslserver.service.classes.labels import Labels
 from zslserver.service.encoders.encoding import Warnings, contents_of, encode_rows
 from zslserver.store import blobs, classes, classifiers
 from zslserver.store.requests import earlier_outcome, is_used, write_once
@@ -22,7 +23,7 @@ from zslserver.store.samples import batches, contents, sample_ids
 from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Json
-from zslserver.values import NO_KEY, Images, RequestKey, Rows, Split, Texts
+from zslserver.values import NO_CLASS, NO_KEY, Images, RequestKey, Rows, Split, Texts
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,7 @@ class _Upload:
         with self._database.write() as session:
             self._classifier = classifier = classifiers.named(session, classifier_name)
             self._batch = batches.begin(session, classifier, blobs.create(session))
-        self._class_ids: dict[str, int] = {}
-        self._labels_used: dict[int, str] = {}
+        self._labels = Labels()
         self._counts: Counter[str] = Counter()
         self._waiting_rows: list[Json] = []
         self._waiting_bytes = bytearray()
@@ -90,6 +90,7 @@ class _Upload:
         if first_row + len(block.rows) > MOST_SAMPLES:
             raise LimitError(f"the upload has more than {MOST_SAMPLES} rows, which no classifier holds; send fewer")
         _check_shape(block, first_row)
+        self._look_up(block.labels, first_row)
         features = self._features(block.rows, first_row)
         for offset, row in enumerate(features):
             position = first_row + offset
@@ -97,7 +98,7 @@ class _Upload:
                 sample_ids.check_new(block.ids[offset], f"samples.ids row {position}")
             self._waiting_bytes += row.astype("<f4", copy=False).tobytes()
             sample_id = block.ids[offset] if block.ids else ""
-            class_id = self._class_id(block.labels[offset], position) if block.labels else None
+            class_id = self._labels.ids[block.labels[offset]] if block.labels else None
             self._waiting_rows.append(
                 batches.sample_row(self._batch, position, sample_id, block.split, class_id, block.test_unseen)
             )
@@ -123,7 +124,8 @@ class _Upload:
             self._check_classes_remain(session, classifier)
             lost = replaced if latest.revision == snapshot.revision else latest.replaced_by(session, self._batch.id)
             batches.make_visible(session, classifier, self._batch, self._counts, lost)
-            return {"sample_count": self._counts.total(), "warnings": self._warnings.sentences()}
+            warnings = [*self._warnings.sentences(), *self._labels.warnings()]
+            return {"sample_count": self._counts.total(), "warnings": warnings}
 
         return write_once(self._database, key, publish)
 
@@ -148,22 +150,22 @@ class _Upload:
                 blobs.renew(session, self._batch.blob_id)
                 contents.add(session, self._batch.id, [content for _, content in piece])
 
-    def _class_id(self, label: str, row: int) -> int:
-        if label not in self._class_ids:  # it may have been registered since the last look
+    def _look_up(self, labels: Sequence[str], first_row: int) -> None:
+        places: dict[str, str] = {}
+        for row, label in enumerate(labels, first_row):
+            if label not in self._labels.ids and label not in places:
+                places[label] = f"samples.labels row {row}"
+        if places:
             with self._database.read() as session:
-                classifier = classifiers.by_id(session, self._classifier.id)
-                self._class_ids = classes.ids_by_name(session, classifier.id, classifier.class_revision)
-            if label not in self._class_ids:
-                raise unknown_class(label, self._class_ids, f"samples.labels row {row}")
-        self._labels_used[self._class_ids[label]] = label
-        return self._class_ids[label]
+                self._labels.look_up(session, classifiers.by_id(session, self._classifier.id), places)
 
     def _check_classes_remain(self, session: Session, classifier: Classifier) -> None:
         """A merge moves only the samples that it can see, and would leave these behind."""
         if classifier.class_revision != self._classifier.class_revision:
-            remaining = classes.current(session, classifier.id, ClassDefinition.class_id, self._labels_used)
-            if removed := self._labels_used.keys() - {row.class_id for row in remaining}:
-                label = self._labels_used[min(removed)]
+            used = {class_id: label for label, class_id in self._labels.ids.items() if class_id != NO_CLASS}
+            remaining = classes.current(session, classifier.id, ClassDefinition.class_id, used)
+            if removed := used.keys() - {row.class_id for row in remaining}:
+                label = used[min(removed)]
                 raise AbortedError(
                     f"class {label!r} was removed during the upload; mend samples.labels, and start again"
                 )

@@ -20,7 +20,7 @@ from zslserver.store import blobs
 from zslserver.store.database import Database, in_pieces, unplanned
 from zslserver.store.samples.contents import RowKey
 from zslserver.store.tables import ClassDefinition, Classifier, Sample, SampleBatch
-from zslserver.values import Split
+from zslserver.values import NO_CLASS, Split
 
 TRAIN = Sample.split == Split.TRAIN
 TEST = Sample.split == Split.TEST
@@ -30,7 +30,7 @@ _UPLOAD_ORDER = (SampleBatch.revision, SampleBatch.id, Sample.position)  # the i
 SAMPLE_COLUMNS = (*Sample.__table__.columns, SampleBatch.revision, SampleBatch.blob_id, SampleBatch.chunk_rows)
 SampleRow = Row[*tuple[Any, ...]]
 
-# Where some samples' features are stored, with their classes' ids (0 for none).
+# Where some samples' features are stored, with their classes' ids (0 if unlabelled, or `NO_CLASS`).
 Locations = NDArray[np.void]
 _LOCATION_COLUMNS = (
     SampleBatch.blob_id,
@@ -59,7 +59,7 @@ def keys_of(locations: Locations) -> list[RowKey]:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A classifier's samples at one revision. `count` and `locations` skip those of removed classes."""
+    """A classifier's samples at one revision. `count` and `locations` skip removed classes and `NO_CLASS`."""
 
     classifier_id: int
     feature_width: int
@@ -109,6 +109,11 @@ class Snapshot:
         query = self.select(*_LOCATION_COLUMNS).where(condition, self._is_usable())
         return np.fromiter(map(tuple, session.execute(query.order_by(*_UPLOAD_ORDER))), LOCATION)
 
+    def none_of_these_locations(self, session: Session, condition: ColumnElement[bool]) -> Locations:
+        """The samples that are labelled as fitting no class, in the order of upload. Give `TRAIN` or `TEST`."""
+        query = self.look_up(*_LOCATION_COLUMNS).where(condition, Sample.class_id == NO_CLASS)
+        return np.fromiter(map(tuple, session.execute(query.order_by(*_UPLOAD_ORDER))), LOCATION)
+
     def newest_training_locations(
         self, session: Session, class_ids: Collection[int], most: int
     ) -> dict[int, Locations]:
@@ -129,7 +134,7 @@ class Snapshot:
     def labelled_class_ids(self, session: Session) -> list[int]:
         """Every class that has samples, and perhaps some that once had. Only an index is read."""
         query = select(Sample.class_id).filter_by(classifier_id=unplanned(self.classifier_id))
-        return [class_id for class_id in session.scalars(query.distinct()) if class_id]
+        return [class_id for class_id in session.scalars(query.distinct()) if class_id not in (None, NO_CLASS)]
 
     def some_locations(self, session: Session, class_ids: Iterable[int], most: int) -> Locations:
         """The first few samples that the index has for each class. Any other choice would read them all."""
