@@ -78,6 +78,7 @@ def oracle_table(study: Study) -> None:
             synthetic = replace(counting, synthesis_factors=tuple(factors.tolist()))
             real = replace(
                 plain,
+                settings={"pool_directions": False},
                 pool="test-unseen",
                 outside=True,
                 revealed_classes=tuple(group.tolist()),

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,24 +11,29 @@ from tests.engine.recipes import (
     SMALL_NETWORK,
     UNSEEN_POOL,
     WORLD,
+    onnx_session,
     seen_only,
     setup_for,
+    shortcuts,
     trained,
     training_data,
 )
-from zslengine import Monitor, TrainingData, evaluate, train
+from zslengine import Monitor, TrainingData, evaluate, load_model, save_model, to_onnx, train
+from zslengine.arrays import unit_rows
 from zslengine.evaluation.pools import PoolPredictions
 from zslengine.methods.boosts import harst
-from zslengine.methods.boosts.harst_gate import equal_error
+from zslengine.methods.boosts.harst_gate import best_cosine
 from zslengine.methods.boosts.harst_selection import Selection
+from zslengine.methods.covariance import whitening
 from zslengine.methods.settings import HarstSettings
 from zslengine.methods.task import Fit, PseudoLabels, Task
 from zslengine.model.classes import Classes
 from zslengine.model.core import Calibration, Core
-from zslengine.model.layers import Dense
+from zslengine.model.layers import Dense, forward
 from zslengine.model.model import Model
 from zslengine.monitor import Checkpoints
 
+CALIBRATED = {"temperature": 1, "unseen_offset": 0}
 # A model that gives a row the class of its largest column. "s" is seen; "a" to "d" get 6, 4, 2 and 0 of the pool.
 NAMES, SEEN = tuple("sabcd"), np.arange(5) == 0
 PROTOTYPES = np.float32([[1, 0, 0], [0, 1, 0], [0, 1, 0.1], [1, 0, 0.1], [0, -1, 1]])
@@ -117,7 +123,8 @@ def tasks_given_to_the_base(**settings):
         tasks.append(task)
         return Fit(MODEL, {"ridge": len(tasks)}, weights={"weights/w": np.array(len(tasks))})
 
-    fit = harst.train(HarstSettings(rounds=3, gate=False, fill_empty=True, **settings), base, TASK, Monitor())
+    plain = HarstSettings(rounds=3, gate=False, fill_empty=True, as_examples=False, **settings)
+    fit = harst.train(plain, base, TASK, Monitor())
     assert [ranking.round for ranking in fit.rankings] == [1, 2, 3]
     assert tasks[0].pseudo_labels is None
     return tasks[1:]
@@ -148,6 +155,43 @@ def test_it_mends_rough_prototypes(base, settings):
     assert boosted.model.class_names("unseen") == alone.model.class_names("unseen")
 
 
+def test_drawn_rows_mend_the_classes_of_a_network_that_learns_nothing_from_them():
+    noise = np.random.default_rng(7).standard_normal(WORLD.prototypes.shape)
+    rough = replace(WORLD, prototypes=WORLD.prototypes + 0.5 * noise)
+    first = train(training_data(rough), "dem", settings=SMALL_NETWORK | CALIBRATED).model
+    data, stuck = training_data(rough, **UNSEEN_POOL), Fit(first, weights={"weights/w": np.ones(1)})
+
+    def errors(as_examples):
+        settings = HarstSettings(gate=False, as_examples=as_examples)
+        model = harst.train(settings, lambda *_: stuck, Task(data, 0, "cpu"), Monitor()).model
+        return 100 - evaluate(model, data.pool, WORLD.labels[WORLD.test_unseen]).t1
+
+    assert errors(True) < errors(False) / 2
+
+
+def test_a_checkpoint_of_another_width_starts_its_round_afresh():
+    data, written = training_data(**MIXED_POOL), []
+    settings = BRIEF_NETWORK | CALIBRATED | {"directions": 8, "harst.rounds": 2}
+    monitor = Monitor(checkpoints=Checkpoints(write=written.append, interval_seconds=0))
+    narrow = train(data, "dem+harst", settings=settings | {"pool_directions": False}, monitor=monitor)
+    for saved in (written[1], written[-1]):
+        resumed = train(data, "dem+harst", settings=settings, monitor=Monitor(checkpoints=Checkpoints(saved)))
+        assert resumed.model.classes.records.shape[2] == narrow.model.classes.records.shape[2] + 8
+
+
+def test_the_whitened_space_adds_the_directions_in_which_only_the_pool_varies():
+    random, labels = np.random.default_rng(0), np.arange(400) % 4
+    rows = 6 * np.eye(4, 12)[labels] + random.standard_normal((400, 12))
+    pool = 6 * np.eye(12)[10 + labels % 2] + random.standard_normal((400, 12))
+    data = TrainingData(rows, labels, tuple("abcdxy"), np.eye(6), pool=pool, pool_is_unseen=True)
+
+    def gap(from_pool):
+        points = forward(whitening(data, directions=3, from_pool=from_pool), data.pool)
+        return np.linalg.norm(points[::2].mean(axis=0) - points[1::2].mean(axis=0)) / points[::2].std(axis=0).max()
+
+    assert gap(False) < 1 < 4 < gap(True)
+
+
 def test_as_much_of_a_mixed_pool_stays_unseen_as_at_first():
     def unseen_rows(model):
         return np.isin(model.predict(MIXED_POOL["pool"]), model.class_names("unseen")).sum()
@@ -165,8 +209,33 @@ def test_a_gate_sets_the_odds_between_the_sides_and_leaves_those_within_them():
     np.testing.assert_allclose(gated.predict_proba(row, ["s", "d"]), [[25 / 55, 30 / 55]], rtol=1e-5)
 
 
-def test_the_gates_threshold_evens_out_its_errors():
-    assert equal_error(np.array([0, 1, 2, 7.0]), np.array([1.5, 1.7, 4, 5, 6, 8, 9, 10])) == (3, 0.25)
+@pytest.mark.parametrize("count", [1, 2, 7, 256, 601])
+def test_layers_find_the_best_cosine(count):
+    random = np.random.default_rng(count)
+    directions, rows = (unit_rows(random.standard_normal((size, 9), np.float32)) for size in (count, 20))
+    expected = 1 + (rows @ directions.T).max(axis=1, keepdims=True)
+    np.testing.assert_allclose(forward(best_cosine(directions), rows), expected, atol=1e-5)
+
+
+def test_class_means_carry_a_gate_whose_network_learned_nothing_and_it_exports(tmp_path):
+    world = replace(WORLD, features=np.exp(WORLD.features / 3))
+    pool, outside = world.test_unseen, world.test_seen
+    with patch("zslengine.methods.boosts.harst_gate._RATE", 0.0), shortcuts():
+        data = training_data(world, pool=world.features[pool], pool_is_unseen=True)
+        save_model(train(data, "gaussian+harst", settings={"harst.rounds": 1}).model, tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    assert (forward(model.core.gate, world.features[pool]) > 0).mean() > 0.9
+    assert (forward(model.core.gate, world.features[outside]) < 0).mean() > 0.9
+    rows = np.vstack([world.features[world.test], -world.features[:3], np.zeros((1, 24), np.float32)])
+    exported = onnx_session(to_onnx(model)).run(None, {"features": rows})[0]
+    np.testing.assert_allclose(exported, model.predict_proba(rows), atol=1e-4)
+
+
+def test_a_gate_with_too_few_rows_to_check_says_so():
+    with shortcuts():
+        result = train(training_data(pool=UNSEEN_POOL["pool"][:1], pool_is_unseen=True), "gaussian+harst")
+    assert "too few rows to be checked" in result.notes[-1]
+    assert np.isfinite(result.model.predict_proba(WORLD.features)).all()
 
 
 def test_only_a_pool_of_unseen_classes_trains_a_gate():

@@ -137,9 +137,8 @@ def test_feedback_trains_only_in_the_second_half_of_an_epoch():
 @pytest.mark.parametrize("base", ["f-vaegan-d2", "tf-vaegan"])
 def test_the_second_critic_learns_from_the_pool(base):
     def model(pool):
-        return train(
-            training_data(pool=pool, pool_is_unseen=True), base, settings=SMALL_VAE_GAN | {"epochs": 1, "iterations": 3}
-        ).model
+        settings = SMALL_VAE_GAN | {"epochs": 1, "iterations": 3, "second_critic_training": "published"}
+        return train(training_data(pool=pool, pool_is_unseen=True), base, settings=settings).model
 
     assert not same_model(model(UNSEEN_POOL["pool"]), model(-UNSEEN_POOL["pool"]))
 

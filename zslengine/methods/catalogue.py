@@ -56,6 +56,8 @@ _POOL_OFF = {"em_rounds": 0, "second_critic": False}
 # These settings give a GAN its shape, so fine-tuning cannot change them.
 _SPACE = ("space", "directions", "shrinkage", "prototype_scaling", "prototype_directions", "centre_prototypes")
 _SHAPE = (*_SPACE, "hidden", "noise_width", "classifier")
+# A version stored by release 0.3.0 lacks these.
+_BEFORE_THEY_WERE_SETTINGS = {"centre_prototypes": False, "second_critic_training": "published"}
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ def resolve_fine_tuning(
         raise InvalidInputError(
             f"method is {quoted(method)}, but the version to start from has the base {parent.base}; use that"
         )
-    parent_settings = {"centre_prototypes": False, **parent_settings}  # release 0.3.0 had no such setting
+    parent_settings = _BEFORE_THEY_WERE_SETTINGS | dict(parent_settings)
     keys = (parent.base_settings.model_dump().keys() & parent_settings.keys()) - _POOL_OFF.keys()
     recipe = resolve(method, preset, {key: parent_settings[key] for key in keys} | dict(settings))
     recipe.check_can_fine_tune()

@@ -1,18 +1,20 @@
 """Class means, the pooled within-class covariance, and the whitening that they give."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, blocks
+from zslengine.arrays import Floats, Indexes, blocks, random_stream
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import rows_by_class
-from zslengine.model.layers import Dense, TrunkLayer, UnitLength, centring, forward, to_length
+from zslengine.model.layers import Dense, TrunkLayer, UnitLength, centring, forward, forward_in_blocks, to_length
 
 _NO_VARIANCE = 1e-10
 _TIE_BREAK = 1e-3
+_MOST_POOL_ROWS, _POOL_ROWS_A_DIRECTION = 20_000, 10
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,12 @@ def _scatter(residuals: Iterable[Floats], width: int, divisor: int = 1) -> Float
     return sum((block.T @ block / divisor for block in residuals), np.zeros((width, width)))
 
 
-def whitening(data: TrainingData, shrinkage: float = 0.5, directions: int = 192) -> tuple[TrunkLayer, ...]:
+def whitening(
+    data: TrainingData, shrinkage: float = 0.5, directions: int = 192, from_pool: bool = False
+) -> tuple[TrunkLayer, ...]:
     """Whiten within classes, and keep the directions in which their means differ most. The defaults suit any base.
 
+    The unseen classes also differ in other directions, which `from_pool` adds: up to one for each of them.
     Rows end on a sphere, so it does no harm if a network gets only the length of a class's mean wrong.
     """
     if len(data.features) == 0:
@@ -90,6 +95,22 @@ def whitening(data: TrainingData, shrinkage: float = 0.5, directions: int = 192)
     means = (statistics.centred_means @ whiten).astype(np.float64)
     # A few classes span only a few directions. The rest are then those in which rows vary most.
     scatter = means.T @ means / len(means) + _TIE_BREAK * np.diag(statistics.variances / variances)
-    weight = np.ascontiguousarray((whiten @ np.linalg.eigh(scatter)[1][:, ::-1][:, :directions]).T, np.float32)
+    kept, rest = np.hsplit(np.linalg.eigh(scatter)[1][:, ::-1], [directions])
+    kept = whiten @ kept
+    if from_pool and data.pool is not None:
+        rows = forward_in_blocks([UnitLength()], data.pool[:: math.ceil(len(data.pool) / _MOST_POOL_ROWS)])
+        count = min(int((~data.seen).sum()), directions, len(rows) // _POOL_ROWS_A_DIRECTION)
+        kept = np.hstack([kept, main_directions(rows - rows.mean(axis=0), whiten @ rest.astype(np.float32), count)])
+    weight = np.ascontiguousarray(kept.T, np.float32)
     projection = Dense(weight, np.zeros(len(weight), np.float32))
     return UnitLength(), centring(statistics.centre), projection, *to_length(len(weight) ** 0.5, len(weight))
+
+
+def main_directions(rows: Floats, whiten: Floats, count: int) -> Floats:
+    """Return a projection that whitens rows and keeps their first principal axes, as subspace iteration finds them."""
+    if count >= whiten.shape[1]:
+        return whiten
+    directions = random_stream(0, "directions").standard_normal((whiten.shape[1], count), np.float32)
+    for _ in range(3):
+        directions = np.linalg.qr(whiten.T @ (rows.T @ (rows @ (whiten @ directions))))[0]
+    return whiten @ directions

@@ -43,6 +43,7 @@ _PAPER = {
     "harst.fill_empty": True,
     "harst.keep": False,
     "harst.warm_start": False,
+    "harst.as_examples": False,
     "harst.hold_balance": False,
 }
 _GENERATOR = {"space": "min-max", "classifier": "softmax"}
@@ -77,6 +78,7 @@ F_CLSWGAN = _papers(
 )
 
 _VAE_GAN = _GAN | {"adaptive_penalty": True, "vae_weight": 1.0, "classifier_epochs": 25}
+_VAE_GAN |= {"second_critic_training": "published"}
 _VAE_GAN_COLUMNS: dict[str, tuple[Any, Any, Any, Any]] = {
     "critic_weight": (10.0, 10.0, 1.0, 10.0),
     "second_critic_weight": (10.0, 10.0, 1.0, 10.0),

@@ -63,6 +63,9 @@ class NetworkSettings(_CalibrationSettings):
         "whitened", description="Rows are whitened, scaled to [0, 1] by column, or left raw if no value is negative."
     )
     directions: Width = Field(64, description="The whitened space keeps this many directions of the features.")
+    pool_directions: bool = Field(
+        True, description="The whitened space adds a pool's main directions, up to one for each unseen class."
+    )
     shrinkage: Shrinkage = Field(0.5, description=f"The covariance that whitens the rows is {_SHRINKAGE}")
     prototype_scaling: Scaling = Field("root", description=f"{_SCALING} Only centred prototypes use this.")
     prototype_directions: Width = Field(128, description="The whitened space keeps this many prototype directions.")
@@ -130,7 +133,10 @@ class FVaeganSettings(GanSettings):
         "prior", description="The critic judges reconstructed real rows (`posterior`), or rows from noise (`prior`)."
     )
     second_critic: bool = Field(True, description="A second critic learns from the pool. `+harst` turns it off.")
-    second_critic_weight: Weight = Field(1.0, description="This weighs the second critic's score (gamma 2).")
+    second_critic_weight: Weight = Field(10.0, description="This weighs the second critic's score (gamma 2).")
+    second_critic_training: Literal["guarded", "published"] = Field(
+        "guarded", description="A `guarded` second critic learns faster, counts later, and allows for an uneven pool."
+    )
 
 
 class TfVaeganSettings(FVaeganSettings):
@@ -204,6 +210,7 @@ class HarstSettings(Settings):
     keep: bool = Field(True, description="Each round adds its rows to those of earlier rounds, and does not drop them.")
     warm_start: bool = Field(True, description="Each round starts from the weights of the round before.")
     epoch_share: float = Field(0.2, gt=0, le=1, description="With `warm_start`, a round runs this share of the epochs.")
+    as_examples: bool = Field(True, description="The drawn rows also move a network's classes, as examples do.")
     hold_balance: bool = Field(
         True, description="The offset moves after each round, so that unseen classes keep their share of the pool."
     )

@@ -62,7 +62,8 @@ def choose(task: Task, plan: Plan, splits: Sequence[Fold], monitor: Monitor) -> 
 
 def train_network(name: str, task: Task, monitor: Monitor) -> Model:
     """The blend is calibrated as a whole, so the network skips its own calibration run."""
-    settings = resolve(name, settings={"temperature": 1.0, "unseen_offset": 0.0}).base_settings
+    as_in_the_folds = {"temperature": 1.0, "unseen_offset": 0.0, "pool_directions": False}
+    settings = resolve(name, settings=as_in_the_folds).base_settings
     return train_base(name, settings, task, monitor).model
 
 

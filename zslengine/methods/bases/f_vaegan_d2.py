@@ -49,6 +49,11 @@ class FVaegan(Wgan):
         if self.pool_critic is not None:
             self.optimizers["second critic"] = self.pool_critic.optimizer
 
+    def iterate(self, random: torch.Generator, epoch: float) -> Losses:
+        if self.pool_critic is not None:
+            self.pool_critic.prepare(self.network, random, epoch)
+        return super().iterate(random, epoch)
+
     def fakes(self, batch: Batch, random: torch.Generator) -> Tensor:
         if self.settings.fakes == "prior":
             return super().fakes(batch, random)
@@ -75,7 +80,7 @@ class FVaegan(Wgan):
             "divergence": (settings.vae_weight, parts.divergence_from_prior(mean, log_variance)),
         }
         if self.pool_critic is not None:
-            terms["pool"] = (settings.second_critic_weight, self.pool_critic(generator, random))
+            terms["pool"] = (self.pool_critic.weight, self.pool_critic(generator, random))
         return fake, terms
 
     def _reconstruct(self, batch: Batch, random: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:

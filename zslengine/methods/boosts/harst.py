@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from zslengine.arrays import Arrays
+from zslengine.evaluation.folds import rows_by_class
 from zslengine.evaluation.hardness import Ranking
 from zslengine.evaluation.metrics import Metrics
 from zslengine.evaluation.pools import PoolPredictions
@@ -81,7 +82,7 @@ def train(settings: HarstSettings, inner: Trainer, task: Task, monitor: Monitor)
     assert last is not None
     model, notes = Model(replace(fit.model.core, rejector=last.rejector), fit.model.classes), last.notes
     if gated:
-        gate, error = fit_gate(task, monitor.stage("gate", edges[-2], 1))
+        gate, error = fit_gate(task, _predictions(task, model).labels, monitor.stage("gate", edges[-2], 1))
         model = Model(replace(model.core, gate=gate), model.classes).with_offset(0.0)
         notes += (_UNCHECKED_GATE if error is None else _CHECKED_GATE.format(error),)
     elif (offset := model.core.calibration.unseen_offset) != last.chosen.get("unseen_offset"):
@@ -98,11 +99,25 @@ def _next_fit(
     seed = (task.seed + 7919 * len(last.rankings)) % 2**32
     later = replace(task, seed=seed, pseudo_labels=last.pseudo_labels, fixed_settings=last.chosen)
     fit = inner(replace(later, weights=last.weights, epoch_share=epoch_share), monitor)
+    if settings.as_examples and fit.weights:  # a base with no network has already moved its means
+        fit = replace(fit, model=_with_examples(fit.model, task, last.pseudo_labels))
     if not (settings.hold_balance and 0 < last.unseen_share < 1):
         return fit
     # The unseen classes now fit the pool better, and with the first offset would take the seen classes' rows.
     shift = np.quantile(_predictions(task, fit.model, everything=True).seen_margins(), last.unseen_share)
     return replace(fit, model=fit.model.with_offset(fit.model.core.calibration.unseen_offset + float(shift)))
+
+
+def _with_examples(model: Model, task: Task, drawn: PseudoLabels) -> Model:
+    """A short round moves a network only part of the way to the drawn rows, and its classifier never meets them."""
+    data = task.data
+    assert data.pool is not None
+    examples = {
+        data.class_names[label]: data.pool[np.unique(drawn.rows[places])]
+        for label, places in rows_by_class(drawn.labels).items()
+        if not data.seen[label]
+    }
+    return model.with_examples(examples)
 
 
 def _state_after(

@@ -43,6 +43,11 @@ def weights_of(learner: Learner) -> Arrays:
     return {_key(f"weights/{name}"): tensor.numpy(force=True) for name, tensor in learner.state_dict().items()}
 
 
+def weights_fit(learner: Learner, weights: Arrays) -> bool:
+    shapes = {name: array.shape for name, array in weights.items()}
+    return all(shapes.get(_key(f"weights/{name}")) == tensor.shape for name, tensor in learner.state_dict().items())
+
+
 def load_weights(learner: Learner, weights: Arrays) -> None:
     learner.load_state_dict({name: torch.tensor(weights[_key(f"weights/{name}")]) for name in learner.state_dict()})
 
@@ -62,7 +67,7 @@ def _snapshot(learner: Learner, epochs_done: int) -> Arrays:
 
 def _restore(learner: Learner, saved: Arrays) -> int:
     """Return the epochs done. Another release's checkpoint may not fit; then the stage starts over."""
-    if any(_key(f"weights/{name}") not in saved for name in learner.state_dict()):
+    if not weights_fit(learner, saved):
         return 0
     load_weights(learner, saved)
     for name, optimizer in learner.optimizers.items():

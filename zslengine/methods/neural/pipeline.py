@@ -12,9 +12,9 @@ from zslengine.methods.devices import fast_products, threads_for
 from zslengine.methods.neural import fine_tuning
 from zslengine.methods.neural.learner import Learner
 from zslengine.methods.neural.lengths import SAFE_CLASSIFIER_EPOCHS, EarlyStopping, HeldOut, best_classifier
-from zslengine.methods.neural.loop import load_weights, run_epochs, weights_of
+from zslengine.methods.neural.loop import load_weights, run_epochs, weights_fit, weights_of
 from zslengine.methods.neural.products import has_bfloat16, use_bfloat16
-from zslengine.methods.neural.setup import Setup, fit_space, prepare
+from zslengine.methods.neural.setup import Setup, fit_space, prepare, steps_an_epoch
 from zslengine.methods.settings import GeneratorSettings, NetworkSettings
 from zslengine.methods.task import Fit, Task
 from zslengine.model.classes import Classes
@@ -84,6 +84,8 @@ def _train_once(
     if settings.bfloat16 and has_bfloat16(task.device):
         use_bfloat16(learner)
     if task.weights:
+        if not weights_fit(learner, task.weights):  # they are from another release's checkpoint
+            return _train_once(settings, build, replace(task, weights={}, epoch_share=1.0), monitor)
         load_weights(learner, task.weights)
 
     held_out = held_out and held_out.through(space.trunk)
@@ -111,7 +113,7 @@ def _train_once(
 def _train_epochs(settings: NetworkSettings, learner: Learner, held_out: HeldOut | None, monitor: Monitor) -> int:
     """Return the number of epochs that the learner's result has had."""
     epochs = math.ceil((settings.epochs or settings.most_epochs) * learner.setup.task.epoch_share)
-    iterations = settings.iterations or settings.passes * math.ceil(len(learner.setup.batches) / settings.batch_size)
+    iterations = steps_an_epoch(settings, learner.setup)
     stopping = EarlyStopping(learner, held_out, iterations) if settings.epochs is None and held_out else None
     learner.add_module("stopping", stopping)
     with threads_for(settings.batch_size * max(weight.numel() for weight in learner.parameters())):

@@ -1,5 +1,6 @@
 """Chooses the space in which a network works, and puts a task's rows and prototypes into it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,9 +62,13 @@ def prepare(settings: NetworkSettings, task: Task, space: Space, monitor: Monito
     return Setup(task, space, rows, labels, batches, torch.Generator().manual_seed(task.seed), monitor)
 
 
+def steps_an_epoch(settings: NetworkSettings, setup: Setup) -> int:
+    return settings.iterations or settings.passes * math.ceil(len(setup.batches) / settings.batch_size)
+
+
 def fit_space(settings: NetworkSettings, data: TrainingData) -> Space:
     if settings.space == "whitened":
-        trunk = whitening(data, settings.shrinkage, settings.directions)
+        trunk = whitening(data, settings.shrinkage, settings.directions, settings.pool_directions)
         return Space(trunk, _project_prototypes(settings, data.prototypes[data.seen]), True, _CENTRED_PROTOTYPE_LENGTH)
     if settings.space == "raw":
         return Space((_min_max(data.features),) if data.features.min() < 0 else (), (), signed=False)
