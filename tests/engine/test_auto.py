@@ -9,6 +9,7 @@ from tests.worlds import SMALL_GAN, make_world
 from zslengine import TrainingData, evaluate, load_model, save_model, to_onnx, train
 from zslengine.evaluation.calibration import FoldScores, best_score_offset, expected_metrics, fair_score_offset
 from zslengine.methods.auto import blending
+from zslengine.methods.auto.hard_classes import teach_hard_classes
 from zslengine.methods.auto.plan import plan
 from zslengine.methods.catalogue import BASES
 from zslengine.methods.closed_form.form import ClosedForm
@@ -127,6 +128,15 @@ def test_an_even_pool_mends_rough_prototypes():
     adapted = train(training_data(world, pool=pool, pool_is_unseen=True), settings={"budget": 5})
     assert 100 - score(adapted.model, world).t1 < (100 - score(alone.model, world).t1) * 0.75
     assert "use of the pool" in adapted.notes[1]
+    assert "then HarST-style use of the pool" in [candidate.name for candidate in adapted.candidates]
+
+
+def test_harsts_rounds_move_only_the_unseen_classes_that_get_the_fewest_rows():
+    points = np.float32([[-9]] * 1 + [[1]] * 6 + [[7]] * 2)
+    start, unseen = np.float32([[-10], [0], [10]]), np.array([False, True, True])
+    taught = teach_hard_classes(points, start, unseen, 4, 2, lambda centres: -np.abs(points - centres.T))
+    # Of eight unseen rows, round one draws four and round two draws eight.
+    np.testing.assert_allclose(taught[:, 0], [-10, 0, (4 * 10 + 12 * 7) / 16])
 
 
 def test_a_skewed_pool_that_lacks_classes_helps_other_rows():
