@@ -11,7 +11,7 @@ if sys.argv[1:2] == ["gpu"]:  # it runs on borrowed machines, which may lack eve
 
 import click
 
-_TABLES = ("main", "outside", "ablations", "sweeps", "diagnostics", "oracles")
+_TABLES = ("main", "pool", "outside", "ablations", "sweeps", "diagnostics", "oracles")
 _BOOSTS = ("splits", "scarce", "oracle")
 _AMOUNTS = ("labels", "pools", "some", "newcomers")
 _WITH_DATA = ("text", "photos", "processes", "saturated")
@@ -79,6 +79,7 @@ def accuracy(
     from zslengine.methods.devices import check_device
 
     printers: dict[str, Callable[[Study], None]] = {
+        "pool": lambda study: comparisons.pool_table(study, seeds),
         "outside": comparisons.outside_table,
         "ablations": lambda study: comparisons.ablation_table(study, seeds),
         "sweeps": comparisons.sweep_table,

@@ -19,9 +19,13 @@ _HEADLINE = [
     Run("f-clswgan+harst", pool="test-unseen"),
     Run("f-clswgan+harst", pool="test"),
 ]
-_OTHERS = [
-    Run("cada-vae"),
-    *(Run(method, pool="test-unseen") for method in ("gaussian", "gaussian+harst", "f-vaegan-d2", "tf-vaegan")),
+_OTHERS = [Run("cada-vae")]
+_WITH_A_POOL = [
+    *(Run(method, pool="test-unseen") for method in ("auto", "gaussian", "gaussian+harst")),
+    *(run for run in _HEADLINE if run.pool),
+    Run("f-vaegan-d2", pool="test-unseen"),
+    Run("f-vaegan-d2", {"pool_directions": False}, pool="test-unseen"),
+    Run("tf-vaegan", pool="test-unseen"),
 ]
 
 
@@ -59,14 +63,30 @@ def main_table(studies: Sequence[Study], seeds: int, methods: Sequence[str]) -> 
         )
 
 
-def outside_table(study: Study) -> None:
+def pool_table(study: Study, seeds: int) -> None:
     def rows() -> Iterator[tuple[str, ...]]:
-        for run in (run for run in _HEADLINE + _OTHERS if run.pool):
-            figures = (study.variant if "harst" in run.method else study.figures)(replace(run, outside=True))
-            yield _name(run), *_cells([figures], *_FIGURES, "gate_error")
+        for run in _WITH_A_POOL:
+            plain = _seeded(study, Run(run.method.split("+")[0]), seeds)
+            pooled = [_pool_figures(study, replace(run, seed=seed)) for seed in range(seeds)]
+            yield _name(run), _changes(run), *_cells(plain, "t1"), *_cells(pooled, *_FIGURES, "gate_error")
 
+    headings = ("method", "with", "T1 of its base, with no pool", "T1", "U", "S", "H", "gate error")
+    print_table(f"{study.name}: with a pool, over {seeds} seeds", headings, rows())
+
+
+def outside_table(study: Study) -> None:
+    rows = (
+        (_name(run), *_cells([_pool_figures(study, replace(run, outside=True))], *_FIGURES, "gate_error"))
+        for run in _WITH_A_POOL
+        if not run.settings
+    )
     title = f"{study.name}: half of the pool trains, and the other half is scored"
-    print_table(title, ("method", "T1", "U", "S", "H", "gate error"), rows())
+    print_table(title, ("method", "T1", "U", "S", "H", "gate error"), rows)
+
+
+def _pool_figures(study: Study, run: Run) -> Figures:
+    """A network's calibration run never meets the pool, so it can be shared. A closed form's folds use pools."""
+    return study.figures(run) if run.method in ("auto", "gaussian") else study.variant(run)
 
 
 def ablation_table(study: Study, seeds: int) -> None:
@@ -107,7 +127,7 @@ def _print_differences(study: Study, title: str, pairs: Sequence[tuple[str, Run,
                 )
                 for key in ("t1", "h")
             )
-            yield _name(run), label or ", ".join(f"{key}={value}" for key, value in run.settings.items()), seeds, *gains
+            yield _name(run), label or _changes(run), seeds, *gains
 
     print_table(f"{study.name}: {title}", ("method", "with", "seeds", "T1", "H"), rows())
 
@@ -120,6 +140,10 @@ def _seeded(study: Study, run: Run, seeds: int) -> list[Figures]:
 
 def _cells(runs: Sequence[Figures], *keys: str) -> list[str]:
     return [summary(run[key] for run in runs) for key in keys]
+
+
+def _changes(run: Run) -> str:
+    return ", ".join(f"{key}={value}" for key, value in run.settings.items())
 
 
 def _name(run: Run) -> str:

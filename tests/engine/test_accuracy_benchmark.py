@@ -46,6 +46,7 @@ def test_every_table_prints_and_a_second_call_trains_nothing(tmp_path, monkeypat
     def tables():
         opened = open_study(tmp_path)
         comparisons.main_table([opened], 2, ())
+        comparisons.pool_table(opened, 1)
         comparisons.outside_table(opened)
         comparisons.ablation_table(opened, 2)
         comparisons.sweep_table(opened)
@@ -54,7 +55,7 @@ def test_every_table_prints_and_a_second_call_trains_nothing(tmp_path, monkeypat
         return capsys.readouterr()
 
     first, second = tables(), tables()
-    assert first.out.count("###") == 9
+    assert first.out.count("###") == 10
     assert "training" in first.err
     assert (second.out, second.err) == (first.out, "")
 
