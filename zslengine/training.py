@@ -1,7 +1,7 @@
 """Training from start to end: check the request, run the method, and report the result."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from numbers import Integral
@@ -13,6 +13,7 @@ from zslengine.data import TrainingData
 from zslengine.errors import InvalidInputError, TrainingError
 from zslengine.evaluation.hardness import Ranking, rank_by_similarity
 from zslengine.evaluation.metrics import Metrics
+from zslengine.evaluation.precision import Answers
 from zslengine.methods.auto import from_names
 from zslengine.methods.auto import training as auto
 from zslengine.methods.bases import train_base
@@ -35,6 +36,7 @@ class TrainingResult:
     notes: tuple[str, ...]
     expected: Metrics | None = None  # on held-out rows and seen classes
     candidates: tuple[Candidate, ...] = ()
+    out_of_fold: Answers | None = field(default=None, compare=False, repr=False)  # auto's, for rows that it held out
 
 
 def train(
@@ -95,7 +97,9 @@ def train_recipe(task: Task, recipe: Recipe, monitor: Monitor) -> TrainingResult
     used, notes = recipe.settings | dict(fit.chosen), (*fit.notes, *_caveats(fit, data))
     if task.device != "cpu" and not _trained_a_network(recipe, fit):
         notes += (f"The GPU was not used: only networks train on one, and {recipe.method} trained none here.",)
-    return TrainingResult(fit.model, recipe.method, used, rankings, notes, fit.expected, fit.candidates)
+    return TrainingResult(
+        fit.model, recipe.method, used, rankings, notes, fit.expected, fit.candidates, fit.out_of_fold
+    )
 
 
 def trainer_of(recipe: Recipe) -> Trainer:

@@ -9,6 +9,7 @@ import numpy as np
 from zslengine.arrays import Floats, Indexes, Mask, class_balanced_weights, log_sum_exp
 from zslengine.evaluation.folds import some_rows
 from zslengine.evaluation.metrics import Metrics, balanced_accuracy
+from zslengine.evaluation.precision import Answers, answers_from
 from zslengine.model.core import Calibration
 from zslengine.model.rejection import Rejector, familiarity, thresholds_of
 
@@ -84,6 +85,12 @@ def expected_accuracy(metrics: Metrics, folds: Sequence[FoldScores], offset: flo
     if metrics.t1 is None:
         metrics = replace(metrics, s=100 * balanced_accuracy(labels, answers == labels))
     return metrics.with_answers(labels, answers)
+
+
+def out_of_fold_answers(folds: Sequence[FoldScores], calibration: Calibration) -> Answers | None:
+    """No row may be in two of the folds."""
+    parts = [answers_from(calibration.logits(fold.scores, fold.seen), fold.labels) for fold in folds]
+    return np.concatenate(parts) if parts else None
 
 
 def _rejector(folds: Sequence[FoldScores], offset: float) -> Rejector:

@@ -44,6 +44,7 @@ class Metrics:
     # luck explains. Both need rows of two classes.
     chance: float | None = None
     beats_chance: bool | None = None
+    trained_rows: int = 0  # how many of `rows` the model has also learned from; only a server can tell
 
     @classmethod
     def of_means(

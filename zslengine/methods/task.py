@@ -9,6 +9,7 @@ from zslengine.data import TrainingData
 from zslengine.evaluation.folds import Fold, class_folds, row_folds
 from zslengine.evaluation.hardness import Ranking
 from zslengine.evaluation.metrics import Metrics
+from zslengine.evaluation.precision import Answers
 from zslengine.model.model import Model
 from zslengine.monitor import Monitor
 
@@ -94,6 +95,7 @@ class Fit:
     weights: Arrays = field(default_factory=dict)
     expected: Metrics | None = None  # on held-out rows and seen classes
     candidates: tuple[Candidate, ...] = ()
+    out_of_fold: Answers | None = None  # for the rows that `expected` rests on
 
 
 Trainer = Callable[[Task, Monitor], Fit]

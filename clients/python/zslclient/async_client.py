@@ -102,9 +102,12 @@ class AsyncClient:
         min_version: int = 0,
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
+        min_probability: float | None = None,
     ) -> AsyncIterator[Classification]:
         """Yield a result for each batch. Each batch is a separate call, with a timeout and retries."""
-        fields = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate)
+        fields = to_wire.classify_fields(
+            scope, version, min_version, unseen_bias, false_reject_rate, None, min_probability
+        )
         # In `grpc.aio`, a stream that is refused during a write loses the reason for the refusal.
         async for batch in batches if isinstance(batches, AsyncIterable) else _as_async(batches):
             yield await self._classify(name, rows_of(batch), top_k, fields, None)
@@ -188,6 +191,8 @@ class AsyncClient:
     roll_back_version = _on_a_thread(Client.roll_back_version)
     delete_version = _on_a_thread(Client.delete_version)
     prune_versions = _on_a_thread(Client.prune_versions)
+    get_routing = _on_a_thread(Client.get_routing)
+    set_routing = _on_a_thread(Client.set_routing)
     evaluate = _on_a_thread(Client.evaluate)
     get_hardness = _on_a_thread(Client.get_hardness)
     classify_images = _on_a_thread(Client.classify_images)

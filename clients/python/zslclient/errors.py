@@ -1,6 +1,8 @@
-"""The client's one exception."""
+"""The client's exceptions."""
 
 import grpc
+
+from zslclient.results import Version
 
 
 class ZslError(Exception):
@@ -12,3 +14,11 @@ class ZslError(Exception):
     def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.INVALID_ARGUMENT) -> None:
         super().__init__(message)
         self.code = code
+
+
+class HeldBackError(ZslError):
+    """A job succeeded, but the guards kept its model from going live. `version.against_live` says how it did."""
+
+    def __init__(self, message: str, version: Version) -> None:
+        super().__init__(message, grpc.StatusCode.FAILED_PRECONDITION)
+        self.version = version

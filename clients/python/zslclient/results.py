@@ -194,6 +194,7 @@ class Job:
     # These have defaults, so that a program which builds a Job without them keeps working.
     needs_gpu: bool = False
     waiting_reason: str = ""  # why it waits for a worker, in words that may change
+    force: bool = False  # whether its version goes live even if it is clearly worse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -246,6 +247,7 @@ class Metrics:
     rows: int = 0  # that `accuracy` rests on
     chance: float | None = None  # the accuracy of the same answers, dealt to the rows at random
     beats_chance: bool | None = None  # whether `accuracy` is above that by more than luck explains
+    trained_rows: int = 0  # how many of `rows` the version has also learned from, which flatter it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -267,6 +269,90 @@ class Candidate:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrainingSet:
+    """The training samples of a model."""
+
+    rows: int
+    class_count: int  # of the classes that had any
+    digest: str  # the same only if the samples had the same features and classes
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataChange:
+    """How many of the samples that two versions learned from differ."""
+
+    added: int
+    removed: int
+    relabeled: int
+    unchanged: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassLoss:
+    """A class on which the new version does worse. Accuracy is in percent."""
+
+    name: str
+    rows: int
+    old_accuracy: float
+    new_accuracy: float
+    taken_by: str  # the class that took most of the rows that it lost
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadToHead:
+    """Two versions scored on the same rows. Accuracy is in percent."""
+
+    old_version: int
+    source: str  # test rows that neither learned from, or training rows that both did
+    rows: int
+    old_accuracy: float
+    new_accuracy: float
+    clearly_worse: bool  # whether the new one is, by enough to matter and by more than luck explains
+    suffered: list[ClassLoss]  # worst first
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routing:
+    """The threshold below which a version rejects a row. Shares are from 0 to 1."""
+
+    precision: float  # that was asked for
+    threshold: float  # on the probability of a row's best class
+    source: str  # the held-out rows that chose it: test or training; empty if it is an earlier model's
+    rows: int
+    coverage: float  # the share of those rows that it keeps
+    warning: str  # why it may not reach the precision; usually empty
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurvePoint:
+    """What one threshold does to the held-out rows."""
+
+    threshold: float
+    precision: float  # of the rows kept, the share that are right
+    coverage: float  # the share of the rows that are kept
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrecisionCurve:
+    """Precision against coverage, on held-out rows."""
+
+    source: str  # test or training
+    rows: int
+    points: list[CurvePoint]  # from the highest threshold to the lowest
+    notes: list[str]  # what the rows cannot show
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoutingReport:
+    """How a version routes, and how else it could."""
+
+    version: int
+    routing: Routing | None  # None if routing is off
+    curve: PrecisionCurve | None  # None without held-out rows
+    current: CurvePoint | None  # where the threshold lies on the curve
+
+
+@dataclass(frozen=True, kw_only=True)
 class Version:
     """A trained model with one state of the classes."""
 
@@ -283,6 +369,10 @@ class Version:
     candidates: list[Candidate]  # empty in a list of versions
     cause: str  # what made it, in words for people
     tuned: bool = False  # whether it has an encoder of its own, from `+tune`, and so takes no vectors
+    training_set: TrainingSet | None = None  # None if an earlier release trained it
+    against_live: HeadToHead | None = None  # its model against the one that was live when its job ended
+    held_back: bool = False  # whether the guards kept it from going live, as clearly worse
+    routing: Routing | None = None  # None if routing is off
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -307,6 +397,8 @@ class Comparison:
     renamed_classes: dict[str, str]  # from the old name to the new
     changed_prototypes: list[str]
     changed_settings: dict[str, tuple[Any, Any]]  # the old and new value of each setting, or field of the recipe
+    data_change: DataChange | None = None  # None from a server of an earlier release
+    head_to_head: HeadToHead | None = None  # None if no rows can judge the two
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -344,8 +436,9 @@ class Classification:
     labels: NDArray[np.object_]  # rows x k class names, best first
     probabilities: NDArray[np.float32]  # rows x k
     version: int
-    rejected: NDArray[np.bool_]  # the rows that are "none of these"; all False without a false-reject rate
+    rejected: NDArray[np.bool_]  # the rows that are "none of these", or too unsure to route
     warnings: list[str] = field(default_factory=list)  # what the encoder could not read
+    may_reject: bool = False  # False if neither the call nor the version has a way to reject rows
 
 
 @dataclass(frozen=True, kw_only=True)

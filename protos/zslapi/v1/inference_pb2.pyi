@@ -30,6 +30,7 @@ class ClassifyRequest(google.protobuf.message.Message):
     TEXTS_FIELD_NUMBER: builtins.int
     IMAGES_FIELD_NUMBER: builtins.int
     LABELS_FIELD_NUMBER: builtins.int
+    MIN_PROBABILITY_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     top_k: builtins.int
@@ -45,6 +46,10 @@ class ClassifyRequest(google.protobuf.message.Message):
     min_version: builtins.int
     """Optional: answer with this version or a later one. Give the number that a change returned, and any server
     answers with that change in effect. FAILED_PRECONDITION if no such version is live.
+    """
+    min_probability: builtins.float
+    """Optional, from 0 to 1: reject the rows whose best class has a lower probability. The version's threshold for
+    routing applies unless this, `false_reject_rate` or `labels` is set.
     """
     @property
     def features(self) -> zslapi.v1.common_pb2.Matrix:
@@ -82,9 +87,11 @@ class ClassifyRequest(google.protobuf.message.Message):
         texts: collections.abc.Iterable[builtins.str] | None = ...,
         images: collections.abc.Iterable[builtins.bytes] | None = ...,
         labels: collections.abc.Iterable[builtins.str] | None = ...,
+        min_probability: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["features", b"features", "scope", b"scope"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "features", b"features", "images", b"images", "labels", b"labels", "min_version", b"min_version", "scope", b"scope", "texts", b"texts", "top_k", b"top_k", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_min_probability", b"_min_probability", "features", b"features", "min_probability", b"min_probability", "scope", b"scope"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_min_probability", b"_min_probability", "classifier", b"classifier", "false_reject_rate", b"false_reject_rate", "features", b"features", "images", b"images", "labels", b"labels", "min_probability", b"min_probability", "min_version", b"min_version", "scope", b"scope", "texts", b"texts", "top_k", b"top_k", "unseen_bias", b"unseen_bias", "version", b"version"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_min_probability", b"_min_probability"]) -> typing.Literal["min_probability"] | None: ...
 
 global___ClassifyRequest = ClassifyRequest
 
@@ -112,8 +119,8 @@ class ClassifyResponse(google.protobuf.message.Message):
     probabilities: builtins.bytes
     """rows * top_k little-endian float32 probabilities. They sum to one over the whole scope."""
     rejected: builtins.bytes
-    """With `false_reject_rate`, a byte for each row: 1 for "none of these", else 0. Such a row still has its
-    best classes above.
+    """A byte for each row: 1 for "none of these" or too unsure, else 0. Such a row still has its best classes above.
+    Empty if neither the call nor the version has a way to reject rows.
     """
     @property
     def class_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:

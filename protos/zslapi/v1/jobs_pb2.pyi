@@ -125,6 +125,7 @@ class Job(google.protobuf.message.Message):
     UNPROMOTED_FIELD_NUMBER: builtins.int
     NEEDS_GPU_FIELD_NUMBER: builtins.int
     WAITING_REASON_FIELD_NUMBER: builtins.int
+    FORCE_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Unique on the server."""
     classifier: builtins.str
@@ -145,6 +146,8 @@ class Job(google.protobuf.message.Message):
     """Whether only a worker with a GPU may run it."""
     waiting_reason: builtins.str
     """While it waits for a worker, the reason, in words for people."""
+    force: builtins.bool
+    """Whether its version goes live even if it is clearly worse than the live one."""
     @property
     def recipe(self) -> global___Recipe:
         """What it trains, with the defaults filled in."""
@@ -178,9 +181,10 @@ class Job(google.protobuf.message.Message):
         unpromoted: builtins.bool = ...,
         needs_gpu: builtins.bool = ...,
         waiting_reason: builtins.str = ...,
+        force: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time", "end_time", b"end_time", "recipe", b"recipe", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "fraction", b"fraction", "id", b"id", "needs_gpu", b"needs_gpu", "recipe", b"recipe", "start_time", b"start_time", "state", b"state", "unpromoted", b"unpromoted", "version", b"version", "waiting_reason", b"waiting_reason"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "force", b"force", "fraction", b"fraction", "id", b"id", "needs_gpu", b"needs_gpu", "recipe", b"recipe", "start_time", b"start_time", "state", b"state", "unpromoted", b"unpromoted", "version", b"version", "waiting_reason", b"waiting_reason"]) -> None: ...
 
 global___Job = Job
 
@@ -285,6 +289,7 @@ class SubmitJobRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     UNPROMOTED_FIELD_NUMBER: builtins.int
     NEEDS_GPU_FIELD_NUMBER: builtins.int
+    FORCE_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     request_id: builtins.str
@@ -293,6 +298,8 @@ class SubmitJobRequest(google.protobuf.message.Message):
     """Optional: leave the live version as it is. The new one can be tried by number, and then promoted."""
     needs_gpu: builtins.bool
     """Optional: wait for a worker with a GPU. Otherwise any worker may take the job."""
+    force: builtins.bool
+    """Optional: go live even if the guards would hold the version back."""
     @property
     def recipe(self) -> global___Recipe:
         """Optional: what to train."""
@@ -305,9 +312,10 @@ class SubmitJobRequest(google.protobuf.message.Message):
         request_id: builtins.str = ...,
         unpromoted: builtins.bool = ...,
         needs_gpu: builtins.bool = ...,
+        force: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["recipe", b"recipe"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "needs_gpu", b"needs_gpu", "recipe", b"recipe", "request_id", b"request_id", "unpromoted", b"unpromoted"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "force", b"force", "needs_gpu", b"needs_gpu", "recipe", b"recipe", "request_id", b"request_id", "unpromoted", b"unpromoted"]) -> None: ...
 
 global___SubmitJobRequest = SubmitJobRequest
 

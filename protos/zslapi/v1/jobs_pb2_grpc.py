@@ -73,7 +73,7 @@ class JobServiceServicer(object):
 
     def SubmitJob(self, request, context):
         """Queues training on the classes and samples as they stand now. If it succeeds, any changes made in the meantime
-        are applied to its version, which goes live unless `unpromoted` is set.
+        are applied to its version, which goes live unless `unpromoted` is set, or the guards hold it back.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

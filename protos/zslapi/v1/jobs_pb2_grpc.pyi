@@ -26,7 +26,7 @@ class JobServiceStub:
         zslapi.v1.jobs_pb2.SubmitJobResponse,
     ]
     """Queues training on the classes and samples as they stand now. If it succeeds, any changes made in the meantime
-    are applied to its version, which goes live unless `unpromoted` is set.
+    are applied to its version, which goes live unless `unpromoted` is set, or the guards hold it back.
     """
 
     GetJob: grpc.UnaryUnaryMultiCallable[
@@ -69,7 +69,7 @@ class JobServiceAsyncStub:
         zslapi.v1.jobs_pb2.SubmitJobResponse,
     ]
     """Queues training on the classes and samples as they stand now. If it succeeds, any changes made in the meantime
-    are applied to its version, which goes live unless `unpromoted` is set.
+    are applied to its version, which goes live unless `unpromoted` is set, or the guards hold it back.
     """
 
     GetJob: grpc.aio.UnaryUnaryMultiCallable[
@@ -114,7 +114,7 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.jobs_pb2.SubmitJobResponse, collections.abc.Awaitable[zslapi.v1.jobs_pb2.SubmitJobResponse]]:
         """Queues training on the classes and samples as they stand now. If it succeeds, any changes made in the meantime
-        are applied to its version, which goes live unless `unpromoted` is set.
+        are applied to its version, which goes live unless `unpromoted` is set, or the guards hold it back.
         """
 
     @abc.abstractmethod

@@ -13,12 +13,13 @@ import google.protobuf.timestamp_pb2
 import typing
 import zslapi.v1.common_pb2
 import zslapi.v1.jobs_pb2
+import zslapi.v1.routing_pb2
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class Version(google.protobuf.message.Message):
-    """A trained model with one revision of the classes. Only `live` ever changes."""
+    """A trained model with one revision of the classes. Only `live` and `held_back` ever change."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -35,6 +36,10 @@ class Version(google.protobuf.message.Message):
     CANDIDATES_FIELD_NUMBER: builtins.int
     CAUSE_FIELD_NUMBER: builtins.int
     TUNED_FIELD_NUMBER: builtins.int
+    TRAINING_SET_FIELD_NUMBER: builtins.int
+    AGAINST_LIVE_FIELD_NUMBER: builtins.int
+    HELD_BACK_FIELD_NUMBER: builtins.int
+    ROUTING_FIELD_NUMBER: builtins.int
     number: builtins.int
     """Counts from 1 within the classifier. A number is never used twice, and a list may have gaps."""
     live: builtins.bool
@@ -51,6 +56,8 @@ class Version(google.protobuf.message.Message):
     """Whether its model has an encoder of its own, from `+tune`. It then takes texts and descriptions, and refuses
     features and prototypes with FAILED_PRECONDITION.
     """
+    held_back: builtins.bool
+    """Whether the guards kept its model from going live, as clearly worse. A promotion overrides that."""
     @property
     def recipe(self) -> zslapi.v1.jobs_pb2.Recipe:
         """How its model was trained, with the value of every setting."""
@@ -79,6 +86,18 @@ class Version(google.protobuf.message.Message):
     def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Candidate]:
         """What `auto` tried, in order. Empty in a list of versions."""
 
+    @property
+    def training_set(self) -> global___TrainingSet:
+        """The samples that its model was trained on. Unset if an earlier release trained it."""
+
+    @property
+    def against_live(self) -> global___HeadToHead:
+        """Its model against the one that was live when its job ended. Unset if no rows could judge them."""
+
+    @property
+    def routing(self) -> zslapi.v1.routing_pb2.Routing:
+        """Unset if routing is off."""
+
     def __init__(
         self,
         *,
@@ -95,11 +114,151 @@ class Version(google.protobuf.message.Message):
         candidates: collections.abc.Iterable[global___Candidate] | None = ...,
         cause: builtins.str = ...,
         tuned: builtins.bool = ...,
+        training_set: global___TrainingSet | None = ...,
+        against_live: global___HeadToHead | None = ...,
+        held_back: builtins.bool = ...,
+        routing: zslapi.v1.routing_pb2.Routing | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "expected_metrics", b"expected_metrics", "metrics", b"metrics", "recipe", b"recipe"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["candidates", b"candidates", "cause", b"cause", "class_count", b"class_count", "create_time", b"create_time", "expected_metrics", b"expected_metrics", "job_id", b"job_id", "live", b"live", "metrics", b"metrics", "notes", b"notes", "number", b"number", "recipe", b"recipe", "tuned", b"tuned", "unseen_count", b"unseen_count"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["against_live", b"against_live", "create_time", b"create_time", "expected_metrics", b"expected_metrics", "metrics", b"metrics", "recipe", b"recipe", "routing", b"routing", "training_set", b"training_set"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["against_live", b"against_live", "candidates", b"candidates", "cause", b"cause", "class_count", b"class_count", "create_time", b"create_time", "expected_metrics", b"expected_metrics", "held_back", b"held_back", "job_id", b"job_id", "live", b"live", "metrics", b"metrics", "notes", b"notes", "number", b"number", "recipe", b"recipe", "routing", b"routing", "training_set", b"training_set", "tuned", b"tuned", "unseen_count", b"unseen_count"]) -> None: ...
 
 global___Version = Version
+
+@typing.final
+class TrainingSet(google.protobuf.message.Message):
+    """The training samples of a model."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: builtins.int
+    CLASS_COUNT_FIELD_NUMBER: builtins.int
+    DIGEST_FIELD_NUMBER: builtins.int
+    rows: builtins.int
+    """Their number."""
+    class_count: builtins.int
+    """The number of classes that had any."""
+    digest: builtins.str
+    """The same for two models of a classifier only if their training samples had the same features and classes."""
+    def __init__(
+        self,
+        *,
+        rows: builtins.int = ...,
+        class_count: builtins.int = ...,
+        digest: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_count", b"class_count", "digest", b"digest", "rows", b"rows"]) -> None: ...
+
+global___TrainingSet = TrainingSet
+
+@typing.final
+class HeadToHead(google.protobuf.message.Message):
+    """Two versions scored on the same rows. Accuracy is in percent."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    OLD_VERSION_FIELD_NUMBER: builtins.int
+    SOURCE_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
+    OLD_ACCURACY_FIELD_NUMBER: builtins.int
+    NEW_ACCURACY_FIELD_NUMBER: builtins.int
+    CLEARLY_WORSE_FIELD_NUMBER: builtins.int
+    SUFFERED_FIELD_NUMBER: builtins.int
+    old_version: builtins.int
+    """The number of the version that the other is measured against."""
+    source: builtins.str
+    """The rows: `test` samples that neither model trained on, or `training` samples that both did. Both score higher
+    on those than on new rows.
+    """
+    rows: builtins.int
+    """The number of the rows."""
+    old_accuracy: builtins.float
+    """The old version's accuracy."""
+    new_accuracy: builtins.float
+    """The new version's accuracy."""
+    clearly_worse: builtins.bool
+    """Whether the new version is worse by enough to matter, and by more than luck explains."""
+    @property
+    def suffered(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassLoss]:
+        """The classes that lost most rows, at most 20, worst first. They have the names that they had at the time."""
+
+    def __init__(
+        self,
+        *,
+        old_version: builtins.int = ...,
+        source: builtins.str = ...,
+        rows: builtins.int = ...,
+        old_accuracy: builtins.float = ...,
+        new_accuracy: builtins.float = ...,
+        clearly_worse: builtins.bool = ...,
+        suffered: collections.abc.Iterable[global___ClassLoss] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["clearly_worse", b"clearly_worse", "new_accuracy", b"new_accuracy", "old_accuracy", b"old_accuracy", "old_version", b"old_version", "rows", b"rows", "source", b"source", "suffered", b"suffered"]) -> None: ...
+
+global___HeadToHead = HeadToHead
+
+@typing.final
+class ClassLoss(google.protobuf.message.Message):
+    """A class on which the new version does worse."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
+    OLD_ACCURACY_FIELD_NUMBER: builtins.int
+    NEW_ACCURACY_FIELD_NUMBER: builtins.int
+    TAKEN_BY_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The class's name."""
+    rows: builtins.int
+    """The number of its rows."""
+    old_accuracy: builtins.float
+    """The old version's accuracy on them, in percent."""
+    new_accuracy: builtins.float
+    """The new version's."""
+    taken_by: builtins.str
+    """The class that took most of the rows that it lost."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        rows: builtins.int = ...,
+        old_accuracy: builtins.float = ...,
+        new_accuracy: builtins.float = ...,
+        taken_by: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "new_accuracy", b"new_accuracy", "old_accuracy", b"old_accuracy", "rows", b"rows", "taken_by", b"taken_by"]) -> None: ...
+
+global___ClassLoss = ClassLoss
+
+@typing.final
+class DataChange(google.protobuf.message.Message):
+    """How the samples that one version learned from differ from another's."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ADDED_FIELD_NUMBER: builtins.int
+    REMOVED_FIELD_NUMBER: builtins.int
+    RELABELED_FIELD_NUMBER: builtins.int
+    UNCHANGED_FIELD_NUMBER: builtins.int
+    added: builtins.int
+    """The number that only the new version learned from."""
+    removed: builtins.int
+    """The number that only the old one did."""
+    relabeled: builtins.int
+    """The number that both did, under different classes."""
+    unchanged: builtins.int
+    """The number that both did, under the same class."""
+    def __init__(
+        self,
+        *,
+        added: builtins.int = ...,
+        removed: builtins.int = ...,
+        relabeled: builtins.int = ...,
+        unchanged: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["added", b"added", "relabeled", b"relabeled", "removed", b"removed", "unchanged", b"unchanged"]) -> None: ...
+
+global___DataChange = DataChange
 
 @typing.final
 class Candidate(google.protobuf.message.Message):
@@ -151,6 +310,7 @@ class Metrics(google.protobuf.message.Message):
     S_FIELD_NUMBER: builtins.int
     H_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
+    TRAINED_ROWS_FIELD_NUMBER: builtins.int
     accuracy: builtins.float
     """The share of all samples that are right, picking among all classes."""
     rows: builtins.int
@@ -169,6 +329,8 @@ class Metrics(google.protobuf.message.Message):
     """S: seen classes, picking among all."""
     h: builtins.float
     """H: the harmonic mean of U and S."""
+    trained_rows: builtins.int
+    """How many of `rows` the version has also learned from, with a label. They flatter every figure here."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassAccuracy]:
         """Each class that has test samples."""
@@ -185,9 +347,10 @@ class Metrics(google.protobuf.message.Message):
         s: builtins.float | None = ...,
         h: builtins.float | None = ...,
         classes: collections.abc.Iterable[global___ClassAccuracy] | None = ...,
+        trained_rows: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_accuracy", b"_accuracy", "_beats_chance", b"_beats_chance", "_chance", b"_chance", "_h", b"_h", "_s", b"_s", "_t1", b"_t1", "_u", b"_u", "accuracy", b"accuracy", "beats_chance", b"beats_chance", "chance", b"chance", "h", b"h", "s", b"s", "t1", b"t1", "u", b"u"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_accuracy", b"_accuracy", "_beats_chance", b"_beats_chance", "_chance", b"_chance", "_h", b"_h", "_s", b"_s", "_t1", b"_t1", "_u", b"_u", "accuracy", b"accuracy", "beats_chance", b"beats_chance", "chance", b"chance", "classes", b"classes", "h", b"h", "rows", b"rows", "s", b"s", "t1", b"t1", "u", b"u"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_accuracy", b"_accuracy", "_beats_chance", b"_beats_chance", "_chance", b"_chance", "_h", b"_h", "_s", b"_s", "_t1", b"_t1", "_u", b"_u", "accuracy", b"accuracy", "beats_chance", b"beats_chance", "chance", b"chance", "classes", b"classes", "h", b"h", "rows", b"rows", "s", b"s", "t1", b"t1", "trained_rows", b"trained_rows", "u", b"u"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_accuracy", b"_accuracy"]) -> typing.Literal["accuracy"] | None: ...
     @typing.overload
@@ -495,6 +658,59 @@ class EvaluateVersionResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["metrics", b"metrics", "version", b"version"]) -> None: ...
 
 global___EvaluateVersionResponse = EvaluateVersionResponse
+
+@typing.final
+class CompareVersionsRequest(google.protobuf.message.Message):
+    """The request for CompareVersions."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    OLD_VERSION_FIELD_NUMBER: builtins.int
+    NEW_VERSION_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    old_version: builtins.int
+    """The number of the version to measure against."""
+    new_version: builtins.int
+    """The number of the other version."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        old_version: builtins.int = ...,
+        new_version: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "new_version", b"new_version", "old_version", b"old_version"]) -> None: ...
+
+global___CompareVersionsRequest = CompareVersionsRequest
+
+@typing.final
+class CompareVersionsResponse(google.protobuf.message.Message):
+    """The response of CompareVersions."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DATA_CHANGE_FIELD_NUMBER: builtins.int
+    HEAD_TO_HEAD_FIELD_NUMBER: builtins.int
+    @property
+    def data_change(self) -> global___DataChange:
+        """How their training samples differ."""
+
+    @property
+    def head_to_head(self) -> global___HeadToHead:
+        """Unset if no rows can judge them."""
+
+    def __init__(
+        self,
+        *,
+        data_change: global___DataChange | None = ...,
+        head_to_head: global___HeadToHead | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["data_change", b"data_change", "head_to_head", b"head_to_head"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["data_change", b"data_change", "head_to_head", b"head_to_head"]) -> None: ...
+
+global___CompareVersionsResponse = CompareVersionsResponse
 
 @typing.final
 class GetHardnessRequest(google.protobuf.message.Message):

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from zslapi.v1 import routing_pb2 as zslapi_dot_v1_dot_routing__pb2
 from zslapi.v1 import versions_pb2 as zslapi_dot_v1_dot_versions__pb2
 
 GRPC_GENERATED_VERSION = '1.68.1'
@@ -49,6 +50,21 @@ class VersionServiceStub(object):
                 '/zsl.v1.VersionService/EvaluateVersion',
                 request_serializer=zslapi_dot_v1_dot_versions__pb2.EvaluateVersionRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_versions__pb2.EvaluateVersionResponse.FromString,
+                _registered_method=True)
+        self.CompareVersions = channel.unary_unary(
+                '/zsl.v1.VersionService/CompareVersions',
+                request_serializer=zslapi_dot_v1_dot_versions__pb2.CompareVersionsRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_versions__pb2.CompareVersionsResponse.FromString,
+                _registered_method=True)
+        self.GetRouting = channel.unary_unary(
+                '/zsl.v1.VersionService/GetRouting',
+                request_serializer=zslapi_dot_v1_dot_routing__pb2.GetRoutingRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_routing__pb2.GetRoutingResponse.FromString,
+                _registered_method=True)
+        self.SetRouting = channel.unary_unary(
+                '/zsl.v1.VersionService/SetRouting',
+                request_serializer=zslapi_dot_v1_dot_routing__pb2.SetRoutingRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_routing__pb2.SetRoutingResponse.FromString,
                 _registered_method=True)
         self.GetHardness = channel.unary_unary(
                 '/zsl.v1.VersionService/GetHardness',
@@ -112,6 +128,28 @@ class VersionServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CompareVersions(self, request, context):
+        """Scores two versions on the same rows, and counts how their training samples differ. It stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetRouting(self, request, context):
+        """Returns a version's threshold for routing, and its precision against coverage.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetRouting(self, request, context):
+        """Makes a live version that rejects enough rows for the rest to reach a precision. Each later model gets its own
+        threshold. FAILED_PRECONDITION if there are no held-out rows, or no threshold reaches the precision.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetHardness(self, request, context):
         """Ranks the unseen classes by hardness. It works before any training.
         """
@@ -136,6 +174,7 @@ class VersionServiceServicer(object):
 
     def RollBackVersion(self, request, context):
         """Makes a version's model and its classes live again, as a new version. Samples stay as they are.
+        FAILED_PRECONDITION if it is held back.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -179,6 +218,21 @@ def add_VersionServiceServicer_to_server(servicer, server):
                     servicer.EvaluateVersion,
                     request_deserializer=zslapi_dot_v1_dot_versions__pb2.EvaluateVersionRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_versions__pb2.EvaluateVersionResponse.SerializeToString,
+            ),
+            'CompareVersions': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareVersions,
+                    request_deserializer=zslapi_dot_v1_dot_versions__pb2.CompareVersionsRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_versions__pb2.CompareVersionsResponse.SerializeToString,
+            ),
+            'GetRouting': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRouting,
+                    request_deserializer=zslapi_dot_v1_dot_routing__pb2.GetRoutingRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_routing__pb2.GetRoutingResponse.SerializeToString,
+            ),
+            'SetRouting': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetRouting,
+                    request_deserializer=zslapi_dot_v1_dot_routing__pb2.SetRoutingRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_routing__pb2.SetRoutingResponse.SerializeToString,
             ),
             'GetHardness': grpc.unary_unary_rpc_method_handler(
                     servicer.GetHardness,
@@ -298,6 +352,87 @@ class VersionService(object):
             '/zsl.v1.VersionService/EvaluateVersion',
             zslapi_dot_v1_dot_versions__pb2.EvaluateVersionRequest.SerializeToString,
             zslapi_dot_v1_dot_versions__pb2.EvaluateVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareVersions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.VersionService/CompareVersions',
+            zslapi_dot_v1_dot_versions__pb2.CompareVersionsRequest.SerializeToString,
+            zslapi_dot_v1_dot_versions__pb2.CompareVersionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetRouting(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.VersionService/GetRouting',
+            zslapi_dot_v1_dot_routing__pb2.GetRoutingRequest.SerializeToString,
+            zslapi_dot_v1_dot_routing__pb2.GetRoutingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetRouting(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.VersionService/SetRouting',
+            zslapi_dot_v1_dot_routing__pb2.SetRoutingRequest.SerializeToString,
+            zslapi_dot_v1_dot_routing__pb2.SetRoutingResponse.FromString,
             options,
             channel_credentials,
             insecure,

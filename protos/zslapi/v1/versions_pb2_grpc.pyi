@@ -8,6 +8,7 @@ import collections.abc
 import grpc
 import grpc.aio
 import typing
+import zslapi.v1.routing_pb2
 import zslapi.v1.versions_pb2
 
 _T = typing.TypeVar("_T")
@@ -39,6 +40,26 @@ class VersionServiceStub:
     ]
     """Scores a version on the test samples as they stand now. It stores nothing."""
 
+    CompareVersions: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.CompareVersionsRequest,
+        zslapi.v1.versions_pb2.CompareVersionsResponse,
+    ]
+    """Scores two versions on the same rows, and counts how their training samples differ. It stores nothing."""
+
+    GetRouting: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.routing_pb2.GetRoutingRequest,
+        zslapi.v1.routing_pb2.GetRoutingResponse,
+    ]
+    """Returns a version's threshold for routing, and its precision against coverage."""
+
+    SetRouting: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.routing_pb2.SetRoutingRequest,
+        zslapi.v1.routing_pb2.SetRoutingResponse,
+    ]
+    """Makes a live version that rejects enough rows for the rest to reach a precision. Each later model gets its own
+    threshold. FAILED_PRECONDITION if there are no held-out rows, or no threshold reaches the precision.
+    """
+
     GetHardness: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.versions_pb2.GetHardnessRequest,
         zslapi.v1.versions_pb2.GetHardnessResponse,
@@ -63,7 +84,9 @@ class VersionServiceStub:
         zslapi.v1.versions_pb2.RollBackVersionRequest,
         zslapi.v1.versions_pb2.RollBackVersionResponse,
     ]
-    """Makes a version's model and its classes live again, as a new version. Samples stay as they are."""
+    """Makes a version's model and its classes live again, as a new version. Samples stay as they are.
+    FAILED_PRECONDITION if it is held back.
+    """
 
     DeleteVersion: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.versions_pb2.DeleteVersionRequest,
@@ -104,6 +127,26 @@ class VersionServiceAsyncStub:
     ]
     """Scores a version on the test samples as they stand now. It stores nothing."""
 
+    CompareVersions: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.versions_pb2.CompareVersionsRequest,
+        zslapi.v1.versions_pb2.CompareVersionsResponse,
+    ]
+    """Scores two versions on the same rows, and counts how their training samples differ. It stores nothing."""
+
+    GetRouting: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.routing_pb2.GetRoutingRequest,
+        zslapi.v1.routing_pb2.GetRoutingResponse,
+    ]
+    """Returns a version's threshold for routing, and its precision against coverage."""
+
+    SetRouting: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.routing_pb2.SetRoutingRequest,
+        zslapi.v1.routing_pb2.SetRoutingResponse,
+    ]
+    """Makes a live version that rejects enough rows for the rest to reach a precision. Each later model gets its own
+    threshold. FAILED_PRECONDITION if there are no held-out rows, or no threshold reaches the precision.
+    """
+
     GetHardness: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.versions_pb2.GetHardnessRequest,
         zslapi.v1.versions_pb2.GetHardnessResponse,
@@ -128,7 +171,9 @@ class VersionServiceAsyncStub:
         zslapi.v1.versions_pb2.RollBackVersionRequest,
         zslapi.v1.versions_pb2.RollBackVersionResponse,
     ]
-    """Makes a version's model and its classes live again, as a new version. Samples stay as they are."""
+    """Makes a version's model and its classes live again, as a new version. Samples stay as they are.
+    FAILED_PRECONDITION if it is held back.
+    """
 
     DeleteVersion: grpc.aio.UnaryUnaryMultiCallable[
         zslapi.v1.versions_pb2.DeleteVersionRequest,
@@ -176,6 +221,32 @@ class VersionServiceServicer(metaclass=abc.ABCMeta):
         """Scores a version on the test samples as they stand now. It stores nothing."""
 
     @abc.abstractmethod
+    def CompareVersions(
+        self,
+        request: zslapi.v1.versions_pb2.CompareVersionsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.versions_pb2.CompareVersionsResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.CompareVersionsResponse]]:
+        """Scores two versions on the same rows, and counts how their training samples differ. It stores nothing."""
+
+    @abc.abstractmethod
+    def GetRouting(
+        self,
+        request: zslapi.v1.routing_pb2.GetRoutingRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.routing_pb2.GetRoutingResponse, collections.abc.Awaitable[zslapi.v1.routing_pb2.GetRoutingResponse]]:
+        """Returns a version's threshold for routing, and its precision against coverage."""
+
+    @abc.abstractmethod
+    def SetRouting(
+        self,
+        request: zslapi.v1.routing_pb2.SetRoutingRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.routing_pb2.SetRoutingResponse, collections.abc.Awaitable[zslapi.v1.routing_pb2.SetRoutingResponse]]:
+        """Makes a live version that rejects enough rows for the rest to reach a precision. Each later model gets its own
+        threshold. FAILED_PRECONDITION if there are no held-out rows, or no threshold reaches the precision.
+        """
+
+    @abc.abstractmethod
     def GetHardness(
         self,
         request: zslapi.v1.versions_pb2.GetHardnessRequest,
@@ -207,7 +278,9 @@ class VersionServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.versions_pb2.RollBackVersionRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.versions_pb2.RollBackVersionResponse, collections.abc.Awaitable[zslapi.v1.versions_pb2.RollBackVersionResponse]]:
-        """Makes a version's model and its classes live again, as a new version. Samples stay as they are."""
+        """Makes a version's model and its classes live again, as a new version. Samples stay as they are.
+        FAILED_PRECONDITION if it is held back.
+        """
 
     @abc.abstractmethod
     def DeleteVersion(

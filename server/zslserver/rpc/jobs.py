@@ -22,7 +22,9 @@ class JobService(JobServiceServicer):
     @rpc(Role.ADMIN)
     def SubmitJob(self, request: pb.SubmitJobRequest, _: ServicerContext) -> pb.SubmitJobResponse:
         key, recipe = requests.key_of(request), requests.recipe_of(request.recipe)
-        job = submit_job(self._backend, request.classifier, recipe, request.unpromoted, request.needs_gpu, key)
+        job = submit_job(
+            self._backend, request.classifier, recipe, request.unpromoted, request.needs_gpu, request.force, key
+        )
         return pb.SubmitJobResponse(job=_job(job))
 
     @rpc(Role.ADMIN)

@@ -64,7 +64,8 @@ def rows_of(message: Any, prefix: str = "", names: Sequence[str] = ("features", 
 
 
 def query_of(request: inference_pb2.ClassifyRequest) -> Query:
-    return Query(rows_of(request), request.top_k, options_of(request), request.labels)
+    least = request.min_probability if request.HasField("min_probability") else None
+    return Query(rows_of(request), request.top_k, options_of(request), request.labels, least)
 
 
 def options_of(request: inference_pb2.ClassifyRequest | versions_pb2.ExportVersionRequest) -> ClassifyOptions:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from grpc import ServicerContext
 
+from zslapi.v1 import routing_pb2
 from zslapi.v1 import versions_pb2 as pb
 from zslapi.v1.versions_pb2_grpc import VersionServiceServicer
 from zslserver.rpc.admission.policy import CallKind, rpc
@@ -12,8 +13,10 @@ from zslserver.rpc.requests import key_of, options_of
 from zslserver.service.backend import Backend
 from zslserver.service.review.suggesting import suggest_samples
 from zslserver.service.versions.changing import delete_version, promote_version, prune_versions, roll_back_version
+from zslserver.service.versions.comparing import compare_versions
 from zslserver.service.versions.measuring import evaluate_version, get_hardness
 from zslserver.service.versions.reading import export_version, get_version, list_versions
+from zslserver.service.versions.routing import get_routing, set_routing
 from zslserver.values import Role
 
 
@@ -36,6 +39,21 @@ class VersionService(VersionServiceServicer):
     def EvaluateVersion(self, request: pb.EvaluateVersionRequest, _: ServicerContext) -> pb.EvaluateVersionResponse:
         evaluation = evaluate_version(self._backend, request.classifier, request.version, request.with_mistakes)
         return pb.EvaluateVersionResponse(**asdict(evaluation))
+
+    @rpc(Role.ADMIN)
+    def CompareVersions(self, request: pb.CompareVersionsRequest, _: ServicerContext) -> pb.CompareVersionsResponse:
+        comparison = compare_versions(self._backend, request.classifier, request.old_version, request.new_version)
+        return pb.CompareVersionsResponse(**asdict(comparison))
+
+    @rpc(Role.ADMIN)
+    def GetRouting(self, request: routing_pb2.GetRoutingRequest, _: ServicerContext) -> routing_pb2.GetRoutingResponse:
+        report = get_routing(self._backend, request.classifier, request.version)
+        return routing_pb2.GetRoutingResponse(report=routing_pb2.RoutingReport(**asdict(report)))
+
+    @rpc(Role.ADMIN)
+    def SetRouting(self, request: routing_pb2.SetRoutingRequest, _: ServicerContext) -> routing_pb2.SetRoutingResponse:
+        report = set_routing(self._backend, request.classifier, request.precision, key_of(request))
+        return routing_pb2.SetRoutingResponse(report=routing_pb2.RoutingReport(**asdict(report)))
 
     @rpc(Role.ADMIN)
     def GetHardness(self, request: pb.GetHardnessRequest, _: ServicerContext) -> pb.GetHardnessResponse:

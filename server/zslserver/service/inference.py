@@ -22,6 +22,7 @@ from zslserver.service.encoders.encoding import (
 )
 from zslserver.service.encoders.finding import encoder_for
 from zslserver.serving.labels import distribution_among
+from zslserver.serving.rejecting import below
 from zslserver.serving.runtime import ClassifyOptions, ServedVersion, checked_top_k
 from zslserver.values import Images, Purpose, Rows, Texts
 
@@ -43,6 +44,7 @@ class Query(NamedTuple):
     top_k: int = 1
     options: ClassifyOptions = ClassifyOptions()
     labels: Sequence[str] = ()  # classes for this call alone
+    min_probability: float | None = None  # in place of the version's threshold for routing
 
     @property
     def needs_encoder(self) -> bool:
@@ -92,6 +94,7 @@ class Batch:
             table, rejected = distribution_among(model, labels, self._prototypes(labels), rows, query.options)
         else:
             table, rejected = self.served.distribution(rows, query.options)
+        rejected = _rejected(self.served, query, table.max(axis=1), rejected)
         self._first_row += len(rows)
         return Distribution(labels or model.classes.names, table, rejected, self._warnings.sentences())
 
@@ -186,7 +189,8 @@ async def _classified_on_loop(
         return _classified(served, rows, query, warnings=warnings)
     position, probability = await backend.single_rows.best_class(served, rows)
     names = [served.model.classes.names[position]]
-    return Classification(served.number, names, _FIRST_CLASS, probability, None, warnings)
+    rejected = _rejected(served, query, probability[0], None)
+    return Classification(served.number, names, _FIRST_CLASS, probability, rejected, warnings)
 
 
 def _given_features(served: ServedVersion, features: Floats) -> Floats:
@@ -216,8 +220,16 @@ def _classified(
     names, top_k, options = served.model.classes.names, query.top_k, query.options
     if len(rows) == 1 and top_k in (0, 1) and not (first_row or options.unseen_bias or options.false_reject_rate):
         ((position, probability),) = served.best_of_each(served.checked(rows), options.scope)
-        return Classification(served.number, [names[position]], _FIRST_CLASS, probability, None, warnings)
-    return _ranked(served.number, names, *served.classify(rows, top_k, options, first_row), warnings)
+        rejected = _rejected(served, query, probability[0], None)
+        return Classification(served.number, [names[position]], _FIRST_CLASS, probability, rejected, warnings)
+    best, top, rejected = served.classify(rows, top_k, options, first_row)
+    return _ranked(served.number, names, best, top, _rejected(served, query, top[:, 0], rejected), warnings)
+
+
+def _rejected(served: ServedVersion, query: Query, best_probabilities: Floats, rejected: Mask | None) -> Mask | None:
+    """The version's routing gives way to a call's own threshold, and was not measured for a call's own classes."""
+    is_routed = query.min_probability is None and not (query.labels or query.options.false_reject_rate)
+    return below(served.threshold if is_routed else query.min_probability, best_probabilities, rejected)
 
 
 def _ranked(

@@ -17,10 +17,12 @@ from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats, Mask
 from zslengine.errors import NotPossibleError
+from zslengine.model.classes import Classes
+from zslengine.model.model import Model
 from zslengine.model.updating import KnownClass, RecordSource, record_source, updated_records
 from zslserver.serving.samples import as_read_by, textless
 from zslserver.serving.tuned import TunedEncoder, TunedEncoders
-from zslserver.store import classes
+from zslserver.store import classes, classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import records
 from zslserver.store.models.loading import LoadedModel
@@ -111,6 +113,31 @@ class RecordWriter:
         texts = _example_texts(session, needs) if base.is_tuned else {}
         self._plan = RecordPlan(base, samples, unchanged, needs, not is_same, texts)
         return self._plan
+
+    def up_to_date(self, base: LoadedModel) -> LoadedModel:
+        """The model as a version made now would have it. A later write finds the records built, and stores them."""
+        with self._database.read() as session:
+            classifier = classifiers.by_id(session, base.classifier_id)
+            plan = self.plan(session, classifier, base)
+            changed = classes.begun_between(session, classifier.id, base.class_revision, classifier.class_revision)
+        if not plan.changes_model:
+            return base
+        self._build(plan)
+        known = {
+            class_id: (name, base.known_class(class_id))
+            for class_id, name, is_kept in zip(
+                base.class_ids.tolist(), base.model.classes.names, plan.unchanged, strict=True
+            )
+            if is_kept
+        }
+        for row, need in zip(changed, plan.needs, strict=True):
+            finished = self._finished(plan, need)
+            assert finished is not None
+            known[row.class_id] = row.name, finished
+        names, entries = zip(*(known[class_id] for class_id in sorted(known)), strict=True)
+        arrays = (np.array([getattr(entry, key) for entry in entries]) for key in ("prototype", "seen", "record"))
+        model = Model(base.model.core, Classes(names, *arrays))
+        return replace(base, model=model, class_revision=classifier.class_revision, class_ids=np.array(sorted(known)))
 
     def encoder_of(self, session: Session, base: LoadedModel) -> TunedEncoder | None:
         """Load a tuned model's encoder, and hold it, so that the version that this write makes finds it in memory."""

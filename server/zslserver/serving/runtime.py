@@ -51,6 +51,7 @@ class ServedVersion:
         on_growth: Callable[[], None],
     ) -> None:
         self.classifier_id, self.number = version.classifier_id, version.number
+        self.threshold: float | None = version.routing["threshold"] if version.routing else None
         self.loaded, self.model, self.tuned = loaded, loaded.model, tuned
         self.used_at, self.byte_count = 0.0, sum(array.nbytes for array in arrays_in(self.model))
         self.byte_count += tuned.byte_count if tuned else 0

@@ -266,6 +266,7 @@ class Job(Table):
     recipe: Mapped[Json]
     unpromoted: Mapped[bool] = mapped_column(server_default=false())
     needs_gpu: Mapped[bool] = mapped_column(server_default=false())
+    force: Mapped[bool] = mapped_column(server_default=false())
     worker_id: Mapped[str | None]  # of the latest attempt
     state: Mapped[str] = mapped_column(default=JobState.QUEUED, index=True)
     fraction: Mapped[float] = mapped_column(default=0.0)
@@ -300,6 +301,10 @@ class StoredModel(Table):
     expected_metrics: Mapped[Json | None]
     candidates: Mapped[list[Json] | None]
     promoted: Mapped[bool] = mapped_column(server_default=false())  # made live by a call, at some time
+    held_back: Mapped[bool] = mapped_column(server_default=false())  # by the guards, when its job ended
+    against_live: Mapped[Json | None]
+    training_set: Mapped[Json | None]
+    out_of_fold: Mapped[bytes | None] = mapped_column(deferred=True)  # training's answers for rows that it held out
 
 
 class Tuning(Table):
@@ -347,6 +352,8 @@ class Version(Table):
     unseen_count: Mapped[int]
     metrics: Mapped[Json | None]
     cause: Mapped[str] = mapped_column(server_default=text("''"))
+    routing: Mapped[Json | None]  # the live version's is also where the precision that was asked for is kept
+    sample_revision: Mapped[int | None]  # when it was made; null if that was before schema 0007
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from zslengine.arrays import Floats, Indexes, Mask, log_sum_exp, random_stream, unit_rows
 from zslengine.data import TrainingData
-from zslengine.evaluation.calibration import FoldScores, best_temperature, expected_accuracy
+from zslengine.evaluation.calibration import FoldScores, best_temperature, expected_accuracy, out_of_fold_answers
 from zslengine.evaluation.metrics import Metrics
 from zslengine.methods.auto.cosines import CosineScale, cosine_scale
 from zslengine.methods.auto.examples import LAYERS, PRIOR_COUNT, Learned, learn_from_examples
@@ -49,11 +49,12 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     if examples.validation:
         expected = expected_accuracy(Metrics.of_means([], [], []), examples.validation)
     notes = _what_it_did(data, examples, cosines.argmax(axis=1) == labels)
-    records = builder.build(data.prototypes)[:, 0] + examples.contrasts
+    records, validation = builder.build(data.prototypes)[:, 0] + examples.contrasts, examples.validation
     if data.pool is not None:
         stage = monitor.stage("pool", 0.6, 0.95)
         taught = learn_from_pool(data, records + examples.moves, temperature, rejector, task.seed, stage)
         records, temperature, rejector = records + taught.change, taught.temperature, taught.rejector
+        validation = () if taught.trust else validation  # the folds' probabilities are not this model's
         notes.append(
             _pool_note(taught.trust) + (" The estimate leaves the pool out." if taught.trust and expected else "")
         )
@@ -76,7 +77,15 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     records = records + examples.moves
     records[scarce, -1] += calibration.score_offset * PRIOR_COUNT / (counts[scarce] + PRIOR_COUNT)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, records[:, None]))
-    return Fit(model, asdict(calibration), notes=tuple(notes), expected=expected, candidates=examples.candidates)
+    answers = out_of_fold_answers(validation, calibration)
+    return Fit(
+        model,
+        asdict(calibration),
+        notes=tuple(notes),
+        expected=expected,
+        candidates=examples.candidates,
+        out_of_fold=answers,
+    )
 
 
 def _cosines_of_new_rows(task: Task) -> tuple[Floats, Indexes]:

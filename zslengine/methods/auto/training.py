@@ -16,6 +16,7 @@ from zslengine.evaluation.calibration import (
     expected_accuracy,
     expected_metrics,
     fair_score_offset,
+    out_of_fold_answers,
     seen_rejector,
 )
 from zslengine.evaluation.folds import FEWEST_CLASSES
@@ -78,10 +79,15 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
             notes.append(f"It then made {best} use of the pool, which did best with pools as uneven as it seems.")
     monitor.stage("fit", 0.95, 1).report(1, 1)
 
-    calibration, rejector, expected = _calibrated(settings, scores, blended.validation, offset, 1 - data.seen.mean())
+    unseen_share = 1 - data.seen.mean()
+    calibration, rejector, expected = _calibrated(settings, scores, blended.validation, offset, unseen_share)
     core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), calibration, fitted.builder, rejector=rejector)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, records))
-    return Fit(model, asdict(calibration), notes=tuple(notes), expected=expected, candidates=candidates)
+    by_row = blended.validation if not scores or _class_fold_weight(unseen_share) < 0.5 else ()
+    answers = out_of_fold_answers(by_row or [fold.with_equal_classes() for fold in scores[:1]], calibration)
+    return Fit(
+        model, asdict(calibration), notes=tuple(notes), expected=expected, candidates=candidates, out_of_fold=answers
+    )
 
 
 def _pool_candidates(tried: Results, offset: float) -> tuple[Candidate, ...]:
@@ -106,7 +112,7 @@ def _calibrated(
     """Held-out classes speak for a model with a quarter of its classes unseen, and held-out rows for one with none."""
     if not by_row:
         return calibrate(by_class, settings.temperature, settings.unseen_offset, offset)
-    weight, temperature = min(FOLDS * float(unseen_share), 1) if by_class else 0.0, settings.temperature
+    weight, temperature = _class_fold_weight(unseen_share) if by_class else 0.0, settings.temperature
     if temperature is None:
         temperature = best_temperature(by_row, 0, smoothed=True) ** (1 - weight)
         temperature *= best_temperature(by_class, offset, smoothed=True) ** weight if weight else 1
@@ -114,6 +120,10 @@ def _calibrated(
     if weight < 0.5:
         expected = expected_accuracy(expected or Metrics.of_means([], [], []), by_row)
     return calibration, rejector or seen_rejector(by_row), expected
+
+
+def _class_fold_weight(unseen_share: float) -> float:
+    return min(FOLDS * float(unseen_share), 1)
 
 
 def _what_it_did(choice: Choice, affordable: Plan) -> str:

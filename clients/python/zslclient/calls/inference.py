@@ -33,6 +33,7 @@ class InferenceCalls(ClassifierCalls):
         min_version: int = 0,
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
+        min_probability: float | None = None,
         on_progress: OnProgress | None = None,
     ) -> Classification:
         """Return the `top_k` likeliest classes of one row or of any number. One version answers all the rows.
@@ -40,10 +41,13 @@ class InferenceCalls(ClassifierCalls):
         `scope` is "all", "unseen" or a list of the classes to pick among. `labels`, in its place, are classes for this
         call alone: one that names a class is that class, and any other is encoded as a description. `min_version` asks
         for that version or a later one. `unseen_bias` is added to each unseen class's log-odds. `false_reject_rate`,
-        from 0.001 to 0.5, allows the answer "none of these", wrongly for about that share of rows.
+        from 0.001 to 0.5, allows the answer "none of these", wrongly for about that share of rows. `min_probability`
+        rejects the rows that are less sure. Either takes the place of the threshold that `set_routing` stored.
         """
         rows = rows_of(features)
-        options = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate, labels)
+        options = to_wire.classify_fields(
+            scope, version, min_version, unseen_bias, false_reject_rate, labels, min_probability
+        )
         return self._classify(name, rows, top_k, options, on_progress)
 
     def classify_texts(
@@ -58,10 +62,13 @@ class InferenceCalls(ClassifierCalls):
         min_version: int = 0,
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
+        min_probability: float | None = None,
         on_progress: OnProgress | None = None,
     ) -> Classification:
         """Classify any number of texts, as `classify` does rows. The server encodes them."""
-        options = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate, labels)
+        options = to_wire.classify_fields(
+            scope, version, min_version, unseen_bias, false_reject_rate, labels, min_probability
+        )
         return self._classify(name, RawRows.of_texts(texts), top_k, options, on_progress)
 
     def classify_images(
@@ -76,10 +83,13 @@ class InferenceCalls(ClassifierCalls):
         min_version: int = 0,
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
+        min_probability: float | None = None,
         on_progress: OnProgress | None = None,
     ) -> Classification:
         """The same, for images. Each is a path, a file's bytes or an open file. A path is read when its turn comes."""
-        options = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate, labels)
+        options = to_wire.classify_fields(
+            scope, version, min_version, unseen_bias, false_reject_rate, labels, min_probability
+        )
         return self._classify(name, RawRows.of_images(images), top_k, options, on_progress)
 
     def classify_stream(
@@ -93,9 +103,13 @@ class InferenceCalls(ClassifierCalls):
         min_version: int = 0,
         unseen_bias: float = 0.0,
         false_reject_rate: float = 0.0,
+        min_probability: float | None = None,
     ) -> Iterator[Classification]:
         """Classify each batch as it comes, by the version that is live then unless `version` is set."""
-        options, pieces = to_wire.classify_fields(scope, version, min_version, unseen_bias, false_reject_rate), []
+        options = to_wire.classify_fields(
+            scope, version, min_version, unseen_bias, false_reject_rate, None, min_probability
+        )
+        pieces = []
         in_pieces = (to_wire.classify_pieces(name, rows_of(batch), top_k, options) for batch in batches)
         try:
             for piece, ends_batch in self._classify_batches(in_pieces, {"metadata": self._server.endpoint.metadata}):

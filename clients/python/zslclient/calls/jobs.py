@@ -8,11 +8,13 @@ import grpc
 
 from zslapi.v1 import jobs_pb2
 from zslclient.calls.versions import VersionCalls
-from zslclient.errors import ZslError
+from zslclient.errors import HeldBackError, ZslError
 from zslclient.results import Job, Progress, Version, Worker
 from zslclient.transport import to_wire
 from zslclient.transport.connection import replies
 from zslclient.transport.from_wire import decode
+
+_NAMED_CLASSES = 5
 
 OnUpdate = Callable[[Job, list[Progress]], None]
 
@@ -46,13 +48,15 @@ class JobCalls(VersionCalls):
         from_version: int = 0,
         unpromoted: bool = False,
         needs_gpu: bool = False,
+        force: bool = False,
         request_id: str = "",
     ) -> Job:
         """Queue a training job, and return at once. Its version goes live unless `unpromoted` is set.
 
         `settings` change those of the `preset`. `pool` names rows to learn from without their labels. `from_version`
         fine-tunes that version's generator, and `needs_gpu` waits for a worker with a GPU. A method with "+tune", such
-        as "auto+tune", also trains the text encoder.
+        as "auto+tune", also trains the text encoder. The guards hold back a model that is clearly worse than the live
+        one, unless `force` is set.
         """
         recipe = to_wire.recipe(method, preset, settings, seed, pool or "", from_version)
         request = jobs_pb2.SubmitJobRequest(
@@ -60,6 +64,7 @@ class JobCalls(VersionCalls):
             recipe=recipe,
             unpromoted=bool(unpromoted),
             needs_gpu=bool(needs_gpu),
+            force=bool(force),
             request_id=request_id,
         )
         return decode(Job, self._server.call(self._server.jobs.SubmitJob, request).job)
@@ -99,7 +104,10 @@ class JobCalls(VersionCalls):
         return decode(Job, self._server.call(self._server.jobs.CancelJob, request).job)
 
     def wait_for_job(self, name: str, job_id: int, *, on_update: OnUpdate | None = None) -> Version:
-        """Wait for a job, and return its version. If the job fails or is cancelled, raise `ZslError`."""
+        """Wait for a job, and return its version. If the job fails or is cancelled, raise `ZslError`.
+
+        If the guards hold its version back, raise `HeldBackError`.
+        """
         for job, steps in self.watch_job(name, job_id):
             if on_update is not None:
                 on_update(job, steps)
@@ -117,11 +125,14 @@ class JobCalls(VersionCalls):
         from_version: int = 0,
         unpromoted: bool = False,
         needs_gpu: bool = False,
+        force: bool = False,
         on_update: OnUpdate | None = None,
     ) -> Version:
         """Submit a job as `submit_job` does, wait for it as `wait_for_job` does, and return its version."""
         recipe: dict[str, Any] = {"preset": preset, "settings": settings, "seed": seed, "from_version": from_version}
-        job = self.submit_job(name, method, **recipe, pool=pool, unpromoted=unpromoted, needs_gpu=needs_gpu)
+        job = self.submit_job(
+            name, method, **recipe, pool=pool, unpromoted=unpromoted, needs_gpu=needs_gpu, force=force
+        )
         return self.wait_for_job(name, job.id, on_update=on_update)
 
     def _version_of(self, job: Job) -> Version:
@@ -130,6 +141,15 @@ class JobCalls(VersionCalls):
         if job.state != "succeeded":
             raise ZslError(f"job {job.id} failed: {job.error}", grpc.StatusCode.ABORTED)
         try:
-            return self.get_version(job.classifier, job.version)
+            version = self.get_version(job.classifier, job.version)
         except ZslError as error:
             raise ZslError(f"job {job.id} succeeded, but its version cannot be read: {error}", error.code) from None
+        if version.held_back and (verdict := version.against_live):
+            names = ", ".join(repr(loss.name) for loss in verdict.suffered[:_NAMED_CLASSES])
+            raise HeldBackError(
+                f"version {version.number} is held back, since it is clearly worse than version {verdict.old_version}, "
+                f"most of all on {names}; "
+                "check the newest labels, or promote it if it is right",
+                version,
+            )
+        return version

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from zslapi.v1 import versions_pb2
+from zslapi.v1 import routing_pb2, versions_pb2
 from zslclient.arguments import FilePath, OnProgress, Scope
 from zslclient.calls.base import Calls
 from zslclient.files.atomic import atomic_write
-from zslclient.results import Evaluation, Hardness, Rollback, Version
+from zslclient.results import Evaluation, Hardness, Rollback, RoutingReport, Version
 from zslclient.transport import to_wire
 from zslclient.transport.connection import replies
 from zslclient.transport.from_wire import decode
@@ -51,6 +51,24 @@ class VersionCalls(Calls):
         """Score a version on the current test samples. `with_mistakes` also counts which classes took wrong rows."""
         request = versions_pb2.EvaluateVersionRequest(classifier=name, version=version, with_mistakes=with_mistakes)
         return decode(Evaluation, self._server.call(self._server.versions.EvaluateVersion, request))
+
+    def _compare(self, name: str, old: int, new: int) -> versions_pb2.CompareVersionsResponse:
+        request = versions_pb2.CompareVersionsRequest(classifier=name, old_version=old, new_version=new)
+        return self._server.call(self._server.versions.CompareVersions, request)
+
+    def get_routing(self, name: str, version: int = 0) -> RoutingReport:
+        """Return a version's threshold for routing, and its precision against coverage on held-out rows."""
+        request = routing_pb2.GetRoutingRequest(classifier=name, version=version)
+        return decode(RoutingReport, self._server.call(self._server.versions.GetRouting, request).report)
+
+    def set_routing(self, name: str, precision: float | None, *, request_id: str = "") -> RoutingReport:
+        """Reject the less sure rows, so that this share of the others are right. None turns routing off.
+
+        It makes a new live version. Each later model gets its own threshold for the same precision.
+        """
+        share = 0.0 if precision is None else to_wire.real_number(precision, "precision")
+        request = routing_pb2.SetRoutingRequest(classifier=name, precision=share, request_id=request_id)
+        return decode(RoutingReport, self._server.call(self._server.versions.SetRouting, request).report)
 
     def get_hardness(self, name: str, version: int = 0, *, metric: str = "ss", pool: str | None = None) -> Hardness:
         """Rank the unseen classes. The metric `ss` needs no training; `cf` and `pncf` need a version and a pool."""

@@ -70,6 +70,7 @@ def _scoring_options(function: Callable[..., Output]) -> Callable[..., Output]:
 @click.option(
     "--min-version", type=parse_number, callback=or_zero, metavar="N", help="Answer with this version or a later one."
 )
+@click.option("--min-probability", type=float, metavar="P", help="Reject less sure rows, in place of `zsl route`.")
 @click.option("--top-k", type=int, default=1, help="Give this many classes for each row.")
 @click.option("--out", type=Path, metavar="FILE", help="Write the results here, in the format that the suffix names.")
 @click.option(
@@ -91,7 +92,7 @@ def classify(client: Client, name: str, file: Path | None, out: Path | None, **o
     for line in display.warnings(result.warnings):
         click.echo(line, err=True)
     warnings = {"warnings": result.warnings} if encoded or options["labels"] else {}
-    count, rejecting = len(result.labels), bool(options["false_reject_rate"])
+    count, rejecting = len(result.labels), result.may_reject or bool(options["false_reject_rate"])
     if out is not None:
         save_results(out, form, result, ids, rejecting)
         facts = {"path": str(out), "rows": count, "version": result.version}

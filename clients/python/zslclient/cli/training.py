@@ -52,10 +52,14 @@ def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tu
     "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_parse_settings, help="Change this setting."
 )
 @click.option("--unpromoted", is_flag=True, help="Leave the live version as it is.")
+@click.option("--force", is_flag=True, help="Go live even if the new model is clearly worse than the live one.")
 @click.option("--gpu", "needs_gpu", is_flag=True, help="Wait for a worker with a GPU.")
 @click.option("--detach", is_flag=True, help="Queue the job and return at once.")
 def train(client: Client, name: str, method: str, detach: bool, **recipe: Any) -> Output:
-    """Train a new version, wait for it, and make it live. Repeat --set to change several settings."""
+    """Train a new version, wait for it, and make it live. Repeat --set to change several settings.
+
+    The guards hold back a model that is clearly worse than the live one, and the command then fails.
+    """
     job = client.submit_job(name, method, **recipe)
     if detach:
         return Output(job, [f"Job {job.id} is queued. Follow it with: {command_line('watch', name, job.id)}"])
@@ -106,10 +110,25 @@ def _follow(client: Client, name: str, job_id: int) -> Output:
         version = follow(client, name, job_id)
     except KeyboardInterrupt:
         raise Interrupted(f"job {job_id} goes on; stop it with: {command_line('cancel', name, job_id)}") from None
+    except zslclient.HeldBackError as error:
+        _shown(name, error.version).print()
+        raise
     except zslclient.ZslError as error:
         if error.code.name != "UNAVAILABLE":
             raise
         # A job outlives its server, so training again would only queue a second one.
         raise click.ClickException(f"{error}; then go on with: {command_line('watch', name, job_id)}") from None
-    advice = [] if version.live else [f"To make it live: {command_line('promote', name, version.number)}"]
-    return Output(version, [*accuracy.described(version), *advice])
+    verdict = version.against_live
+    if version.live and verdict and verdict.clearly_worse:
+        way_back = command_line("promote", name, verdict.old_version)
+        click.echo(f"Warning: a clearly worse model has gone live. To bring the last one back: {way_back}", err=True)
+    return _shown(name, version)
+
+
+def _shown(name: str, version: zslclient.Version) -> Output:
+    lines = list(accuracy.described(version))
+    if version.against_live and version.against_live.clearly_worse:
+        lines += ["", *accuracy.losses_table(version.against_live, version.number), ""]
+    if not version.live:
+        lines.append(f"To make it live: {command_line('promote', name, version.number)}")
+    return Output(version, lines)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from zslclient.results import Metrics, Version
+from zslclient.results import HeadToHead, Metrics, Version
+from zslclient.terminal import routing
 from zslclient.terminal.display import table
 
 UNKNOWN = (
@@ -24,13 +25,14 @@ class Row(NamedTuple):
 
 
 def described(version: Version) -> Iterator[str]:
-    recipe, live = version.recipe, " is live" if version.live else ""
+    recipe, live = version.recipe, " is live" if version.live else " is held back" if version.held_back else ""
     unseen = f", {version.unseen_count} of them unseen" if version.unseen_count else ""
     yield (
         f"Version {version.number}{live}: {recipe.method} ({recipe.preset}, seed {recipe.seed}), "
         f"{version.class_count} classes{unseen}."
     )
     yield from _of_version(version)
+    yield from routing.summary(version.routing) if version.routing else ()
     yield from version.notes
 
 
@@ -39,8 +41,22 @@ def measured(metrics: Metrics) -> Iterator[str]:
         yield f"Accuracy: {metrics.accuracy:.1f}% of {metrics.rows:,} test row{'s' * (metrics.rows != 1)}."
     elif metrics.t1 is None:
         yield f"Accuracy: {metrics.s:.1f}%, averaged over classes."
+    yield from overlap_warnings(metrics, "this version")
     yield from chance_warnings(metrics)
     yield from _papers_figures(metrics, "Unseen classes")
+
+
+def overlap_warnings(metrics: Metrics, subject: str) -> Iterator[str]:
+    if metrics.trained_rows:
+        yield (
+            f"Warning: {subject} was trained on {metrics.trained_rows:,} of its {metrics.rows:,} test rows, "
+            "which flatters its accuracy."
+        )
+
+
+def losses_table(found: HeadToHead, new_version: int) -> Iterator[str]:
+    rows = [(loss.name, loss.rows, loss.old_accuracy, loss.new_accuracy, loss.taken_by) for loss in found.suffered]
+    return table(("class", "rows", f"version {found.old_version}", f"version {new_version}", "lost most to"), rows)
 
 
 def chance_warnings(metrics: Metrics) -> Iterator[str]:
@@ -76,6 +92,7 @@ def versions_table(before: Sequence[str], rows: Sequence[Row], after: Sequence[s
     for row, metrics in zip(rows, shown, strict=True):
         if metrics and metrics.beats_chance is False:
             yield f"Warning: version {row.version.number} is no better than chance, as far as its rows can show."
+        yield from overlap_warnings(metrics, f"version {row.version.number}") if metrics else ()
 
 
 def _of_version(version: Version) -> Iterator[str]:

@@ -62,6 +62,7 @@ def classification(reply: inference_pb2.ClassifyResponse) -> results.Classificat
         version=reply.version,
         rejected=np.frombuffer(reply.rejected, bool).copy() if reply.rejected else np.zeros(len(indexes), bool),
         warnings=list(reply.warnings),
+        may_reject=bool(reply.rejected),
     )
 
 
@@ -72,4 +73,5 @@ def joined(pieces: Sequence[results.Classification]) -> results.Classification:
         version=pieces[0].version,
         rejected=np.concatenate([piece.rejected for piece in pieces]),
         warnings=pieces[-1].warnings,  # they cover the whole batch
+        may_reject=any(piece.may_reject for piece in pieces),
     )

@@ -35,7 +35,7 @@ def count(value: object, field: str) -> int:
     return min(whole_number(value, field, 1), _LARGEST_INT32)
 
 
-def _real_number(value: object, field: str) -> float:
+def real_number(value: object, field: str) -> float:
     if not isinstance(value, int | float | np.integer | np.floating):
         raise ZslError(f"{field} is {value!r:.80}; give a number")
     return float(value)
@@ -54,8 +54,8 @@ def scoring_fields(choice: Scope, version: int, unseen_bias: float, false_reject
     return {
         "scope": scope(choice),
         "version": whole_number(version, "version", 0),
-        "unseen_bias": _real_number(unseen_bias, "unseen_bias"),
-        "false_reject_rate": _real_number(false_reject_rate, "false_reject_rate"),
+        "unseen_bias": real_number(unseen_bias, "unseen_bias"),
+        "false_reject_rate": real_number(false_reject_rate, "false_reject_rate"),
     }
 
 
@@ -66,8 +66,11 @@ def classify_fields(
     unseen_bias: float = 0.0,
     false_reject_rate: float = 0.0,
     labels: Iterable[str] | None = None,
+    min_probability: float | None = None,
 ) -> dict[str, Any]:
     fields = scoring_fields(choice, version, unseen_bias, false_reject_rate)
+    if min_probability is not None:
+        fields["min_probability"] = real_number(min_probability, "min_probability")
     if labels is not None:
         if fields.pop("scope").group != common_pb2.Scope.ALL:
             raise ZslError("both scope and labels are given; keep one of them")

@@ -36,6 +36,7 @@ class Options(Struct, forbid_unknown_fields=True):
     min_version: Annotated[Int64, Meta(description="Answer with this version or a later one.")] = 0
     unseen_bias: Annotated[float, Meta(description="Added to the log-odds of every unseen class.")] = 0.0
     false_reject_rate: Annotated[float, Meta(description="From 0.001 to 0.5: reject rows of no class.")] = 0.0
+    min_probability: Annotated[float | None, Meta(description="Reject less sure rows, in place of routing.")] = None
 
 
 class ClassifyRequest(Options):
@@ -58,7 +59,7 @@ class Result(Struct, gc=False):
 
     label: str
     probability: float
-    rejected: Annotated[bool, Meta(description="Whether the row seems to belong to none of the classes.")]
+    rejected: Annotated[bool, Meta(description="Whether the row seems to be of no class, or is too unsure.")]
     top: Annotated[list[Candidate], Meta(description="Its top_k classes, best first.")]
 
 
@@ -93,7 +94,7 @@ async def answer(backend: Backend, call: Call) -> Reply:
     if options.labels == []:
         raise InvalidInputError("labels is an empty list; give at least one, or leave it out")
     chosen = ClassifyOptions(_scope_of(options.scope), options.unseen_bias, options.false_reject_rate)
-    asked = Query(rows, options.top_k, chosen, options.labels or ())
+    asked = Query(rows, options.top_k, chosen, options.labels or (), options.min_probability)
     result = await classify_on_loop(backend, _choice(call, options), asked, call.on_thread)
     results, warnings = await json_list_of(call, result, _results), msgspec.json.encode(result.warnings)
     return Reply(b'{"version":%d,"results":%s,"warnings":%s}' % (result.version, results, warnings))

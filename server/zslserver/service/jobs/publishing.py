@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import cache
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -11,6 +12,11 @@ from zslengine import Metrics, Ranking, TrainingResult
 from zslengine.arrays import blocks
 from zslengine.model import archive
 from zslengine.model.updating import KnownClass
+from zslserver import processes
+from zslserver.service.jobs.guarding import against_live, warning_of
+from zslserver.service.judging.learned import TrainingSet
+from zslserver.service.judging.scored import Scored
+from zslserver.service.judging.thresholds import Router
 from zslserver.service.records import RecordWriter
 from zslserver.serving.tuned import TunedEncoders
 from zslserver.store import blobs, classifiers
@@ -28,6 +34,7 @@ def store_model(
     result: TrainingResult,
     definitions: Sequence[ClassDefinition],
     tuning: Tuning | None,
+    training_set: TrainingSet,
 ) -> LoadedModel:
     """Write a model in pieces. Nothing reads it until a version names it, and if none ever does it is swept."""
     model, core = result.model, io.BytesIO()
@@ -44,6 +51,8 @@ def store_model(
             notes=list(result.notes),
             expected_metrics=asdict(result.expected) | {"classes": []} if result.expected else None,
             candidates=[vars(candidate) | {"settings": dict(candidate.settings)} for candidate in result.candidates],
+            training_set=asdict(training_set),
+            out_of_fold=None if result.out_of_fold is None else result.out_of_fold.tobytes(),
         )
         session.add(stored)
         session.flush()
@@ -63,20 +72,39 @@ def store_model(
 
 
 def publish(database: Database, attempt: jobs.Attempt, trained: LoadedModel, metrics: Metrics | None) -> None:
-    writer, stored_metrics = RecordWriter(database, TunedEncoders()), asdict(metrics) if metrics else None
+    tuned = TunedEncoders(threads=processes.usable_cores())
+    writer, stored_metrics = RecordWriter(database, tuned), asdict(metrics) if metrics else None
+
+    @cache
+    def scored() -> Scored:
+        current = writer.up_to_date(trained)
+        with database.read() as session:
+            return Scored.of(session, tuned, current, classifiers.by_id(session, trained.classifier_id).sample_revision)
 
     def succeed(session: Session) -> Json:
         classifier = classifiers.by_id(session, trained.classifier_id, lock=True)
-        job = attempt.job(session)
+        job, model = attempt.job(session), session.get_one(StoredModel, trained.model_id)
+        if (versions.get(session, classifier).model_id if classifier.live_version else 0) != rival_id:
+            return {"published": False}
+        routing = router.routing(session, classifier)
+        model.against_live = asdict(verdict) if verdict else None
+        if verdict and verdict.clearly_worse:
+            model.held_back = classifier.guarded and not (job.force or job.unpromoted)
+            model.notes = [*model.notes, warning_of(verdict)]
         unseen_count, cause = writer.plan(session, classifier, trained).unseen_count, f"trained by job {job.id}"
+        live = not (job.unpromoted or model.held_back)
         job.version = versions.publish(
-            session, classifier, trained.model_id, unseen_count, cause, stored_metrics, live=not job.unpromoted
+            session, classifier, model.id, unseen_count, cause, stored_metrics, live, routing
         )
         job.fraction = 1.0
         jobs.end(session, job, JobState.SUCCEEDED)
-        return {}
+        return {"published": True}
 
-    writer.write(NO_KEY, succeed)
+    while True:  # another model may go live while this one is compared
+        rival_id, verdict = against_live(database, tuned, trained.classifier_id, scored)
+        router = Router(database, trained.classifier_id, scored)
+        if writer.write(NO_KEY, succeed)["published"]:
+            return
 
 
 def _without_confusers(ranking: Ranking) -> Json:

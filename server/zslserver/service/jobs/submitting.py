@@ -21,13 +21,13 @@ from zslserver.values import RequestKey
 
 
 def submit_job(
-    backend: Backend, name: str, request: JobRecipe, unpromoted: bool, needs_gpu: bool, key: RequestKey
+    backend: Backend, name: str, request: JobRecipe, unpromoted: bool, needs_gpu: bool, force: bool, key: RequestKey
 ) -> Job:
     def enqueue(session: Session) -> Json:
         locked = classifiers.by_id(session, classifier.id, lock=True)
         if request.from_version:  # it may just have been deleted; from here on, it cannot be
             versions.get(session, locked, request.from_version)
-        job_id = jobs.create(session, locked, recipe, unpromoted, needs_gpu)
+        job_id = jobs.create(session, locked, recipe, unpromoted, needs_gpu, force)
         backend.queue.enqueue(session, job_id, needs_gpu)
         return {"job_id": job_id}
 

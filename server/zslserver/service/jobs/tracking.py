@@ -49,6 +49,7 @@ class Job:
     unpromoted: bool
     needs_gpu: bool
     waiting_reason: str
+    force: bool
 
 
 def get_job(backend: Backend, name: str, job_id: int) -> Job:
@@ -149,4 +150,5 @@ def _described(row: tables.Job, classifier: str, waiting_reason: str) -> Job:
         unpromoted=row.unpromoted,
         needs_gpu=row.needs_gpu,
         waiting_reason=waiting_reason,
+        force=row.force,
     )

@@ -6,6 +6,8 @@ from sqlalchemy.orm import Session
 
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.service.backend import Backend
+from zslserver.service.judging.scored import Scored
+from zslserver.service.judging.thresholds import Router
 from zslserver.service.writes import ClassifierWrite
 from zslserver.store import classes
 from zslserver.store.models import records, versions
@@ -23,17 +25,18 @@ class Rollback:
 
 def promote_version(backend: Backend, name: str, number: int, key: RequestKey) -> int:
     """Make a version's model live with the classes as they stand, and return the version that is now live."""
-    write = _write_with_model(backend, name, number, key)
+    write, router = _write_with_model(backend, name, number, key, with_todays_classes=True)
 
     def edit(session: Session, classifier: Classifier) -> Json:
         version = _numbered(session, classifier, number)
         session.get_one(StoredModel, version.model_id).promoted = True
         plan = write.records.plan(session, classifier, write.model_of(session, version))
-        if number == classifier.last_version and not plan.changes_model:
+        routing = router.routing(session, classifier) if router else None
+        if number == classifier.last_version and not plan.changes_model and routing == version.routing:
             classifier.live_version = number
         else:
             cause, metrics = f"promoted version {number}", None if plan.changes_model else version.metrics
-            versions.publish(session, classifier, version.model_id, plan.unseen_count, cause, metrics)
+            versions.publish(session, classifier, version.model_id, plan.unseen_count, cause, metrics, routing=routing)
         return {"version": classifier.live_version}
 
     return write.commit(edit)["version"]
@@ -41,16 +44,26 @@ def promote_version(backend: Backend, name: str, number: int, key: RequestKey) -
 
 def roll_back_version(backend: Backend, name: str, number: int, key: RequestKey) -> Rollback:
     """Make a version's model live with that version's own classes, and their records as they were."""
+    write, router = _write_with_model(backend, name, number, key, with_todays_classes=False)
 
     def edit(session: Session, classifier: Classifier) -> Json:
         version = _numbered(session, classifier, number)
-        session.get_one(StoredModel, version.model_id).promoted = True
+        model = session.get_one(StoredModel, version.model_id)
+        if model.held_back and not model.promoted:
+            raise NotPossibleError(
+                f"version {number} was held back as clearly worse, and has never been live; "
+                "roll back to another, or promote it if you do want it"
+            )
+        model.promoted = True
+        routing = router.routing(session, classifier) if router else None
         newer = classes.begun_between(session, classifier.id, version.class_revision, classifier.class_revision)
         older = classes.ended_since(session, classifier.id, version.class_revision)
         classes.revise(session, classifier, newer, [*map(classes.Definition.of, older)])
         records.copy(session, version, classifier.class_revision)
         cause = f"rolled back to version {number}"
-        versions.publish(session, classifier, version.model_id, version.unseen_count, cause, version.metrics)
+        versions.publish(
+            session, classifier, version.model_id, version.unseen_count, cause, version.metrics, routing=routing
+        )
         newer_ids, older_ids = ({row.class_id for row in rows} for rows in (newer, older))
         return {
             "version": classifier.live_version,
@@ -58,7 +71,7 @@ def roll_back_version(backend: Backend, name: str, number: int, key: RequestKey)
             "restored_classes": [row.name for row in older if row.class_id not in newer_ids],
         }
 
-    return Rollback(**_write_with_model(backend, name, number, key).commit(edit))
+    return Rollback(**write.commit(edit))
 
 
 def delete_version(backend: Backend, name: str, number: int, key: RequestKey) -> None:
@@ -91,13 +104,24 @@ def prune_versions(backend: Backend, name: str, keep: int, key: RequestKey) -> i
     return outcome["deleted_count"]
 
 
-def _write_with_model(backend: Backend, name: str, number: int, key: RequestKey) -> ClassifierWrite:
+def _write_with_model(
+    backend: Backend, name: str, number: int, key: RequestKey, with_todays_classes: bool
+) -> tuple[ClassifierWrite, Router | None]:
     """Load the model before any lock is taken, since that is slow. A damaged version then never goes live."""
     write = ClassifierWrite(backend, name, key)
-    if not write.is_retry:
-        with backend.database.read() as session:
-            write.records.encoder_of(session, write.model_of(session, _numbered(session, write.classifier, number)))
-    return write
+    if write.is_retry:
+        return write, None
+    with backend.database.read() as session:
+        version = _numbered(session, write.classifier, number)
+        loaded = write.model_of(session, version)
+        encoder = write.records.encoder_of(session, loaded)
+
+    def scored() -> Scored:
+        if with_todays_classes:
+            return Scored(write.records.up_to_date(loaded), encoder, write.classifier.sample_revision)
+        return Scored(loaded, encoder, version.sample_revision)
+
+    return write, Router(backend.database, loaded.classifier_id, scored)
 
 
 def _numbered(session: Session, classifier: Classifier, number: int) -> Version:

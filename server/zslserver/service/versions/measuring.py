@@ -33,7 +33,7 @@ class Hardness:
 
 def evaluate_version(backend: Backend, name: str, number: int, with_mistakes: bool) -> Evaluation:
     version, loaded, samples = load_with_samples(backend, name, number)
-    if (metrics := score(backend.database, loaded, samples, with_mistakes)) is None:
+    if (metrics := score(backend.database, loaded, samples, version.sample_revision, with_mistakes)) is None:
         expected = get_version(backend, name, version.number).expected_metrics
         accuracy = expected.accuracy if expected else None
         estimate = "" if accuracy is None else f", only an estimated accuracy of {accuracy:.1f}%"

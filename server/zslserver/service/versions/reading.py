@@ -9,9 +9,12 @@ from typing import IO
 
 from zslengine import Candidate, ClassAccuracy, Metrics
 from zslengine.errors import NotPossibleError
+from zslengine.evaluation.head_to_head import ClassLoss, HeadToHead
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.finding import stored_encoder_for
 from zslserver.service.jobs.tracking import JobRecipe
+from zslserver.service.judging.learned import TrainingSet
+from zslserver.service.judging.thresholds import Routing
 from zslserver.service.paging import NEWEST, Page, page_size, read_token, write_token
 from zslserver.serving.exporting import bundled, exported
 from zslserver.serving.runtime import ClassifyOptions
@@ -41,6 +44,10 @@ class Version:
     notes: list[str]
     create_time: datetime
     tuned: bool
+    training_set: TrainingSet | None
+    against_live: HeadToHead | None
+    held_back: bool
+    routing: Routing | None
 
 
 @dataclass(frozen=True)
@@ -128,7 +135,15 @@ def _described(
         notes=model.notes,
         create_time=row.created_at,
         tuned=model.id in tuned,
+        training_set=TrainingSet(**model.training_set) if model.training_set else None,
+        against_live=_head_to_head(model.against_live) if model.against_live else None,
+        held_back=model.held_back and not model.promoted,
+        routing=Routing(**row.routing) if row.routing else None,
     )
+
+
+def _head_to_head(stored: Json) -> HeadToHead:
+    return HeadToHead(**stored | {"suffered": [ClassLoss(**entry) for entry in stored["suffered"]]})
 
 
 def _metrics(stored: Json | None, with_classes: bool) -> Metrics | None:

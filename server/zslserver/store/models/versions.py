@@ -24,6 +24,10 @@ def get(session: Session, classifier: Classifier, number: int = 0) -> Version:
     return version
 
 
+def live_routing(session: Session, classifier: Classifier) -> Json | None:
+    return get(session, classifier).routing if classifier.live_version else None
+
+
 def page(session: Session, classifier_id: int, before: int, size: int) -> Sequence[Row[Version, StoredModel]]:
     query = select(Version, StoredModel).join(StoredModel, Version.model_id == StoredModel.id)
     query = query.where(Version.classifier_id == classifier_id, Version.number < before)
@@ -34,7 +38,8 @@ def fallbacks(session: Session, version: Version) -> Sequence[Version]:
     """What may serve if this version is damaged: the last version of each earlier model that was live, newest first."""
     of_classifier = Version.classifier_id == version.classifier_id
     last = select(func.max(Version.number)).join(StoredModel).join(Job).group_by(Version.model_id)
-    last = last.where(of_classifier, Version.number < version.number, ~Job.unpromoted | StoredModel.promoted)
+    has_served = ~(Job.unpromoted | StoredModel.held_back) | StoredModel.promoted
+    last = last.where(of_classifier, Version.number < version.number, has_served)
     query = select(Version).where(of_classifier, Version.number.in_(last.scalar_subquery().correlate(None)))
     return session.scalars(query.order_by(Version.number.desc()).limit(_MOST_FALLBACKS)).all()
 
@@ -52,8 +57,14 @@ def publish(
     cause: str,
     metrics: Json | None = None,
     live: bool = True,
+    routing: Json | None = None,
 ) -> int:
-    """Make the next version. The model must have a record for each of the classes as they stand."""
+    """Make the next version. The model must have a record for each of the classes as they stand.
+
+    It keeps the live version's routing, unless `routing` is given. An empty one turns routing off.
+    """
+    if routing is None:
+        routing = live_routing(session, classifier)
     classifier.last_version += 1
     if live:
         classifier.live_version = classifier.last_version
@@ -66,6 +77,8 @@ def publish(
         unseen_count=unseen_count,
         metrics=metrics,
         cause=cause,
+        routing=routing or None,
+        sample_revision=classifier.sample_revision,
     )
     session.add(version)
     return version.number

@@ -34,7 +34,12 @@ class Attempt:
 
 
 def create(
-    session: Session, classifier: Classifier, recipe: Json, unpromoted: bool = False, needs_gpu: bool = False
+    session: Session,
+    classifier: Classifier,
+    recipe: Json,
+    unpromoted: bool = False,
+    needs_gpu: bool = False,
+    force: bool = False,
 ) -> int:
     if session.scalars(select(func.count()).where(Job.state.in_(OPEN_STATES))).one() >= MOST_OPEN_JOBS:
         raise LimitError(f"{MOST_OPEN_JOBS} jobs are already waiting or running; wait for some, or cancel them")
@@ -45,6 +50,7 @@ def create(
         recipe=recipe,
         unpromoted=unpromoted,
         needs_gpu=needs_gpu,
+        force=force,
     )
     session.add(job)
     session.flush()

@@ -1,0 +1,108 @@
+"""Works out a model's threshold for routing, from its answers for held-out rows."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from zslengine.arrays import blocks
+from zslengine.errors import NotPossibleError
+from zslengine.evaluation.precision import ANSWER, Answers, PrecisionCurve, answers_from
+from zslserver.service.classes.wording import listed
+from zslserver.service.judging.learned import are_learned
+from zslserver.service.judging.scored import ENOUGH_TEST_ROWS, Scored, Source
+from zslserver.serving.samples import as_read_by
+from zslserver.store import classifiers
+from zslserver.store.database import Database
+from zslserver.store.models import versions
+from zslserver.store.samples.snapshots import TEST, Locations, Snapshot
+from zslserver.store.tables import Classifier, Json, StoredModel
+
+
+@dataclass(frozen=True)
+class Routing:
+    precision: float
+    threshold: float
+    source: str
+    rows: int
+    coverage: float
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    source: Source
+    rows: int
+    curve: PrecisionCurve
+    notes: list[str]
+
+
+class Router:
+    """Gives a model that is about to go live its own threshold, for the precision that the live version has."""
+
+    def __init__(self, database: Database, classifier_id: int, scored: Callable[[], Scored]) -> None:
+        self._held_out = cache(lambda: held_out(database, scored()))
+        with database.read() as session:
+            is_on = versions.live_routing(session, classifiers.by_id(session, classifier_id))
+        if is_on:  # this is slow, so it happens under the lock only if routing is turned on in between
+            self._held_out()
+
+    def routing(self, session: Session, classifier: Classifier) -> Json | None:
+        if not (earlier := versions.live_routing(session, classifier)):
+            return None
+        try:
+            return asdict(routing_for(earlier["precision"], self._held_out()))
+        except NotPossibleError as error:  # to reject every row would stop all traffic
+            warning = f"the threshold is an earlier model's, since {error}"
+            return asdict(Routing(earlier["precision"], earlier["threshold"], "", 0, 0.0, warning))
+
+
+def held_out(database: Database, scored: Scored) -> HeldOut | None:
+    """Use the test samples, unless they are few and training held out more."""
+    loaded = scored.loaded
+    with database.read() as session:
+        samples = replace(
+            Snapshot.of(classifiers.by_id(session, loaded.classifier_id)), class_revision=loaded.class_revision
+        )
+        tests = samples.locations(session, TEST)
+        out_of_fold = np.frombuffer(session.get_one(StoredModel, loaded.model_id).out_of_fold or b"", ANSWER)
+    is_learned = are_learned(database, loaded, scored.sample_revision, tests)
+    tests, notes = tests[~is_learned], []
+    if is_learned.any():
+        notes.append(f"Test rows left out, since the model has learned from them: {is_learned.sum():,}.")
+    answers = _answers(database, scored, samples, tests)
+    if len(answers) >= min(len(out_of_fold), ENOUGH_TEST_ROWS):
+        source, is_covered = Source.TEST, np.isin(loaded.class_ids, tests["class_id"])
+    else:
+        source, is_covered, answers = Source.TRAINING, loaded.model.classes.seen, out_of_fold
+    if not len(answers):
+        return None
+    if missing := [name for name, covered in zip(loaded.model.classes.names, is_covered, strict=True) if not covered]:
+        notes.append(f"No held-out row is of {listed(missing)}, so the precision there is unknown.")
+    return HeldOut(source, len(answers), PrecisionCurve(answers), notes)
+
+
+def routing_for(precision: float, held: HeldOut | None) -> Routing:
+    if held is None:
+        raise NotPossibleError(
+            "there are no held-out rows to choose a threshold on; add labelled rows in the split 'test', "
+            "or train with the method auto once classes have a few labelled rows"
+        )
+    if (point := held.curve.reaching(precision)) is None:
+        best = int(1000 * held.curve.best_precision) / 1000
+        raise NotPossibleError(
+            f"no threshold reaches a precision of {precision:g} on the {held.rows:,} held-out {held.source} rows, "
+            f"which show {best:g} at most; ask for less, or label more rows and train"
+        )
+    return Routing(precision, point.threshold, held.source.value, held.rows, point.coverage)
+
+
+def _answers(database: Database, scored: Scored, samples: Snapshot, locations: Locations) -> Answers:
+    model, parts = scored.loaded.model, [np.empty(0, ANSWER)]
+    labels, everything = np.searchsorted(scored.loaded.class_ids, locations["class_id"]), model.classes.in_scope("all")
+    for positions, rows in as_read_by(scored.encoder, samples, skips_textless=True).stream(database, locations):
+        for block in blocks(len(rows), len(everything)):
+            parts.append(answers_from(model.logits(rows[block], everything), labels[positions[block]]))
+    return np.concatenate(parts)
