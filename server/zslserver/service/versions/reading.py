@@ -143,7 +143,7 @@ def _described(
 
 
 def _head_to_head(stored: Json) -> HeadToHead:
-    return HeadToHead(**stored | {"suffered": [ClassLoss(**entry) for entry in stored["suffered"]]})
+    return replace(HeadToHead(**stored), suffered=[ClassLoss(**entry) for entry in stored["suffered"]])
 
 
 def _metrics(stored: Json | None, with_classes: bool) -> Metrics | None:
