@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import grpc
 from threadpoolctl import threadpool_limits
@@ -24,6 +25,7 @@ from zslserver.rpc.services import add_services
 from zslserver.service.backend import Backend
 from zslserver.service.health import Health
 from zslserver.service.keys import KeyRing
+from zslserver.service.samples.traffic import store_traffic
 from zslserver.serving.budget import Budget
 from zslserver.serving.changes import Changes
 from zslserver.serving.encoders import LoadedEncoders
@@ -38,6 +40,7 @@ HEALTH_SECONDS = 1.0
 _WATCH_SECONDS = 0.2
 _KEY_SECONDS = 0.4
 _ENCODER_SECONDS = 1.0
+_TRAFFIC_SECONDS = 1.0
 _TRIM_SECONDS = 5.0
 _REFUSING_THREADS = 2
 _SERVING_CONNECTIONS = 10
@@ -111,6 +114,7 @@ class ServingProcess:
         repeat(backend.registry.catch_up_with_all, _WATCH_SECONDS, stopping, "following live versions")
         repeat(backend.pinned.catch_up, _WATCH_SECONDS, stopping, "following deleted versions")
         repeat(backend.encoders.catch_up, _ENCODER_SECONDS, stopping, "following encoders")
+        repeat(partial(store_traffic, backend), _TRAFFIC_SECONDS, stopping, "storing sampled traffic")
         # This one goes on to the end, or the last calls would see an outage.
         repeat(self.health.ping, HEALTH_SECONDS, self._finished, "reaching the database")
         repeat(return_free_pages, _TRIM_SECONDS, stopping, "returning memory")

@@ -10,6 +10,8 @@ _COUNTS = {
     "MOST_SAMPLES": "Samples in a classifier",
     "MOST_CLASSES_A_CALL": "Classes in one `RegisterClasses` or `ChangeClasses`",
     "MOST_SAMPLES_A_CALL": "Examples in one `ChangeClasses`, or samples in one `ChangeSamples`",
+    "MOST_CORRECTIONS_A_CALL": "Rows in one `Correct`",
+    "MOST_TRAFFIC_ROWS": "Rows in a sample of live traffic",
     "MOST_TEXTS_A_MESSAGE": "Texts in a message",
     "MOST_IMAGES_A_MESSAGE": "Images in a message",
     "MOST_PIXELS": "Pixels in an image",
@@ -21,6 +23,7 @@ _COUNTS = {
     "MOST_ENCODING_CALLS": "Calls that wait for an encoder on a server",
 }
 _WARNED = {"MOST_TOKENS_A_TEXT": "Tokens that are read of a text"}
+_NEWEST = {"MOST_CORRECTIONS": "Corrections in effect in a classifier"}
 
 
 def blocks() -> list[str]:
@@ -30,7 +33,7 @@ def blocks() -> list[str]:
         "A message, or the body of an HTTP request": f"{limits.MESSAGE_BYTES >> 20} MiB",
         "Characters in a text or a description": f"{limits.LONGEST_TEXT:,}",
         "Pixels along an image's side": f"{limits.LONGEST_SIDE:,}",
-        **{_COUNTS[name]: value for name, value in values.items() if name not in _WARNED},
+        **{_COUNTS[name]: value for name, value in values.items() if name not in _WARNED | _NEWEST},
         "A model's folder that is uploaded": f"{limits.LARGEST_ENCODER_BYTES >> 30} GiB",
     }
     invalid = {
@@ -40,5 +43,6 @@ def blocks() -> list[str]:
     }
     by_status = {"`RESOURCE_EXHAUSTED`": exhausted, "`INVALID_ARGUMENT`": invalid}
     by_status["only a warning"] = {what: values[name] for name, what in _WARNED.items()}
+    by_status["the oldest become plain samples"] = {what: values[name] for name, what in _NEWEST.items()}
     rows = [(what, most, status) for status, group in by_status.items() for what, most in group.items()]
     return ["## Fixed limits", table(["what", "at most", "status beyond it"], rows)]

@@ -33,6 +33,7 @@ class Classifier:
     description_encoder_digest: str = ""  # the same, for its descriptions
     discard_content: bool = False  # whether it keeps only the vectors of texts, images and descriptions
     guarded: bool = False  # whether its guards are on
+    traffic_sample_size: int = 0  # the most rows of its live traffic that it keeps as unlabelled samples
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -439,6 +440,16 @@ class Classification:
     rejected: NDArray[np.bool_]  # the rows that are "none of these", or too unsure to route
     warnings: list[str] = field(default_factory=list)  # what the encoder could not read
     may_reject: bool = False  # False if neither the call nor the version has a way to reject rows
+    corrected: NDArray[np.bool_] | None = None  # the rows that a correction decided; None if there are none
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corrected:
+    """What a correction stored."""
+
+    ids: list[str]  # for each row, the sample that holds it
+    version: int  # the live one, or 0
+    warnings: list[str]  # what the encoder could not read, and which labels were former names
 
 
 @dataclass(frozen=True, kw_only=True)

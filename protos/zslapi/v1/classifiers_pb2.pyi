@@ -72,6 +72,7 @@ class Classifier(google.protobuf.message.Message):
     DESCRIPTION_ENCODER_DIGEST_FIELD_NUMBER: builtins.int
     DISCARD_CONTENT_FIELD_NUMBER: builtins.int
     GUARDED_FIELD_NUMBER: builtins.int
+    TRAFFIC_SAMPLE_SIZE_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Unique on the server: 1 to 256 characters, with no control characters or surrounding spaces."""
     feature_width: builtins.int
@@ -108,6 +109,8 @@ class Classifier(google.protobuf.message.Message):
     """Optional: turn the guards on. A class's former name then stands for that class, an import adds no class unasked,
     and a model that is clearly worse than the live one is held back.
     """
+    traffic_sample_size: builtins.int
+    """Output only: the most rows of its live traffic that it keeps as UNLABELED samples. Set it with UpdateClassifier."""
     @property
     def feature_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Optional: a name for each feature column."""
@@ -140,9 +143,10 @@ class Classifier(google.protobuf.message.Message):
         description_encoder_digest: builtins.str = ...,
         discard_content: builtins.bool = ...,
         guarded: builtins.bool = ...,
+        traffic_sample_size: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["attribute_names", b"attribute_names", "class_count", b"class_count", "create_time", b"create_time", "description_encoder_digest", b"description_encoder_digest", "discard_content", b"discard_content", "encoder", b"encoder", "feature_names", b"feature_names", "feature_width", b"feature_width", "guarded", b"guarded", "live_version", b"live_version", "name", b"name", "prototype_width", b"prototype_width", "sample_encoder_digest", b"sample_encoder_digest", "shared_space", b"shared_space", "test_count", b"test_count", "train_count", b"train_count", "unlabeled_count", b"unlabeled_count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attribute_names", b"attribute_names", "class_count", b"class_count", "create_time", b"create_time", "description_encoder_digest", b"description_encoder_digest", "discard_content", b"discard_content", "encoder", b"encoder", "feature_names", b"feature_names", "feature_width", b"feature_width", "guarded", b"guarded", "live_version", b"live_version", "name", b"name", "prototype_width", b"prototype_width", "sample_encoder_digest", b"sample_encoder_digest", "shared_space", b"shared_space", "test_count", b"test_count", "traffic_sample_size", b"traffic_sample_size", "train_count", b"train_count", "unlabeled_count", b"unlabeled_count"]) -> None: ...
 
 global___Classifier = Classifier
 
@@ -338,22 +342,31 @@ class UpdateClassifierRequest(google.protobuf.message.Message):
     CLASSIFIER_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     GUARDED_FIELD_NUMBER: builtins.int
+    TRAFFIC_SAMPLE_SIZE_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     request_id: builtins.str
     """Optional: makes a retry safe."""
     guarded: builtins.bool
     """Optional: turn the guards on or off."""
+    traffic_sample_size: builtins.int
+    """Optional: keep a random sample of the rows that the live version classifies, of at most this many, and mostly
+    recent. A smaller size evicts rows at once. 0 stops the sampling, and leaves the rows that it has kept.
+    """
     def __init__(
         self,
         *,
         classifier: builtins.str = ...,
         request_id: builtins.str = ...,
         guarded: builtins.bool | None = ...,
+        traffic_sample_size: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_guarded", b"_guarded", "guarded", b"guarded"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_guarded", b"_guarded", "classifier", b"classifier", "guarded", b"guarded", "request_id", b"request_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_guarded", b"_guarded", "_traffic_sample_size", b"_traffic_sample_size", "guarded", b"guarded", "traffic_sample_size", b"traffic_sample_size"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_guarded", b"_guarded", "_traffic_sample_size", b"_traffic_sample_size", "classifier", b"classifier", "guarded", b"guarded", "request_id", b"request_id", "traffic_sample_size", b"traffic_sample_size"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_guarded", b"_guarded"]) -> typing.Literal["guarded"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_traffic_sample_size", b"_traffic_sample_size"]) -> typing.Literal["traffic_sample_size"] | None: ...
 
 global___UpdateClassifierRequest = UpdateClassifierRequest
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from zslapi.v1 import common_pb2 as zslapi_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19zslapi/v1/inference.proto\x12\x06zsl.v1\x1a\x16zslapi/v1/common.proto\"\xab\x02\n\x0f\x43lassifyRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12 \n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x0e.zsl.v1.Matrix\x12\r\n\x05top_k\x18\x03 \x01(\x05\x12\x1c\n\x05scope\x18\x04 \x01(\x0b\x32\r.zsl.v1.Scope\x12\x0f\n\x07version\x18\x05 \x01(\x03\x12\x13\n\x0bunseen_bias\x18\x06 \x01(\x01\x12\x19\n\x11\x66\x61lse_reject_rate\x18\x07 \x01(\x01\x12\x13\n\x0bmin_version\x18\x08 \x01(\x03\x12\r\n\x05texts\x18\t \x03(\t\x12\x0e\n\x06images\x18\n \x03(\x0c\x12\x0e\n\x06labels\x18\x0b \x03(\t\x12\x1c\n\x0fmin_probability\x18\x0c \x01(\x01H\x00\x88\x01\x01\x42\x12\n\x10_min_probability\"\x99\x01\n\x10\x43lassifyResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\r\n\x05top_k\x18\x02 \x01(\x05\x12\x13\n\x0b\x63lass_names\x18\x03 \x03(\t\x12\x15\n\rclass_indexes\x18\x04 \x01(\x0c\x12\x15\n\rprobabilities\x18\x05 \x01(\x0c\x12\x10\n\x08rejected\x18\x06 \x01(\x0c\x12\x10\n\x08warnings\x18\x07 \x03(\t\"Z\n\x15\x43lassifyStreamRequest\x12(\n\x07request\x18\x01 \x01(\x0b\x32\x17.zsl.v1.ClassifyRequest\x12\x17\n\x0f\x63ontinues_batch\x18\x02 \x01(\x08\"D\n\x16\x43lassifyStreamResponse\x12*\n\x08response\x18\x01 \x01(\x0b\x32\x18.zsl.v1.ClassifyResponse\"X\n\rEncodeRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\r\n\x05texts\x18\x02 \x03(\t\x12\x0e\n\x06images\x18\x03 \x03(\x0c\x12\x14\n\x0c\x64\x65scriptions\x18\x04 \x03(\t\"C\n\x0e\x45ncodeResponse\x12\x1f\n\x07vectors\x18\x01 \x01(\x0b\x32\x0e.zsl.v1.Matrix\x12\x10\n\x08warnings\x18\x02 \x03(\t2\xdf\x01\n\x10InferenceService\x12=\n\x08\x43lassify\x12\x17.zsl.v1.ClassifyRequest\x1a\x18.zsl.v1.ClassifyResponse\x12S\n\x0e\x43lassifyStream\x12\x1d.zsl.v1.ClassifyStreamRequest\x1a\x1e.zsl.v1.ClassifyStreamResponse(\x01\x30\x01\x12\x37\n\x06\x45ncode\x12\x15.zsl.v1.EncodeRequest\x1a\x16.zsl.v1.EncodeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19zslapi/v1/inference.proto\x12\x06zsl.v1\x1a\x16zslapi/v1/common.proto\"\xab\x02\n\x0f\x43lassifyRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12 \n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x0e.zsl.v1.Matrix\x12\r\n\x05top_k\x18\x03 \x01(\x05\x12\x1c\n\x05scope\x18\x04 \x01(\x0b\x32\r.zsl.v1.Scope\x12\x0f\n\x07version\x18\x05 \x01(\x03\x12\x13\n\x0bunseen_bias\x18\x06 \x01(\x01\x12\x19\n\x11\x66\x61lse_reject_rate\x18\x07 \x01(\x01\x12\x13\n\x0bmin_version\x18\x08 \x01(\x03\x12\r\n\x05texts\x18\t \x03(\t\x12\x0e\n\x06images\x18\n \x03(\x0c\x12\x0e\n\x06labels\x18\x0b \x03(\t\x12\x1c\n\x0fmin_probability\x18\x0c \x01(\x01H\x00\x88\x01\x01\x42\x12\n\x10_min_probability\"\xac\x01\n\x10\x43lassifyResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\r\n\x05top_k\x18\x02 \x01(\x05\x12\x13\n\x0b\x63lass_names\x18\x03 \x03(\t\x12\x15\n\rclass_indexes\x18\x04 \x01(\x0c\x12\x15\n\rprobabilities\x18\x05 \x01(\x0c\x12\x10\n\x08rejected\x18\x06 \x01(\x0c\x12\x10\n\x08warnings\x18\x07 \x03(\t\x12\x11\n\tcorrected\x18\x08 \x01(\x0c\"Z\n\x15\x43lassifyStreamRequest\x12(\n\x07request\x18\x01 \x01(\x0b\x32\x17.zsl.v1.ClassifyRequest\x12\x17\n\x0f\x63ontinues_batch\x18\x02 \x01(\x08\"D\n\x16\x43lassifyStreamResponse\x12*\n\x08response\x18\x01 \x01(\x0b\x32\x18.zsl.v1.ClassifyResponse\"X\n\rEncodeRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\r\n\x05texts\x18\x02 \x03(\t\x12\x0e\n\x06images\x18\x03 \x03(\x0c\x12\x14\n\x0c\x64\x65scriptions\x18\x04 \x03(\t\"C\n\x0e\x45ncodeResponse\x12\x1f\n\x07vectors\x18\x01 \x01(\x0b\x32\x0e.zsl.v1.Matrix\x12\x10\n\x08warnings\x18\x02 \x03(\t\"\x89\x01\n\x0e\x43orrectRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12 \n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x0e.zsl.v1.Matrix\x12\r\n\x05texts\x18\x03 \x03(\t\x12\x0e\n\x06images\x18\x04 \x03(\x0c\x12\x0e\n\x06labels\x18\x05 \x03(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"A\n\x0f\x43orrectResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x10\n\x08warnings\x18\x03 \x03(\t2\x9b\x02\n\x10InferenceService\x12=\n\x08\x43lassify\x12\x17.zsl.v1.ClassifyRequest\x1a\x18.zsl.v1.ClassifyResponse\x12S\n\x0e\x43lassifyStream\x12\x1d.zsl.v1.ClassifyStreamRequest\x1a\x1e.zsl.v1.ClassifyStreamResponse(\x01\x30\x01\x12\x37\n\x06\x45ncode\x12\x15.zsl.v1.EncodeRequest\x1a\x16.zsl.v1.EncodeResponse\x12:\n\x07\x43orrect\x12\x16.zsl.v1.CorrectRequest\x1a\x17.zsl.v1.CorrectResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,15 +35,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CLASSIFYREQUEST']._serialized_start=62
   _globals['_CLASSIFYREQUEST']._serialized_end=361
   _globals['_CLASSIFYRESPONSE']._serialized_start=364
-  _globals['_CLASSIFYRESPONSE']._serialized_end=517
-  _globals['_CLASSIFYSTREAMREQUEST']._serialized_start=519
-  _globals['_CLASSIFYSTREAMREQUEST']._serialized_end=609
-  _globals['_CLASSIFYSTREAMRESPONSE']._serialized_start=611
-  _globals['_CLASSIFYSTREAMRESPONSE']._serialized_end=679
-  _globals['_ENCODEREQUEST']._serialized_start=681
-  _globals['_ENCODEREQUEST']._serialized_end=769
-  _globals['_ENCODERESPONSE']._serialized_start=771
-  _globals['_ENCODERESPONSE']._serialized_end=838
-  _globals['_INFERENCESERVICE']._serialized_start=841
-  _globals['_INFERENCESERVICE']._serialized_end=1064
+  _globals['_CLASSIFYRESPONSE']._serialized_end=536
+  _globals['_CLASSIFYSTREAMREQUEST']._serialized_start=538
+  _globals['_CLASSIFYSTREAMREQUEST']._serialized_end=628
+  _globals['_CLASSIFYSTREAMRESPONSE']._serialized_start=630
+  _globals['_CLASSIFYSTREAMRESPONSE']._serialized_end=698
+  _globals['_ENCODEREQUEST']._serialized_start=700
+  _globals['_ENCODEREQUEST']._serialized_end=788
+  _globals['_ENCODERESPONSE']._serialized_start=790
+  _globals['_ENCODERESPONSE']._serialized_end=857
+  _globals['_CORRECTREQUEST']._serialized_start=860
+  _globals['_CORRECTREQUEST']._serialized_end=997
+  _globals['_CORRECTRESPONSE']._serialized_start=999
+  _globals['_CORRECTRESPONSE']._serialized_end=1064
+  _globals['_INFERENCESERVICE']._serialized_start=1067
+  _globals['_INFERENCESERVICE']._serialized_end=1350
 # @@protoc_insertion_point(module_scope)

@@ -108,6 +108,7 @@ class ClassifyResponse(google.protobuf.message.Message):
     PROBABILITIES_FIELD_NUMBER: builtins.int
     REJECTED_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
+    CORRECTED_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that answered."""
     top_k: builtins.int
@@ -122,6 +123,8 @@ class ClassifyResponse(google.protobuf.message.Message):
     """A byte for each row: 1 for "none of these" or too unsure, else 0. Such a row still has its best classes above.
     Empty if neither the call nor the version has a way to reject rows.
     """
+    corrected: builtins.bytes
+    """A byte for each row: 1 if a correction decided its answer, else 0. Empty if that is so of no row."""
     @property
     def class_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The classes that occur in this response."""
@@ -140,8 +143,9 @@ class ClassifyResponse(google.protobuf.message.Message):
         probabilities: builtins.bytes = ...,
         rejected: builtins.bytes = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        corrected: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_indexes", b"class_indexes", "class_names", b"class_names", "probabilities", b"probabilities", "rejected", b"rejected", "top_k", b"top_k", "version", b"version", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_indexes", b"class_indexes", "class_names", b"class_names", "corrected", b"corrected", "probabilities", b"probabilities", "rejected", b"rejected", "top_k", b"top_k", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___ClassifyResponse = ClassifyResponse
 
@@ -255,3 +259,80 @@ class EncodeResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["vectors", b"vectors", "warnings", b"warnings"]) -> None: ...
 
 global___EncodeResponse = EncodeResponse
+
+@typing.final
+class CorrectRequest(google.protobuf.message.Message):
+    """The request for Correct."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    FEATURES_FIELD_NUMBER: builtins.int
+    TEXTS_FIELD_NUMBER: builtins.int
+    IMAGES_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    @property
+    def features(self) -> zslapi.v1.common_pb2.Matrix:
+        """The rows to correct. Give one of `features`, `texts` and `images`."""
+
+    @property
+    def texts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The texts to correct."""
+
+    @property
+    def images(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
+        """The bytes of the image files to correct."""
+
+    @property
+    def labels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Each row's right class, or `(none of these)` to have it come back rejected."""
+
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        features: zslapi.v1.common_pb2.Matrix | None = ...,
+        texts: collections.abc.Iterable[builtins.str] | None = ...,
+        images: collections.abc.Iterable[builtins.bytes] | None = ...,
+        labels: collections.abc.Iterable[builtins.str] | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["features", b"features"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "features", b"features", "images", b"images", "labels", b"labels", "request_id", b"request_id", "texts", b"texts"]) -> None: ...
+
+global___CorrectRequest = CorrectRequest
+
+@typing.final
+class CorrectResponse(google.protobuf.message.Message):
+    """The response of Correct."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    version: builtins.int
+    """The version that was live when the call ended, or 0 if the classifier is not trained yet."""
+    @property
+    def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """For each row, the id of the sample that holds it. Relabel or delete that to take the correction back."""
+
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the encoder could not read, and which labels were former names, in words for people."""
+
+    def __init__(
+        self,
+        *,
+        ids: collections.abc.Iterable[builtins.str] | None = ...,
+        version: builtins.int = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["ids", b"ids", "version", b"version", "warnings", b"warnings"]) -> None: ...
+
+global___CorrectResponse = CorrectResponse

@@ -50,6 +50,11 @@ class InferenceServiceStub(object):
                 request_serializer=zslapi_dot_v1_dot_inference__pb2.EncodeRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_inference__pb2.EncodeResponse.FromString,
                 _registered_method=True)
+        self.Correct = channel.unary_unary(
+                '/zsl.v1.InferenceService/Correct',
+                request_serializer=zslapi_dot_v1_dot_inference__pb2.CorrectRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_inference__pb2.CorrectResponse.FromString,
+                _registered_method=True)
 
 
 class InferenceServiceServicer(object):
@@ -78,6 +83,14 @@ class InferenceServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Correct(self, request, context):
+        """Gives rows their right answer, all or none. When the call returns, the live version gives it to them and to
+        their near copies. A row that is stored already is relabelled, and any other is stored as a training sample.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InferenceServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -95,6 +108,11 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.Encode,
                     request_deserializer=zslapi_dot_v1_dot_inference__pb2.EncodeRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_inference__pb2.EncodeResponse.SerializeToString,
+            ),
+            'Correct': grpc.unary_unary_rpc_method_handler(
+                    servicer.Correct,
+                    request_deserializer=zslapi_dot_v1_dot_inference__pb2.CorrectRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_inference__pb2.CorrectResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -179,6 +197,33 @@ class InferenceService(object):
             '/zsl.v1.InferenceService/Encode',
             zslapi_dot_v1_dot_inference__pb2.EncodeRequest.SerializeToString,
             zslapi_dot_v1_dot_inference__pb2.EncodeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Correct(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.InferenceService/Correct',
+            zslapi_dot_v1_dot_inference__pb2.CorrectRequest.SerializeToString,
+            zslapi_dot_v1_dot_inference__pb2.CorrectResponse.FromString,
             options,
             channel_credentials,
             insecure,

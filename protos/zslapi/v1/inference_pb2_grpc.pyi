@@ -41,6 +41,14 @@ class InferenceServiceStub:
     A tuned version's own encoder is never used.
     """
 
+    Correct: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.inference_pb2.CorrectRequest,
+        zslapi.v1.inference_pb2.CorrectResponse,
+    ]
+    """Gives rows their right answer, all or none. When the call returns, the live version gives it to them and to
+    their near copies. A row that is stored already is relabelled, and any other is stored as a training sample.
+    """
+
 class InferenceServiceAsyncStub:
     """Classification, by the live version unless a call names another."""
 
@@ -62,6 +70,14 @@ class InferenceServiceAsyncStub:
     ]
     """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version.
     A tuned version's own encoder is never used.
+    """
+
+    Correct: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.inference_pb2.CorrectRequest,
+        zslapi.v1.inference_pb2.CorrectResponse,
+    ]
+    """Gives rows their right answer, all or none. When the call returns, the live version gives it to them and to
+    their near copies. A row that is stored already is relabelled, and any other is stored as a training sample.
     """
 
 class InferenceServiceServicer(metaclass=abc.ABCMeta):
@@ -91,6 +107,16 @@ class InferenceServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[zslapi.v1.inference_pb2.EncodeResponse, collections.abc.Awaitable[zslapi.v1.inference_pb2.EncodeResponse]]:
         """Returns the vectors that a classifier's encoders make. It stores nothing, and needs no trained version.
         A tuned version's own encoder is never used.
+        """
+
+    @abc.abstractmethod
+    def Correct(
+        self,
+        request: zslapi.v1.inference_pb2.CorrectRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.inference_pb2.CorrectResponse, collections.abc.Awaitable[zslapi.v1.inference_pb2.CorrectResponse]]:
+        """Gives rows their right answer, all or none. When the call returns, the live version gives it to them and to
+        their near copies. A row that is stored already is relabelled, and any other is stored as a training sample.
         """
 
 def add_InferenceServiceServicer_to_server(servicer: InferenceServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -1,4 +1,4 @@
-"""InferenceService: classifying rows, and encoding them."""
+"""InferenceService: classifying rows, encoding them, and correcting their answers."""
 
 from collections.abc import Iterator
 
@@ -10,10 +10,11 @@ from zslapi.v1.inference_pb2_grpc import InferenceServiceServicer
 from zslengine.errors import InvalidInputError
 from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.rpc.admission.threads import step_aside
-from zslserver.rpc.requests import query_of
+from zslserver.rpc.requests import key_of, query_of, rows_of
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.encoding import encode
 from zslserver.service.inference import Classification, ClassifyStream, VersionChoice, classify, find_version
+from zslserver.service.samples.correcting import correct
 from zslserver.values import Images, Purpose, Role, Texts
 
 
@@ -50,6 +51,12 @@ class InferenceService(InferenceServiceServicer):
         matrix = common_pb2.Matrix(rows=len(vectors), columns=vectors.shape[1], data=vectors.astype("<f4").tobytes())
         return pb.EncodeResponse(vectors=matrix, warnings=warnings)
 
+    @rpc(Role.ADMIN)
+    def Correct(self, request: pb.CorrectRequest, context: ServicerContext) -> pb.CorrectResponse:
+        rows, labels = rows_of(request), list(request.labels)
+        done = correct(self._backend, request.classifier, rows, labels, key_of(request), context.is_active)
+        return pb.CorrectResponse(**vars(done))
+
 
 def _choice(request: pb.ClassifyRequest) -> VersionChoice:
     return VersionChoice(request.classifier, request.version, request.min_version)
@@ -64,4 +71,5 @@ def _response(result: Classification) -> pb.ClassifyResponse:
         probabilities=result.probabilities.astype("<f4", copy=False).tobytes(),
         rejected=b"" if result.rejected is None else result.rejected.tobytes(),
         warnings=result.warnings,
+        corrected=b"" if result.corrected is None else result.corrected.tobytes(),
     )

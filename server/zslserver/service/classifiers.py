@@ -14,6 +14,7 @@ from zslserver.service.backend import Backend
 from zslserver.service.encoders import naming, preparing
 from zslserver.service.encoders.preparing import Encoder
 from zslserver.service.paging import Page, page_size, read_token, write_token
+from zslserver.service.samples import traffic
 from zslserver.store import classifiers, encoders, tables
 from zslserver.store.requests import earlier_outcome, write_once
 from zslserver.store.tables import Json
@@ -46,6 +47,7 @@ class Classifier(NewClassifier):
     create_time: datetime
     sample_encoder_digest: str
     description_encoder_digest: str
+    traffic_sample_size: int
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Settings:
     """What can be changed of a classifier. None leaves a setting as it is."""
 
     guarded: bool | None = None
+    traffic_sample_size: int | None = None
 
 
 def create_classifier(
@@ -89,7 +92,11 @@ def update_classifier(backend: Backend, name: str, settings: Settings, key: Requ
                 setattr(classifier, setting, value)
         return {"id": classifier.id}
 
+    traffic.check_size(settings.traffic_sample_size or 0)
     outcome = write_once(backend.database, key, update)
+    if settings.traffic_sample_size is not None:
+        traffic.trim(backend, outcome["id"])
+        backend.registry.catch_up(name)
     with backend.database.read() as session:
         return _described(session, classifiers.by_id(session, outcome["id"]))
 
@@ -183,6 +190,7 @@ def _described(session: Session, row: tables.Classifier, with_columns: bool = Tr
         encoder=row.encoder,
         discard_content=row.discard_content,
         guarded=row.guarded,
+        traffic_sample_size=row.traffic_sample_size,
         sample_encoder_digest=digests.get(Purpose.SAMPLES, ""),
         description_encoder_digest=digests.get(Purpose.DESCRIPTIONS, ""),
         live_version=row.live_version,

@@ -21,6 +21,7 @@ from zslserver.service.encoders.encoding import (
     start_encoding,
 )
 from zslserver.service.encoders.finding import encoder_for
+from zslserver.serving.corrected_answers import Answers, answers_for
 from zslserver.serving.labels import distribution_among
 from zslserver.serving.rejecting import below
 from zslserver.serving.runtime import ClassifyOptions, ServedVersion, checked_top_k
@@ -58,6 +59,7 @@ class Classification(NamedTuple):
     probabilities: Floats  # rows x top_k
     rejected: Mask | None
     warnings: Sequence[str] = ()
+    corrected: Mask | None = None  # the rows that a correction decided, if there are any
 
 
 class Distribution(NamedTuple):
@@ -65,6 +67,7 @@ class Distribution(NamedTuple):
     probabilities: Floats  # rows x classes, and 0 outside the scope
     rejected: Mask | None
     warnings: Sequence[str]
+    corrected: Mask | None = None
 
 
 class Batch:
@@ -77,13 +80,14 @@ class Batch:
     def classify(self, query: Query) -> Classification:
         if query.labels:
             top_k = checked_top_k(query.top_k, len(set(query.labels)), len(query.rows))
-            names, table, rejected, warnings = self.distribution(query)
+            names, table, rejected, warnings, corrected = self.distribution(query)
             best = top_columns(table, top_k)
-            return _ranked(self.served.number, names, best, np.take_along_axis(table, best, 1), rejected, warnings)
+            result = _ranked(self.served.number, names, best, np.take_along_axis(table, best, 1), rejected, warnings)
+            return result._replace(corrected=corrected)
         rows = self._features(query)
         result = _classified(self.served, rows, query, self._first_row, self._warnings.sentences())
         self._first_row += len(rows)
-        return result
+        return _finished(self._backend, self.served, query, rows, result)
 
     def distribution(self, query: Query) -> Distribution:
         """Every class's probability or, if the query has labels, each label's."""
@@ -96,7 +100,12 @@ class Batch:
             table, rejected = self.served.distribution(rows, query.options)
         rejected = _rejected(self.served, query, table.max(axis=1), rejected)
         self._first_row += len(rows)
-        return Distribution(labels or model.classes.names, table, rejected, self._warnings.sentences())
+        result = Distribution(labels or model.classes.names, table, rejected, self._warnings.sentences())
+        if (answers := _corrections(self._backend, self.served, query, rows)) is None:
+            return result
+        answers.change_table(result.class_names, table)
+        rejected = answers.rejected(rejected, table.max(axis=1), query.min_probability)
+        return result._replace(rejected=rejected, corrected=answers.corrected)
 
     def _features(self, query: Query) -> Floats:
         if not isinstance(rows := query.rows, Texts | Images):
@@ -156,7 +165,8 @@ def classify(
     backend: Backend, served: ServedVersion, query: Query, is_wanted: Callable[[], bool] = lambda: True
 ) -> Classification:
     if isinstance(query.rows, np.ndarray) and not query.labels:
-        return _classified(served, _given_features(served, query.rows), query)
+        result = _classified(served, _given_features(served, query.rows), query)
+        return _finished(backend, served, query, query.rows, result)
     return Batch(backend, served, is_wanted).classify(query)
 
 
@@ -186,11 +196,33 @@ async def _classified_on_loop(
     backend: Backend, served: ServedVersion, rows: Floats, query: Query, warnings: Sequence[str] = ()
 ) -> Classification:
     if len(rows) != 1 or query.top_k not in (0, 1) or query.options != _DEFAULT_OPTIONS:
-        return _classified(served, rows, query, warnings=warnings)
+        return _finished(backend, served, query, rows, _classified(served, rows, query, warnings=warnings))
     position, probability = await backend.single_rows.best_class(served, rows)
     names = [served.model.classes.names[position]]
     rejected = _rejected(served, query, probability[0], None)
-    return Classification(served.number, names, _FIRST_CLASS, probability, rejected, warnings)
+    result = Classification(served.number, names, _FIRST_CLASS, probability, rejected, warnings)
+    return _finished(backend, served, query, rows, result)
+
+
+def _finished(
+    backend: Backend, served: ServedVersion, query: Query, rows: Floats, result: Classification
+) -> Classification:
+    """The model's answer, as the corrections change it."""
+    if (answers := _corrections(backend, served, query, rows)) is None:
+        return result
+    names, indexes, top = answers.ranking(result.class_names, result.class_indexes, result.probabilities)
+    rejected = answers.rejected(result.rejected, top[:, 0], query.min_probability)
+    return _ranked(result.version, names, indexes, top, rejected, result.warnings)._replace(corrected=answers.corrected)
+
+
+def _corrections(backend: Backend, served: ServedVersion, query: Query, rows: Floats) -> Answers | None:
+    """Every row that a model has answered passes here, so this is also where traffic is sampled."""
+    if served.traffic_sample_size and not query.labels:
+        backend.traffic.offer(served, query.rows, rows)
+    if served.corrections is None:
+        return None
+    texts = query.rows.items if isinstance(query.rows, Texts) else ()
+    return answers_for(served, rows, texts, query.options.scope, query.labels)
 
 
 def _given_features(served: ServedVersion, features: Floats) -> Floats:

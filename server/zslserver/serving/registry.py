@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
-from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -15,13 +15,16 @@ from zslserver import processes
 from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError, RefusalError
 from zslserver.serving.budget import Budget
 from zslserver.serving.changes import Changes
+from zslserver.serving.corrections.loaded import load_corrections
 from zslserver.serving.runtime import ServedVersion
 from zslserver.serving.tuned import TunedEncoders
 from zslserver.store import classifiers
+from zslserver.store.classifiers import LiveState
 from zslserver.store.database import Database
 from zslserver.store.models import loading, versions
 from zslserver.store.models.loading import LoadedModel
-from zslserver.store.tables import Version
+from zslserver.store.samples.snapshots import Snapshot
+from zslserver.store.tables import Classifier, Version
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +49,10 @@ class Registry:
         self._database, self._device = database, device
         self.tuned = TunedEncoders(device, processes.usable_cores())
         self._served: dict[str, ServedVersion] = {}
-        self._tried: dict[str, tuple[int, int] | None] = {}  # the classifier id and version last loaded, or tried
+        self._tried: dict[str, LiveState | None] = {}  # what was last loaded, or tried
         # Each version's stamp from just before it was last compared with the database.
         self._stamps: WeakKeyDictionary[ServedVersion, int] = WeakKeyDictionary()
-        self._announced: WeakSet[ServedVersion] = WeakSet()
+        self._announced: WeakKeyDictionary[ServedVersion, LiveState] = WeakKeyDictionary()
         self._changing = _Locks()
         self._loading = _Locks()  # held from reading a live version to serving it, so an older never replaces a newer
         budget.add_cache(self._served)
@@ -104,20 +107,20 @@ class Registry:
         served = None
         with _keeping_the_last_good(name):
             served = self.load(name, cached)
-        # Each version is announced once, or every look at a finished job would send the others to the database.
-        if served not in self._announced:
+        # Each state is announced once, or every look at a finished job would send the others to the database.
+        if served is None or (state := served.state) != self._announced.get(served):
             self.changes.announce(name)
             if served is not None:
-                self._announced.add(served)
+                self._announced[served] = state
             self.refresh(name)
 
     def catch_up_with_all(self) -> None:
         """Follow what workers and other servers have published. Each change is tried once."""
         with self._database.read() as session:
-            live = classifiers.live_versions(session)
+            live = classifiers.live_states(session)
         for name in {*live, *self._served.copy(), *self.unreadable.copy()}:
             served = self._served.get(name)
-            known = served and (served.classifier_id, served.number), self._tried.get(name)
+            known = served and served.state, self._tried.get(name)
             if name in live and live[name] in known and not self._is_in_doubt(name, served):
                 continue
             lock = self.lock(name)
@@ -151,7 +154,8 @@ class Registry:
     def _serve_live(self, session: Session, name: str, cached: LoadedModel | None, is_requested: bool) -> ServedVersion:
         before = self._served.get(name)
         try:
-            version = versions.get(session, classifiers.named(session, name))
+            classifier = classifiers.named(session, name)
+            version = versions.get(session, classifier)
         except (NotFoundError, NotPossibleError):
             self._served.pop(name, None)
             self.unreadable.discard(name)
@@ -160,7 +164,7 @@ class Registry:
             before = None
             self._served.pop(name, None)
         if before is not None and before.number == version.number:
-            return before
+            return _following(session, classifier, before, before)
         used_at = monotonic() if is_requested else before.used_at if before else 0
         try:
             served = self.prepared(session, version, cached or self.loaded_model(name))
@@ -168,9 +172,11 @@ class Registry:
             self.unreadable.add(name)
             if before is None:
                 self._fall_back(session, name, version, used_at)
+            if last_good := self._served.get(name):
+                _following(session, classifier, last_good, last_good)
             raise
         self.unreadable.discard(name)
-        return self._serve(name, served, used_at)
+        return self._serve(name, _following(session, classifier, served, before), used_at)
 
     def _fall_back(self, session: Session, name: str, live: Version, used_at: float) -> None:
         """Serve what a server that had been running all along would: the last version that can be read."""
@@ -185,6 +191,20 @@ class Registry:
         self._served[name] = served
         self.budget.enforce()
         return served
+
+
+def _following(
+    session: Session, classifier: Classifier, served: ServedVersion, before: ServedVersion | None
+) -> ServedVersion:
+    """Give a live version what its classifier has beside the model. What `before` has need not be read again."""
+    if served.sample_revision != classifier.sample_revision:
+        earlier = before.corrections if before else None
+        try:
+            served.set_corrections(load_corrections(session, Snapshot.of(classifier), served.loaded, earlier))
+        except CorruptDataError as error:  # the model can still answer
+            log.error("the corrections of %r cannot be read: %s", classifier.name, error)
+    served.sample_revision, served.traffic_sample_size = classifier.sample_revision, classifier.traffic_sample_size
+    return served
 
 
 @contextmanager

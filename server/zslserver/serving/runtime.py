@@ -1,7 +1,7 @@
 """One version, ready to classify."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,8 +14,10 @@ from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Scope
 from zslengine.model.export import served_graph
 from zslserver.errors import LimitError
+from zslserver.serving.corrections.loaded import Corrections
 from zslserver.serving.sessions import Session
 from zslserver.serving.tuned import TunedEncoder
+from zslserver.store.classifiers import LiveState
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Version
 
@@ -40,7 +42,10 @@ class _ResolvedScope:
 
 
 class ServedVersion:
-    """Its model never changes, so a call that holds it is not affected when a newer version goes live."""
+    """Its model never changes, so a call that holds it is not affected when a newer version goes live.
+
+    Only while it is live does it have corrections, and sample its traffic. The registry keeps both up to date.
+    """
 
     def __init__(
         self,
@@ -52,6 +57,8 @@ class ServedVersion:
     ) -> None:
         self.classifier_id, self.number = version.classifier_id, version.number
         self.threshold: float | None = version.routing["threshold"] if version.routing else None
+        self.corrections: Corrections | None = None
+        self.sample_revision = self.traffic_sample_size = 0
         self.loaded, self.model, self.tuned = loaded, loaded.model, tuned
         self.used_at, self.byte_count = 0.0, sum(array.nbytes for array in arrays_in(self.model))
         self.byte_count += tuned.byte_count if tuned else 0
@@ -63,6 +70,23 @@ class ServedVersion:
         self._building = threading.Lock()
         self._named_scopes: dict[str, _ResolvedScope] = {}
         self._session(0, rejecting=False, one_row=True)  # a model that cannot run must fail here
+
+    @property
+    def state(self) -> LiveState:
+        return LiveState(self.classifier_id, self.number, self.sample_revision, self.traffic_sample_size)
+
+    def set_corrections(self, corrections: Corrections | None) -> None:
+        with self._building:
+            self.byte_count -= self.corrections.byte_count if self.corrections else 0
+            self.byte_count += corrections.byte_count if corrections else 0
+            self.corrections = corrections
+        self._on_growth()
+
+    def names_in_scope(self, class_ids: Sequence[int], scope: Scope) -> dict[int, str]:
+        """Of those of the classes that this version has, and that the scope allows."""
+        ids, mask, names = self.loaded.class_ids, self._resolve(scope).mask, self.model.classes.names
+        places = zip(class_ids, ids.searchsorted(class_ids).clip(max=len(ids) - 1).tolist(), strict=True)
+        return {class_id: names[at] for class_id, at in places if ids[at] == class_id and mask[at] == 0}
 
     def classify(
         self, features: Floats, top_k: int, options: ClassifyOptions, first_row: int = 0
@@ -97,7 +121,8 @@ class ServedVersion:
 
     def is_quick(self, row_count: int, options: ClassifyOptions) -> bool:
         """Whether classifying these rows needs no new session, and a few milliseconds at most."""
-        if options.false_reject_rate or row_count * self._bytes_a_row > _QUICK_BYTES:
+        bytes_a_row = self._bytes_a_row + (self.corrections.bytes_a_row if self.corrections else 0)
+        if options.false_reject_rate or row_count * bytes_a_row > _QUICK_BYTES:
             return False
         resolved = self._named_scopes.get(options.scope) if isinstance(options.scope, str) else None
         return (

@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import IO
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
@@ -29,11 +29,27 @@ def create(session: Session) -> int:
 
 def append(session: Session, blob_id: int, data: bytes) -> None:
     count = _update_unfinished(session, blob_id, expires_at=now() + _ABANDONED_AFTER, chunk_count=Blob.chunk_count + 1)
+    put_chunk(session, blob_id, count - 1, data)
+
+
+def put_chunk(session: Session, blob_id: int, position: int, data: bytes) -> None:
     digest = hashlib.sha256(data).digest()
     # Rewriting a chunk that exists mends it if it was damaged, and locks it against the sweeper.
     chunk = upsert(session, Chunk).values(digest=digest, data=data)
     session.execute(chunk.on_conflict_do_update(index_elements=["digest"], set_={"data": chunk.excluded.data}))
-    session.execute(insert(BlobChunk).values(blob_id=blob_id, position=count - 1, digest=digest))
+    session.execute(insert(BlobChunk).values(blob_id=blob_id, position=position, digest=digest))
+
+
+def take_chunk(session: Session, blob_id: int, position: int) -> bytes | None:
+    """Remove a chunk from a blob that is changed in place, and return it. Return None if there was none."""
+    place = BlobChunk.blob_id == blob_id, BlobChunk.position == position
+    if (digest := session.scalar(select(BlobChunk.digest).where(*place))) is None:
+        return None
+    data, connection = read_chunk(session, blob_id, position), session.connection()
+    connection.execute(delete(BlobChunk).where(*place))
+    shared = select(BlobChunk.position).where(BlobChunk.digest == digest).exists()
+    connection.execute(delete(Chunk).where(Chunk.digest == digest, ~shared))
+    return data
 
 
 def renew(session: Session, blob_id: int) -> None:

@@ -1,6 +1,7 @@
 """Classifiers. On PostgreSQL a classifier's row is also the lock on its classes, samples and versions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
@@ -54,7 +55,17 @@ def page(session: Session, after_id: int, size: int) -> Sequence[Classifier]:
     return session.scalars(query.order_by(Classifier.id).limit(size)).all()
 
 
-def live_versions(session: Session) -> dict[str, tuple[int, int]]:
-    """Each trained classifier's id and live version, by name."""
-    query = select(Classifier.name, Classifier.id, Classifier.live_version).where(Classifier.live_version > 0)
-    return {name: (classifier_id, version) for name, classifier_id, version in session.execute(query) if name}
+class LiveState(NamedTuple):
+    """All that decides how a classifier is served."""
+
+    id: int
+    live_version: int
+    sample_revision: int
+    traffic_sample_size: int
+
+
+def live_states(session: Session) -> dict[str, LiveState]:
+    """Of each trained classifier, by name."""
+    query = select(Classifier.name, *(getattr(Classifier, field) for field in LiveState._fields))
+    rows = session.execute(query.where(Classifier.live_version > 0))
+    return {name: LiveState(*state) for name, *state in rows if name}

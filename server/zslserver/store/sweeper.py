@@ -14,7 +14,7 @@ from zslserver.store.blobs import DISCARDED
 from zslserver.store.database import Database
 from zslserver.store.encoders import UNUSED_FOR
 from zslserver.store.requests import REMEMBERED_FOR
-from zslserver.store.samples import contents
+from zslserver.store.samples import contents, traffic
 from zslserver.store.tables import (
     Blob,
     BlobChunk,
@@ -35,6 +35,7 @@ from zslserver.store.tables import (
     StoredModel,
     StoredRanking,
     Table,
+    TrafficRow,
     Tuning,
     Version,
     now,
@@ -49,6 +50,7 @@ _ENDED = select(ClassDefinition.id).where(ClassDefinition.end_revision.is_not(No
 def sweep(database: Database) -> None:
     deleted = select(Classifier.id).where(Classifier.name.is_(None))
     _erase_replaced_contents(database)
+    traffic.erase_evicted(database)
     _delete_unused_encoders(database)
     _discard_unowned_blobs(database)
     discarded = select(Blob.id).where(Blob.expires_at == DISCARDED)
@@ -59,6 +61,7 @@ def sweep(database: Database) -> None:
     with suppress(IntegrityError):
         _delete(database, SampleContent, SampleContent.batch_id.in_(dead_batches))
         _delete(database, ConfirmedLabel, ConfirmedLabel.batch_id.in_(dead_batches))
+        _delete(database, TrafficRow, TrafficRow.batch_id.in_(dead_batches))
         _delete(database, Sample, Sample.batch_id.in_(dead_batches))
         _delete(database, SampleBatch, SampleBatch.blob_id.in_(discarded))
         _delete(database, Version, Version.classifier_id.in_(deleted))

@@ -83,6 +83,7 @@ class Classifier(Table):
     encoder: Mapped[str]
     discard_content: Mapped[bool] = mapped_column(server_default=false())
     guarded: Mapped[bool] = mapped_column(server_default=false())
+    traffic_sample_size: Mapped[int] = mapped_column(server_default="0")
     live_version: Mapped[int] = mapped_column(default=0)
     last_version: Mapped[int] = mapped_column(default=0)
     last_class_id: Mapped[int] = mapped_column(default=0)
@@ -199,13 +200,18 @@ class SampleBatch(Table):
     end_revision: Mapped[int | None]  # from which it is undone, and neither holds nor replaces any sample
     # Whether the sweeper has contents yet to erase: those of the samples that it replaced or, once undone, its own.
     has_replaced: Mapped[bool] = mapped_column(server_default=false())
+    next_position: Mapped[int | None]  # only in the batch of live traffic, which goes on growing
 
 
 class Sample(Revised, Table):
     """An edit ends a sample's row and begins another. A later batch with the same `sample_id` replaces the sample."""
 
     __tablename__ = "samples"
-    __table_args__ = (Index(None, "classifier_id", "sample_id"), Index(None, "classifier_id", "class_id"))
+    __table_args__ = (
+        Index(None, "classifier_id", "sample_id"),
+        Index(None, "classifier_id", "class_id"),
+        _partial_index("classifier_id", "corrected_at", where="corrected_at IS NOT NULL"),
+    )
 
     batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
     position: Mapped[Key]
@@ -215,6 +221,7 @@ class Sample(Revised, Table):
     split: Mapped[str]
     class_id: Mapped[int | None]  # null if it is unlabelled, and `NO_CLASS` for "none of these"
     test_unseen: Mapped[bool]
+    corrected_at: Mapped[int | None]  # the revision at which its label was given, if that was a correction
 
 
 class SampleContent(Table):
@@ -224,6 +231,24 @@ class SampleContent(Table):
     position: Mapped[Key]
     is_image: Mapped[bool]
     data: Mapped[bytes]
+
+
+class TrafficRow(Table):
+    """A sample that was picked from live traffic."""
+
+    __tablename__ = "traffic_rows"
+    __table_args__ = (
+        Index(None, "batch_id", "digest"),
+        Index(None, "batch_id", "priority"),
+        _partial_index("evicted_at", where="evicted_at IS NOT NULL"),
+    )
+
+    batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
+    position: Mapped[Key]
+    digest: Mapped[bytes]  # SHA-256 of what the caller sent
+    priority: Mapped[float]  # the lowest is evicted first
+    evicted_at: Mapped[datetime | None]
+    evicted_revision: Mapped[int | None]
 
 
 class ConfirmedLabel(Table):

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from zslapi.limits import MOST_TRAFFIC_ROWS
 from zslapi.v1 import classifiers_pb2
-from zslclient.arguments import texts
+from zslclient.arguments import texts, whole_number
 from zslclient.calls.base import Calls
 from zslclient.results import Classifier
 from zslclient.transport import origins
@@ -54,9 +55,16 @@ class ClassifierCalls(Calls):
         request = classifiers_pb2.GetClassifierRequest(classifier=name)
         return self._classifier(self._server.call(self._server.classifiers.GetClassifier, request).classifier)
 
-    def update_classifier(self, name: str, *, guarded: bool | None = None, request_id: str = "") -> Classifier:
-        """Change the settings that are given. `guarded` turns the guards on or off."""
+    def update_classifier(
+        self, name: str, *, guarded: bool | None = None, traffic_sample_size: int | None = None, request_id: str = ""
+    ) -> Classifier:
+        """Change the settings that are given. `guarded` turns the guards on or off.
+
+        `traffic_sample_size` keeps up to so many rows of live traffic as unlabelled samples, and 0 stops that.
+        """
         request = classifiers_pb2.UpdateClassifierRequest(classifier=name, guarded=guarded, request_id=request_id)
+        if traffic_sample_size is not None:
+            request.traffic_sample_size = whole_number(traffic_sample_size, "traffic_sample_size", 0, MOST_TRAFFIC_ROWS)
         return self._classifier(self._server.call(self._server.classifiers.UpdateClassifier, request).classifier)
 
     def list_classifiers(self) -> list[Classifier]:

@@ -106,10 +106,19 @@ def list_(client: Client) -> Output:
     default=None,
     help="Resolve former names, refuse unknown labels and hold back a worse model, or do not.",
 )
+@click.option(
+    "--sample-traffic",
+    "traffic_sample_size",
+    type=int,
+    metavar="ROWS",
+    help="Keep up to this many rows of live traffic as unlabelled samples. 0 stops that.",
+)
 def configure(client: Client, name: str, **settings: Any) -> Output:
     """Change a classifier's settings, and show them."""
     done = client.update_classifier(name, **settings)
-    return Output({key: getattr(done, key) for key in settings}, [f"Guards: {'on' if done.guarded else 'off'}."])
+    sample = f"up to {done.traffic_sample_size} rows" if done.traffic_sample_size else "off"
+    lines = [f"Guards: {'on' if done.guarded else 'off'}.", f"Sample of live traffic: {sample}."]
+    return Output({key: getattr(done, key) for key in settings}, lines)
 
 
 @command("delete")

@@ -8,7 +8,18 @@ from typing import Any, NoReturn
 import click
 
 import zslclient
-from zslclient.cli import classes, classifiers, demo, diagnosis, routing, samples, serving, training, versions
+from zslclient.cli import (
+    classes,
+    classifiers,
+    corrections,
+    demo,
+    diagnosis,
+    routing,
+    samples,
+    serving,
+    training,
+    versions,
+)
 from zslclient.cli.common import Interrupted, json_option, server_option
 
 
@@ -31,7 +42,7 @@ def zsl(server: str | None, as_json: bool) -> None:
     """
 
 
-for module in (classifiers, classes, samples, training, versions, routing, diagnosis, serving, demo):
+for module in (classifiers, classes, samples, corrections, training, versions, routing, diagnosis, serving, demo):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             zsl.add_command(command)

@@ -63,10 +63,12 @@ def classification(reply: inference_pb2.ClassifyResponse) -> results.Classificat
         rejected=np.frombuffer(reply.rejected, bool).copy() if reply.rejected else np.zeros(len(indexes), bool),
         warnings=list(reply.warnings),
         may_reject=bool(reply.rejected),
+        corrected=np.frombuffer(reply.corrected, bool).copy() if reply.corrected else None,
     )
 
 
 def joined(pieces: Sequence[results.Classification]) -> results.Classification:
+    corrected = np.concatenate([np.zeros_like(p.rejected) if p.corrected is None else p.corrected for p in pieces])
     return results.Classification(
         labels=np.concatenate([piece.labels for piece in pieces]),
         probabilities=np.concatenate([piece.probabilities for piece in pieces]),
@@ -74,4 +76,5 @@ def joined(pieces: Sequence[results.Classification]) -> results.Classification:
         rejected=np.concatenate([piece.rejected for piece in pieces]),
         warnings=pieces[-1].warnings,  # they cover the whole batch
         may_reject=any(piece.may_reject for piece in pieces),
+        corrected=corrected if corrected.any() else None,
     )

@@ -120,10 +120,10 @@ def descriptions_in(prototype: Prototype) -> list[str] | None:
 
 def _descriptions(class_name: str, given: str | Iterable[str]) -> list[str]:
     words = [given] if isinstance(given, str) else texts(given, "descriptions")
-    return _whole(RawRows("descriptions", words, [f"a description of class {class_name!r}"] * len(words)))
+    return whole(RawRows("descriptions", words, [f"a description of class {class_name!r}"] * len(words)))
 
 
-def _whole(rows: RawRows) -> list[Any]:
+def whole(rows: RawRows) -> list[Any]:
     if sum(rows.sizes) > MESSAGE_BYTES:
         fault = f"{rows.field} has more than {MESSAGE_BYTES >> 20} MiB; send less in each call"
         raise ZslError(fault, grpc.StatusCode.RESOURCE_EXHAUSTED)
@@ -158,8 +158,8 @@ def class_change(change: ClassChange) -> tuple[classifiers_pb2.ClassChange, RawR
         remove=bool(change.remove),
         merge_into=change.merge_into or "",
         descriptions=None if change.descriptions is None else _descriptions(change.name, change.descriptions),
-        example_texts=_whole(words),
-        example_images=_whole(images),
+        example_texts=whole(words),
+        example_images=whole(images),
     )
     return message, images
 

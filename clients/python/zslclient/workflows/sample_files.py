@@ -17,7 +17,7 @@ from zslclient.errors import ZslError
 from zslclient.files.readers.rows import read_rows_and_ids, read_rows_to_upload
 from zslclient.files.readers.samples import SampleFile, ids_of, is_array_file, read_samples
 from zslclient.files.tables.layout import Layout
-from zslclient.results import Classification, Classifier, ClassUpdate
+from zslclient.results import Classification, Classifier, ClassUpdate, Corrected
 from zslclient.transport import to_wire
 from zslclient.transport.raw_rows import RawRows
 from zslclient.transport.to_wire import Rows, Samples
@@ -102,6 +102,28 @@ def classify_file(
             raise ZslError(f"{source}: {fault}; transpose it") from None
         raise
     return replace(result, warnings=[*warnings, *result.warnings]), ids, isinstance(given, RawRows)
+
+
+def correct_file(
+    client: Client, name: str, source: Path | Sequence[str], label: str | None, layout: Layout, on_stage: OnStage
+) -> Corrected:
+    """Correct a file's samples, or some texts, to the class `label` or else to the file's own labels."""
+    classifier, labels = client.get_classifier(name), list[str]()
+    given: Rows
+    if not isinstance(source, Path):
+        given = _typed_texts(classifier, source)
+    elif is_array_file(source):
+        given = read_rows_and_ids(source, to_store=False)[0]
+    else:
+        samples = _read(classifier, source, layout)
+        given, labels = rows_in(samples), samples.labels
+        if label is None and any(labels) and not all(labels):
+            raise ZslError(f"{source}: {samples.place(labels.index(''))} has no label; fill it in, or remove the row")
+    if label is None and not any(labels):
+        raise ZslError("the right class is not given; add --label CLASS")
+    rows, warnings = routing.to_store(client, classifier, given, on_stage)
+    done = client._correct(name, rows, labels if label is None else label)
+    return replace(done, warnings=[*warnings, *done.warnings])
 
 
 def rows_in(samples: SampleFile) -> Rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy.orm import Session
 
@@ -23,6 +24,7 @@ class SampleChange:
     id: str
     label: str | None  # None takes the label away
     delete: bool = False
+    corrects_test_sample: bool = False  # otherwise a test sample's label only scores models
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,25 @@ def change_samples(backend: Backend, name: str, changes: Sequence[SampleChange],
             check_name(change.label, places.setdefault(change.label, f"changes[{index}].label"))
     check_names([change.id for change in changes], "changes")
 
-    def edit(session: Session, classifier: Classifier) -> Json:
-        labels = Labels()
-        labels.look_up(session, classifier, places)
-        touched, updated = _apply(session, classifier, changes, labels.ids), []
-        if touched and (live := write.live_model(session, classifier)):
-            updated = [row.name for row in touched if live.takes_examples(row.name)]
-            if updated:
-                write.publish(session, classifier, live, f"changed the examples of {listed(updated)}")
-        return {"version": classifier.live_version, "updated_classes": updated, "warnings": labels.warnings()}
+    return SampleUpdate(**write.commit(partial(apply_changes, write, changes, places)))
 
-    return SampleUpdate(**write.commit(edit))
+
+def apply_changes(
+    write: ClassifierWrite,
+    changes: Sequence[SampleChange],
+    places: Mapping[str, str],
+    session: Session,
+    classifier: Classifier,
+) -> Json:
+    """`places` says where each label is in the request."""
+    labels = Labels()
+    labels.look_up(session, classifier, places)
+    touched, updated = _apply(session, classifier, changes, labels.ids), []
+    if touched and (live := write.live_model(session, classifier)):
+        updated = [row.name for row in touched if live.takes_examples(row.name)]
+        if updated:
+            write.publish(session, classifier, live, f"changed the examples of {listed(updated)}")
+    return {"version": classifier.live_version, "updated_classes": updated, "warnings": labels.warnings()}
 
 
 def _apply(
@@ -61,11 +71,18 @@ def _apply(
     found = sample_ids.find(session, Snapshot.of(classifier), [change.id for change in changes])
     ended: list[Json] = []
     begun: list[Json] = []
+    touched: set[int] = set()
     for index, change in enumerate(changes):
         if change.id not in found:
             raise NotFoundError(f"changes[{index}].id is {quoted(change.id)}, which is not a sample; list the samples")
         old = {column.name: getattr(found[change.id], column.name) for column in Sample.__table__.columns}
         new = _relabelled(old, class_ids[change.label] if change.label else None)
+        if change.delete or new != old:
+            touched |= {row["class_id"] for row in (old, old if change.delete else new) if row["split"] == Split.TRAIN}
+        # Even the label that a sample has already is a correction, since the model may give it another.
+        corrects = new["split"] == Split.TRAIN or change.corrects_test_sample or old["corrected_at"]
+        corrects = corrects and change.label and classifier.live_version
+        new["corrected_at"] = classifier.sample_revision + 1 if corrects else None
         if change.delete or new != old:
             ended.append(old)
             begun += [] if change.delete else [new]
@@ -75,7 +92,6 @@ def _apply(
     contents.erase(
         session, [(found[change.id].batch_id, found[change.id].position) for change in changes if change.delete]
     )
-    touched = {row["class_id"] for row in (*ended, *begun) if row["split"] == Split.TRAIN}
     definitions = classes.current(session, classifier.id, ClassDefinition.class_id, touched)
     # A new definition is how a running job, or a model promoted later, learns that a class's examples changed.
     classes.revise(session, classifier, definitions, [*map(classes.Definition.of, definitions)])

@@ -64,6 +64,7 @@ def upload_samples(
                 if next(parts, None) is not None:  # its rows would be dropped unnoticed
                     raise InvalidInputError("a message came after finish, so nothing was stored; set it only once")
                 outcome = upload.finish(RequestKey(first.key.request_id, fingerprint.digest()))
+                backend.registry.catch_up(first.classifier)  # it may have made or replaced corrections
                 return outcome["sample_count"], outcome.get("warnings", [])
     raise InvalidInputError("the upload ended unfinished, so nothing was stored; set finish on the last message")
 

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from zslapi.limits import MOST_SAMPLES
+from zslapi.limits import MOST_CORRECTIONS_A_CALL, MOST_SAMPLES
 from zslengine.arrays import Floats
 from zslserver.errors import LimitError
 from zslserver.store import blobs
 from zslserver.store.database import Database, unplanned
-from zslserver.store.samples import contents
+from zslserver.store.samples import contents, corrections
 from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Json, Sample, SampleBatch
@@ -74,6 +74,9 @@ def make_visible(
     classifier.sample_revision += 1
     stored = session.get_one(SampleBatch, batch.id)
     stored.revision, stored.has_replaced = classifier.sample_revision, bool(replaced)
+    # Whoever sends a live classifier a few labelled rows is correcting it. Many are data for its next training.
+    if classifier.live_version and 0 < counts[Split.TRAIN] <= MOST_CORRECTIONS_A_CALL:
+        corrections.mark_training_samples(session, batch.id, classifier.sample_revision)
 
 
 @contextmanager

@@ -16,7 +16,8 @@ def revise(session: Session, classifier: Classifier, ended: Sequence[Json], begu
     key, connection = Sample.__table__.primary_key, session.connection()
     ending = update(Sample).where(*(column == bindparam(f"old_{column.name}") for column in key))
     keys = [{f"old_{column.name}": row[column.name] for column in key} for row in ended]
-    connection.execute(ending.values(end_revision=classifier.sample_revision), keys)
+    if keys:
+        connection.execute(ending.values(end_revision=classifier.sample_revision), keys)
     if begun:
         connection.execute(insert(Sample), [row | {"first_revision": classifier.sample_revision} for row in begun])
     gained, lost = (Counter(row["split"] for row in rows) for rows in (begun, ended))

@@ -24,16 +24,26 @@ def check_new(sample_id: str, field: str) -> None:
 
 
 def of(row: SampleRow) -> str:
-    return row.sample_id or f"{_RESERVED_PREFIX}{row.revision}:{row.position}"
+    return row.sample_id or of_place(row.revision, row.position)
+
+
+def of_place(revision: int, position: int) -> str:
+    """The id of a sample that came without one, in the batch that has this revision."""
+    return f"{_RESERVED_PREFIX}{revision}:{position}"
 
 
 def find(session: Session, snapshot: Snapshot, ids: Collection[str]) -> dict[str, SampleRow]:
     pairs = [(int(match[1]), int(match[2])) for match in map(_GIVEN_BY_SERVER.fullmatch, ids) if match]
-    rows = list(_rows_at(session, snapshot, SampleBatch.revision, pairs))
+    rows = rows_in(session, snapshot, pairs)
     query = snapshot.look_up(*SAMPLE_COLUMNS)
     for piece in in_pieces([given for given in ids if not given.startswith(_RESERVED_PREFIX)]):
         rows += session.execute(query.where(Sample.sample_id.in_(piece)))
     return {of(row): row for row in rows}
+
+
+def rows_in(session: Session, snapshot: Snapshot, pairs: Iterable[tuple[int, int]]) -> list[SampleRow]:
+    """Each pair is a batch's revision, and a position in it."""
+    return list(_rows_at(session, snapshot, SampleBatch.revision, pairs))
 
 
 def rows_at(session: Session, snapshot: Snapshot, locations: Locations) -> list[SampleRow]:

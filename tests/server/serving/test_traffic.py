@@ -1,0 +1,83 @@
+"""A classifier keeps a bounded sample of what it classifies, as unlabelled rows."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from tests.server import data
+from tests.server.harness import Server, refused, until
+from tests.server.http.web import Web
+from zslapi.v1 import classifiers_pb2
+from zslserver.store.samples import traffic
+
+LABEL = data.WORLD.class_names[0]
+
+
+def kept(live):
+    """The features of each unlabelled sample, by its id."""
+    listed = live.samples(split=classifiers_pb2.SPLIT_UNLABELED, with_features=True)
+    return {sample.id: sample.features for sample in listed}
+
+
+def as_set(rows):
+    return {row.tobytes() for row in rows}
+
+
+def stored_bytes(server):
+    return b"".join(server.query("SELECT data FROM chunks"))
+
+
+@pytest.mark.sqlite_only
+def test_every_way_to_classify_is_sampled_once_it_is_turned_on_and_repeats_are_not(server, client, live):
+    name, rows = live.name, data.noise(7)
+    client.classify(name, rows[0])
+    assert client.update_classifier(name, traffic_sample_size=100).traffic_sample_size == 100
+    client.classify(name, rows[1], labels=[LABEL])
+    client.classify(name, rows[[2, 3, 2]], top_k=2)
+    list(client.classify_stream(name, [rows[3], rows[4]]))
+    assert Web.of(server).classify(name, {"features": rows[5:6].tolist()}).ok
+    with refused("INVALID_ARGUMENT"):
+        client.classify(name, rows[6] * np.inf)
+    until(lambda: rows[5].tobytes() in kept(live).values())
+    assert sorted(kept(live).values()) == sorted(as_set(rows[2:6]))
+
+    # A correction labels the row that was kept.
+    assert set(client.correct(name, rows[2], LABEL).ids) < {sample.id for sample in client.list_samples(name)}
+    assert client.update_classifier(name, traffic_sample_size=0).unlabeled_count == 3
+    request = classifiers_pb2.UpdateClassifierRequest(classifier=name, traffic_sample_size=-1)
+    with refused("INVALID_ARGUMENT", "traffic_sample_size is -1"):
+        server.classifiers.UpdateClassifier(request)
+
+
+def test_two_servers_keep_one_bound_and_erase_what_they_evict_but_no_labelled_row(server, client, live):
+    name, old, new = live.name, data.noise(40), data.noise(400)
+    client.update_classifier(name, traffic_sample_size=40)
+    client.classify(name, old)
+    labelled, *_ = first = until(lambda: kept(live))
+    client.label_samples(name, {labelled: LABEL})
+    job = live.submit(method="gaussian+harst", pool="unlabeled", settings=data.QUICK_GAUSSIAN | {"harst.rounds": 1})
+    # Months later, any new row outranks these.
+    server.change("UPDATE traffic_rows SET priority = priority - 30")
+    with Server(server.url, workers=0) as second:
+        second.client.classify(name, new[:200])
+        client.classify(name, new[200:])
+        until(lambda: all(set(kept(live).values()) & as_set(half) for half in (new[:200], new[200:])))
+    assert len(kept(live)) == client.get_classifier(name).unlabeled_count == 40
+    assert set(kept(live).values()) < as_set(new)
+    assert client.get_classifier(name).live_version == 1 + (not data.WORLD.seen[0])
+
+    traffic.erase_evicted(server.database, after=timedelta(0))
+    live.finish(job)  # on the rows that were there at its submission
+    assert client.update_classifier(name, traffic_sample_size=5).unlabeled_count == 5
+    traffic.erase_evicted(server.database, after=timedelta(0))
+    everything = stored_bytes(server)
+    assert {row for row in as_set([*old, *new]) if row in everything} == {first[labelled], *kept(live).values()}
+    batch = "SELECT id FROM sample_batches WHERE next_position IS NOT NULL AND classifier_id = :id"
+    assert (
+        len(server.query(f"SELECT position FROM traffic_rows WHERE batch_id = ({batch})", id=server.id_of(name))) == 6
+    )
+
+    client.delete_classifier(name)
+    server.sweep()
+    assert first[labelled] not in stored_bytes(server)
