@@ -7,6 +7,7 @@ MOST_CLASSES = 50_000
 MOST_CLASSES_A_CALL = 10_000
 MOST_SAMPLES_A_CALL = 10_000  # changes of samples, or examples
 MOST_SUGGESTIONS = 1_000
+MOST_GROUPS = 100
 LONGEST_SHOWN_TEXT = 10_000  # characters of a text that is shown for review; a spreadsheet's cell holds 32,767
 SHOWN_CONTENT_BYTES = 32 << 20  # of the texts and images in one list for review
 MOST_RESULTS_A_MESSAGE = 4_000_000  # rows x top_k

@@ -17,7 +17,8 @@ _COUNTS = {
     "MOST_PIXELS": "Pixels in an image",
     "MOST_LABELS_A_CALL": "`labels` in a call",
     "MOST_DESCRIPTIONS_A_CLASS": "Descriptions of a class",
-    "MOST_SUGGESTIONS": "Samples from one `SuggestSamples`",
+    "MOST_SUGGESTIONS": "Samples from one `SuggestSamples` or `SuggestCorrections`",
+    "MOST_GROUPS": "Groups from one `DiscoverGroups`",
     "MOST_OPEN_JOBS": "Queued and running jobs in a database",
     "MOST_OPEN_CALLS": "Open calls [of each kind](#overload) on a server",
     "MOST_ENCODING_CALLS": "Calls that wait for an encoder on a server",
@@ -44,5 +45,9 @@ def blocks() -> list[str]:
     by_status = {"`RESOURCE_EXHAUSTED`": exhausted, "`INVALID_ARGUMENT`": invalid}
     by_status["only a warning"] = {what: values[name] for name, what in _WARNED.items()}
     by_status["the oldest become plain samples"] = {what: values[name] for name, what in _NEWEST.items()}
+    by_status["cut short"] = {
+        "Characters of a text that is shown for review": f"{limits.LONGEST_SHOWN_TEXT:,}",
+        "Texts and images in one list for review": f"{limits.SHOWN_CONTENT_BYTES >> 20} MiB",
+    }
     rows = [(what, most, status) for status, group in by_status.items() for what, most in group.items()]
     return ["## Fixed limits", table(["what", "at most", "status beyond it"], rows)]

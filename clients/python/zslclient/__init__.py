@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from zslclient.results import (
+    Acceptance,
     Candidate,
     Class,
     ClassAccuracy,
@@ -16,13 +17,17 @@ from zslclient.results import (
     Corrected,
     CurvePoint,
     DataChange,
+    Discovery,
     Encoder,
     Evaluation,
+    Group,
+    Guess,
     Hardness,
     HeadToHead,
     ImportSummary,
     Job,
     Metrics,
+    Mistake,
     PrecisionCurve,
     Progress,
     RankedClass,
@@ -42,6 +47,7 @@ from zslclient.results import (
     UploadCount,
     Version,
     Worker,
+    WrongLabels,
 )
 
 if TYPE_CHECKING:
@@ -56,6 +62,7 @@ if TYPE_CHECKING:
     from zslclient.workflows.importing.pipeline import import_dataset, import_files
 
 __all__ = [
+    "Acceptance",
     "AsyncClient",
     "Candidate",
     "Class",
@@ -71,14 +78,18 @@ __all__ = [
     "Corrected",
     "CurvePoint",
     "DataChange",
+    "Discovery",
     "Encoder",
     "Evaluation",
+    "Group",
+    "Guess",
     "Hardness",
     "HeadToHead",
     "HeldBackError",
     "ImportSummary",
     "Job",
     "Metrics",
+    "Mistake",
     "PrecisionCurve",
     "Progress",
     "RankedClass",
@@ -98,6 +109,7 @@ __all__ = [
     "UploadCount",
     "Version",
     "Worker",
+    "WrongLabels",
     "ZslError",
     "compare_versions",
     "create_from_names",

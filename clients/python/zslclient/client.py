@@ -9,6 +9,7 @@ from zslclient.calls.corrections import CorrectionCalls
 from zslclient.calls.encoders import EncoderCalls
 from zslclient.calls.inference import InferenceCalls
 from zslclient.calls.jobs import JobCalls
+from zslclient.calls.review import ReviewCalls
 from zslclient.calls.samples import SampleCalls
 from zslclient.calls.versions import VersionCalls
 from zslclient.transport.connection import Connection
@@ -16,7 +17,9 @@ from zslclient.transport.endpoint import Endpoint
 from zslclient.transport.retrying import RetryPolicy
 
 
-class Client(EncoderCalls, ClassCalls, SampleCalls, CorrectionCalls, JobCalls, VersionCalls, InferenceCalls):
+class Client(
+    EncoderCalls, ClassCalls, SampleCalls, CorrectionCalls, ReviewCalls, JobCalls, VersionCalls, InferenceCalls
+):
     """A connection to a server, which threads may share. Close it with `close` or a `with` block.
 
     `address` is HOST:PORT, and defaults to `ZSL_SERVER`, then to 127.0.0.1:50051. `api_key`, `tls` and `ca_file`

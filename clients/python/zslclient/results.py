@@ -148,12 +148,24 @@ class SampleUpdate:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Guess:
+    """A class that a sample may belong to."""
+
+    name: str
+    probability: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Suggestion:
-    """A sample that is worth labelling."""
+    """A sample that is worth labelling, or labelling again."""
 
     id: str
     guess: str  # its likeliest class
     probability: float
+    guesses: list[Guess] = field(default_factory=list, hash=False)  # its few likeliest classes, in order
+    label: str = ""  # the one that it has now, if any
+    text: str = ""  # empty unless asked for, and kept
+    image: bytes | None = field(default=None, repr=False)  # a JPEG; None unless asked for, and kept
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,6 +174,56 @@ class Shortlist:
 
     version: int
     suggestions: list[Suggestion]  # most valuable first
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrongLabels:
+    """The labels that are likely wrong."""
+
+    suggestions: list[Suggestion]  # likeliest first; each one's `guess` is the likelier label
+    total_count: int  # of the labels that look wrong
+    checked_count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mistake:
+    """A test sample that a version gets wrong."""
+
+    id: str
+    label: str
+    guess: str  # the class that it was given
+    probability: float
+    text: str  # empty unless it was kept
+    image: bytes | None = field(repr=False)  # a JPEG, if it was kept
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """Samples without a class that are like each other."""
+
+    ids: list[str]  # the most typical first
+    terms: list[str]  # the words that set its texts apart; empty without texts
+    examples: list[Sample]  # with their texts or images
+    nearest_class: str  # the class that most of them are given
+    splits: bool  # whether it looks like a part of `nearest_class`, rather than like no class
+    score: float  # from 0 to 1; higher is likelier to be a new class
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discovery:
+    """The groups that may be new classes."""
+
+    version: int
+    groups: list[Group]  # likeliest first
+    checked_count: int  # of the samples without a class
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acceptance:
+    """The result of making a group a class."""
+
+    version: int  # 0 if nothing is trained yet
+    warnings: list[str]  # what the encoder could not read, and large shares taken from other classes
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,10 +86,12 @@ class SampleCalls(Calls):
         pages = self._server.pages(self._server.classifiers.ListSamples, request)
         return [decode(Sample, item) for page in pages for item in page.samples]
 
-    def suggest_samples(self, name: str, count: int = 20, *, pool: str | None = None) -> Shortlist:
-        """Return the unlabelled samples that are most worth labelling, best first."""
+    def suggest_samples(
+        self, name: str, count: int = 20, *, pool: str | None = None, with_content: bool = False
+    ) -> Shortlist:
+        """Return the unlabelled samples most worth labelling, best first. `with_content` adds their texts or images."""
         request = versions_pb2.SuggestSamplesRequest(
-            classifier=name, count=to_wire.count(count, "count"), pool=pool or ""
+            classifier=name, count=to_wire.count(count, "count"), pool=pool or "", with_content=bool(with_content)
         )
         return decode(Shortlist, self._server.call(self._server.versions.SuggestSamples, request))
 

@@ -1,20 +1,22 @@
 """Commands that tell how good a version is, and which classes hold it back."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 import zslclient
-from zslclient.cli.common import Client, Output, command, version_option
+from zslclient.cli.common import Client, Output, command, command_line, version_option, wants_json
 from zslclient.terminal import accuracy, display
 
+_SHOWN_CONFUSIONS, _TEXTS_A_CONFUSION = 10, 3
 _COLUMNS_EXPLAINED = "Recall: the % of a class's rows that were found. Precision: the % of its answers that were right."
 
 
 @command("evaluate")
 @version_option
-@click.option("--mistakes", is_flag=True, help="Also name the classes that took each class's rows.")
+@click.option("--mistakes", is_flag=True, help="Also name the classes that took each class's rows, with some texts.")
 def evaluate(client: Client, name: str, version: int, mistakes: bool) -> Output:
     """Score a version on the test samples, class by class."""
     found = client.evaluate(name, version, with_mistakes=mistakes)
@@ -34,7 +36,8 @@ def evaluate(client: Client, name: str, version: int, mistakes: bool) -> Output:
         del columns["mistaken for"]
     table = display.table(list(columns), zip(*columns.values(), strict=True))
     first, *rest = accuracy.measured(found.metrics)
-    return Output(found, [*table, _COLUMNS_EXPLAINED, "", f"Version {found.version}. {first}", *rest])
+    texts = _texts_of_confusions(client, name, found) if mistakes and not wants_json() else []
+    return Output(found, [*table, _COLUMNS_EXPLAINED, "", *texts, f"Version {found.version}. {first}", *rest])
 
 
 @command("hardness")
@@ -72,3 +75,17 @@ def report(client: Client, name: str, out: Path, version: int) -> Output:
     version = zslclient.write_report(client, name, out, version=version)
     subject = f"version {version}" if version else "the untrained classes"
     return Output({"path": str(out), "version": version}, [f"Wrote the report on {subject} to {out}."])
+
+
+def _texts_of_confusions(client: Client, name: str, found: zslclient.Evaluation) -> list[str]:
+    from zslclient.embedding.encoders import Encoders
+
+    classifier, lines = client.get_classifier(name), []
+    if Encoders.of(classifier).sample_kind != "text" or classifier.discard_content:
+        return []
+    counts = {(entry.name, guess): count for entry in found.metrics.classes for guess, count in entry.mistakes.items()}
+    for (label, guess), count in Counter(counts).most_common(_SHOWN_CONFUSIONS):
+        shown = client.list_mistakes(name, found.version, label=label, guess=guess, count=_TEXTS_A_CONFUSION)
+        lines.append(f"{label}, mistaken for {guess} ({count}):")
+        lines += [f"  - {display.excerpt(mistake.text or mistake.id)}" for mistake in shown]
+    return lines and [*lines, f"To list them all: {command_line('mistakes', name)}", ""]

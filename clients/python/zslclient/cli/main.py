@@ -14,6 +14,7 @@ from zslclient.cli import (
     corrections,
     demo,
     diagnosis,
+    review,
     routing,
     samples,
     serving,
@@ -42,7 +43,19 @@ def zsl(server: str | None, as_json: bool) -> None:
     """
 
 
-for module in (classifiers, classes, samples, corrections, training, versions, routing, diagnosis, serving, demo):
+for module in (
+    classifiers,
+    classes,
+    samples,
+    corrections,
+    review,
+    training,
+    versions,
+    routing,
+    diagnosis,
+    serving,
+    demo,
+):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             zsl.add_command(command)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import zslclient
-from zslclient.cli.common import Client, Output, command, command_line, confirm_deleting, yes_option
+from zslclient.cli.common import Client, Output, command, confirm_deleting, yes_option
 from zslclient.cli.table_options import sheet_option, table_options
 from zslclient.files.tables.layout import Layout
 from zslclient.terminal import display
@@ -50,23 +50,6 @@ def samples(client: Client, name: str, split: str | None, label: str | None) -> 
     ]
     found = [{key: getattr(sample, key) for key in keys} for sample in listed]
     return Output(found, display.table(("id", "split", "label", "text" if with_texts else ""), rows))
-
-
-@command("suggest")
-@click.option("--count", type=int, default=20, help="Name this many rows, up to 1,000.")
-@click.option("--pool", metavar="POOL", help="Choose from the pool unlabeled (the default) or unlabeled-unseen.")
-@click.option("--out", type=Path, metavar="FILE.csv", help="Also write a new sheet to fill in, for `zsl label`.")
-def suggest(client: Client, name: str, count: int, pool: str | None, out: Path | None) -> Output:
-    """Name the unlabelled rows most worth labelling."""
-    from zslclient.files.writers.label_sheet import write_sheet
-
-    found = client.suggest_samples(name, count, pool=pool)
-    rows = [(suggestion.id, f"{suggestion.probability:.4f}", suggestion.guess) for suggestion in found.suggestions]
-    lines = list(display.table(("id", "probability", f"guess (version {found.version})"), rows))
-    if out is not None:
-        write_sheet(out, found.suggestions)
-        lines.append(f"Fill in the column `label` of {out}, then run: {command_line('label', name, out)}")
-    return Output(found, lines)
 
 
 @command("label")

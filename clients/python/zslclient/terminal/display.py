@@ -1,19 +1,16 @@
 """Results as lines of text. No markup is applied, so a name is shown as it is."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
+from zslclient.files.tables.escaping import one_line
 from zslclient.results import ClassOutlook, RankedClass
 
 _SHOWN_NAMES = 10
 _SHOWN_MISTAKES = 3
 _SHOWN_DUPLICATES = 5
 _SHOWN_CHARACTERS = 100
-_OBEYED_BY_TERMINALS = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-)  # controls, and changes of direction
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
@@ -50,8 +47,7 @@ def warnings(sentences: Iterable[str]) -> list[str]:
 def excerpt(text: str) -> str:
     """Return the start of a user's text, as one line that a terminal will only show."""
     line = " ".join(text.split())
-    line = line if len(line) <= _SHOWN_CHARACTERS else f"{line[: _SHOWN_CHARACTERS - 3]}..."
-    return _OBEYED_BY_TERMINALS.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
+    return one_line(line if len(line) <= _SHOWN_CHARACTERS else f"{line[: _SHOWN_CHARACTERS - 3]}...")
 
 
 def abridged(names: Sequence[str]) -> str:

@@ -9,7 +9,14 @@ from typing import Any, Self
 import grpc
 
 from zslapi.limits import CHANNEL_OPTIONS
-from zslapi.v1 import classifiers_pb2_grpc, encoders_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, versions_pb2_grpc
+from zslapi.v1 import (
+    classifiers_pb2_grpc,
+    encoders_pb2_grpc,
+    inference_pb2_grpc,
+    jobs_pb2_grpc,
+    review_pb2_grpc,
+    versions_pb2_grpc,
+)
 from zslclient.arguments import FilePath
 from zslclient.errors import ZslError
 
@@ -78,6 +85,7 @@ class Stubs:
         self.classifiers = classifiers_pb2_grpc.ClassifierServiceStub(channel)
         self.encoders = encoders_pb2_grpc.EncoderServiceStub(channel)
         self.jobs = jobs_pb2_grpc.JobServiceStub(channel)
+        self.review = review_pb2_grpc.ReviewServiceStub(channel)
         self.versions = versions_pb2_grpc.VersionServiceStub(channel)
         self.inference = inference_pb2_grpc.InferenceServiceStub(channel)
 

@@ -1,6 +1,7 @@
 """A table of sample ids and their classes, as a person or a spreadsheet saved it."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +16,8 @@ from zslclient.files.tables.escaping import unescaped
 from zslclient.files.tables.layout import Layout
 
 HEADINGS = ("id", "label")
+_CURRENT_LABEL = "current_label"
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _DELIMITERS = ",;\t|"
 _LAST_HEADER_ROW = 20
 
@@ -24,6 +27,7 @@ class LabelRow:
     number: int  # from 1, as a spreadsheet shows it
     id: str
     label: str
+    was_labelled: bool = False  # whether the sheet showed a label for it, which the answer then confirms or mends
 
 
 def read_labels(path: Path, sheet: str | None = None) -> tuple[list[LabelRow], int]:
@@ -51,7 +55,10 @@ def _label_rows(path: Path, sheet: str | None) -> Iterator[LabelRow]:
         with open_grid(path, Layout(sheet=sheet), "labels") as grid:
             yield from _under_headings(grid)
     else:
-        yield from _under_headings(_lenient_csv(path))
+        for row in _under_headings(_lenient_csv(path)):
+            if _UNDECODED.search(row.id + row.label):
+                raise ZslError(f"row {row.number} has an id or a label that is not UTF-8; {ENCODING_ADVICE}")
+            yield row
 
 
 def _under_headings(grid: Grid) -> Iterator[LabelRow]:
@@ -70,16 +77,23 @@ def _under_headings(grid: Grid) -> Iterator[LabelRow]:
             advice = f"put double quotes round a name that holds {delimiter!r}, or add a heading"
             raise ZslError(f"row {number} has more cells than there are headings; {advice}")
         if any(cells) and _headings(cells) != header:
-            yield LabelRow(number, *(unescaped(grid.text(row, at)) if at < len(cells) else "" for at in columns))
+            sample_id, label = (unescaped(grid.text(row, at)) if at < len(cells) else "" for at in columns)
+            yield LabelRow(number, sample_id, label, bool(dict(zip(header, cells, strict=False)).get(_CURRENT_LABEL)))
 
 
 def _lenient_csv(path: Path) -> Grid:
-    """Unlike a table of samples, this may have any suffix, and spaces after a closing quote."""
-    lines = io.StringIO(path.read_text("utf-8-sig")).readlines()
+    """Unlike a table of samples, this may have any suffix, and spaces after a closing quote.
+
+    Only ids and labels must be UTF-8, so a text that a spreadsheet saved in another encoding does no harm.
+    """
+    lines = io.StringIO(path.read_text("utf-8-sig", "surrogateescape")).readlines()
     delimiter = find_delimiter(lines, set(HEADINGS), _DELIMITERS, _LAST_HEADER_ROW)
     rows = delimited_rows(lines, delimiter, strict=False)
     headers = (_headings(row.cells) for row in islice(rows, _LAST_HEADER_ROW))
-    return Grid(next((header for header in headers if set(HEADINGS) <= set(header)), []), rows, delimiter)
+    header = next((header for header in headers if set(HEADINGS) <= set(header)), [])
+    if not header and any(map(_UNDECODED.search, lines)):
+        raise ZslError(f"this is not UTF-8 text; {ENCODING_ADVICE}")
+    return Grid(header, rows, delimiter)
 
 
 def _headings(cells: Sequence[str]) -> list[str]:
