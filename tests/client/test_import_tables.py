@@ -5,7 +5,7 @@ from tests.client.files import assert_holds, refused
 from tests.client.tables import assembled, class_rows, sample_rows, write_table
 from zslclient.files.readers.packs import read_pack
 from zslclient.workflows.importing.holding_out import hold_out
-from zslclient.workflows.importing.matching import NameMatcher, distinct
+from zslclient.workflows.matching import NameMatcher, distinct
 
 BOTH = ("--classes", "c.csv", "--samples", "s.csv")
 

@@ -37,6 +37,7 @@ class ClassChange:
     descriptions: str | Iterable[str] | None = None  # what the class is in words, from which its prototype is made
     example_texts: Iterable[str] | None = None  # texts in place of `examples`
     example_images: Iterable[Image] | None = None  # images in place of `examples`, as `classify_images` takes them
+    reuse_name: bool = False  # with `create`: allow a former name of another class, which the guards refuse
 
 
 def unwatched(_stage: str) -> AbstractContextManager[None]:

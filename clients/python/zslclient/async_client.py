@@ -72,6 +72,12 @@ class AsyncClient:
         other._client = self._client.with_timeout(timeout)
         return other
 
+    def with_undo_group(self, undo_group: str) -> Self:
+        """Return a client that shares this connection, and whose writes in a row are one step for `undo`."""
+        other = copy(self)
+        other._client = self._client.with_undo_group(undo_group)
+        return other
+
     async def close(self) -> None:
         self._client.close()
         self._threads.shutdown(wait=False)
@@ -167,6 +173,7 @@ class AsyncClient:
     delete_classifier = _on_a_thread(Client.delete_classifier)
     register_classes = _on_a_thread(Client.register_classes)
     list_classes = _on_a_thread(Client.list_classes)
+    list_former_names = _on_a_thread(Client.list_former_names)
     change_classes = _on_a_thread(Client.change_classes)
     replace_prototypes = _on_a_thread(Client.replace_prototypes)
     rename_class = _on_a_thread(Client.rename_class)
@@ -188,6 +195,7 @@ class AsyncClient:
     correct = _on_a_thread(Client.correct)
     correct_texts = _on_a_thread(Client.correct_texts)
     correct_images = _on_a_thread(Client.correct_images)
+    undo = _on_a_thread(Client.undo)
     submit_job = _on_a_thread(Client.submit_job)
     get_job = _on_a_thread(Client.get_job)
     list_jobs = _on_a_thread(Client.list_jobs)

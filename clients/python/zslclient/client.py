@@ -59,6 +59,16 @@ class Client(
         other._server.policy = RetryPolicy(timeout, self._server.policy.retries)
         return other
 
+    def with_undo_group(self, undo_group: str) -> Self:
+        """Return a client that shares this connection, and whose writes in a row are one step for `undo`.
+
+        Give a new value, such as a UUID, for each step. This client's own `undo` refuses any other step.
+        """
+        other = copy(self)
+        other._server = copy(self._server)
+        other._server.undo_group = undo_group
+        return other
+
     def close(self) -> None:
-        """Close the connection, also for the clients that `with_timeout` made from it."""
+        """Close the connection, also for the clients that were made from it."""
         self._server.channel.close()

@@ -62,6 +62,15 @@ class Class:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FormerName:
+    """A name that no class has now, but one had."""
+
+    name: str
+    current_name: str  # a class, "(none of these)", or empty if its class was removed
+    merged: bool  # whether its class was merged into that one, and not just renamed
+
+
+@dataclass(frozen=True, kw_only=True)
 class ClassOutlook:
     """How hard an unseen class is likely to be, judged from the prototypes alone."""
 
@@ -145,6 +154,20 @@ class SampleUpdate:
     version: int
     updated_classes: list[str]  # the unseen and scarce classes whose examples changed
     warnings: list[str] = field(default_factory=list)  # which labels were former names
+
+
+@dataclass(frozen=True, kw_only=True)
+class Undone:
+    """What `undo` took back."""
+
+    kind: str  # import or labelling
+    step_time: datetime  # when that was made
+    removed_count: int  # of the samples that it had added
+    restored_count: int  # of the samples that it had replaced
+    relabeled_count: int  # of the samples that have their earlier label again
+    removed_classes: list[str]
+    version: int  # the live one
+    warnings: list[str]  # which model or job has trained on it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -528,3 +551,9 @@ class ImportSummary:
     test_unseen_rows: int
     notes: list[str]  # remarks and warnings, in words for people
     unlabeled_rows: int = 0
+    none_of_these_rows: int = 0
+    added_rows: int = 0  # the rows that replace no sample
+    replaced_rows: int = 0
+    relabeled_rows: int = 0  # those of the replaced whose label changes
+    added_classes: list[str] = field(default_factory=list)
+    resolved_names: dict[str, str] = field(default_factory=dict)  # the current name, for each former one in the files

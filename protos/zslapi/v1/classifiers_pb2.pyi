@@ -605,6 +605,84 @@ class ListClassesResponse(google.protobuf.message.Message):
 global___ListClassesResponse = ListClassesResponse
 
 @typing.final
+class FormerName(google.protobuf.message.Message):
+    """A name that no class has now, but one had."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    CURRENT_NAME_FIELD_NUMBER: builtins.int
+    MERGED_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The name."""
+    current_name: builtins.str
+    """What it stands for after all renames and merges: a class's name, or `(none of these)`. Empty if its class was
+    removed. If several classes have had the name, the last counts.
+    """
+    merged: builtins.bool
+    """Whether its class was merged into that one, and not just renamed."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        current_name: builtins.str = ...,
+        merged: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["current_name", b"current_name", "merged", b"merged", "name", b"name"]) -> None: ...
+
+global___FormerName = FormerName
+
+@typing.final
+class ListFormerNamesRequest(google.protobuf.message.Message):
+    """The request for ListFormerNames."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    page_size: builtins.int
+    """The most names to return; 0 lets the server choose. It may return fewer."""
+    page_token: builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListFormerNamesRequest = ListFormerNamesRequest
+
+@typing.final
+class ListFormerNamesResponse(google.protobuf.message.Message):
+    """The response of ListFormerNames."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FORMER_NAMES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page."""
+    @property
+    def former_names(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___FormerName]:
+        """One page of names."""
+
+    def __init__(
+        self,
+        *,
+        former_names: collections.abc.Iterable[global___FormerName] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["former_names", b"former_names", "next_page_token", b"next_page_token"]) -> None: ...
+
+global___ListFormerNamesResponse = ListFormerNamesResponse
+
+@typing.final
 class UploadSamplesRequest(google.protobuf.message.Message):
     """One message of an upload."""
 
@@ -614,6 +692,8 @@ class UploadSamplesRequest(google.protobuf.message.Message):
     SAMPLES_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     FINISH_FIELD_NUMBER: builtins.int
+    CLASSES_FIELD_NUMBER: builtins.int
+    UNDO_GROUP_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name. Later messages may leave it empty."""
     request_id: builtins.str
@@ -622,9 +702,17 @@ class UploadSamplesRequest(google.protobuf.message.Message):
     """Set on the last message only, and then close the stream. Without it, a server could not tell a whole
     upload from a broken connection.
     """
+    undo_group: builtins.str
+    """Optional, read from the first message: calls in a row that give the same value are one step for Undo."""
     @property
     def samples(self) -> global___SampleBlock:
         """The next samples. About 1 MiB a message is fastest."""
+
+    @property
+    def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Class]:
+        """Optional: new classes, as for RegisterClasses, which are added only if the whole upload succeeds. Send them
+        all before the first samples. An upload with classes needs no samples.
+        """
 
     def __init__(
         self,
@@ -633,9 +721,11 @@ class UploadSamplesRequest(google.protobuf.message.Message):
         samples: global___SampleBlock | None = ...,
         request_id: builtins.str = ...,
         finish: builtins.bool = ...,
+        classes: collections.abc.Iterable[global___Class] | None = ...,
+        undo_group: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["samples", b"samples"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "finish", b"finish", "request_id", b"request_id", "samples", b"samples"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "classifier", b"classifier", "finish", b"finish", "request_id", b"request_id", "samples", b"samples", "undo_group", b"undo_group"]) -> None: ...
 
 global___UploadSamplesRequest = UploadSamplesRequest
 
@@ -651,7 +741,9 @@ class UploadSamplesResponse(google.protobuf.message.Message):
     """The number of samples stored."""
     @property
     def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """What the encoder could not read, in words for people."""
+        """What the encoder could not read, which labels were former names, and which classes lose a large share of their
+        samples to new ones, in words for people.
+        """
 
     def __init__(
         self,
@@ -782,8 +874,9 @@ class ClassChange(google.protobuf.message.Message):
     DESCRIPTIONS_FIELD_NUMBER: builtins.int
     EXAMPLE_TEXTS_FIELD_NUMBER: builtins.int
     EXAMPLE_IMAGES_FIELD_NUMBER: builtins.int
+    REUSE_NAME_FIELD_NUMBER: builtins.int
     name: builtins.str
-    """The class's name before the call."""
+    """The class's name before the call. A change that only gives examples may name `(none of these)`."""
     create: builtins.bool
     """Add the class, which needs a `prototype` unless the classifier encodes descriptions. ALREADY_EXISTS if the name
     is still taken after the call's renames and removals. Without it, the class must exist.
@@ -798,6 +891,8 @@ class ClassChange(google.protobuf.message.Message):
     """Optional, with `remove`: give its samples to this class, named as it is after the call, or label them
     `(none of these)`.
     """
+    reuse_name: builtins.bool
+    """With `create`: add the class even though its name is a former name of another, which the guards refuse."""
     @property
     def prototype(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """Optional: its new prototype. A class that was trained on plenty of samples uses it from the next training."""
@@ -838,9 +933,10 @@ class ClassChange(google.protobuf.message.Message):
         descriptions: collections.abc.Iterable[builtins.str] | None = ...,
         example_texts: collections.abc.Iterable[builtins.str] | None = ...,
         example_images: collections.abc.Iterable[builtins.bytes] | None = ...,
+        reuse_name: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["examples", b"examples"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create", b"create", "descriptions", b"descriptions", "example_ids", b"example_ids", "example_images", b"example_images", "example_texts", b"example_texts", "examples", b"examples", "merge_into", b"merge_into", "name", b"name", "new_name", b"new_name", "prototype", b"prototype", "remove", b"remove"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["create", b"create", "descriptions", b"descriptions", "example_ids", b"example_ids", "example_images", b"example_images", "example_texts", b"example_texts", "examples", b"examples", "merge_into", b"merge_into", "name", b"name", "new_name", b"new_name", "prototype", b"prototype", "remove", b"remove", "reuse_name", b"reuse_name"]) -> None: ...
 
 global___ClassChange = ClassChange
 
@@ -853,10 +949,13 @@ class ChangeClassesRequest(google.protobuf.message.Message):
     CLASSIFIER_FIELD_NUMBER: builtins.int
     CHANGES_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    UNDO_GROUP_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     request_id: builtins.str
     """Optional: makes a retry safe."""
+    undo_group: builtins.str
+    """Optional: calls in a row that give the same value, such as a UUID, are one step for Undo."""
     @property
     def changes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassChange]:
         """At least one change."""
@@ -867,8 +966,9 @@ class ChangeClassesRequest(google.protobuf.message.Message):
         classifier: builtins.str = ...,
         changes: collections.abc.Iterable[global___ClassChange] | None = ...,
         request_id: builtins.str = ...,
+        undo_group: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["changes", b"changes", "classifier", b"classifier", "request_id", b"request_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["changes", b"changes", "classifier", b"classifier", "request_id", b"request_id", "undo_group", b"undo_group"]) -> None: ...
 
 global___ChangeClassesRequest = ChangeClassesRequest
 
@@ -1072,10 +1172,13 @@ class ChangeSamplesRequest(google.protobuf.message.Message):
     CLASSIFIER_FIELD_NUMBER: builtins.int
     CHANGES_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    UNDO_GROUP_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     request_id: builtins.str
     """Optional: makes a retry safe."""
+    undo_group: builtins.str
+    """Optional: calls in a row that give the same value, such as a UUID, are one step for Undo."""
     @property
     def changes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SampleChange]:
         """At least one change."""
@@ -1086,8 +1189,9 @@ class ChangeSamplesRequest(google.protobuf.message.Message):
         classifier: builtins.str = ...,
         changes: collections.abc.Iterable[global___SampleChange] | None = ...,
         request_id: builtins.str = ...,
+        undo_group: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["changes", b"changes", "classifier", b"classifier", "request_id", b"request_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["changes", b"changes", "classifier", b"classifier", "request_id", b"request_id", "undo_group", b"undo_group"]) -> None: ...
 
 global___ChangeSamplesRequest = ChangeSamplesRequest
 
@@ -1120,3 +1224,86 @@ class ChangeSamplesResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["updated_classes", b"updated_classes", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___ChangeSamplesResponse = ChangeSamplesResponse
+
+@typing.final
+class UndoRequest(google.protobuf.message.Message):
+    """The request for Undo."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    UNDO_GROUP_FIELD_NUMBER: builtins.int
+    DRY_RUN_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    undo_group: builtins.str
+    """Optional: refuse unless the last step has this `undo_group`, so as never to take back another caller's work."""
+    dry_run: builtins.bool
+    """Optional: only say what would be taken back."""
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        request_id: builtins.str = ...,
+        undo_group: builtins.str = ...,
+        dry_run: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "dry_run", b"dry_run", "request_id", b"request_id", "undo_group", b"undo_group"]) -> None: ...
+
+global___UndoRequest = UndoRequest
+
+@typing.final
+class UndoResponse(google.protobuf.message.Message):
+    """The response of Undo."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: builtins.int
+    STEP_TIME_FIELD_NUMBER: builtins.int
+    REMOVED_COUNT_FIELD_NUMBER: builtins.int
+    RESTORED_COUNT_FIELD_NUMBER: builtins.int
+    RELABELED_COUNT_FIELD_NUMBER: builtins.int
+    REMOVED_CLASSES_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    kind: builtins.str
+    """What was taken back: `import` if it had an upload, or else `labelling`."""
+    removed_count: builtins.int
+    """The number of samples that it had added, and that are gone."""
+    restored_count: builtins.int
+    """The number of samples that it had replaced, and that are back."""
+    relabeled_count: builtins.int
+    """The number of samples that have their earlier label again, or none."""
+    version: builtins.int
+    """The version that was live when the call ended, or 0 if the classifier is not trained yet."""
+    @property
+    def step_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When that step was made."""
+
+    @property
+    def removed_classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The classes that it had added, and that are gone."""
+
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Which model or job has trained on what was taken back, in words for people."""
+
+    def __init__(
+        self,
+        *,
+        kind: builtins.str = ...,
+        step_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        removed_count: builtins.int = ...,
+        restored_count: builtins.int = ...,
+        relabeled_count: builtins.int = ...,
+        removed_classes: collections.abc.Iterable[builtins.str] | None = ...,
+        version: builtins.int = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["step_time", b"step_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["kind", b"kind", "relabeled_count", b"relabeled_count", "removed_classes", b"removed_classes", "removed_count", b"removed_count", "restored_count", b"restored_count", "step_time", b"step_time", "version", b"version", "warnings", b"warnings"]) -> None: ...
+
+global___UndoResponse = UndoResponse

@@ -75,6 +75,11 @@ class ClassifierServiceStub(object):
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListClassesRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ListClassesResponse.FromString,
                 _registered_method=True)
+        self.ListFormerNames = channel.unary_unary(
+                '/zsl.v1.ClassifierService/ListFormerNames',
+                request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListFormerNamesRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ListFormerNamesResponse.FromString,
+                _registered_method=True)
         self.UploadSamples = channel.stream_unary(
                 '/zsl.v1.ClassifierService/UploadSamples',
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesRequest.SerializeToString,
@@ -89,6 +94,11 @@ class ClassifierServiceStub(object):
                 '/zsl.v1.ClassifierService/ChangeSamples',
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesResponse.FromString,
+                _registered_method=True)
+        self.Undo = channel.unary_unary(
+                '/zsl.v1.ClassifierService/Undo',
+                request_serializer=zslapi_dot_v1_dot_classifiers__pb2.UndoRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UndoResponse.FromString,
                 _registered_method=True)
 
 
@@ -155,9 +165,16 @@ class ClassifierServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListFormerNames(self, request, context):
+        """Lists the names that classes once had, and what each stands for now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def UploadSamples(self, request_iterator, context):
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-        Any other stream stores nothing. An upload makes no version.
+        Any other stream stores nothing. An upload makes no version, unless it adds classes too.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -173,6 +190,17 @@ class ClassifierServiceServicer(object):
     def ChangeSamples(self, request, context):
         """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
         makes the next version. The same holds for a scarce class, one that had too few samples to train on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Undo(self, request, context):
+        """Takes back the last import or labelling, all or none, and the one before it if called again. Such a step is an
+        upload, a Correct, a ChangeSamples that changes labels, a ChangeClasses with examples, or the calls of one
+        `undo_group`. Its samples go, those that it replaced or relabelled come back, and the classes that it added are
+        removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, or
+        later changes depend on it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -221,6 +249,11 @@ def add_ClassifierServiceServicer_to_server(servicer, server):
                     request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ListClassesRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListClassesResponse.SerializeToString,
             ),
+            'ListFormerNames': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFormerNames,
+                    request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ListFormerNamesRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListFormerNamesResponse.SerializeToString,
+            ),
             'UploadSamples': grpc.stream_unary_rpc_method_handler(
                     servicer.UploadSamples,
                     request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesRequest.FromString,
@@ -235,6 +268,11 @@ def add_ClassifierServiceServicer_to_server(servicer, server):
                     servicer.ChangeSamples,
                     request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesResponse.SerializeToString,
+            ),
+            'Undo': grpc.unary_unary_rpc_method_handler(
+                    servicer.Undo,
+                    request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UndoRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_classifiers__pb2.UndoResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -465,6 +503,33 @@ class ClassifierService(object):
             _registered_method=True)
 
     @staticmethod
+    def ListFormerNames(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.ClassifierService/ListFormerNames',
+            zslapi_dot_v1_dot_classifiers__pb2.ListFormerNamesRequest.SerializeToString,
+            zslapi_dot_v1_dot_classifiers__pb2.ListFormerNamesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def UploadSamples(request_iterator,
             target,
             options=(),
@@ -535,6 +600,33 @@ class ClassifierService(object):
             '/zsl.v1.ClassifierService/ChangeSamples',
             zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesRequest.SerializeToString,
             zslapi_dot_v1_dot_classifiers__pb2.ChangeSamplesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Undo(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.ClassifierService/Undo',
+            zslapi_dot_v1_dot_classifiers__pb2.UndoRequest.SerializeToString,
+            zslapi_dot_v1_dot_classifiers__pb2.UndoResponse.FromString,
             options,
             channel_credentials,
             insecure,

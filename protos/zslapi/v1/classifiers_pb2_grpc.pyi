@@ -75,12 +75,18 @@ class ClassifierServiceStub:
     ]
     """Lists classes in the order of registration."""
 
+    ListFormerNames: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.ListFormerNamesRequest,
+        zslapi.v1.classifiers_pb2.ListFormerNamesResponse,
+    ]
+    """Lists the names that classes once had, and what each stands for now."""
+
     UploadSamples: grpc.StreamUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.UploadSamplesRequest,
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-    Any other stream stores nothing. An upload makes no version.
+    Any other stream stores nothing. An upload makes no version, unless it adds classes too.
     """
 
     ListSamples: grpc.UnaryUnaryMultiCallable[
@@ -95,6 +101,17 @@ class ClassifierServiceStub:
     ]
     """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
     makes the next version. The same holds for a scarce class, one that had too few samples to train on.
+    """
+
+    Undo: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.UndoRequest,
+        zslapi.v1.classifiers_pb2.UndoResponse,
+    ]
+    """Takes back the last import or labelling, all or none, and the one before it if called again. Such a step is an
+    upload, a Correct, a ChangeSamples that changes labels, a ChangeClasses with examples, or the calls of one
+    `undo_group`. Its samples go, those that it replaced or relabelled come back, and the classes that it added are
+    removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, or
+    later changes depend on it.
     """
 
 class ClassifierServiceAsyncStub:
@@ -154,12 +171,18 @@ class ClassifierServiceAsyncStub:
     ]
     """Lists classes in the order of registration."""
 
+    ListFormerNames: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.ListFormerNamesRequest,
+        zslapi.v1.classifiers_pb2.ListFormerNamesResponse,
+    ]
+    """Lists the names that classes once had, and what each stands for now."""
+
     UploadSamples: grpc.aio.StreamUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.UploadSamplesRequest,
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-    Any other stream stores nothing. An upload makes no version.
+    Any other stream stores nothing. An upload makes no version, unless it adds classes too.
     """
 
     ListSamples: grpc.aio.UnaryUnaryMultiCallable[
@@ -174,6 +197,17 @@ class ClassifierServiceAsyncStub:
     ]
     """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
     makes the next version. The same holds for a scarce class, one that had too few samples to train on.
+    """
+
+    Undo: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.UndoRequest,
+        zslapi.v1.classifiers_pb2.UndoResponse,
+    ]
+    """Takes back the last import or labelling, all or none, and the one before it if called again. Such a step is an
+    upload, a Correct, a ChangeSamples that changes labels, a ChangeClasses with examples, or the calls of one
+    `undo_group`. Its samples go, those that it replaced or relabelled come back, and the classes that it added are
+    removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, or
+    later changes depend on it.
     """
 
 class ClassifierServiceServicer(metaclass=abc.ABCMeta):
@@ -250,13 +284,21 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         """Lists classes in the order of registration."""
 
     @abc.abstractmethod
+    def ListFormerNames(
+        self,
+        request: zslapi.v1.classifiers_pb2.ListFormerNamesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.classifiers_pb2.ListFormerNamesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.ListFormerNamesResponse]]:
+        """Lists the names that classes once had, and what each stands for now."""
+
+    @abc.abstractmethod
     def UploadSamples(
         self,
         request_iterator: _MaybeAsyncIterator[zslapi.v1.classifiers_pb2.UploadSamplesRequest],
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.UploadSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UploadSamplesResponse]]:
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-        Any other stream stores nothing. An upload makes no version.
+        Any other stream stores nothing. An upload makes no version, unless it adds classes too.
         """
 
     @abc.abstractmethod
@@ -275,6 +317,19 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[zslapi.v1.classifiers_pb2.ChangeSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.ChangeSamplesResponse]]:
         """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
         makes the next version. The same holds for a scarce class, one that had too few samples to train on.
+        """
+
+    @abc.abstractmethod
+    def Undo(
+        self,
+        request: zslapi.v1.classifiers_pb2.UndoRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.classifiers_pb2.UndoResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UndoResponse]]:
+        """Takes back the last import or labelling, all or none, and the one before it if called again. Such a step is an
+        upload, a Correct, a ChangeSamples that changes labels, a ChangeClasses with examples, or the calls of one
+        `undo_group`. Its samples go, those that it replaced or relabelled come back, and the classes that it added are
+        removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, or
+        later changes depend on it.
         """
 
 def add_ClassifierServiceServicer_to_server(servicer: ClassifierServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -272,10 +272,13 @@ class CorrectRequest(google.protobuf.message.Message):
     IMAGES_FIELD_NUMBER: builtins.int
     LABELS_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    UNDO_GROUP_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     request_id: builtins.str
     """Optional: makes a retry safe."""
+    undo_group: builtins.str
+    """Optional: calls in a row that give the same value, such as a UUID, are one step for Undo."""
     @property
     def features(self) -> zslapi.v1.common_pb2.Matrix:
         """The rows to correct. Give one of `features`, `texts` and `images`."""
@@ -301,9 +304,10 @@ class CorrectRequest(google.protobuf.message.Message):
         images: collections.abc.Iterable[builtins.bytes] | None = ...,
         labels: collections.abc.Iterable[builtins.str] | None = ...,
         request_id: builtins.str = ...,
+        undo_group: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "features", b"features", "images", b"images", "labels", b"labels", "request_id", b"request_id", "texts", b"texts"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "features", b"features", "images", b"images", "labels", b"labels", "request_id", b"request_id", "texts", b"texts", "undo_group", b"undo_group"]) -> None: ...
 
 global___CorrectRequest = CorrectRequest
 

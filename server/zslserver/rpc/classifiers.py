@@ -12,7 +12,7 @@ from zslserver.rpc import requests
 from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.service.backend import Backend
 from zslserver.service.classes.changing import ClassUpdate, change_classes
-from zslserver.service.classes.listing import Class, list_classes
+from zslserver.service.classes.listing import Class, list_classes, list_former_names
 from zslserver.service.classifiers import (
     create_classifier,
     delete_classifier,
@@ -23,6 +23,7 @@ from zslserver.service.classifiers import (
 from zslserver.service.samples.changing import change_samples
 from zslserver.service.samples.listing import Sample, SampleFilter, list_samples
 from zslserver.service.samples.uploading import upload_samples
+from zslserver.service.undoing import undo
 from zslserver.values import Role
 
 
@@ -74,8 +75,9 @@ class ClassifierService(ClassifierServiceServicer):
 
     @rpc(Role.ADMIN)
     def ChangeClasses(self, request: pb.ChangeClassesRequest, context: ServicerContext) -> pb.ChangeClassesResponse:
-        changes = requests.class_changes_of(request.changes)
-        done = change_classes(self._backend, request.classifier, changes, requests.key_of(request), context.is_active)
+        changes, key = requests.class_changes_of(request.changes), requests.key_of(request)
+        group = requests.undo_group_of(request)
+        done = change_classes(self._backend, request.classifier, changes, key, context.is_active, group)
         outlooks = [pb.ClassOutlook(**vars(outlook)) for outlook in done.outlooks]
         return pb.ChangeClassesResponse(
             version=done.version, outlooks=outlooks, notes=done.notes, warnings=done.warnings, taken=_taken(done)
@@ -87,6 +89,12 @@ class ClassifierService(ClassifierServiceServicer):
         version, page = list_classes(self._backend, request.classifier, request.version, *paging)
         classes = [_class(item, wanted) for item in page.items]
         return pb.ListClassesResponse(classes=classes, version=version, next_page_token=page.next_token)
+
+    @rpc(Role.ADMIN)
+    def ListFormerNames(self, request: pb.ListFormerNamesRequest, _: ServicerContext) -> pb.ListFormerNamesResponse:
+        page = list_former_names(self._backend, request.classifier, request.page_size, request.page_token)
+        names = [pb.FormerName(**vars(item)) for item in page.items]
+        return pb.ListFormerNamesResponse(former_names=names, next_page_token=page.next_token)
 
     @rpc(Role.ADMIN, CallKind.TRANSFER)
     def UploadSamples(
@@ -105,9 +113,14 @@ class ClassifierService(ClassifierServiceServicer):
 
     @rpc(Role.ADMIN)
     def ChangeSamples(self, request: pb.ChangeSamplesRequest, _: ServicerContext) -> pb.ChangeSamplesResponse:
-        changes = requests.sample_changes_of(request.changes)
-        done = change_samples(self._backend, request.classifier, changes, requests.key_of(request))
+        changes, group = requests.sample_changes_of(request.changes), requests.undo_group_of(request)
+        done = change_samples(self._backend, request.classifier, changes, requests.key_of(request), group)
         return pb.ChangeSamplesResponse(**asdict(done))
+
+    @rpc(Role.ADMIN)
+    def Undo(self, request: pb.UndoRequest, _: ServicerContext) -> pb.UndoResponse:
+        group, key = requests.undo_group_of(request), requests.key_of(request)
+        return pb.UndoResponse(**vars(undo(self._backend, request.classifier, group, request.dry_run, key)))
 
 
 def _taken(done: ClassUpdate) -> pb.TakenRows | None:

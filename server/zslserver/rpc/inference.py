@@ -10,7 +10,7 @@ from zslapi.v1.inference_pb2_grpc import InferenceServiceServicer
 from zslengine.errors import InvalidInputError
 from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.rpc.admission.threads import step_aside
-from zslserver.rpc.requests import key_of, query_of, rows_of
+from zslserver.rpc.requests import key_of, query_of, rows_of, undo_group_of
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.encoding import encode
 from zslserver.service.inference import Classification, ClassifyStream, VersionChoice, classify, find_version
@@ -53,8 +53,8 @@ class InferenceService(InferenceServiceServicer):
 
     @rpc(Role.ADMIN)
     def Correct(self, request: pb.CorrectRequest, context: ServicerContext) -> pb.CorrectResponse:
-        rows, labels = rows_of(request), list(request.labels)
-        done = correct(self._backend, request.classifier, rows, labels, key_of(request), context.is_active)
+        rows, labels, group = rows_of(request), list(request.labels), undo_group_of(request)
+        done = correct(self._backend, request.classifier, rows, labels, key_of(request), context.is_active, group)
         return pb.CorrectResponse(**vars(done))
 
 

@@ -11,6 +11,7 @@ from google.protobuf.struct_pb2 import Struct, Value
 from zslapi.limits import MOST_CLASSES_A_CALL, MOST_SAMPLES_A_CALL
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2, versions_pb2
 from zslengine.arrays import Floats
+from zslengine.checks import check_name
 from zslengine.errors import InvalidInputError
 from zslengine.model.classes import Scope
 from zslserver.errors import LimitError
@@ -90,11 +91,19 @@ def _settings_of(message: Struct) -> dict[str, Any]:
 
 
 def upload_parts_of(messages: Iterator[classifiers_pb2.UploadSamplesRequest]) -> Iterator[UploadPart]:
-    request_id = None
+    request_id, class_count = None, 0
     for message in messages:
         request_id = message.request_id if request_id is None else request_id  # only the first message's counts
         key, block = key_of(message, request_id), _block_of(message.samples) if message.HasField("samples") else None
-        yield UploadPart(message.classifier, key, block, message.finish)
+        classes = registrations_of(message.classes, class_count) if message.classes else []
+        class_count += len(classes)
+        yield UploadPart(message.classifier, key, block, message.finish, classes, undo_group_of(message))
+
+
+def undo_group_of(request: Any) -> str:
+    if request.undo_group:
+        check_name(request.undo_group, "undo_group")
+    return request.undo_group
 
 
 def _block_of(message: classifiers_pb2.SampleBlock) -> Block:
@@ -109,7 +118,7 @@ def split_of(value: classifiers_pb2.Split.ValueType) -> Split | None:
     return _SPLITS.get(value)
 
 
-def registrations_of(messages: Sequence[classifiers_pb2.Class]) -> list[ClassChange]:
+def registrations_of(messages: Sequence[classifiers_pb2.Class], first_index: int = 0) -> list[ClassChange]:
     _check_count(messages, "classes", MOST_CLASSES_A_CALL)
     return [
         ClassChange(
@@ -119,7 +128,7 @@ def registrations_of(messages: Sequence[classifiers_pb2.Class]) -> list[ClassCha
             prototype=_prototype_of(entry),
             descriptions=entry.descriptions,
         )
-        for index, entry in enumerate(messages)
+        for index, entry in enumerate(messages, first_index)
     ]
 
 
@@ -182,6 +191,7 @@ def _class_change_of(message: classifiers_pb2.ClassChange, where: str) -> ClassC
         example_ids=message.example_ids,
         remove=message.remove,
         merge_into=message.merge_into,
+        reuse_name=message.reuse_name,
     )
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, delete, select, tuple_, update
 from sqlalchemy.orm import Session, aliased
 
 from zslapi.names import NONE_OF_THESE
 from zslserver.store.database import in_pieces, upsert
 from zslserver.store.tables import ClassDefinition, Classifier, FormerName
 from zslserver.values import NO_CLASS
+
+_ORDER = FormerName.revision, FormerName.class_id
 
 
 class Successor(NamedTuple):
@@ -55,20 +57,18 @@ def merges(session: Session, classifier_id: int) -> dict[int, int]:
 
 
 def find(session: Session, classifier_id: int, names: Collection[str]) -> dict[str, Successor]:
-    found: dict[str, Successor] = {}
-    for piece in in_pieces(names):
-        found |= _successors(session, classifier_id, FormerName.name.in_(piece), None)
-    return found
+    pieces = (_successors(session, classifier_id, FormerName.name.in_(piece)) for piece in in_pieces(names))
+    return {row.name: successor for piece in pieces for row, successor in piece}
 
 
-def page(session: Session, classifier_id: int, after: str, size: int | None) -> dict[str, Successor]:
-    """In the database's order of names."""
-    return _successors(session, classifier_id, FormerName.name > after, size)
+def page(session: Session, classifier_id: int, after: tuple[int, ...], size: int) -> list[tuple[FormerName, Successor]]:
+    """Oldest first, after this revision and class."""
+    return _successors(session, classifier_id, tuple_(*_ORDER) > after, size)
 
 
 def _successors(
-    session: Session, classifier_id: int, condition: ColumnElement[bool], size: int | None
-) -> dict[str, Successor]:
+    session: Session, classifier_id: int, condition: ColumnElement[bool], size: int | None = None
+) -> list[tuple[FormerName, Successor]]:
     """A name that a class has now is not former. One that several have had stands for the last of them."""
     current, later = _current(classifier_id), aliased(FormerName)
     is_taken = current.filter_by(name=FormerName.name).exists()
@@ -79,8 +79,8 @@ def _successors(
         current.filter_by(class_id=FormerName.merged_into).scalar_subquery(),
     ).where(FormerName.classifier_id == classifier_id, condition, ~is_taken)
     query = query.where(~of_later.where(later.revision > FormerName.revision).exists())
-    rows = session.execute(query.order_by(FormerName.name).limit(size))
-    return {row.name: _successor(row, own_name, target_name) for row, own_name, target_name in rows}
+    rows = session.execute(query.order_by(*_ORDER).limit(size))
+    return [(row, _successor(row, own_name, target_name)) for row, own_name, target_name in rows]
 
 
 def _successor(row: FormerName, own_name: str | None, target_name: str | None) -> Successor:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, and_, bindparam, delete, or_, select, upda
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import aliased
 
-from zslserver.store import blobs
+from zslserver.store import blobs, undo_steps
 from zslserver.store.blobs import DISCARDED
 from zslserver.store.database import Database
 from zslserver.store.encoders import UNUSED_FOR
@@ -37,6 +37,7 @@ from zslserver.store.tables import (
     Table,
     TrafficRow,
     Tuning,
+    UndoStep,
     Version,
     now,
 )
@@ -49,6 +50,7 @@ _ENDED = select(ClassDefinition.id).where(ClassDefinition.end_revision.is_not(No
 
 def sweep(database: Database) -> None:
     deleted = select(Classifier.id).where(Classifier.name.is_(None))
+    _delete(database, UndoStep, UndoStep.ended_at < now() - undo_steps.KEPT_FOR)
     _erase_replaced_contents(database)
     traffic.erase_evicted(database)
     _delete_unused_encoders(database)
@@ -74,6 +76,7 @@ def sweep(database: Database) -> None:
         _delete(database, Job, Job.classifier_id.in_(deleted))
         _delete(database, ClassDefinition, ClassDefinition.classifier_id.in_(deleted))
         _delete(database, ClassDefinition, _is_outdated_definition())
+        _delete(database, UndoStep, UndoStep.classifier_id.in_(deleted))
         _delete(database, FormerName, FormerName.classifier_id.in_(deleted))
         _delete(database, EncoderUse, EncoderUse.classifier_id.in_(deleted))
         _delete(database, Classifier, Classifier.name.is_(None))
@@ -86,10 +89,13 @@ def sweep(database: Database) -> None:
 
 
 def _erase_replaced_contents(database: Database) -> None:
+    """What a batch replaced is kept while it can be undone. If it is undone, its own contents go instead."""
     with database.read() as session:
-        batches = session.scalars(select(SampleBatch).where(SampleBatch.has_replaced)).all()
+        is_settled = or_(SampleBatch.end_revision.is_not(None), ~undo_steps.CAN_UNDO_BATCH)
+        batches = session.scalars(select(SampleBatch).where(SampleBatch.has_replaced, is_settled)).all()
     for batch in batches:
-        _delete(database, SampleContent, contents.replaced_by(batch))
+        its_own = SampleContent.batch_id == batch.id
+        _delete(database, SampleContent, its_own if batch.end_revision else contents.replaced_by(batch))
         with database.write() as session:
             session.execute(update(SampleBatch).filter_by(id=batch.id).values(has_replaced=False))
 

@@ -202,6 +202,10 @@ class SampleBatch(Table):
     has_replaced: Mapped[bool] = mapped_column(server_default=false())
     next_position: Mapped[int | None]  # only in the batch of live traffic, which goes on growing
 
+    @classmethod
+    def holds_at(cls, revision: int) -> ColumnElement[bool]:
+        return and_(cls.revision <= revision, or_(cls.end_revision.is_(None), cls.end_revision > revision))
+
 
 class Sample(Revised, Table):
     """An edit ends a sample's row and begins another. A later batch with the same `sample_id` replaces the sample."""

@@ -11,7 +11,7 @@ from zslapi.v1 import classifiers_pb2
 from zslclient.arguments import ClassChange, Prototype, texts
 from zslclient.calls.base import Calls
 from zslclient.errors import ZslError
-from zslclient.results import Class, ClassOutlook, ClassUpdate, Registration, TakenRows
+from zslclient.results import Class, ClassOutlook, ClassUpdate, FormerName, Registration, TakenRows
 from zslclient.transport import to_wire
 from zslclient.transport.from_wire import decode
 
@@ -43,6 +43,12 @@ class ClassCalls(Calls):
         request = classifiers_pb2.ListClassesRequest(classifier=name, version=version, with_prototypes=with_prototypes)
         pages = self._server.pages(self._server.classifiers.ListClasses, request)
         return [decode(Class, item) for page in pages for item in page.classes]
+
+    def list_former_names(self, name: str) -> list[FormerName]:
+        """Return the names that classes once had, oldest first, with what each stands for now."""
+        request = classifiers_pb2.ListFormerNamesRequest(classifier=name)
+        pages = self._server.pages(self._server.classifiers.ListFormerNames, request)
+        return [decode(FormerName, item) for page in pages for item in page.former_names]
 
     def change_classes(self, name: str, changes: Iterable[ClassChange], *, request_id: str = "") -> ClassUpdate:
         """Make several changes as one version, all or none. Each class may be named once."""
@@ -81,7 +87,10 @@ class ClassCalls(Calls):
     def remove_classes(
         self, name: str, class_names: Iterable[str], *, merge_into: str | None = None, request_id: str = ""
     ) -> ClassUpdate:
-        """Remove classes. Their samples go to the class `merge_into`, or else they stay but are not trained on."""
+        """Remove classes. Their samples go to the class `merge_into`, or else they stay but are not trained on.
+
+        With `merge_into="(none of these)"`, they become samples of what fits no class.
+        """
         removed = texts(class_names, "class_names")
         changes = [ClassChange(label, remove=True, merge_into=merge_into) for label in removed]
         return self.change_classes(name, changes, request_id=request_id)

@@ -9,7 +9,7 @@ from zslapi.v1 import classifiers_pb2, versions_pb2
 from zslapi.v1.classifiers_pb2 import SampleChange
 from zslclient.arguments import Image, OnProgress, rows_of, texts
 from zslclient.calls.base import Calls
-from zslclient.results import Sample, SampleUpdate, Shortlist, UploadCount
+from zslclient.results import Sample, SampleUpdate, Shortlist, Undone, UploadCount
 from zslclient.transport import to_wire
 from zslclient.transport.from_wire import decode
 from zslclient.transport.raw_rows import RawRows
@@ -112,6 +112,15 @@ class SampleCalls(Calls):
         changes = [SampleChange(id=sample_id, delete=True) for sample_id in texts(ids, "ids")]
         return self._change_samples(name, changes, request_id)
 
+    def undo(self, name: str, *, dry_run: bool = False, request_id: str = "") -> Undone:
+        """Take back the last import or labelling of the last seven days, whole. Call it again for the one before.
+
+        Its samples go, those that it replaced or relabelled come back, and the classes that it added are removed.
+        With `dry_run`, only say so.
+        """
+        request = classifiers_pb2.UndoRequest(classifier=name, dry_run=bool(dry_run), request_id=request_id)
+        return decode(Undone, self._server.call(self._server.classifiers.Undo, request))
+
     def _pages_with_features(self, name: str) -> Iterator[classifiers_pb2.ListSamplesResponse]:
         request = classifiers_pb2.ListSamplesRequest(classifier=name, with_features=True)
         return self._server.pages(self._server.classifiers.ListSamples, request)
@@ -121,13 +130,21 @@ class SampleCalls(Calls):
         return decode(SampleUpdate, self._server.call(self._server.classifiers.ChangeSamples, request))
 
     def _upload(
-        self, name: str, parts: Sequence[Samples], request_id: str, on_progress: OnProgress | None
+        self,
+        name: str,
+        parts: Sequence[Samples],
+        request_id: str,
+        on_progress: OnProgress | None,
+        new_classes: Sequence[classifiers_pb2.Class] = (),
     ) -> UploadCount:
-        """Send parts that share their rows, as one upload."""
+        """Send parts that share their rows, and any new classes, as one upload."""
         request_id = request_id or (new_request_id() if self._server.policy.retries else "")
 
         def messages() -> Iterator[classifiers_pb2.UploadSamplesRequest]:
-            yield classifiers_pb2.UploadSamplesRequest(classifier=name, request_id=request_id)
+            group = self._server.undo_group
+            yield classifiers_pb2.UploadSamplesRequest(classifier=name, request_id=request_id, undo_group=group)
+            for piece in to_wire.in_messages(new_classes):
+                yield classifiers_pb2.UploadSamplesRequest(classes=piece)
             sent, total = 0, sum(len(part.chosen) for part in parts)
             for block in (block for part in parts for block in part.blocks()):
                 yield classifiers_pb2.UploadSamplesRequest(samples=block)
@@ -137,7 +154,8 @@ class SampleCalls(Calls):
             yield classifiers_pb2.UploadSamplesRequest(finish=True)
 
         if not isinstance(rows := parts[0].rows, RawRows):
-            return UploadCount(self._server.send(self._server.classifiers.UploadSamples, messages).sample_count)
+            reply = self._server.send(self._server.classifiers.UploadSamples, messages)
+            return UploadCount(reply.sample_count, reply.warnings)
         rows.check()
         self._server.require_encoding()
         as_sent = rows[np.concatenate([part.chosen for part in parts])]

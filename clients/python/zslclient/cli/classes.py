@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import zslclient
+from zslapi.names import NONE_OF_THESE
 from zslclient.cli.common import Client, Output, command, version_option
 from zslclient.cli.table_options import CLASS_ROLES, table_options
 from zslclient.terminal import display
@@ -22,6 +23,7 @@ _SHOWN_SHARES = 10
     "--description", "descriptions", multiple=True, help="Describe that class; repeat for several.  [default: its name]"
 )
 @click.option("--replace", is_flag=True, help="Replace the prototypes of classes that are already there.")
+@click.option("--reuse-names", is_flag=True, help="Add classes that have former names, which the guards would skip.")
 @table_options(*CLASS_ROLES)
 def register(
     client: Client, name: str, file: Path | None, class_name: str | None, descriptions: tuple[str, ...], **options: Any
@@ -66,14 +68,23 @@ def rename(client: Client, name: str, class_name: str, new_name: str) -> Output:
 @command("remove")
 @click.argument("class_names", metavar="CLASS...", nargs=-1, required=True)
 @click.option("--merge-into", metavar="CLASS", help="Give their samples to this class. A rollback does not undo this.")
-def remove(client: Client, name: str, class_names: tuple[str, ...], merge_into: str | None) -> Output:
+@click.option(
+    "--none-of-these", is_flag=True, help="Keep their samples as rows that fit no class. A rollback does not undo this."
+)
+def remove(
+    client: Client, name: str, class_names: tuple[str, ...], merge_into: str | None, none_of_these: bool
+) -> Output:
     """Remove classes, or merge them into another.
 
-    Unless they are merged, their samples stay but are not trained on, and a rollback brings both back.
+    Without either flag, their samples stay but are not trained on, and a rollback brings both back.
     """
-    done = client.remove_classes(name, class_names, merge_into=merge_into)
+    if none_of_these and merge_into is not None:
+        raise click.UsageError("give either --merge-into or --none-of-these")
+    done = client.remove_classes(name, class_names, merge_into=NONE_OF_THESE if none_of_these else merge_into)
     fate = f"merged into {merge_into}" if merge_into else "removed"
-    return Output(done, [f"Classes {fate}: {len(class_names)}. {display.live_status(done.version)}", *done.notes])
+    lines = [f"Classes {fate}: {len(class_names)}. {display.live_status(done.version)}", *done.notes]
+    lines += [f"Their samples are labelled {NONE_OF_THESE}."] * none_of_these
+    return Output(done, [*lines, *display.warnings(done.warnings)])
 
 
 @command("classes")

@@ -63,14 +63,20 @@ def create(client: Client, name: str, classes: Path, encoder: str, discard_conte
     "--split", type=click.Choice(["train", "test", "unlabeled"]), help="Put every row in this split.  [default: train]"
 )
 @click.option("--hold-out", metavar="NAMES|FRACTION", help="Make these classes unseen, and their rows test rows.")
-@click.option("--dry-run", is_flag=True, help="Say what the files hold, and store nothing. This needs no server.")
+@click.option("--new-classes", is_flag=True, help="Add unknown labels as classes, which the guards would refuse.")
+@click.option(
+    "--dry-run", is_flag=True, help="Say what would change, and store nothing. This works with no server too."
+)
 @_discard_option
 @table_options(*SAMPLE_ROLES, *CLASS_ROLES)
-def import_(client: Client, name: str, path: Path | None, hold_out: str | None, dry_run: bool, **files: Any) -> Output:
+def import_(
+    client: Client, name: str, path: Path | None, hold_out: str | None, dry_run: bool, new_classes: bool, **files: Any
+) -> Output:
     """Import tables, text or images into a classifier.
 
     Give them as --samples and --classes, or give PATH, which is a pack (.npz) or an xlsa17 folder. The classifier is
-    created if need be. Importing again adds samples, and replaces those with the same id.
+    created if need be. Importing again adds samples, and replaces those with the same id. It stores all or nothing,
+    and `zsl undo` takes it back.
     """
     from zslclient.embedding.encoders import models_named
     from zslclient.workflows.importing.assembling import Sources
@@ -83,7 +89,7 @@ def import_(client: Client, name: str, path: Path | None, hold_out: str | None, 
         )
     if not (path or sources.classes or sources.samples or sources.features):
         raise click.UsageError("there is nothing to import; give --samples and --classes, or a pack")
-    done, encoder = run_import(client, name, path or sources, bar, hold_out, dry_run)
+    done, encoder = run_import(client, name, path or sources, bar, hold_out, dry_run, new_classes)
     if dry_run:
         return Output(done, [*_import_lines("Would import", done, encoder), "Nothing was stored."])
     return Output(done, _import_lines("Imported", done, encoder))
@@ -145,7 +151,10 @@ def _import_lines(verb: str, done: zslclient.ImportSummary, encoder: str) -> Ite
     yield f"{verb} into {done.classifier}" + (f": {widths}." if done.feature_width and done.prototype_width else ".")
     yield f"Classes: {done.seen_classes} seen, {done.unseen_classes} unseen."
     pool = f", {done.unlabeled_rows} unlabelled" if done.unlabeled_rows else ""
+    pool += f", {done.none_of_these_rows} none of these" if done.none_of_these_rows else ""
     yield f"Rows: {done.train_rows} train, {done.test_seen_rows} seen test, {done.test_unseen_rows} unseen test{pool}."
+    if done.replaced_rows and done.added_rows:
+        yield f"New samples: {done.added_rows}."
     if encoder:
         yield f"Encoder: {encoder}"
     yield from done.notes

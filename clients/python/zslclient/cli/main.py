@@ -19,6 +19,7 @@ from zslclient.cli import (
     samples,
     serving,
     training,
+    undoing,
     versions,
 )
 from zslclient.cli.common import Interrupted, json_option, server_option
@@ -49,6 +50,7 @@ for module in (
     samples,
     corrections,
     review,
+    undoing,
     training,
     versions,
     routing,

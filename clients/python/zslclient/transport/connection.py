@@ -22,6 +22,7 @@ class Connection(Stubs):
         super().__init__(endpoint.open())
         self.endpoint, self.policy = endpoint, policy
         self.known_to_encode = False
+        self.undo_group = ""
 
     def attempts(self, timed: bool = True) -> Attempts:
         return Attempts(self.endpoint, self.policy, timed)
@@ -29,6 +30,8 @@ class Connection(Stubs):
     def call(self, rpc: "grpc.UnaryUnaryMultiCallable[Request, Reply]", request: Request) -> Reply:
         if getattr(request, "request_id", None) == "" and self.policy.retries:
             request.request_id = new_request_id()  # type: ignore[attr-defined]
+        if hasattr(request, "undo_group"):
+            request.undo_group = self.undo_group
         return self.retried(lambda options: rpc(request, **options))
 
     def require_encoding(self) -> None:

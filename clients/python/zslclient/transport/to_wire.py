@@ -8,7 +8,7 @@ import grpc
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_RESULTS_A_MESSAGE
+from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_CLASSES_A_CALL, MOST_RESULTS_A_MESSAGE
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2
 from zslclient.arguments import ClassChange, Prototype, Scope, float32, numbers, rows_of, texts, whole_number
 from zslclient.errors import ZslError
@@ -109,6 +109,24 @@ def classes(prototypes: Mapping[str, Prototype] | Iterable[str]) -> list[classif
     ]
 
 
+def new_class(change: ClassChange) -> classifiers_pb2.Class:
+    message = class_change(change)[0]
+    return classifiers_pb2.Class(name=message.name, prototype=message.prototype, descriptions=message.descriptions)
+
+
+def in_messages(new_classes: Iterable[classifiers_pb2.Class]) -> Iterator[list[classifiers_pb2.Class]]:
+    piece: list[classifiers_pb2.Class] = []
+    size = 0
+    for entry in new_classes:
+        if size >= _PIECE_BYTES or len(piece) == MOST_CLASSES_A_CALL:
+            yield piece
+            piece, size = [], 0
+        piece.append(entry)
+        size += entry.ByteSize()
+    if piece:
+        yield piece
+
+
 def descriptions_in(prototype: Prototype) -> list[str] | None:
     """Return the descriptions that stand in place of a vector, or None if it is not text."""
     if prototype is None or isinstance(prototype, str):
@@ -160,6 +178,7 @@ def class_change(change: ClassChange) -> tuple[classifiers_pb2.ClassChange, RawR
         descriptions=None if change.descriptions is None else _descriptions(change.name, change.descriptions),
         example_texts=whole(words),
         example_images=whole(images),
+        reuse_name=bool(change.reuse_name),
     )
     return message, images
 

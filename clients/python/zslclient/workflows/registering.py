@@ -10,7 +10,7 @@ import grpc
 import numpy as np
 
 from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_CLASSES_A_CALL
-from zslapi.names import LONGEST_NAME
+from zslapi.names import LONGEST_NAME, NONE_OF_THESE
 from zslclient.arguments import ClassChange, float32
 from zslclient.client import Client
 from zslclient.embedding import local, routing
@@ -20,6 +20,7 @@ from zslclient.files.readers.classes import ClassFile, read_class_file
 from zslclient.files.tables.layout import Layout
 from zslclient.results import Class, Classifier, ClassUpdate
 from zslclient.transport.raw_rows import RawRows
+from zslclient.workflows.known_names import KnownNames, only
 from zslencoders.choice import name_as_text
 from zslencoders.encoder import prototypes_of
 
@@ -31,21 +32,28 @@ _SAME_COSINE = 0.9999
 
 
 def register(
-    client: Client, name: str, source: Path | ClassFile, layout: Layout, replace: bool
+    client: Client, name: str, source: Path | ClassFile, layout: Layout, replace: bool, reuse_names: bool
 ) -> tuple[dict[str, list[str]], ClassUpdate, list[str]]:
     """Return the names that were registered, replaced and skipped; the update; and the notes on the file."""
     classifier = client.get_classifier(name)
+    known = KnownNames.of(client, classifier)
+    # Whoever types the name of a retired class means to have it again. A file may just be old.
+    if not isinstance(source, Path) and (gone := known.former(source.names[0])):
+        reuse_names |= gone.current_name in ("", NONE_OF_THESE)
     if isinstance(source, Path):
         source = read_class_file(source, layout, classifier.attribute_names, bool(Encoders.of(classifier).descriptions))
+    former: list[str] = []
+    if not reuse_names:
+        source, former = _with_current_names(source, known, replace)
     given = definitions(source.names, source.content)
     new, changed = new_and_changed(client, classifier, given)
     if not replace:
         refuse_changed(name, changed)
     if chosen := {label: given[label] for label in (*new, *changed)}:
-        update = _send(client, classifier, chosen, replaced=set(changed))
+        update = _send(client, classifier, chosen, set(changed), reuse_names)
     else:
         update = ClassUpdate(version=client.get_classifier(name).live_version, outlooks=[], notes=[])
-    skipped = [label for label in given if label not in chosen]
+    skipped = [label for label in given if label not in chosen] + former
     return {"registered": new, "replaced": changed, "skipped": skipped}, update, source.notes
 
 
@@ -54,11 +62,11 @@ def definitions(names: Sequence[str], content: np.ndarray | list[list[str]]) -> 
     return dict(zip(names, content, strict=False))
 
 
-def existing_classifier(client: Client, name: str, dry_run: bool = False) -> Classifier | None:
+def existing_classifier(client: Client, name: str) -> Classifier | None:
     try:
         return client.get_classifier(name)
     except ZslError as error:
-        if error.code == grpc.StatusCode.NOT_FOUND or (dry_run and error.code == grpc.StatusCode.UNAVAILABLE):
+        if error.code == grpc.StatusCode.NOT_FOUND:
             return None
         raise
 
@@ -141,7 +149,10 @@ def _as_rows(texts: Mapping[str, list[str]]) -> RawRows:
     return RawRows.of_texts(chain.from_iterable(texts.values()), "descriptions", places)
 
 
-def _send(client: Client, classifier: Classifier, given: Definitions, replaced: Collection[str] = ()) -> ClassUpdate:
+def as_changes(
+    client: Client, classifier: Classifier, given: Definitions, replaced: Collection[str] = ()
+) -> tuple[list[ClassChange], list[str]]:
+    """Return the changes, and the warnings of any encoding that was done here."""
     described = {label: words for label, words in given.items() if isinstance(words, list)}
     prototypes = {label: vector for label, vector in given.items() if not isinstance(vector, list)}
     warnings: list[str] = []
@@ -153,22 +164,57 @@ def _send(client: Client, classifier: Classifier, given: Definitions, replaced: 
             prototypes.update(zip(described, prototypes_of(vectors, map(len, texts.values())), strict=True))
         # A change with no words would change nothing, so a class that is to go by its name again gets that as words.
         described |= {label: words for label, words in texts.items() if label in replaced}
-    names = list(given)
     changes = [
         ClassChange(
             label, create=label not in replaced, prototype=prototypes.get(label), descriptions=described.get(label)
         )
-        for label in names
+        for label in given
     ]
+    return changes, warnings
 
-    def with_names(message: str) -> str:
-        message = re.sub(r"(?<=\d) changes \(", " classes (", message)
-        return re.sub(
-            r"changes\[(\d+)\](\.descriptions\[\d+\])?(?=[ )])",
-            lambda at: f"class {names[int(at[1])]!r}",
-            message,
-            count=1,
-        )
 
-    update = client.change_classes(classifier.name, changes)
-    return replace(update, warnings=[*warnings, *map(with_names, update.warnings)])
+def with_names(message: str, changes: Sequence[ClassChange]) -> str:
+    """Put a class's name where the server's message has its place in the request."""
+
+    def named(at: re.Match[str]) -> str:
+        return f"class {changes[int(at[1])].name!r}" if int(at[1]) < len(changes) else at[0]
+
+    message = re.sub(r"(?<=\d) changes \(", " classes (", message)
+    return re.sub(r"(?:changes|classes)\[(\d+)\](\.descriptions\[\d+\])?(?=[ )])", named, message, count=1)
+
+
+def _send(
+    client: Client,
+    classifier: Classifier,
+    given: Definitions,
+    replaced: Collection[str] = (),
+    reuse_names: bool = False,
+) -> ClassUpdate:
+    changes, warnings = as_changes(client, classifier, given, replaced)
+    update = client.change_classes(classifier.name, [replace(change, reuse_name=reuse_names) for change in changes])
+    return replace(update, warnings=[*warnings, *(with_names(warning, changes) for warning in update.warnings)])
+
+
+def _with_current_names(source: ClassFile, known: KnownNames, replacing: bool) -> tuple[ClassFile, list[str]]:
+    """Return the file as the guards read it, and the entries that they skip.
+
+    Only a renamed class takes what is listed under its former name, and only to replace its prototype.
+    """
+    names, notes, taken = list(source.names), list(source.notes), set(source.names)
+    kept, skipped = [], []
+    for at, name in enumerate(source.names):
+        former = known.former(name)
+        if former is None:
+            kept.append(at)
+        elif not known.guarded:
+            kept.append(at)
+            notes.append(f"Warning: {name!r} is {known.hint(name)}, and is now a new class, as the guards are off.")
+        elif replacing and former.current_name and not former.merged and former.current_name not in taken:
+            kept.append(at)
+            names[at] = former.current_name
+            taken.add(former.current_name)
+            notes.append(f"Former name: {name!r} is read as {former.current_name!r}.")
+        else:
+            skipped.append(name)
+            notes.append(f"Skipped {name!r}, {known.hint(name)}; --reuse-names adds it as a new class.")
+    return only(replace(source, names=names, notes=notes), kept), skipped

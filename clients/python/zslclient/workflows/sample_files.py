@@ -20,6 +20,7 @@ from zslclient.files.tables.layout import Layout
 from zslclient.results import Classification, Classifier, ClassUpdate, Corrected
 from zslclient.transport import to_wire
 from zslclient.transport.raw_rows import RawRows
+from zslclient.transport.retrying import new_request_id
 from zslclient.transport.to_wire import Rows, Samples
 
 
@@ -141,6 +142,7 @@ def _add_examples(client: Client, name: str, label: str, rows: Rows, ids: list[s
         return client.add_examples(name, label, rows, ids=ids)
     warnings = None
     if len(rows.spans()) > 1:
+        client = client.with_undo_group(new_request_id())
         # They may not fit in one message, so an upload stores them. Sending the last again then updates the class.
         with on_stage("uploading") as on_progress:
             samples = Samples("train", rows, np.arange(len(rows)), [label] * len(rows), ids)

@@ -15,7 +15,7 @@ from zslserver.service.classes import editing, encoding, taking, wording
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.writes import ClassifierWrite
 from zslserver.serving.runtime import ServedVersion
-from zslserver.store import classes
+from zslserver.store import classes, undo_steps
 from zslserver.store.models import loading
 from zslserver.store.samples import batches
 from zslserver.store.samples.snapshots import Snapshot
@@ -34,16 +34,28 @@ class ClassUpdate:
 
 
 def change_classes(
-    backend: Backend, name: str, changes: Sequence[ClassChange], key: RequestKey, is_wanted: Callable[[], bool]
+    backend: Backend,
+    name: str,
+    changes: Sequence[ClassChange],
+    key: RequestKey,
+    is_wanted: Callable[[], bool],
+    undo_group: str = "",
 ) -> ClassUpdate:
     write = ClassifierWrite(backend, name, key)
+    with backend.database.read() as session:
+        changes, former = editing.with_current_names(session, write.classifier, changes)
     editing.check(changes, write.classifier)
     changes, warnings = encoding.encoded(backend, write.classifier, changes, is_wanted)
     editing.check_encoded(changes, write.classifier)
 
     def edit(session: Session, classifier: Classifier) -> Json:
         outcome: Json = {"first_id": classifier.last_class_id + 1, "version": 0}
+        start = undo_steps.Start.of(classifier)
         renamed = editing.apply(session, classifier, changes, examples_blob)
+        if examples_blob or (undo_group and any(change.create for change in changes)):
+            undo_steps.record(
+                session, classifier, start, undo_group, range(outcome["first_id"], classifier.last_class_id + 1)
+            )
         if live := write.live_model(session, classifier):
             outcome["version"] = write.publish(session, classifier, live, wording.cause_of(changes), renamed)
             outcome["notes"] = wording.notes_on(changes, live)
@@ -63,8 +75,8 @@ def change_classes(
     described = [change.final_name for change in changes if change.prototype is not None]
     outlooks = _outlooks(backend, write.classifier, served, outcome, described) if described else []
     moved = [change.final_name for change in changes if change.prototype is not None or len(change.examples)]
-    taken = _taken(backend, write.classifier, served, outcome, moved) if moved and outcome["version"] else None
-    warnings += wording.warnings_on(taken) if taken else []
+    taken = taken_after(backend, write.classifier, served, outcome, moved) if moved and outcome["version"] else None
+    warnings += former + (wording.warnings_on(taken) if taken else [])
     return ClassUpdate(outcome["version"], outcome["first_id"], outlooks, outcome.get("notes", []), warnings, taken)
 
 
@@ -84,7 +96,7 @@ def _outlooks(
     return assess(names, prototypes, seen, [unseen[name] for name in class_names if name in unseen])
 
 
-def _taken(
+def taken_after(
     backend: Backend, classifier: Classifier, served: ServedVersion | None, outcome: Json, class_names: Sequence[str]
 ) -> TakenRows | None:
     """The change is already made, so stored data that cannot be read costs only this report."""
@@ -94,7 +106,8 @@ def _taken(
             with backend.database.read() as session:
                 version = session.get(Version, (classifier.id, outcome["version"]))
                 loaded = loading.load(session, version, loaded) if version else None
-        if loaded and (at_once := [name for name in class_names if loaded.takes_examples(name)]):
+        known = loaded.model.classes.positions if loaded else {}
+        if loaded and (at_once := [name for name in class_names if name in known and loaded.takes_examples(name)]):
             return taking.taken_by(backend, loaded, _samples_after(classifier, outcome), at_once)
     return None
 

@@ -1,18 +1,18 @@
 """Checks a list of changes of classes, and applies it to the stored classes and samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_CLASSES, MOST_DESCRIPTIONS_A_CLASS, MOST_SAMPLES_A_CALL
-from zslapi.names import says_none_of_these
+from zslapi.names import NONE_OF_THESE, says_none_of_these
 from zslengine.arrays import Floats
 from zslengine.checks import check_name, checked_matrix, checked_prototypes
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import AlreadyExistsError, LimitError
-from zslserver.service.classes.labels import not_a_class
+from zslserver.service.classes.labels import Labels, not_a_class
 from zslserver.store import classes, former_names
 from zslserver.store.classes import Definition
 from zslserver.store.samples import batches, edits, sample_ids
@@ -35,6 +35,8 @@ class ClassChange:
     example_ids: Sequence[str] = ()
     remove: bool = False
     merge_into: str = ""
+    reuse_name: bool = False
+    class_id: int | None = None  # if it is settled: reserved for a new class, or `NO_CLASS` for examples of none
 
     @property
     def final_name(self) -> str:
@@ -44,6 +46,10 @@ class ClassChange:
     def is_described(self) -> bool:
         """Whether it gives the class a prototype, in any form."""
         return self.create or self.prototype is not None or bool(self.descriptions)
+
+    @property
+    def only_gives_examples(self) -> bool:
+        return len(self.examples) > 0 and not (self.is_described or self.new_name or self.remove)
 
 
 def check(changes: Sequence[ClassChange], classifier: Classifier) -> None:
@@ -76,14 +82,39 @@ def check_encoded(changes: Sequence[ClassChange], classifier: Classifier) -> Non
             )
 
 
+def with_current_names(
+    session: Session, classifier: Classifier, changes: Sequence[ClassChange]
+) -> tuple[list[ClassChange], list[str]]:
+    """Read as labels the names that samples are given to. Return the changes, and a warning for each former name.
+
+    No other change takes a former name, since it could then remove or redefine the class that absorbed the one meant.
+    """
+    in_call = {name for change in changes if not change.only_gives_examples for name in (change.name, change.new_name)}
+    given = {change.name if change.only_gives_examples else change.merge_into for change in changes} - {""}
+    labels = Labels()
+    labels.find(session, classifier, given - in_call)
+
+    def current(change: ClassChange) -> ClassChange:
+        if not change.only_gives_examples:
+            return replace(change, merge_into=labels.successors.get(change.merge_into, change.merge_into))
+        if labels.ids.get(change.name) == NO_CLASS:
+            return replace(change, name=NONE_OF_THESE, class_id=NO_CLASS)
+        return replace(change, name=labels.successors.get(change.name, change.name))
+
+    return list(map(current, changes)), labels.warnings()
+
+
+def reserve_ids(session: Session, classifier: Classifier, changes: Sequence[ClassChange]) -> list[ClassChange]:
+    """Refuse new classes that could not be added now, and give the others their ids. Lock the classifier first."""
+    changes = [replace(change, class_id=at) for at, change in enumerate(changes, classifier.last_class_id + 1)]
+    _identify(session, classifier, changes)
+    classifier.last_class_id += len(changes)
+    return changes
+
+
 def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChange], examples_blob: int) -> set[int]:
     """Return the classes that were only renamed. New ones take the next ids, in order. Lock the classifier first."""
-    names = {name for change in changes for name in (change.name, change.new_name, change.merge_into) if name}
-    before = {row.name: row for row in classes.current(session, classifier.id, ClassDefinition.name, names)}
-    if classifier.class_count + sum(change.create - change.remove for change in changes) > MOST_CLASSES:
-        raise LimitError(f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another")
-    ids = _class_ids(session, classifier, changes, before)
-    after = _ids_after(changes, ids, before)
+    before, ids, after = _identify(session, classifier, changes)
     targets = _merge_targets(session, classifier, changes, ids, after)
     touched = edits.merge(session, classifier, targets) if targets else set()
     touched |= _add_examples(session, classifier, changes, ids, examples_blob)
@@ -92,14 +123,14 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
     others = classes.current(session, classifier.id, ClassDefinition.class_id, touched - set(ids))
     begun = [*map(Definition.of, others)]
     for change, class_id in zip(changes, ids, strict=True):
-        if not change.remove:
+        if not change.remove and class_id != NO_CLASS:
             if change.prototype is None:
                 begun.append(Definition.of(before[change.name])._replace(name=change.final_name))
             else:
                 prototype = change.prototype.astype("<f4").tobytes()
                 words = list(change.descriptions), change.name_text
                 begun.append(Definition(class_id, change.final_name, prototype, *words))
-    ended = [before[change.name] for change in changes if not change.create]
+    ended = [before[change.name] for change in changes if not change.create and change.class_id != NO_CLASS]
     classes.revise(session, classifier, [*ended, *others], begun)
     former_names.merge(session, classifier.id, targets)
     pairs = zip(changes, ids, strict=True)
@@ -141,16 +172,43 @@ def _check_values(change: ClassChange, classifier: Classifier) -> None:
         )
 
 
+def _identify(
+    session: Session, classifier: Classifier, changes: Sequence[ClassChange]
+) -> tuple[dict[str, ClassDefinition], list[int], dict[str, int]]:
+    """Return the classes that the call names, the id of each change's class, and each name's id after the call."""
+    names = {name for change in changes for name in (change.name, change.new_name, change.merge_into) if name}
+    before = {row.name: row for row in classes.current(session, classifier.id, ClassDefinition.name, names)}
+    if classifier.class_count + sum(change.create - change.remove for change in changes) > MOST_CLASSES:
+        raise LimitError(f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another")
+    if classifier.guarded:
+        _check_new_names(session, classifier, changes)
+    ids = _class_ids(session, classifier, changes, before)
+    return before, ids, _ids_after(changes, ids, before)
+
+
+def _check_new_names(session: Session, classifier: Classifier, changes: Sequence[ClassChange]) -> None:
+    created = {change.name: change for change in changes if change.create and not change.reuse_name}
+    for change in changes:
+        if (change.create or change.new_name) and change.final_name == NONE_OF_THESE:
+            raise InvalidInputError(f"{NONE_OF_THESE!r} is the label of rows that fit no class; choose another name")
+    for name, successor in former_names.find(session, classifier.id, created).items():
+        if successor.class_id not in (None, NO_CLASS):
+            raise AlreadyExistsError(
+                f"{created[name].where} is {name!r}, a former name of {successor.name!r}; "
+                "use that class, choose another name, or set reuse_name in ChangeClasses"
+            )
+
+
 def _class_ids(
     session: Session, classifier: Classifier, changes: Sequence[ClassChange], before: dict[str, ClassDefinition]
 ) -> list[int]:
     for change in changes:
-        if not change.create and change.name not in before:
+        if not (change.create or change.class_id or change.name in before):
             raise not_a_class(session, classifier, change.name, f"{change.where}.name")
     if len(changes) == classifier.class_count and all(change.remove for change in changes):
         raise NotPossibleError("changes removes every class; keep or add one, or delete the classifier")
     new_ids = count(classifier.last_class_id + 1)
-    return [next(new_ids) if change.create else before[change.name].class_id for change in changes]
+    return [change.class_id or (next(new_ids) if change.create else before[change.name].class_id) for change in changes]
 
 
 def _ids_after(

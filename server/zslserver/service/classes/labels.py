@@ -1,6 +1,6 @@
 """What a caller's label stands for: a class, by its name or a former one, or "none of these"."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
@@ -22,29 +22,29 @@ class Labels:
     ids: dict[str, int] = field(default_factory=dict)
     successors: dict[str, str] = field(default_factory=dict)  # the current name, for each former one
 
-    def look_up(self, session: Session, classifier: Classifier, places: Mapping[str, str]) -> None:
-        """Find each label, or refuse the first unknown one. `places` says where each is in the request."""
-        wanted = {label for label in places if label not in self.ids and not name_fault(label)}
+    def find(self, session: Session, classifier: Classifier, labels: Iterable[str]) -> None:
+        """A class's own name comes before a former name, which counts only with the guards on."""
+        wanted = sorted({label for label in labels if label not in self.ids and not name_fault(label)})
         named = classes.current(session, classifier.id, ClassDefinition.name, wanted)
         self.ids |= {row.name: row.class_id for row in named}
-        former = former_names.find(session, classifier.id, wanted - self.ids.keys()) if classifier.guarded else {}
-        for label, place in places.items():
-            if label in self.ids:
-                continue
+        wanted = [label for label in wanted if label not in self.ids]
+        former = former_names.find(session, classifier.id, wanted) if classifier.guarded else {}
+        for label in wanted:
             if (successor := former.get(label)) and successor.class_id:
                 self.ids[label], self.successors[label] = successor.class_id, successor.name
             elif says_none_of_these(label):
                 self.ids[label] = NO_CLASS
-            else:
+
+    def look_up(self, session: Session, classifier: Classifier, places: Mapping[str, str]) -> None:
+        """Find each label, or refuse the first unknown one. `places` says where each is in the request."""
+        self.find(session, classifier, places)
+        for label, place in places.items():
+            if label not in self.ids:
                 raise not_a_class(session, classifier, label, place)
 
     def warnings(self) -> list[str]:
-        return warnings_on(self.successors)
-
-
-def warnings_on(successors: Mapping[str, str]) -> list[str]:
-    shown = [f"{old!r} is a former name, and was read as {new!r}" for old, new in successors.items()][:_MOST_SHOWN]
-    return shown + [f"{len(successors)} labels in all were former names"] * (len(successors) > _MOST_SHOWN)
+        shown = [f"{old!r} is a former name, and was read as {new!r}" for old, new in self.successors.items()]
+        return shown[:_MOST_SHOWN] + [f"{len(shown)} labels in all were former names"] * (len(shown) > _MOST_SHOWN)
 
 
 def not_a_class(

@@ -1,4 +1,4 @@
-"""Listing a classifier's classes."""
+"""Listing a classifier's classes, and their former names."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from zslengine.arrays import Floats
 from zslengine.errors import InvalidInputError
 from zslserver.service.backend import Backend
 from zslserver.service.paging import Page, count_that_fit, page_size, read_token, write_token
-from zslserver.store import classes, classifiers
+from zslserver.store import classes, classifiers, former_names
 from zslserver.store.models import versions
 from zslserver.store.samples.snapshots import Snapshot
 
@@ -23,6 +23,13 @@ class Class:
     prototype: Floats
     seen: bool
     descriptions: list[str]
+
+
+@dataclass(frozen=True)
+class FormerName:
+    name: str
+    current_name: str
+    merged: bool
 
 
 def list_classes(backend: Backend, name: str, version: int, asked_size: int, token: str) -> tuple[int, Page[Class]]:
@@ -42,3 +49,11 @@ def list_classes(backend: Backend, name: str, version: int, asked_size: int, tok
     ]
     size = count_that_fit(len("".join(item.descriptions).encode()) for item in listed)
     return number, Page(listed[:size], write_token(number, listed[size - 1].id) if len(rows) > size else "")
+
+
+def list_former_names(backend: Backend, name: str, asked_size: int, token: str) -> Page[FormerName]:
+    size = page_size(asked_size, _MOST_CLASSES_A_PAGE)
+    with backend.database.read() as session:
+        rows = former_names.page(session, classifiers.named(session, name).id, read_token(token, 0, 0), size + 1)
+    listed = [FormerName(row.name, successor.name, successor.merged) for row, successor in rows[:size]]
+    return Page(listed, write_token(rows[size - 1][0].revision, rows[size - 1][0].class_id) if len(rows) > size else "")

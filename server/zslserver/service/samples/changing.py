@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from sqlalchemy.orm import Session
 
@@ -12,7 +11,7 @@ from zslserver.service.backend import Backend
 from zslserver.service.classes.labels import Labels
 from zslserver.service.classes.wording import listed
 from zslserver.service.writes import ClassifierWrite
-from zslserver.store import classes
+from zslserver.store import classes, undo_steps
 from zslserver.store.samples import contents, edits, sample_ids
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample
@@ -34,7 +33,9 @@ class SampleUpdate:
     warnings: list[str] = field(default_factory=list)
 
 
-def change_samples(backend: Backend, name: str, changes: Sequence[SampleChange], key: RequestKey) -> SampleUpdate:
+def change_samples(
+    backend: Backend, name: str, changes: Sequence[SampleChange], key: RequestKey, undo_group: str = ""
+) -> SampleUpdate:
     write = ClassifierWrite(backend, name, key)
     places: dict[str, str] = {}
     for index, change in enumerate(changes):
@@ -43,7 +44,14 @@ def change_samples(backend: Backend, name: str, changes: Sequence[SampleChange],
             check_name(change.label, places.setdefault(change.label, f"changes[{index}].label"))
     check_names([change.id for change in changes], "changes")
 
-    return SampleUpdate(**write.commit(partial(apply_changes, write, changes, places)))
+    def edit(session: Session, classifier: Classifier) -> Json:
+        start = undo_steps.Start.of(classifier)
+        outcome = apply_changes(write, changes, places, session, classifier)
+        if not all(change.delete for change in changes):
+            undo_steps.record(session, classifier, start, undo_group)
+        return outcome
+
+    return SampleUpdate(**write.commit(edit))
 
 
 def apply_changes(
@@ -89,9 +97,9 @@ def _apply(
     if not ended:
         return []
     edits.revise(session, classifier, ended, begun)
-    contents.erase(
-        session, [(found[change.id].batch_id, found[change.id].position) for change in changes if change.delete]
-    )
+    deleted = [found[change.id] for change in changes if change.delete]
+    replaced = edits.end_replaced(session, classifier, [row.sample_id for row in deleted if row.sample_id])
+    contents.erase(session, [*replaced, *((row.batch_id, row.position) for row in deleted)])
     definitions = classes.current(session, classifier.id, ClassDefinition.class_id, touched)
     # A new definition is how a running job, or a model promoted later, learns that a class's examples changed.
     classes.revise(session, classifier, definitions, [*map(classes.Definition.of, definitions)])

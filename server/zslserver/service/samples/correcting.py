@@ -18,7 +18,7 @@ from zslserver.service.encoders.encoding import Warnings, contents_of, encode_ro
 from zslserver.service.samples.changing import SampleChange, apply_changes
 from zslserver.service.writes import ClassifierWrite
 from zslserver.serving.corrections.near_rows import NearRows
-from zslserver.store import classifiers
+from zslserver.store import classifiers, undo_steps
 from zslserver.store.samples import batches, contents, copies, sample_ids, traffic
 from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import TEST, Snapshot
@@ -49,7 +49,13 @@ class _Row(NamedTuple):
 
 
 def correct(
-    backend: Backend, name: str, given: Rows, labels: Sequence[str], key: RequestKey, is_wanted: Callable[[], bool]
+    backend: Backend,
+    name: str,
+    given: Rows,
+    labels: Sequence[str],
+    key: RequestKey,
+    is_wanted: Callable[[], bool],
+    undo_group: str = "",
 ) -> Corrected:
     write, warnings = ClassifierWrite(backend, name, key), Warnings()
     places = _checked_labels(labels, len(given))
@@ -59,10 +65,12 @@ def correct(
     new = [row for row in distinct if not (write.is_retry or stored[row.id])]
 
     def edit(session: Session, classifier: Classifier) -> Json:
+        start = undo_steps.Start.of(classifier)
         _add(session, classifier, blob_id, new)
         by_id = {sample_id: row.label for row in distinct for sample_id in stored[row.id] or [row.id]}
         changes = [SampleChange(sample_id, label, corrects_test_sample=True) for sample_id, label in by_id.items()]
         outcome = apply_changes(write, changes, places, session, classifier)
+        undo_steps.record(session, classifier, start, undo_group)
         ids = [(stored[row.id] or [row.id])[0] for row in rows]
         return {"ids": ids, "version": outcome["version"], "warnings": warnings.sentences() + outcome["warnings"]}
 

@@ -15,9 +15,11 @@ from zslengine.checks import checked_matrix, quoted
 from zslengine.errors import InvalidInputError
 from zslserver.errors import AbortedError, LimitError
 from zslserver.service.backend import Backend
+from zslserver.service.classes.editing import ClassChange
 from zslserver.service.classes.labels import Labels
 from zslserver.service.encoders.encoding import Warnings, contents_of, encode_rows
-from zslserver.store import blobs, classes, classifiers
+from zslserver.service.samples.new_classes import NewClasses
+from zslserver.store import blobs, classes, classifiers, undo_steps
 from zslserver.store.requests import earlier_outcome, is_used, write_once
 from zslserver.store.samples import batches, contents, sample_ids
 from zslserver.store.samples.contents import Content
@@ -41,6 +43,8 @@ class UploadPart:
     key: RequestKey  # the upload's request id, and this part's fingerprint
     block: Block | None
     finish: bool
+    classes: Sequence[ClassChange] = ()
+    undo_group: str = ""  # only the first part's counts
 
 
 def upload_samples(
@@ -58,12 +62,12 @@ def upload_samples(
                     f"classifier changes to {quoted(part.classifier)} in mid-stream; upload to one at a time"
                 )
             fingerprint.update(part.key.fingerprint)
-            if part.block is not None and not is_retry:
-                upload.add(part.block)
+            if not is_retry:
+                upload.add(part.classes, part.block)
             if part.finish:
                 if next(parts, None) is not None:  # its rows would be dropped unnoticed
                     raise InvalidInputError("a message came after finish, so nothing was stored; set it only once")
-                outcome = upload.finish(RequestKey(first.key.request_id, fingerprint.digest()))
+                outcome = upload.finish(RequestKey(first.key.request_id, fingerprint.digest()), first.undo_group)
                 backend.registry.catch_up(first.classifier)  # it may have made or replaced corrections
                 return outcome["sample_count"], outcome.get("warnings", [])
     raise InvalidInputError("the upload ended unfinished, so nothing was stored; set finish on the last message")
@@ -78,7 +82,7 @@ class _Upload:
         with self._database.write() as session:
             self._classifier = classifier = classifiers.named(session, classifier_name)
             self._batch = batches.begin(session, classifier, blobs.create(session))
-        self._labels = Labels()
+        self._labels, self._new_classes = Labels(), NewClasses(backend, classifier, is_wanted)
         self._counts: Counter[str] = Counter()
         self._waiting_rows: list[Json] = []
         self._waiting_bytes = bytearray()
@@ -86,7 +90,12 @@ class _Upload:
     def close(self) -> None:
         blobs.discard_unless_kept(self._database, self._batch.blob_id)
 
-    def add(self, block: Block) -> None:
+    def add(self, new_classes: Sequence[ClassChange], block: Block | None) -> None:
+        self._new_classes.add(new_classes)
+        if block is not None:
+            self._add_block(block)
+
+    def _add_block(self, block: Block) -> None:
         first_row = self._counts.total()
         if first_row + len(block.rows) > MOST_SAMPLES:
             raise LimitError(f"the upload has more than {MOST_SAMPLES} rows, which no classifier holds; send fewer")
@@ -107,11 +116,12 @@ class _Upload:
                 self._write_chunk()
         self._counts[block.split.value] += len(features)
 
-    def finish(self, key: RequestKey) -> Json:
+    def finish(self, key: RequestKey, undo_group: str) -> Json:
         with self._database.read() as session:
             if outcome := earlier_outcome(session, key):
                 return outcome
-        if not self._counts.total():
+        self._new_classes.close()
+        if not (self._counts.total() or self._new_classes.ids):
             raise InvalidInputError("the upload has no samples; send at least one row")
         if self._waiting_rows:
             self._write_chunk()
@@ -119,16 +129,23 @@ class _Upload:
             snapshot = Snapshot.of(classifiers.by_id(session, self._classifier.id))
             replaced = snapshot.replaced_by(session, self._batch.id)
 
-        def publish(session: Session) -> Json:
-            classifier = classifiers.by_id(session, self._classifier.id, lock=True)
+        def store(session: Session, classifier: Classifier, start: undo_steps.Start) -> Json:
             latest = Snapshot.of(classifier)
             self._check_classes_remain(session, classifier)
             lost = replaced if latest.revision == snapshot.revision else latest.replaced_by(session, self._batch.id)
-            batches.make_visible(session, classifier, self._batch, self._counts, lost)
-            warnings = [*self._warnings.sentences(), *self._labels.warnings()]
+            if self._counts.total():
+                batches.make_visible(session, classifier, self._batch, self._counts, lost)
+            undo_steps.record(session, classifier, start, undo_group, self._new_classes.ids.values(), is_import=True)
+            warnings = [*self._warnings.sentences(), *self._labels.warnings(), *self._new_classes.warnings]
             return {"sample_count": self._counts.total(), "warnings": warnings}
 
-        return write_once(self._database, key, publish)
+        def store_alone(session: Session) -> Json:
+            classifier = classifiers.by_id(session, self._classifier.id, lock=True)
+            return store(session, classifier, undo_steps.Start.of(classifier))
+
+        if self._new_classes.ids:
+            return self._new_classes.commit(key, store)
+        return write_once(self._database, key, store_alone)
 
     def _features(self, rows: Rows, first_row: int) -> Floats:
         """Texts and images are encoded, and stored beside the batch until it becomes visible."""
@@ -152,6 +169,8 @@ class _Upload:
                 contents.add(session, self._batch.id, [content for _, content in piece])
 
     def _look_up(self, labels: Sequence[str], first_row: int) -> None:
+        self._new_classes.close()
+        self._labels.ids |= {label: self._new_classes.ids[label] for label in labels if label in self._new_classes.ids}
         places: dict[str, str] = {}
         for row, label in enumerate(labels, first_row):
             if label not in self._labels.ids and label not in places:

@@ -1,4 +1,4 @@
-"""The text or image that a sample came as. It is erased when the sample is deleted or replaced."""
+"""The text or image that a sample came as. It is erased when the sample is deleted, or is replaced for good."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -58,7 +58,8 @@ def erase(session: Session, places: Sequence[Place]) -> None:
 def replaced_by(batch: SampleBatch) -> ColumnElement[bool]:
     """The contents of the last earlier sample with each id in this batch. `snapshots` says why this is not a join."""
     new = aliased(Sample)
-    last = select().join_from(Sample, SampleBatch).where(SampleBatch.revision < batch.revision)
+    last = select().join_from(Sample, SampleBatch)
+    last = last.where(SampleBatch.revision < batch.revision, SampleBatch.end_revision.is_(None))
     last = last.where(Sample.classifier_id == unplanned(batch.classifier_id), Sample.sample_id == new.sample_id)
     last = last.order_by(SampleBatch.revision.desc()).limit(1)
     place = (last.add_columns(column).scalar_subquery() for column in (Sample.batch_id, Sample.position))

@@ -1,11 +1,13 @@
 """Edits samples. A sample's old row stays, for the jobs that were submitted with it. Lock the classifier first."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import bindparam, insert, literal, select, update
+from sqlalchemy import ColumnElement, bindparam, insert, literal, select, update
 from sqlalchemy.orm import Session
 
+from zslserver.store.database import in_pieces, unplanned
+from zslserver.store.samples.contents import Place
 from zslserver.store.samples.snapshots import TRAIN
 from zslserver.store.tables import Classifier, Json, Sample, SampleBatch
 
@@ -24,15 +26,24 @@ def revise(session: Session, classifier: Classifier, ended: Sequence[Json], begu
     classifier.sample_counts = dict(Counter(classifier.sample_counts) + gained - lost)
 
 
+def end_replaced(session: Session, classifier: Classifier, deleted_ids: Collection[str]) -> list[Place]:
+    """End the samples that these deleted ones had replaced, so that no undo brings them back. Return their places."""
+    revision, places = classifier.sample_revision, list[Place]()
+    ending = update(Sample).values(end_revision=revision).returning(Sample.batch_id, Sample.position)
+    ending = ending.where(Sample.classifier_id == unplanned(classifier.id), *_open_rows(revision))
+    for piece in in_pieces(deleted_ids):
+        ended = session.connection().execute(ending.where(Sample.sample_id.in_(piece)))
+        places += [(batch_id, position) for batch_id, position in ended]
+    return places
+
+
 def merge(session: Session, classifier: Classifier, targets: Mapping[int, int]) -> set[int]:
     """Give each class's samples to its target, and return the targets that gained training samples."""
     classifier.sample_revision += 1
     revision, connection, gainers = classifier.sample_revision, session.connection(), set()
-    batch = select(SampleBatch.id).where(SampleBatch.id == Sample.batch_id)
-    is_current = Sample.end_revision.is_(None), batch.where(SampleBatch.revision.is_not(None)).exists()
     for source, target in targets.items():
         of_source = Sample.classifier_id == classifier.id, Sample.class_id == source
-        connection.execute(update(Sample).where(*of_source, *is_current).values(end_revision=revision))
+        connection.execute(update(Sample).where(*of_source, *_open_rows(revision)).values(end_revision=revision))
         changed = {"class_id": target, "first_revision": revision, "end_revision": None}
         columns = Sample.__table__.columns
         moved = select(*(literal(changed[c.name], c.type) if c.name in changed else c for c in columns))
@@ -41,3 +52,9 @@ def merge(session: Session, classifier: Classifier, targets: Mapping[int, int]) 
         if connection.execute(moved.where(TRAIN).limit(1)).first():
             gainers.add(target)
     return gainers
+
+
+def _open_rows(revision: int) -> tuple[ColumnElement[bool], ...]:
+    """The rows of today's samples, and of replaced ones, which an undo may bring back."""
+    batch = select(SampleBatch.id).where(SampleBatch.id == Sample.batch_id, SampleBatch.holds_at(revision))
+    return Sample.end_revision.is_(None), batch.exists()

@@ -10,6 +10,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from zslengine.checks import check_name
 from zslengine.errors import InvalidInputError
 from zslserver.store.database import in_pieces
+from zslserver.store.samples.contents import Place
 from zslserver.store.samples.snapshots import SAMPLE_COLUMNS, Locations, SampleRow, Snapshot
 from zslserver.store.tables import Sample, SampleBatch
 
@@ -50,6 +51,11 @@ def rows_at(session: Session, snapshot: Snapshot, locations: Locations) -> list[
     pairs = locations[["blob_id", "position"]].tolist()
     rows = {(row.blob_id, row.position): row for row in _rows_at(session, snapshot, SampleBatch.blob_id, pairs)}
     return [rows[pair] for pair in pairs]
+
+
+def rows_in_places(session: Session, snapshot: Snapshot, places: Iterable[Place]) -> list[SampleRow]:
+    """Those of the samples that the snapshot has."""
+    return list(_rows_at(session, snapshot, SampleBatch.id, places))
 
 
 def _rows_at(

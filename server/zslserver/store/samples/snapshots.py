@@ -97,10 +97,11 @@ class Snapshot:
         return session.execute(query.order_by(*_UPLOAD_ORDER).limit(size)).all()
 
     def replaced_by(self, session: Session, batch_id: int) -> Counter[tuple[str, int | None]]:
-        """How many samples of each split and class share their id with one in this batch."""
+        """How many samples of each split and class share their id with one in this batch, which must not hold."""
         same_id = Sample.sample_id == _NEW.sample_id
         old = (self.look_up(column).where(same_id).scalar_subquery() for column in (Sample.split, Sample.class_id))
-        pairs = select(*old).where(_NEW.batch_id == batch_id, _NEW.sample_id.is_not(None)).offset(0).subquery()
+        as_uploaded = _NEW.batch_id == batch_id, _NEW.first_revision == 0, _NEW.sample_id.is_not(None)
+        pairs = select(*old).where(*as_uploaded).offset(0).subquery()
         groups = session.execute(select(pairs.c[0], pairs.c[1], func.count()).group_by(*pairs.c))
         return Counter({(split, class_id): count for split, class_id, count in groups if split})
 
@@ -166,6 +167,6 @@ class Snapshot:
         return or_(Sample.class_id.is_(None), its_class.where(ClassDefinition.holds_at(self.class_revision)).exists())
 
     def _current(self, *columns: Any) -> Select[*tuple[Any, ...]]:
-        replaced = _REPLACEMENTS.where(_LATER_BATCH.revision <= self.revision).offset(0).exists()
+        replaced = _REPLACEMENTS.where(_LATER_BATCH.holds_at(self.revision)).offset(0).exists()
         query = select(*columns).join_from(Sample, SampleBatch)
-        return query.where(SampleBatch.revision <= self.revision, Sample.holds_at(self.revision), ~replaced)
+        return query.where(SampleBatch.holds_at(self.revision), Sample.holds_at(self.revision), ~replaced)

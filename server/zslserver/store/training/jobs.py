@@ -97,6 +97,17 @@ def by_starting_version(session: Session, classifier_id: int) -> dict[int, int]:
     return {recipe["from_version"]: job_id for recipe, job_id in session.execute(query)}
 
 
+def open_since(session: Session, classifier_id: int, sample_revision: int) -> list[int]:
+    """The open jobs that train on a later revision of the samples than this."""
+    query = select(Job.id).filter_by(classifier_id=classifier_id).where(Job.state.in_(OPEN_STATES))
+    return list(session.scalars(query.where(Job.sample_revision > sample_revision).order_by(Job.id)))
+
+
+def any_since(session: Session, classifier_id: int, sample_revision: int) -> bool:
+    query = select(Job.id).filter_by(classifier_id=classifier_id).where(Job.sample_revision > sample_revision)
+    return session.scalar(query.limit(1)) is not None
+
+
 def cancel_all(session: Session, classifier_id: int) -> list[int]:
     query = select(Job).where(Job.classifier_id == classifier_id, Job.state.in_(OPEN_STATES))
     open_jobs = session.scalars(query.with_for_update(key_share=True)).all()

@@ -7,17 +7,20 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from zslapi.names import NONE_OF_THESE, says_none_of_these
 from zslclient.embedding.encoders import Encoders, Model
 from zslclient.errors import ZslError
 from zslclient.files.names import did_you_mean
 from zslclient.files.readers.classes import ClassFile, read_class_file
 from zslclient.files.readers.samples import SampleFile, ids_of, is_array_file, read_labelled_features, read_samples
 from zslclient.files.tables.layout import Layout
-from zslclient.results import Class, Classifier
+from zslclient.results import Classifier
 from zslclient.transport.raw_rows import RawRows
-from zslclient.workflows.importing.draft import Draft
-from zslclient.workflows.importing.matching import NameMatcher, distinct
+from zslclient.workflows.importing import naming
+from zslclient.workflows.importing.draft import NO_CLASS, UNLABELED, Draft
 from zslclient.workflows.importing.repeats import repeat_warnings
+from zslclient.workflows.known_names import KnownNames
+from zslclient.workflows.matching import NameMatcher, distinct
 from zslclient.workflows.sample_files import rows_in
 
 _MISSING_VALUE_WORDS = ("NA", "N/A", "nan", "NaN", "None", "NULL", "null")
@@ -38,7 +41,7 @@ class Sources:
         return "image" in self.models or "image-text" in self.models
 
 
-def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Class]) -> Draft:
+def assemble(sources: Sources, existing: Classifier | None, known: KnownNames, new_classes: bool) -> Draft:
     recorded = Encoders.of(existing) if existing else None
     samples = _read_samples(sources, existing, recorded)
     classes = _read_classes(sources, existing, recorded)
@@ -48,25 +51,26 @@ def assemble(sources: Sources, existing: Classifier | None, known: Sequence[Clas
     encoders = recorded or _encoders(sources, samples, classes)
     _check_encoders(sources, encoders)
 
-    known_names = [entry.name for entry in known]
-    if classes is None:
-        matcher = NameMatcher(known_names)
-        new = distinct(label for label in samples.labels if label and matcher.position(label) is None)
-        notes = [
-            f"Warning: {label!r} is now a class; an unlabelled row has an empty cell."
-            for label in new
-            if label in _MISSING_VALUE_WORDS
-        ]
-        classes = ClassFile(new, [[] for _ in new], notes=notes) if encoders.descriptions else ClassFile([], [])
-    classes = _with_known_spellings(classes, known_names)
-    names = list(dict.fromkeys([*classes.names, *known_names]))
-    labels = _label_positions(samples, names, classes.attribute_names)
-    seen_before = {entry.name for entry in known if entry.seen}
-    trained_before = frozenset(position for position, name in enumerate(names) if name in seen_before)
+    listed = _with_known_spellings(classes, known) if classes else ClassFile([], [])
+    listed = naming.without_former_names(listed, known, new_classes)
+    meanings = naming.meanings(samples, [*dict.fromkeys([*listed.names, *known.names])], known)
+    may_add = bool(encoders.descriptions) and (classes is None or new_classes) and isinstance(listed.content, list)
+    classes = listed
+    if unknown := [label for label, meaning in meanings.items() if meaning is None]:
+        if not may_add:
+            raise _unknown_label(samples, unknown[0], listed, known)
+        if known.guarded and not new_classes:
+            raise naming.refusal(samples, unknown, known)
+        classes = _with_labels(listed, distinct(label for label in samples.labels if label and not meanings[label]))
+    names = list(dict.fromkeys([*classes.names, *known.names]))
+    labels = _label_positions(samples, names, meanings)
+    trained_before = frozenset(position for position, name in enumerate(names) if name in known.seen)
     splits = _splits(samples, labels, sources.split)
-    is_seen = np.isin(labels, [*trained_before, *np.unique(labels[splits == "train"])])
-    lists = {"trainval": splits == "train", "test_seen": (splits == "test") & is_seen}
-    lists |= {"test_unseen": (splits == "test") & ~is_seen, "unlabeled": splits == "unlabeled"}
+    is_train, is_test, is_none = splits == "train", splits == "test", labels == NO_CLASS
+    is_seen = np.isin(labels, [*trained_before, *np.unique(labels[is_train])])
+    lists = {"trainval": is_train & ~is_none, "test_seen": is_test & ~is_none & is_seen}
+    lists |= {"test_unseen": is_test & ~is_none & ~is_seen, "unlabeled": splits == "unlabeled"}
+    lists |= {"train_none": is_train & is_none, "test_none": is_test & is_none}
 
     described = classes.content if isinstance(classes.content, list) else None
     if described:
@@ -145,31 +149,54 @@ def _check_encoders(sources: Sources, encoders: Encoders) -> None:
             raise ZslError(f"--encoder is {model}, but {state}; leave it out, or use a new name")
 
 
-def _with_known_spellings(classes: ClassFile, known_names: Sequence[str]) -> ClassFile:
+def _with_known_spellings(classes: ClassFile, known: KnownNames) -> ClassFile:
     """A class that is already there in another letter case keeps the spelling that it has."""
-    matcher, given = NameMatcher(known_names), set(classes.names)
+    matcher, given = NameMatcher(known.names), set(classes.names)
     names = []
     for name in classes.names:
-        position = matcher.position(name)
-        names.append(name if position is None or known_names[position] in given else known_names[position])
+        position = None if known.guarded and known.former(name) else matcher.position(name)
+        names.append(name if position is None or known.names[position] in given else known.names[position])
         given.add(names[-1])
     return replace(classes, names=names)
 
 
-def _label_positions(samples: SampleFile, names: Sequence[str], attribute_names: Sequence[str]) -> NDArray[np.int64]:
-    """Return the position of each sample's class in `names`, or -1 if it has no label."""
-    matcher, positions = NameMatcher(names), {"": -1}
-    for label in dict.fromkeys(filter(None, samples.labels)):
-        if (position := matcher.position(label)) is None:
-            advice = f"{did_you_mean(label, names)}mend it, or add it to the classes"
-            if NameMatcher(attribute_names).position(label) is not None:
-                advice = "it heads a column of the classes, so transpose that table"
-            column = f", column {samples.roles['label']!r}," if "label" in samples.roles else ""
-            place = samples.place(samples.labels.index(label))
-            raise ZslError(
-                f"{samples.path}: {place}{column} has the label {label!r:.300}, which is not a class; {advice}"
-            )
-        positions[label] = position
+def _with_labels(classes: ClassFile, new: Sequence[str]) -> ClassFile:
+    """Add classes that go by their names."""
+    notes = [
+        f"Warning: {label!r} is now a class; an unlabelled row has an empty cell."
+        for label in new
+        if label in _MISSING_VALUE_WORDS
+    ]
+    notes += [
+        f"Warning: {label!r} is now a class; a row that fits no class has the label {NONE_OF_THESE!r}."
+        for label in new
+        if says_none_of_these(label)
+    ]
+    content = [*map(list, classes.content), *([] for _ in new)]
+    return replace(classes, names=[*classes.names, *new], content=content, notes=[*classes.notes, *notes])
+
+
+def _unknown_label(samples: SampleFile, label: str, classes: ClassFile, known: KnownNames) -> ZslError:
+    advice = f"{did_you_mean(label, [*classes.names, *known.names])}mend it, or add it to the classes"
+    if known.former(label) or says_none_of_these(label):
+        advice = f"{known.hint(label)}; mend it, or add it to the classes"
+        advice = f"it is {advice}" if known.former(label) else advice
+    elif NameMatcher(classes.attribute_names).position(label) is not None:
+        advice = "it heads a column of the classes, so transpose that table"
+    return ZslError(f"{naming.place_of(samples, label)} has the label {label!r:.300}, which is not a class; {advice}")
+
+
+def _label_positions(
+    samples: SampleFile, names: Sequence[str], meanings: Mapping[str, str | None]
+) -> NDArray[np.int64]:
+    """Return the position of each sample's class in `names`, or `UNLABELED` or `NO_CLASS`."""
+    matcher, positions = NameMatcher(names), {"": UNLABELED}
+    for label, meaning in meanings.items():
+        position = matcher.position(meaning or label)
+        if position is None and meaning != NONE_OF_THESE:
+            fault = f"has the label {label!r:.300}, which several classes have but for letter case"
+            raise ZslError(f"{naming.place_of(samples, label)} {fault}; spell it as one of them")
+        positions[label] = NO_CLASS if position is None else position
     return np.array([positions[label] for label in samples.labels or [""] * len(samples.content)], np.int64)
 
 
@@ -179,4 +206,4 @@ def _splits(samples: SampleFile, labels: NDArray[np.int64], split: str | None) -
     if split and samples.splits:
         raise ZslError(f"{samples.path} has a column of splits; leave out --split, or add --ignore-column")
     splits = [given or "train" for given in samples.splits] or [split or "train"] * len(labels)
-    return np.where(labels < 0, "unlabeled", np.array(splits, str))
+    return np.where(labels == UNLABELED, "unlabeled", np.array(splits, str))

@@ -9,7 +9,7 @@ import numpy as np
 from zslclient.errors import ZslError
 from zslclient.files.names import did_you_mean, listed_names
 from zslclient.workflows.importing.draft import Draft
-from zslclient.workflows.importing.matching import NameMatcher
+from zslclient.workflows.matching import NameMatcher
 
 HoldOut = list[str] | float | str  # names, a share of the classes with training rows, or either as a flag's text
 _SHOWN_NAMES = 10

@@ -1,39 +1,73 @@
 """Checks an import against the stored samples that have the same ids."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from zslclient.client import Client
 from zslclient.embedding.routing import vectors_of
 from zslclient.errors import ZslError
-from zslclient.results import Classifier
-from zslclient.workflows.importing.draft import Draft
+from zslclient.results import Classifier, Sample
+from zslclient.workflows.importing.draft import SPLITS, UNLABELED, Draft
 
 _ROUNDING = 1e-3
 
 
-def reconciled(client: Client, classifier: Classifier, dataset: Draft) -> Draft:
+class Overlap(NamedTuple):
+    replaced: int = 0
+    relabeled: int = 0
+
+
+def reconciled(client: Client, classifier: Classifier, dataset: Draft) -> tuple[Draft, Overlap]:
     """Keep stored labels if the file has none, and refuse a different row that would move an id to another split."""
-    splits = {sample.id: sample.split for sample in client.list_samples(classifier.name)}
+    if not any(map(len, dataset.lists.values())):
+        return dataset, Overlap()
+    samples, ids = {sample.id: sample for sample in client.list_samples(classifier.name)}, dataset.sample_ids
     lists, notes = dict(dataset.lists), list(dataset.notes)
-    stored = {key: [row for row in rows.tolist() if dataset.ids[row] in splits] for key, rows in lists.items()}
-    crossings = (("trainval", "test"), ("test_seen", "train"), ("test_unseen", "train"))
-    moved = [row for key, other in crossings for row in stored[key] if splits[dataset.ids[row]] == other]
-    kept = [row for row in stored["unlabeled"] if splits[dataset.ids[row]] != "unlabeled"]
-    kept = kept if (dataset.labels < 0).all() else []
+    stored = {key: [row for row in rows.tolist() if ids[row] in samples] for key, rows in lists.items()}
+    moved = [
+        row
+        for key, rows in stored.items()
+        for row in rows
+        if {SPLITS[key], samples[ids[row]].split} == {"train", "test"}
+    ]
+    kept = [row for row in stored.get("unlabeled", ()) if samples[ids[row]].split != "unlabeled"]
+    kept = kept if (dataset.labels == UNLABELED).all() else []
     if kept:
         lists["unlabeled"] = np.setdiff1d(lists["unlabeled"], kept)
         notes.append(f"Already labelled, and left as they are: {len(kept)}.")
-    if clash := _first_different(client, classifier, dataset, moved + kept):
-        place = f"{splits[clash]} and unlabeled" if kept else "train and test"
+    # A pack's ids hold a digest of its features, so its rows cannot differ.
+    if dataset.ids and (clash := _first_different(client, classifier, dataset, moved + kept)):
+        split = samples[clash].split
+        place = f"{split} and unlabeled" if kept else "train and test"
         raise ZslError(
-            f"the id {clash!r} would be in both {place}, since another {splits[clash]} sample has it; give the rows "
+            f"the id {clash!r} would be in both {place}, since another {split} sample has it; give the rows "
             "ids of their own, leave the ids out with --ignore-column, or delete that sample first"
         )
+    dataset = replace(dataset, lists=lists)
+    relabeled = _relabeled(dataset, samples)
     if replaced := sum(map(len, stored.values())) - len(kept):
         notes.append(f"Samples replaced, having the same ids: {replaced}.")
-    return replace(dataset, lists=lists, notes=notes)
+    if relabeled:
+        sample, label = relabeled[0]
+        old, new = (repr(name) if name else "no label" for name in (sample.label, label))
+        notes.append(f"Of those, relabelled: {len(relabeled)}, such as {sample.id!r} from {old} to {new}.")
+    if moved:
+        notes.append(f"Of those, moved between train and test: {len(moved)}.")
+    return replace(dataset, notes=notes), Overlap(replaced, len(relabeled))
+
+
+def _relabeled(dataset: Draft, samples: Mapping[str, Sample]) -> list[tuple[Sample, str]]:
+    """Each stored sample whose label changes, with its new one."""
+    return [
+        (sample, label)
+        for key, rows in dataset.lists.items()
+        for row, label in zip_longest(rows.tolist(), dataset.label_names(key), fillvalue="")
+        if (sample := samples.get(dataset.sample_ids[int(row)])) and sample.label != label
+    ]
 
 
 def _first_different(client: Client, classifier: Classifier, dataset: Draft, suspects: list[int]) -> str:

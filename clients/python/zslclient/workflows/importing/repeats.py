@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from zslclient.files.errors import reading
 from zslclient.files.readers.samples import SampleFile
 from zslclient.files.tables.layout import folded
+from zslclient.workflows.importing.draft import UNLABELED
 
 _SHOWN_PAIRS = 10
 
 
 def repeat_warnings(samples: SampleFile, labels: NDArray[np.int64], splits: NDArray[np.str_]) -> list[str]:
-    """`labels` has the position of each sample's class, or -1."""
-    groups = _equal_rows(samples, np.flatnonzero(labels >= 0).tolist())
+    """`labels` has the position of each sample's class, or `UNLABELED` or `NO_CLASS`."""
+    groups = _equal_rows(samples, np.flatnonzero(labels != UNLABELED).tolist())
     return [*_leak_warnings(samples, groups, splits), *_conflict_warnings(samples, groups, labels)]
 
 

@@ -9,14 +9,13 @@ from zslclient.arguments import OnStage
 from zslclient.client import Client
 from zslclient.embedding import local, preparing, routing
 from zslclient.errors import ZslError
-from zslclient.files.readers.rows import digest
 from zslclient.results import Classifier, UploadCount
-from zslclient.transport.raw_rows import RawRows
+from zslclient.transport import to_wire
 from zslclient.transport.to_wire import Rows, Samples
 from zslclient.workflows import registering
-from zslclient.workflows.importing.draft import Draft
-
-_SPLITS = {"trainval": "train", "test_seen": "test", "test_unseen": "test", "unlabeled": "unlabeled"}
+from zslclient.workflows.importing.draft import SPLITS, Draft
+from zslclient.workflows.known_names import former_names
+from zslclient.workflows.registering import Definitions
 
 
 def check_fit(client: Client, existing: Classifier | None, dataset: Draft) -> None:
@@ -40,32 +39,43 @@ def check_fit(client: Client, existing: Classifier | None, dataset: Draft) -> No
 
 
 def send(
-    client: Client, name: str, existing: Classifier | None, dataset: Draft, on_stage: OnStage
+    client: Client, name: str, existing: Classifier | None, dataset: Draft, added: Definitions, on_stage: OnStage
 ) -> tuple[Classifier, int, list[str]]:
     """Return the classifier as it then stands, the number of rows stored, and the warnings."""
     classifier, warnings = (existing, []) if existing else _create(client, name, dataset, on_stage)
     try:
-        known = {entry.name for entry in client.list_classes(name)}
-        registering.check_class_count(known, dataset.definitions)
-        missing = {label: given for label, given in dataset.definitions.items() if label not in known}
+        registering.check_class_count(set(), dataset.class_names)
         # A new classifier has no encoder in the server only if the server has just failed to prepare one.
         rows, remarks = (routing.to_store if existing else routing.to_classify)(
             client, classifier, dataset.rows, on_stage
         )
-        if existing and missing and isinstance(rows, RawRows) and rows.field == "images":
-            # Only the server can decode an image, and a bad one must not leave the new classes behind.
-            with on_stage("checking") as on_progress:
-                routing.vectors_of(client, client.get_classifier(name), rows, on_progress)
-        added, sent = registering.add_in_steps(client, client.get_classifier(name), missing), UploadCount(0)
-        if any(map(len, dataset.lists.values())):
-            with on_stage("uploading") as on_progress:
-                sent = client._upload(name, _samples(dataset, rows), "", on_progress)
+        sent = _upload(client, client.get_classifier(name), dataset, rows, added, on_stage)
     except BaseException:
         if existing is None:
             with suppress(ZslError):
                 client.delete_classifier(name)
         raise
-    return client.get_classifier(name), sent, [*warnings, *remarks, *sent.warnings, *added.warnings]
+    return client.get_classifier(name), sent, [*warnings, *remarks, *sent.warnings]
+
+
+def _upload(
+    client: Client, classifier: Classifier, dataset: Draft, rows: Rows, added: Definitions, on_stage: OnStage
+) -> UploadCount:
+    """One call stores the rows and the classes, so that whatever stops it leaves neither."""
+    warnings: list[str] = []
+    if added and former_names(client, classifier.name) is None:
+        warnings, added = registering.add_in_steps(client, classifier, added).warnings, {}
+    if not (added or any(map(len, dataset.lists.values()))):
+        return UploadCount(0, warnings)
+    changes, remarks = registering.as_changes(client, classifier, added)
+    classes = [to_wire.new_class(change) for change in changes]
+    try:
+        with on_stage("uploading") as on_progress:
+            sent = client._upload(classifier.name, _samples(dataset, rows), "", on_progress, classes)
+    except ZslError as error:
+        raise ZslError(registering.with_names(str(error), changes), error.code) from None
+    named = [registering.with_names(warning, changes) for warning in sent.warnings]
+    return UploadCount(sent, [*warnings, *remarks, *named])
 
 
 def _create(client: Client, name: str, dataset: Draft, on_stage: OnStage) -> tuple[Classifier, list[str]]:
@@ -94,15 +104,14 @@ def _shape(dataset: Draft) -> dict[str, Any]:
 
 
 def _samples(dataset: Draft, content: Rows) -> list[Samples]:
-    """Group the rows by split. A pack's ids come from a digest and the row numbers, so a second import replaces it."""
-    prefix = "" if dataset.ids else digest(dataset.features)
+    """Group the rows by split."""
     return [
         Samples(
-            _SPLITS[key],
+            SPLITS[key],
             content,
             rows,
-            [] if key == "unlabeled" else [dataset.class_names[label] for label in dataset.labels[rows].tolist()],
-            [dataset.ids[row] if dataset.ids else f"{prefix}:{row}" for row in rows.tolist()],
+            dataset.label_names(key),
+            [dataset.sample_ids[row] for row in rows.tolist()],
             test_unseen=key == "test_unseen",
         )
         for key, rows in dataset.lists.items()

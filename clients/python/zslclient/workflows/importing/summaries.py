@@ -1,6 +1,7 @@
 """Says what an import stored, or would store."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from zslclient.embedding.encoders import Model
 from zslclient.files.readers.dataset import LISTS
 from zslclient.results import Classifier, ImportSummary
 from zslclient.workflows.importing.draft import Draft
+from zslclient.workflows.importing.overlap import Overlap
 from zslencoders.errors import MissingExtraError, PreparationError
 from zslencoders.preparing import width_of
 
@@ -40,6 +42,19 @@ def of_dry_run(name: str, dataset: Draft, existing: Classifier | None) -> Import
     return done
 
 
+def with_changes(
+    done: ImportSummary, dataset: Draft, overlap: Overlap, added: list[str], resolved: dict[str, str]
+) -> ImportSummary:
+    return replace(
+        done,
+        added_rows=sum(map(len, dataset.lists.values())) - overlap.replaced,
+        replaced_rows=overlap.replaced,
+        relabeled_rows=overlap.relabeled,
+        added_classes=added,
+        resolved_names=resolved,
+    )
+
+
 def _summary(name: str, dataset: Draft, feature_width: int, prototype_width: int) -> ImportSummary:
     train, test_seen, test_unseen = (dataset.lists[key] for key in LISTS)
     tested_unseen, notes = dataset.labels[test_unseen], list(dataset.notes)
@@ -63,4 +78,5 @@ def _summary(name: str, dataset: Draft, feature_width: int, prototype_width: int
         test_unseen_rows=len(test_unseen),
         notes=notes,
         unlabeled_rows=len(dataset.lists.get("unlabeled", ())),
+        none_of_these_rows=sum(len(dataset.lists.get(key, ())) for key in ("train_none", "test_none")),
     )

@@ -1,0 +1,60 @@
+"""Takes back the batches and edits of some revisions, by making later ones. Lock the classifier first."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from zslserver.store.database import in_pieces, unplanned
+from zslserver.store.samples import sample_ids
+from zslserver.store.samples.contents import Place
+from zslserver.store.samples.snapshots import SampleRow, Snapshot
+from zslserver.store.tables import Classifier, Json, Sample, SampleBatch
+
+Counts = Counter[tuple[str, int | None]]  # of samples, by split and class
+
+
+class Edited(NamedTuple):
+    """One sample: before the edits, as they left it, and now."""
+
+    before: Json
+    after: Json
+    now: SampleRow
+
+
+def end_batches(session: Session, classifier: Classifier, revisions: Collection[int]) -> tuple[Counts, Counts]:
+    """Return the samples that went, and the replaced ones that came back."""
+    lost, regained = Counts(), Counts()
+    query = select(SampleBatch).filter_by(classifier_id=classifier.id)
+    batches = [
+        row for piece in in_pieces(revisions) for row in session.scalars(query.where(SampleBatch.revision.in_(piece)))
+    ]
+    for batch in sorted(batches, key=lambda batch: batch.revision or 0, reverse=True):
+        its_own = Snapshot.of(classifier).select(Sample.split, Sample.class_id, func.count())
+        its_own = its_own.where(SampleBatch.id == batch.id).group_by(Sample.split, Sample.class_id)
+        lost += Counter({(split, class_id): count for split, class_id, count in session.execute(its_own)})
+        classifier.sample_revision += 1
+        batch.end_revision, batch.has_replaced = classifier.sample_revision, True
+        session.flush()
+        regained += Snapshot.of(classifier).replaced_by(session, batch.id)
+    totals = Counter(classifier.sample_counts)
+    for key in lost | regained:
+        totals[key[0]] += regained[key] - lost[key]
+    classifier.sample_counts = dict(+totals)
+    return lost, regained
+
+
+def edited(session: Session, classifier: Classifier, revisions: Collection[int]) -> list[Edited]:
+    """The samples that these revisions changed, but for those that are gone."""
+    query = select(*Sample.__table__.columns).where(Sample.classifier_id == unplanned(classifier.id))
+    before: dict[Place, Json] = {}
+    after: dict[Place, Json] = {}
+    for piece in in_pieces(sorted(revisions)):
+        for row in session.execute(query.where(Sample.end_revision.in_(piece)).order_by(Sample.end_revision)):
+            before.setdefault((row.batch_id, row.position), row._asdict())
+        for row in session.execute(query.where(Sample.first_revision.in_(piece)).order_by(Sample.first_revision)):
+            after[row.batch_id, row.position] = row._asdict()
+    rows = sample_ids.rows_in_places(session, Snapshot.of(classifier), after)
+    return [Edited(before[row.batch_id, row.position], after[row.batch_id, row.position], row) for row in rows]
