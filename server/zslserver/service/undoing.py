@@ -4,7 +4,6 @@ Steps are undone from the last to the first, so all that can have come after one
 sample that was deleted since stays deleted, and one whose earlier class was merged since follows that class.
 """
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -93,10 +92,11 @@ def _refusal(step: UndoStep, cause: str, cure: str) -> NotPossibleError:
 
 
 def _revert_samples(session: Session, classifier: Classifier, step: UndoStep) -> tuple[Json, set[int]]:
-    """Return the counts, and the classes that gained or lost training samples."""
+    """Return the counts, and the classes whose training samples the step or its undoing changed."""
     lost, regained = reverting.end_batches(session, classifier, step.sample_revisions)
     merges, ended, begun = former_names.merges(session, classifier.id), list[Json](), list[Json]()
-    for before, after, row in reverting.edited(session, classifier, step.sample_revisions):
+    edited, kinds = reverting.edited(session, classifier, step.sample_revisions)
+    for before, after, row in edited:
         now = {column.name: getattr(row, column.name) for column in Sample.__table__.columns}
         if now["class_id"] not in (after["class_id"], _merged(after, merges)):
             cause = f"sample {sample_ids.of(row)!r} has moved to another class by a merge that was rolled back"
@@ -105,9 +105,9 @@ def _revert_samples(session: Session, classifier: Classifier, step: UndoStep) ->
         begun.append(before | {"class_id": _merged(before, merges), "end_revision": None})
     if ended:
         edits.revise(session, classifier, ended, begun)
-    changed = lost + regained + Counter((row["split"], row["class_id"]) for row in (*ended, *begun))
+    kinds.update(lost, regained, ((row["split"], row["class_id"]) for row in (*ended, *begun)))
     counts = {"removed_count": lost.total() - regained.total(), "restored_count": regained.total()}
-    touched = {class_id for split, class_id in changed if split == Split.TRAIN and class_id}
+    touched = {class_id for split, class_id in kinds if split == Split.TRAIN and class_id}
     return counts | {"relabeled_count": len(ended)}, touched
 
 

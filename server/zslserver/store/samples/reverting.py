@@ -13,7 +13,8 @@ from zslserver.store.samples.contents import Place
 from zslserver.store.samples.snapshots import SampleRow, Snapshot
 from zslserver.store.tables import Classifier, Json, Sample, SampleBatch
 
-Counts = Counter[tuple[str, int | None]]  # of samples, by split and class
+Kind = tuple[str, int | None]  # a split and a class
+Counts = Counter[Kind]
 
 
 class Edited(NamedTuple):
@@ -46,15 +47,18 @@ def end_batches(session: Session, classifier: Classifier, revisions: Collection[
     return lost, regained
 
 
-def edited(session: Session, classifier: Classifier, revisions: Collection[int]) -> list[Edited]:
-    """The samples that these revisions changed, but for those that are gone."""
+def edited(session: Session, classifier: Classifier, revisions: Collection[int]) -> tuple[list[Edited], set[Kind]]:
+    """The samples that these revisions changed, but for those that are gone, and every kind that any passed through."""
     query = select(*Sample.__table__.columns).where(Sample.classifier_id == unplanned(classifier.id))
     before: dict[Place, Json] = {}
     after: dict[Place, Json] = {}
+    kinds: set[Kind] = set()
     for piece in in_pieces(sorted(revisions)):
         for row in session.execute(query.where(Sample.end_revision.in_(piece)).order_by(Sample.end_revision)):
             before.setdefault((row.batch_id, row.position), row._asdict())
+            kinds.add((row.split, row.class_id))
         for row in session.execute(query.where(Sample.first_revision.in_(piece)).order_by(Sample.first_revision)):
             after[row.batch_id, row.position] = row._asdict()
+            kinds.add((row.split, row.class_id))
     rows = sample_ids.rows_in_places(session, Snapshot.of(classifier), after)
-    return [Edited(before[row.batch_id, row.position], after[row.batch_id, row.position], row) for row in rows]
+    return [Edited(before[row.batch_id, row.position], after[row.batch_id, row.position], row) for row in rows], kinds
