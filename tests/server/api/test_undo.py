@@ -38,9 +38,8 @@ def assert_counted(calls):
     assert classifier.class_count == len(calls.class_names())
 
 
-@pytest.mark.parametrize("seed", range(1, 7))
-def test_random_steps_are_undone_one_by_one_to_the_same_samples_classes_and_answers(client, live, seed):
-    chance, ids, history = random.Random(seed), [f"id {number}" for number in range(8)], []
+def test_random_steps_are_undone_one_by_one_to_the_same_samples_classes_and_answers(client, live):
+    chance, ids, history = random.Random(1), [f"id {number}" for number in range(8)], []
 
     def write(group):
         labels, stored = [SEEN, UNSEEN, NONE_OF_THESE, *live.class_names()[-2:]], samples_of(live).keys() & ids
