@@ -52,4 +52,4 @@ def sample_rows(world):
 
 
 def assembled(classes, samples, features=None, **layout):
-    return assemble(Sources(classes, samples, features, layout=Layout(**layout)), None, [])
+    return assemble(Sources(classes, samples, features, layout=Layout(**layout)), None)

@@ -129,7 +129,7 @@ def test_an_old_server_is_named_as_the_cause():
 def test_the_raw_banking_files_give_their_pack(real_data, client, name, text_model, file, rows):
     layout = Layout({"label": "category"})
     sources = Sources(samples=real_data / "banking77" / file, models={"text": text_model}, layout=layout)
-    draft = assemble(sources, None, [])
+    draft = assemble(sources, None)
     classifier = client.create_classifier(name, 384, 384, shared_space=True, encoder=f"text:{text_model}")
     with np.load(real_data / "banking77.npz") as pack:
         order = [pack["class_names"].tolist().index(label) for label in draft.class_names]

@@ -153,8 +153,8 @@ def _import_lines(verb: str, done: zslclient.ImportSummary, encoder: str) -> Ite
     pool = f", {done.unlabeled_rows} unlabelled" if done.unlabeled_rows else ""
     pool += f", {done.none_of_these_rows} none of these" if done.none_of_these_rows else ""
     yield f"Rows: {done.train_rows} train, {done.test_seen_rows} seen test, {done.test_unseen_rows} unseen test{pool}."
-    if done.replaced_rows and done.added_rows:
-        yield f"New samples: {done.added_rows}."
+    if done.replaced_rows:
+        yield f"Rows that are new: {done.added_rows}."
     if encoder:
         yield f"Encoder: {encoder}"
     yield from done.notes

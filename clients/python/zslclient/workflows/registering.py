@@ -204,7 +204,7 @@ def _with_current_names(source: ClassFile, known: KnownNames, replacing: bool) -
     kept, skipped = [], []
     for at, name in enumerate(source.names):
         former = known.former(name)
-        if former is None:
+        if former is None or not (known.guarded or former.current_name):
             kept.append(at)
         elif not known.guarded:
             kept.append(at)

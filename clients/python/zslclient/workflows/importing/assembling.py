@@ -41,8 +41,10 @@ class Sources:
         return "image" in self.models or "image-text" in self.models
 
 
-def assemble(sources: Sources, existing: Classifier | None, known: KnownNames, new_classes: bool) -> Draft:
-    recorded = Encoders.of(existing) if existing else None
+def assemble(
+    sources: Sources, existing: Classifier | None, known: KnownNames | None = None, new_classes: bool = False
+) -> Draft:
+    recorded, known = Encoders.of(existing) if existing else None, known or KnownNames()
     samples = _read_samples(sources, existing, recorded)
     classes = _read_classes(sources, existing, recorded)
     for heading in sources.layout.ignored_but_absent:

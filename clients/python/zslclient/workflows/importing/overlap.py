@@ -49,7 +49,8 @@ def reconciled(client: Client, classifier: Classifier, dataset: Draft) -> tuple[
         )
     dataset = replace(dataset, lists=lists)
     relabeled = _relabeled(dataset, samples)
-    if replaced := sum(map(len, stored.values())) - len(kept):
+    replaced = sum(map(len, stored.values())) - len(kept)
+    if replaced and (dataset.ids or relabeled or moved):  # a pack's rows otherwise replace only themselves
         notes.append(f"Samples replaced, having the same ids: {replaced}.")
     if relabeled:
         sample, label = relabeled[0]
