@@ -18,6 +18,12 @@ def test_import(zsl, name, pack, world, tmp_path):
         "test_unseen_rows": 200,
         "notes": [],
         "unlabeled_rows": 0,
+        "none_of_these_rows": 0,
+        "added_rows": 0,
+        "replaced_rows": 800,
+        "relabeled_rows": 0,
+        "added_classes": [],
+        "resolved_names": {},
     }
 
 
