@@ -19,13 +19,13 @@ def upgrade() -> None:
         sa.Column("position", _INTEGER, nullable=False),
         sa.Column("digest", sa.LargeBinary(), nullable=False),
         sa.Column("priority", sa.Double(), nullable=False),
+        sa.Column("held_until", sa.DateTime(), nullable=True),
         sa.Column("evicted_at", sa.DateTime(), nullable=True),
         sa.Column("evicted_revision", _INTEGER, nullable=True),
         sa.PrimaryKeyConstraint("batch_id", "position", name="pk_traffic_rows"),
         sa.ForeignKeyConstraint(["batch_id"], ["sample_batches.id"], name="fk_traffic_rows_batch_id"),
     )
     op.create_index("ix_traffic_rows_batch_id_digest", "traffic_rows", ["batch_id", "digest"])
-    op.create_index("ix_traffic_rows_batch_id_priority", "traffic_rows", ["batch_id", "priority"])
     _index_where_set("traffic_rows", "evicted_at")
     _index_where_set("samples", "classifier_id", "corrected_at")
 

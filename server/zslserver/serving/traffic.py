@@ -18,6 +18,7 @@ from zslserver.serving.runtime import ServedVersion
 from zslserver.values import Images, Rows, Texts
 
 _FADING_SECONDS = 7 * 24 * 3600
+_FLOOR_SECONDS = 3600  # it also sinks when rows are no longer held for review
 _MOST_BYTES = 64 << 20
 _ROW_OVERHEAD_BYTES = 1024
 
@@ -36,6 +37,11 @@ class Floor(NamedTuple):
     priority: float
     size: int
     sample_revision: int
+    read_at: float
+
+    def holds(self, served: ServedVersion, now: float) -> bool:
+        is_same = self.size == served.traffic_sample_size and self.sample_revision >= served.sample_revision
+        return is_same and now < self.read_at + _FLOOR_SECONDS
 
 
 class TrafficPicker:
@@ -46,10 +52,9 @@ class TrafficPicker:
 
     def offer(self, served: ServedVersion, rows: Rows, features: Floats) -> None:
         """What does not fit in memory is passed over."""
-        floor, least = self.floors.get(served.classifier_id), -math.inf
-        if floor and floor.size == served.traffic_sample_size and floor.sample_revision >= served.sample_revision:
-            least = floor.priority
-        priorities = self._random.gumbel(time.time() / _FADING_SECONDS, size=len(features))
+        floor, now = self.floors.get(served.classifier_id), time.time()
+        least = floor.priority if floor and floor.holds(served, now) else -math.inf
+        priorities = self._random.gumbel(now / _FADING_SECONDS, size=len(features))
         if not len(chosen := (priorities > least).nonzero()[0]):
             return
         items = rows.items if isinstance(rows, Texts | Images) else None

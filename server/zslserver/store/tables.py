@@ -243,7 +243,6 @@ class TrafficRow(Table):
     __tablename__ = "traffic_rows"
     __table_args__ = (
         Index(None, "batch_id", "digest"),
-        Index(None, "batch_id", "priority"),
         _partial_index("evicted_at", where="evicted_at IS NOT NULL"),
     )
 
@@ -251,6 +250,7 @@ class TrafficRow(Table):
     position: Mapped[Key]
     digest: Mapped[bytes]  # SHA-256 of what the caller sent
     priority: Mapped[float]  # the lowest is evicted first
+    held_until: Mapped[datetime | None]  # till then, a person may be reviewing it, so others are evicted first
     evicted_at: Mapped[datetime | None]
     evicted_revision: Mapped[int | None]
 

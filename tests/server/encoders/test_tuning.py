@@ -14,7 +14,8 @@ import tritonclient.grpc as triton
 from tests.client.command import Zsl
 from tests.encoders.text_models import WIDTH, make_network, make_onnx_copy, make_sentence_model
 from tests.server import data, letters
-from tests.server.harness import refused
+from tests.server.calls import Calls
+from tests.server.harness import refused, until
 from tests.server.http.web import Web
 from tests.server.letters import SEEN, TEST, TUNING
 from zslclient import ClassChange, encode_samples
@@ -105,6 +106,23 @@ def tuned(client, shared):
     if added := [sample.id for sample in client.list_samples(shared.name) if sample.id not in before]:
         client.delete_samples(shared.name, added)
     client.roll_back_version(shared.name, 2)
+
+
+@pytest.mark.sqlite_only
+def test_a_tuned_version_takes_corrections_and_stores_traffic_as_its_classifier_encodes_it(server, client, tuned):
+    name, text = tuned.name, "abc cab bca abc"
+    client.update_classifier(name, traffic_sample_size=10)
+    assert client.classify_texts(name, [text]).labels[0, 0] != "def"
+    query = "SELECT position FROM traffic_rows JOIN sample_batches ON id = batch_id WHERE classifier_id = :id"
+    until(lambda: server.query(query, id=server.id_of(name)))
+    client.update_classifier(name, traffic_sample_size=0)
+    picked = Calls(server, name).samples(with_features=True, with_content=True)[-1]
+    assert picked.text == text
+    np.testing.assert_allclose(
+        np.frombuffer(picked.features, "<f4"), encode_samples(client.get_classifier(name), [text])[0], atol=1e-3
+    )
+    client.label_samples(name, {picked.id: "def"})
+    assert client.classify_texts(name, [text, "ABC cab bac abc!"]).labels.tolist() == [["def"]] * 2
 
 
 def test_a_tuned_version_answers_with_its_own_encoder(client, tuned):

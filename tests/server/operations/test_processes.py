@@ -14,6 +14,7 @@ from collections import Counter
 from contextlib import ExitStack, closing
 
 import grpc
+import numpy as np
 import pytest
 import trustme
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
@@ -119,6 +120,14 @@ def test_a_change_serves_in_every_process_when_its_call_returns(server, client):
     client.delete_classifier(name)
     assert_served("not_found", first)
     assert_served("not_found")
+
+
+def test_a_correction_serves_in_every_process_when_its_call_returns(server, client, live):
+    seen = np.array(data.WORLD.class_names)[data.WORLD.seen].tolist()
+    for index, label in enumerate(seen[:6]):
+        (client.correct if index % 2 else client.upload_samples)(live.name, ROW * 1.001, [label])
+        replies = [Web.of(server).classify(live.name, {"features": ROW.tolist()}).ok for _ in range(2)]
+        assert [(reply["version"], reply["results"][0]["label"]) for reply in replies] == [(1, label)] * 2
 
 
 def test_only_an_announced_change_sends_a_call_to_the_database(server, live, trained):

@@ -1,6 +1,7 @@
 """A classifier keeps a bounded sample of what it classifies, as unlabelled rows."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ from tests.server import data
 from tests.server.harness import Server, refused, until
 from tests.server.http.web import Web
 from zslapi.v1 import classifiers_pb2
+from zslserver.serving import traffic as picking
 from zslserver.store.samples import traffic
 
-LABEL = data.WORLD.class_names[0]
+LABEL = data.WORLD.names(data.WORLD.trainval)[0]
 
 
 def kept(live):
@@ -65,11 +67,13 @@ def test_two_servers_keep_one_bound_and_erase_what_they_evict_but_no_labelled_ro
         until(lambda: all(set(kept(live).values()) & as_set(half) for half in (new[:200], new[200:])))
     assert len(kept(live)) == client.get_classifier(name).unlabeled_count == 40
     assert set(kept(live).values()) < as_set(new)
-    assert client.get_classifier(name).live_version == 1 + (not data.WORLD.seen[0])
+    assert client.get_classifier(name).live_version == 1
 
     traffic.erase_evicted(server.database, after=timedelta(0))
     live.finish(job)  # on the rows that were there at its submission
-    assert client.update_classifier(name, traffic_sample_size=5).unlabeled_count == 5
+    shown = {suggestion.id for suggestion in client.suggest_samples(name, 5).suggestions}
+    client.update_classifier(name, traffic_sample_size=5)
+    assert kept(live).keys() == shown  # the rows that a person is reviewing go last
     traffic.erase_evicted(server.database, after=timedelta(0))
     everything = stored_bytes(server)
     assert {row for row in as_set([*old, *new]) if row in everything} == {first[labelled], *kept(live).values()}
@@ -81,3 +85,30 @@ def test_two_servers_keep_one_bound_and_erase_what_they_evict_but_no_labelled_ro
     client.delete_classifier(name)
     server.sweep()
     assert first[labelled] not in stored_bytes(server)
+
+
+@pytest.mark.sqlite_only
+def test_calls_do_not_wait_for_a_locked_database(server, client, live):
+    rows = data.noise(3)
+    client.update_classifier(live.name, traffic_sample_size=10)
+    with server.database.write() as session:
+        session.connection()  # takes SQLite's one lock
+        for row in rows:
+            client.with_timeout(20).classify(live.name, row)
+        assert not kept(live)
+    until(lambda: set(kept(live).values()) == as_set(rows))
+
+
+def test_the_picker_favours_recent_rows_and_holds_only_so_many(monkeypatch):
+    picker, rows = picking.TrafficPicker(), np.zeros((20_000, 1), np.float32)
+    picker._random = np.random.default_rng(0)
+    served = SimpleNamespace(classifier_id=1, tuned=None)
+    for week in range(2):
+        monkeypatch.setattr(picking.time, "time", lambda week=week: week * 7 * 24 * 3600)
+        picker.offer(served, rows, rows)
+    old, new = (piece.priorities for piece in picker.take()[1])
+    least = np.sort([*old, *new])[-1000]
+    assert (new >= least).sum() / (old >= least).sum() == pytest.approx(np.e, rel=0.2)
+    for _ in range(10):
+        picker.offer(served, rows, rows)
+    assert len(rows) < sum(len(piece.priorities) for piece in picker.take()[1]) < 4 * len(rows)

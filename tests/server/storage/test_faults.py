@@ -65,6 +65,7 @@ def test_a_database_that_crashes_and_returns(cluster):
         name = data.fill(client)
         client.train(name, "gaussian", settings=data.QUICK_GAUSSIAN)
         job = client.submit_job(name, **data.MANY_ROUNDS)
+        client.update_classifier(name, traffic_sample_size=1)
         until(lambda: client.get_job(name, job.id).fraction)
         with cluster.crashed():
             until(lambda: not server.is_serving(CLASSIFIER_SERVICE))
@@ -81,7 +82,8 @@ def test_a_database_that_crashes_and_returns(cluster):
         assert client.wait_for_job(name, job.id).number == 2
         assert client.register_classes(name, new_class("accepted")).version == 3
         assert len(client.list_classes(name)) == len(WORLD.class_names) + 1
-        assert client.get_classifier(name).unlabeled_count == 0
+        client.classify(name, ROWS)
+        assert until(lambda: client.get_classifier(name).unlabeled_count) == 1  # from traffic, and not the upload
         assert client.train(name, "gaussian", settings=data.QUICK_GAUSSIAN).number == 4
         assert "p@ss" not in server.log
         assert "p%40ss" not in server.log

@@ -7,6 +7,7 @@ from zslengine.evaluation.suggestions import suggest
 from zslserver.service.backend import Backend
 from zslserver.service.review.showing import Shown, checked_count, shown
 from zslserver.service.samples.pools import UNLABELED_POOLS, UNSEEN_POOLS, subsample
+from zslserver.service.samples.traffic import hold_for_review
 from zslserver.service.versions.reading import load_with_samples
 
 
@@ -42,6 +43,7 @@ def suggest_samples(backend: Backend, name: str, count: int, pool: str, with_con
     version, loaded, samples = load_with_samples(backend, name, 0)
     locations = subsample(backend.database, samples, pool, UNLABELED_POOLS, version.class_count)
     picks = suggest(loaded.model, samples.rows(backend.database, locations), pool in UNSEEN_POOLS, count)
-    found = shown(backend.database, samples, locations[[pick.row for pick in picks]], with_content)
+    hold_for_review(backend, samples.classifier_id, picked := locations[[pick.row for pick in picks]], days=7)
+    found = shown(backend.database, samples, picked, with_content)
     pairs = zip(found, picks, strict=False)
     return Shortlist(version.number, [Suggestion.of(sample, pick.guesses) for sample, pick in pairs])

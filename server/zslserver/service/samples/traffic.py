@@ -1,8 +1,10 @@
-"""Stores the rows that were picked from live traffic. It runs on a thread of its own, and drops them if it fails."""
+"""A classifier's sample of its live traffic."""
 
+import logging
 import math
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from datetime import timedelta
 from itertools import accumulate, groupby, islice
 from typing import NamedTuple
 
@@ -10,18 +12,20 @@ from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_TRAFFIC_ROWS
 from zslengine.arrays import Floats
-from zslengine.errors import InvalidInputError
-from zslserver.errors import LimitError, NotFoundError
+from zslengine.errors import InvalidInputError, NotPossibleError
+from zslserver.errors import LimitError, NotFoundError, RefusalError
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.encoding import Warnings, contents_of, encode_rows
 from zslserver.serving.traffic import Floor, Picked
 from zslserver.store import blobs, classifiers, encoders
 from zslserver.store.samples import copies, traffic
 from zslserver.store.samples.contents import Content
-from zslserver.store.samples.snapshots import Snapshot
+from zslserver.store.samples.snapshots import Locations, Snapshot
 from zslserver.store.samples.traffic import NewRow
-from zslserver.store.tables import Classifier
+from zslserver.store.tables import Classifier, now
 from zslserver.values import Images, Purpose, Texts
+
+log = logging.getLogger(__name__)
 
 _ROWS_A_WRITE = 500
 
@@ -33,9 +37,24 @@ class _Candidate(NamedTuple):
 
 
 def store_traffic(backend: Backend) -> None:
+    """Store the rows that were picked. It runs on a thread of its own, and drops them if it fails."""
     for classifier_id, picked in backend.traffic.take().items():
-        with suppress(NotFoundError):  # it has been deleted
+        try:
             _store(backend, classifier_id, picked)
+        except NotFoundError:  # it has been deleted
+            backend.traffic.floors.pop(classifier_id, None)
+        except (RefusalError, NotPossibleError) as error:  # the other classifiers' rows can still be stored
+            log.error("the traffic of classifier %d cannot be stored: %s", classifier_id, error)
+
+
+def hold_for_review(backend: Backend, classifier_id: int, shown: Locations, days: int) -> None:
+    """Keep these rows from eviction, so that they are still there when a person's labels come back."""
+    with backend.database.read() as session:
+        batch = traffic.batch_of(session, classifier_id)
+    if batch and (positions := shown["position"][shown["blob_id"] == batch.blob_id].tolist()):
+        with backend.database.write() as session:
+            classifiers.by_id(session, classifier_id, lock=True)
+            traffic.hold(session, batch, positions, now() + timedelta(days=days))
 
 
 def check_size(size: int) -> None:
@@ -75,7 +94,7 @@ def _store(backend: Backend, classifier_id: int, picked: Sequence[Picked]) -> No
 def _floor(session: Session, classifier: Classifier) -> Floor:
     size, batch = classifier.traffic_sample_size, traffic.batch_of(session, classifier.id)
     count, lowest = traffic.standing(session, batch) if batch else (0, 0.0)
-    return Floor(lowest if count >= size else -math.inf, size, classifier.sample_revision)
+    return Floor(lowest if count >= size else -math.inf, size, classifier.sample_revision, time.time())
 
 
 def _distinct(picked: Sequence[Picked], least: float) -> dict[bytes, _Candidate]:
@@ -132,7 +151,8 @@ def _exchange(session: Session, classifier: Classifier, offered: Sequence[NewRow
     new = {-index: row for index, row in enumerate(offered, 1) if row.digest not in known}
     excess = traffic.standing(session, batch)[0] + len(new) - classifier.traffic_sample_size
     excess = min(max(excess, 0), len(new) + _ROWS_A_WRITE)
-    contenders = traffic.lowest(session, batch, excess) + [(row.priority, key) for key, row in new.items()]
+    contenders = traffic.lowest(session, batch, excess) if excess else []
+    contenders += [(row.priority, key) for key, row in new.items()]
     losers = {key for _, key in sorted(contenders)[:excess]}  # stored rows' positions, and new ones' negative keys
     evicted, added = [key for key in losers if key >= 0], [row for key, row in new.items() if key not in losers]
     if evicted or added:

@@ -6,15 +6,17 @@ then erases it, its features included. A position is never used again. A row tha
 
 import hashlib
 from collections.abc import Collection, Sequence
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, and_, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, and_, case, delete, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats
+from zslserver.errors import CorruptDataError
 from zslserver.store import blobs
 from zslserver.store.database import Database, in_pieces
 from zslserver.store.samples import batches, contents, edits, sample_ids
@@ -25,6 +27,7 @@ from zslserver.values import OPEN_STATES, Split
 ERASED_AFTER = timedelta(minutes=1)
 _CHUNK_ROWS = 32  # a chunk is written again whenever one of its rows comes or goes
 _ROWS_A_PIECE = 256
+_ABOVE_ANY_NEW_ROW = 1000
 
 
 class NewRow(NamedTuple):
@@ -57,15 +60,15 @@ def ids_of(session: Session, classifier_id: int, digests: Collection[bytes]) -> 
 
 def standing(session: Session, batch: SampleBatch) -> tuple[int, float]:
     """How many rows count towards the sample's size, and the lowest priority among them."""
-    query = select(func.count(), func.coalesce(func.min(TrafficRow.priority), 0.0)).where(_is_untouched(batch))
+    query = select(func.count(), func.coalesce(func.min(_priority()), 0.0)).where(_is_untouched(batch))
     count, lowest = session.execute(query).one()
     return count, lowest
 
 
 def lowest(session: Session, batch: SampleBatch, count: int) -> list[tuple[float, int]]:
     """The priorities and positions of the rows that are next to be evicted."""
-    query = select(TrafficRow.priority, TrafficRow.position).where(_is_untouched(batch))
-    return [(row.priority, row.position) for row in session.execute(query.order_by(TrafficRow.priority).limit(count))]
+    query = select(_priority().label("rank"), TrafficRow.position).where(_is_untouched(batch))
+    return [(rank, position) for rank, position in session.execute(query.order_by("rank").limit(count))]
 
 
 def begin(session: Session, classifier: Classifier) -> SampleBatch:
@@ -76,6 +79,13 @@ def begin(session: Session, classifier: Classifier) -> SampleBatch:
     batch.revision, batch.next_position = classifier.sample_revision, 0
     batch.chunk_rows = min(batch.chunk_rows, _CHUNK_ROWS)
     return batch
+
+
+def hold(session: Session, batch: SampleBatch, positions: Sequence[int], until: datetime) -> None:
+    is_sooner = or_(TrafficRow.held_until.is_(None), TrafficRow.held_until < until)
+    holding = update(TrafficRow).where(TrafficRow.batch_id == batch.id, is_sooner).values(held_until=until)
+    for piece in in_pieces(positions):
+        session.connection().execute(holding.where(TrafficRow.position.in_(piece)))
 
 
 def exchange(
@@ -111,15 +121,18 @@ def erase_evicted(database: Database, after: timedelta = ERASED_AFTER) -> None:
             return
         for (classifier_id, batch_id), group in groupby(rows, lambda row: row[:2]):
             with database.write_piece() as session:
-                if classifier := session.get(Classifier, classifier_id, with_for_update={"key_share": True}):
-                    _erase(session, classifier, session.get_one(SampleBatch, batch_id), [row[2] for row in group])
+                classifier = session.get(Classifier, classifier_id, with_for_update={"key_share": True})
+                if classifier and (batch := session.get(SampleBatch, batch_id)):  # or another server has swept them
+                    _erase(session, classifier, batch, [row[2] for row in group])
 
 
 def _erase(session: Session, classifier: Classifier, batch: SampleBatch, positions: Sequence[int]) -> None:
     contents.erase(session, [(batch.id, position) for position in positions])
     for table in (Sample, TrafficRow):
         session.connection().execute(delete(table).where(table.batch_id == batch.id, table.position.in_(positions)))
-    _write_features(session, classifier, batch, dict.fromkeys(positions, np.zeros(1, np.float32)))
+    for _, in_chunk in groupby(positions, lambda position: position // batch.chunk_rows):
+        with suppress(CorruptDataError):  # its readers report that, and the sweeper must go on
+            _write_features(session, classifier, batch, dict.fromkeys(in_chunk, np.zeros(1, np.float32)))
 
 
 def _write_features(session: Session, classifier: Classifier, batch: SampleBatch, rows: dict[int, Floats]) -> None:
@@ -134,6 +147,10 @@ def _write_features(session: Session, classifier: Classifier, batch: SampleBatch
         in_chunk = TrafficRow.position.between(chunk * size, (chunk + 1) * size - 1)
         if session.scalar(select(func.count()).where(TrafficRow.batch_id == batch.id, in_chunk)):
             blobs.put_chunk(session, batch.blob_id, chunk, values.tobytes())
+
+
+def _priority() -> ColumnElement[float]:
+    return TrafficRow.priority + case((TrafficRow.held_until > now(), _ABOVE_ANY_NEW_ROW), else_=0)
 
 
 def _is_untouched(batch: SampleBatch) -> ColumnElement[bool]:
