@@ -18,6 +18,7 @@ _WITH_DATA = ("text", "photos", "processes", "saturated")
 _UNDER_LOAD = ("text", "photos", "vectors", "processes", "saturated")
 _SERVING = (*_UNDER_LOAD, "stream", "import", "recovery")
 _TUNING = ("examples", "packs", "setfit", "mpnet")
+_CORRECTIONS = ("texts", "photos", "cost")
 _INTENTS = ("banking77", "clinc150")
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -147,6 +148,27 @@ def live(methods: tuple[str, ...], class_counts: tuple[int, ...]) -> None:
     for class_count in class_counts:
         for method in methods:
             run(method, class_count)
+
+
+@main.command()
+@click.argument("data", type=_FOLDER)
+@click.option("--table", "tables", multiple=True, type=click.Choice(_CORRECTIONS), default=_CORRECTIONS)
+@click.option("--seeds", type=click.IntRange(1), default=3, help="Splits of the texts, and rounds of timing.")
+def corrections(data: Path, tables: tuple[str, ...], seeds: int) -> None:
+    """Corrections and their near copies, and the cost of those and of a sample of traffic, through a real server."""
+    from tempfile import TemporaryDirectory
+
+    from benchmarks.corrections import cost, effect
+    from zslclient import Client
+    from zslclient.demo.local_server import local_server
+
+    with TemporaryDirectory() as folder, local_server(Path(folder)) as server, Client(server.address) as client:
+        if "texts" in tables:
+            effect.on_texts(client, data, seeds)
+        if "photos" in tables:
+            effect.on_photos(client, data)
+        if "cost" in tables:
+            cost.run(client, data, seeds)
 
 
 @main.command()
