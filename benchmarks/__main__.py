@@ -17,6 +17,7 @@ _AMOUNTS = ("labels", "pools", "some", "newcomers")
 _WITH_DATA = ("text", "photos", "processes", "saturated")
 _UNDER_LOAD = ("text", "photos", "vectors", "processes", "saturated")
 _SERVING = (*_UNDER_LOAD, "stream", "import", "recovery")
+_GUARDS = ("worse", "routing", "retiring")
 _TUNING = ("examples", "packs", "setfit", "mpnet")
 _CORRECTIONS = ("texts", "photos", "cost")
 _INTENTS = ("banking77", "clinc150")
@@ -180,6 +181,20 @@ def encoders(data: Path, rows: int | None) -> None:
 
     try:
         run(data, rows)
+    except FileNotFoundError as error:
+        raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
+
+
+@main.command()
+@click.argument("data", type=_FOLDER)
+@click.option("--table", "tables", multiple=True, type=click.Choice(_GUARDS), default=_GUARDS, help="May be repeated.")
+@click.option("--seeds", type=click.IntRange(1), default=3)
+def guards(data: Path, tables: tuple[str, ...], seeds: int) -> None:
+    """Holding back a worse model, routing, and retiring a class. DATA is a folder with banking77.npz."""
+    from benchmarks.guards.tables import run
+
+    try:
+        run(data, tables, seeds)
     except FileNotFoundError as error:
         raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
 
