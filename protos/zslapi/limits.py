@@ -16,6 +16,7 @@ MOST_OPEN_CALLS = 256  # of each kind
 MOST_SAMPLES = 100_000_000
 MOST_CORRECTIONS = 10_000  # of a classifier; older ones stay as training samples
 MOST_CORRECTIONS_A_CALL = 200  # rows of one Correct. An upload with no more training rows is taken as corrections too
+MOST_NONE_OF_THESE = 2048  # training samples with that label, whose like a classifier rejects
 MOST_TRAFFIC_ROWS = 100_000  # in a classifier's sample of its traffic
 LONGEST_TEXT = 200_000  # characters
 MOST_TOKENS_A_TEXT = 8192  # the rest of a longer text is left unread, with a warning

@@ -24,7 +24,10 @@ _COUNTS = {
     "MOST_ENCODING_CALLS": "Calls that wait for an encoder on a server",
 }
 _WARNED = {"MOST_TOKENS_A_TEXT": "Tokens that are read of a text"}
-_NEWEST = {"MOST_CORRECTIONS": "Corrections in effect in a classifier"}
+_NEWEST = {
+    "MOST_CORRECTIONS": "Corrections in effect in a classifier",
+    "MOST_NONE_OF_THESE": 'Samples labelled "none of these" whose like is rejected',
+}
 
 
 def blocks() -> list[str]:

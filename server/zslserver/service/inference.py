@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from zslapi.limits import MOST_CLASSES, MOST_LABELS_A_CALL
 from zslencoders.encoder import Encoded
@@ -23,7 +24,7 @@ from zslserver.service.encoders.encoding import (
 from zslserver.service.encoders.finding import encoder_for
 from zslserver.serving.corrected_answers import Answers, answers_for
 from zslserver.serving.labels import distribution_among
-from zslserver.serving.rejecting import below
+from zslserver.serving.rejecting import of_no_class, unsure
 from zslserver.serving.runtime import ClassifyOptions, ServedVersion, checked_top_k
 from zslserver.values import Images, Purpose, Rows, Texts
 
@@ -98,7 +99,7 @@ class Batch:
             table, rejected = distribution_among(model, labels, self._prototypes(labels), rows, query.options)
         else:
             table, rejected = self.served.distribution(rows, query.options)
-        rejected = _rejected(self.served, query, table.max(axis=1), rejected)
+        rejected = _rejected(self.served, query, rows, table.argmax(axis=1), table.max(axis=1), rejected)
         self._first_row += len(rows)
         result = Distribution(labels or model.classes.names, table, rejected, self._warnings.sentences())
         if (answers := _corrections(self._backend, self.served, query, rows)) is None:
@@ -199,7 +200,7 @@ async def _classified_on_loop(
         return _finished(backend, served, query, rows, _classified(served, rows, query, warnings=warnings))
     position, probability = await backend.single_rows.best_class(served, rows)
     names = [served.model.classes.names[position]]
-    rejected = _rejected(served, query, probability[0], None)
+    rejected = _rejected(served, query, rows, [position], probability[0], None)
     result = Classification(served.number, names, _FIRST_CLASS, probability, rejected, warnings)
     return _finished(backend, served, query, rows, result)
 
@@ -252,16 +253,22 @@ def _classified(
     names, top_k, options = served.model.classes.names, query.top_k, query.options
     if len(rows) == 1 and top_k in (0, 1) and not (first_row or options.unseen_bias or options.false_reject_rate):
         ((position, probability),) = served.best_of_each(served.checked(rows), options.scope)
-        rejected = _rejected(served, query, probability[0], None)
+        rejected = _rejected(served, query, rows, [position], probability[0], None)
         return Classification(served.number, [names[position]], _FIRST_CLASS, probability, rejected, warnings)
     best, top, rejected = served.classify(rows, top_k, options, first_row)
-    return _ranked(served.number, names, best, top, _rejected(served, query, top[:, 0], rejected), warnings)
+    rejected = _rejected(served, query, rows, best[:, 0], top[:, 0], rejected)
+    return _ranked(served.number, names, best, top, rejected, warnings)
 
 
-def _rejected(served: ServedVersion, query: Query, best_probabilities: Floats, rejected: Mask | None) -> Mask | None:
-    """The version's routing gives way to a call's own threshold, and was not measured for a call's own classes."""
-    is_routed = query.min_probability is None and not (query.labels or query.options.false_reject_rate)
-    return below(served.threshold if is_routed else query.min_probability, best_probabilities, rejected)
+def _rejected(
+    served: ServedVersion, query: Query, rows: Floats, best: ArrayLike, probabilities: Floats, rejected: Mask | None
+) -> Mask | None:
+    """Routing gives way to a call's own threshold. Neither it nor "none of these" was said of a call's own labels."""
+    if query.labels:
+        return unsure(query.min_probability, probabilities, rejected)
+    is_routed = query.min_probability is None and not query.options.false_reject_rate
+    rejected = unsure(served.threshold if is_routed else query.min_probability, probabilities, rejected)
+    return of_no_class(served, rows, best, rejected)
 
 
 def _ranked(

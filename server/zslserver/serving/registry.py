@@ -16,6 +16,7 @@ from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError, R
 from zslserver.serving.budget import Budget
 from zslserver.serving.changes import Changes
 from zslserver.serving.corrections.loaded import load_corrections
+from zslserver.serving.none_of_these import load_none_of_these
 from zslserver.serving.runtime import ServedVersion
 from zslserver.serving.tuned import TunedEncoders
 from zslserver.store import classifiers
@@ -198,11 +199,12 @@ def _following(
 ) -> ServedVersion:
     """Give a live version what its classifier has beside the model. What `before` has need not be read again."""
     if served.sample_revision != classifier.sample_revision:
-        earlier = before.corrections if before else None
+        earlier, rejecting = (before.corrections, before.none_of_these) if before else (None, None)
         try:
             served.set_corrections(load_corrections(session, Snapshot.of(classifier), served.loaded, earlier))
+            served.set_none_of_these(load_none_of_these(session, classifier, served.loaded, served.tuned, rejecting))
         except CorruptDataError as error:  # the model can still answer
-            log.error("the corrections of %r cannot be read: %s", classifier.name, error)
+            log.error("the samples of %r cannot be read: %s", classifier.name, error)
     served.sample_revision, served.traffic_sample_size = classifier.sample_revision, classifier.traffic_sample_size
     return served
 

@@ -15,6 +15,7 @@ from zslengine.model.classes import Scope
 from zslengine.model.export import served_graph
 from zslserver.errors import LimitError
 from zslserver.serving.corrections.loaded import Corrections
+from zslserver.serving.none_of_these import LoadedNoneOfThese
 from zslserver.serving.sessions import Session
 from zslserver.serving.tuned import TunedEncoder
 from zslserver.store.classifiers import LiveState
@@ -44,7 +45,8 @@ class _ResolvedScope:
 class ServedVersion:
     """Its model never changes, so a call that holds it is not affected when a newer version goes live.
 
-    Only while it is live does it have corrections, and sample its traffic. The registry keeps both up to date.
+    Only while it is live does it have corrections and samples of "none of these", and sample its traffic. The registry
+    keeps those up to date.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class ServedVersion:
         self.classifier_id, self.number = version.classifier_id, version.number
         self.threshold: float | None = version.routing["threshold"] if version.routing else None
         self.corrections: Corrections | None = None
+        self.none_of_these: LoadedNoneOfThese | None = None
         self.sample_revision = self.traffic_sample_size = 0
         self.loaded, self.model, self.tuned = loaded, loaded.model, tuned
         self.used_at, self.byte_count = 0.0, sum(array.nbytes for array in arrays_in(self.model))
@@ -80,6 +83,13 @@ class ServedVersion:
             self.byte_count -= self.corrections.byte_count if self.corrections else 0
             self.byte_count += corrections.byte_count if corrections else 0
             self.corrections = corrections
+        self._on_growth()
+
+    def set_none_of_these(self, none_of_these: LoadedNoneOfThese | None) -> None:
+        with self._building:
+            self.byte_count -= self.none_of_these.byte_count if self.none_of_these else 0
+            self.byte_count += none_of_these.byte_count if none_of_these else 0
+            self.none_of_these = none_of_these
         self._on_growth()
 
     def names_in_scope(self, class_ids: Sequence[int], scope: Scope) -> dict[int, str]:
@@ -122,6 +132,7 @@ class ServedVersion:
     def is_quick(self, row_count: int, options: ClassifyOptions) -> bool:
         """Whether classifying these rows needs no new session, and a few milliseconds at most."""
         bytes_a_row = self._bytes_a_row + (self.corrections.bytes_a_row if self.corrections else 0)
+        bytes_a_row += self.none_of_these.rule.bytes_a_row if self.none_of_these else 0
         if options.false_reject_rate or row_count * bytes_a_row > _QUICK_BYTES:
             return False
         resolved = self._named_scopes.get(options.scope) if isinstance(options.scope, str) else None

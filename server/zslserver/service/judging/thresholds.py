@@ -7,18 +7,21 @@ from functools import cache
 import numpy as np
 from sqlalchemy.orm import Session
 
-from zslengine.arrays import blocks
+from zslengine.arrays import Floats, Indexes, blocks
 from zslengine.errors import NotPossibleError
-from zslengine.evaluation.precision import ANSWER, Answers, PrecisionCurve, answers_from
+from zslengine.evaluation.precision import ANSWER, REJECTED, Answers, PrecisionCurve, answers_of
+from zslengine.model.model import Model
 from zslserver.service.classes.wording import listed
 from zslserver.service.judging.learned import are_learned
 from zslserver.service.judging.scored import ENOUGH_TEST_ROWS, Scored, Source
+from zslserver.serving.none_of_these import LoadedNoneOfThese, load_none_of_these
 from zslserver.serving.samples import as_read_by
 from zslserver.store import classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import versions
 from zslserver.store.samples.snapshots import TEST, Locations, Snapshot
 from zslserver.store.tables import Classifier, Json, StoredModel
+from zslserver.values import NO_CLASS, Split
 
 
 @dataclass(frozen=True)
@@ -63,22 +66,26 @@ def held_out(database: Database, scored: Scored) -> HeldOut | None:
     """Use the test samples, unless they are few and training held out more."""
     loaded = scored.loaded
     with database.read() as session:
-        samples = replace(
-            Snapshot.of(classifiers.by_id(session, loaded.classifier_id)), class_revision=loaded.class_revision
-        )
-        tests = samples.locations(session, TEST)
+        classifier = classifiers.by_id(session, loaded.classifier_id)
+        samples = replace(Snapshot.of(classifier), class_revision=loaded.class_revision)
+        tests = np.append(samples.locations(session, TEST), samples.none_of_these_locations(session, TEST))
         out_of_fold = np.frombuffer(session.get_one(StoredModel, loaded.model_id).out_of_fold or b"", ANSWER)
+        no_class = load_none_of_these(session, classifier, loaded, scored.encoder)
     is_learned = are_learned(database, loaded, scored.sample_revision, tests)
     tests, notes = tests[~is_learned], []
     if is_learned.any():
         notes.append(f"Test rows left out, since the model has learned from them: {is_learned.sum():,}.")
-    answers = _answers(database, scored, samples, tests)
-    if len(answers) >= min(len(out_of_fold), ENOUGH_TEST_ROWS):
+    answers, is_of_a_class = _test_answers(database, scored, samples, tests, no_class), tests["class_id"] != NO_CLASS
+    if min(len(answers), is_of_a_class.sum()) >= min(len(out_of_fold), ENOUGH_TEST_ROWS):
         source, is_covered = Source.TEST, np.isin(loaded.class_ids, tests["class_id"])
     else:
         source, is_covered, answers = Source.TRAINING, loaded.model.classes.seen, out_of_fold
     if not len(answers):
         return None
+    if no_class and (source == Source.TRAINING or is_of_a_class.all()):
+        # They make up as large a share of the held-out rows as they do of the training samples.
+        weight = len(answers) / max(classifier.sample_counts[Split.TRAIN] - len(no_class.rows), len(answers))
+        answers = np.append(answers, _left_out_answers(loaded.model, no_class, weight))
     if missing := [name for name, covered in zip(loaded.model.classes.names, is_covered, strict=True) if not covered]:
         notes.append(f"No held-out row is of {listed(missing)}, so the precision there is unknown.")
     return HeldOut(source, len(answers), PrecisionCurve(answers), notes)
@@ -99,10 +106,26 @@ def routing_for(precision: float, held: HeldOut | None) -> Routing:
     return Routing(precision, point.threshold, held.source.value, held.rows, point.coverage)
 
 
-def _answers(database: Database, scored: Scored, samples: Snapshot, locations: Locations) -> Answers:
-    model, parts = scored.loaded.model, [np.empty(0, ANSWER)]
-    labels, everything = np.searchsorted(scored.loaded.class_ids, locations["class_id"]), model.classes.in_scope("all")
+def _test_answers(
+    database: Database, scored: Scored, samples: Snapshot, locations: Locations, no_class: LoadedNoneOfThese | None
+) -> Answers:
+    loaded, parts = scored.loaded, [np.empty(0, ANSWER)]
     for positions, rows in as_read_by(scored.encoder, samples, skips_textless=True).stream(database, locations):
-        for block in blocks(len(rows), len(everything)):
-            parts.append(answers_from(model.logits(rows[block], everything), labels[positions[block]]))
+        best, probabilities = _best(loaded.model, rows)
+        if no_class:
+            probabilities[no_class.rule.rejects(rows, best)] = REJECTED
+        parts.append(answers_of(probabilities, loaded.class_ids[best] == locations["class_id"][positions]))
     return np.concatenate(parts)
+
+
+def _left_out_answers(model: Model, no_class: LoadedNoneOfThese, weight: float) -> Answers:
+    """Each training sample of no class, as it would be answered if only the others were known."""
+    best, probabilities = _best(model, no_class.rows)
+    probabilities[no_class.rule.rejects(no_class.rows, best, are_its_own=True)] = REJECTED
+    return answers_of(probabilities, False, weight)
+
+
+def _best(model: Model, rows: Floats) -> tuple[Indexes, Floats]:
+    tables = (model.predict_proba(rows[block]) for block in blocks(len(rows), len(model.classes.names)))
+    best, probabilities = zip(*((table.argmax(axis=1), table.max(axis=1)) for table in tables), strict=True)
+    return np.concatenate(best), np.concatenate(probabilities)
