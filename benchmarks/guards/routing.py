@@ -18,7 +18,7 @@ def run(client: Client, bank: Bank, seeds: int) -> None:
         for amount, labels in {"10 a class": bank.some_of_each(10, seed), "all": bank.labels}.items():
             classifier = Classifier(client, bank, labels)
             client.train(classifier.name, seed=seed)
-            for source in ("training", "test"):
+            for source in ("held-out", "test"):
                 if source == "test":
                     classifier.add_tests(given)
                 for precision in _PRECISIONS:

@@ -28,7 +28,7 @@ def test_without_the_guards_it_goes_live_and_says_so(zsl, client):
     status, output, errors = zsl.run("train", name)
     assert status == 0 and "Version 2 is live" in output and "clearly worse than version 1" in output
     assert "zsl promote" in errors
-    assert "trained on" in zsl.text("compare", name, 1)
+    assert "each training held out" in zsl.text("compare", name, 1)
     client.upload_samples(name, *topics.draw(60, 1), split="test")
     assert "was trained on 600 of its 600 test rows" in zsl.text("evaluate", name)
     assert "version 1 was trained on 600 of its 600 test rows" in zsl.text("compare", name, 1)

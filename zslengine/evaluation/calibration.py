@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, Mask, class_balanced_weights, log_sum_exp
+from zslengine.arrays import Floats, Indexes, Mask, class_balanced_weights, log_sum_exp, softmax
 from zslengine.evaluation.folds import some_rows
 from zslengine.evaluation.metrics import Metrics, balanced_accuracy
-from zslengine.evaluation.precision import Answers, answers_from
+from zslengine.evaluation.precision import Answers, answers_of
 from zslengine.model.core import Calibration
 from zslengine.model.rejection import Rejector, familiarity, thresholds_of
 
@@ -27,6 +27,7 @@ class FoldScores:
     scores: Floats
     labels: Indexes
     seen: Mask
+    places: tuple[Indexes, Indexes] | None = None  # of its rows and its classes in the data, if no class is held out
 
     @cached_property
     def weights(self) -> Floats:
@@ -89,7 +90,12 @@ def expected_accuracy(metrics: Metrics, folds: Sequence[FoldScores], offset: flo
 
 def out_of_fold_answers(folds: Sequence[FoldScores], calibration: Calibration) -> Answers | None:
     """No row may be in two of the folds."""
-    parts = [answers_from(calibration.logits(fold.scores, fold.seen), fold.labels) for fold in folds]
+    parts = []
+    for fold in folds:
+        best = (logits := calibration.logits(fold.scores, fold.seen)).argmax(axis=1)
+        parts.append(answers := answers_of(softmax(logits).max(axis=1), best == fold.labels))
+        if fold.places:
+            answers["row"], answers["class"] = fold.places[0], fold.places[1][best]
     return np.concatenate(parts) if parts else None
 
 

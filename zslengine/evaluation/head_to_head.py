@@ -13,6 +13,7 @@ from zslengine.evaluation.folds import rows_by_class
 
 _LEAST_DROP = 0.02  # of accuracy
 _BEYOND_LUCK = NormalDist().inv_cdf(0.99)
+_CLASS_BEYOND_LUCK = NormalDist().inv_cdf(0.975)
 _MOST_CLASSES_NAMED = 20
 _ROWS_FOR_A_MEAN = 3
 _NEAR_ONE_IN = 8  # so many of the classes count as near a row
@@ -38,27 +39,34 @@ class HeadToHead:
     suffered: list[ClassLoss]
 
 
-def is_clearly_worse(old_right: Mask, new_right: Mask, allowance: float = 0.0) -> bool:
-    """McNemar's test, with a least drop that matters. `allowance` is the share of the rows that may be lost anyway."""
-    lost, gained = int((old_right & ~new_right).sum()), int((new_right & ~old_right).sum())
-    drop = lost - gained - allowance * len(old_right)
-    return drop > _LEAST_DROP * len(old_right) and drop - 1 > _BEYOND_LUCK * math.sqrt(lost + gained)
+def is_clearly_worse(old_hits: Floats, new_hits: Floats, allowance: float = 0.0) -> bool:
+    """A hit is 1 or 0, or NaN if that model did not answer the row. `allowance` is accuracy that may be lost anyway."""
+    drop, error = _drop(old_hits, new_hits)
+    one_row = 1 / min(np.isfinite(hits).sum() for hits in (old_hits, new_hits))
+    return bool(drop - allowance > max(_LEAST_DROP, one_row + _BEYOND_LUCK * error))
 
 
 def class_losses(
-    labels: Indexes, old_right: Mask, new_right: Mask, new_answers: Indexes, names: Mapping[int, str]
+    labels: Indexes, old_hits: Floats, new_hits: Floats, new_answers: Indexes, names: Mapping[int, str]
 ) -> list[ClassLoss]:
-    """The classes that lost most rows, leaving out those whose loss is small beside the worst."""
-    members = rows_by_class(labels)
-    net = Counter({label: int(old_right[rows].sum() - new_right[rows].sum()) for label, rows in members.items()})
-    worst, losses = (+net).most_common(_MOST_CLASSES_NAMED), []
-    for label, count in worst:
-        if 5 * count >= worst[0][1]:
-            rows = members[label]
-            ((taker, _),) = Counter(new_answers[rows][old_right[rows] & ~new_right[rows]].tolist()).most_common(1)
-            old, new = (100 * float(right[rows].mean()) for right in (old_right, new_right))
-            losses.append(ClassLoss(names[label], len(rows), old, new, names[taker]))
-    return losses
+    """The classes that lost most rows. After the worst, those whose loss is small or may be luck are left out."""
+    found = []
+    for label, rows in rows_by_class(labels).items():
+        old, new = old_hits[rows], new_hits[rows]
+        if np.isfinite(old).any() and (missed := (new == 0) & (old != 0)).any() and (change := _drop(old, new))[0] > 0:
+            ((taker, _),) = Counter(new_answers[rows][missed].tolist()).most_common(1)
+            accuracies = 100 * float(np.nanmean(old)), 100 * float(np.nanmean(new))
+            loss = ClassLoss(names[label], int(np.isfinite(new).sum()), *accuracies, names[taker])
+            found.append((change[0] * loss.rows, change[0] > _CLASS_BEYOND_LUCK * change[1], loss))
+    found.sort(key=lambda entry: -entry[0])
+    others = [loss for lost, is_clear, loss in found[1:] if is_clear and 5 * lost >= found[0][0]]
+    return [found[0][2], *others][:_MOST_CLASSES_NAMED] if found else []
+
+
+def _drop(old_hits: Floats, new_hits: Floats) -> tuple[float, float]:
+    """The fall in accuracy, and its standard error. On rows that both models answered, this is McNemar's test."""
+    old, new = (np.nan_to_num(hits - np.nanmean(hits)) / np.isfinite(hits).sum() for hits in (old_hits, new_hits))
+    return float(np.nanmean(old_hits) - np.nanmean(new_hits)), float(np.linalg.norm(old - new))
 
 
 def believable_labels(

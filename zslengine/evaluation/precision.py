@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zslengine.arrays import Floats, Indexes, softmax
+from zslengine.arrays import Indexes
 
 # A model's answers for held-out rows: the best class's probability, whether it is right, and what the row counts for.
+# Where training knows them, "row" and "class" say which row it was and which class it got, and are otherwise -1.
 Answers = NDArray[np.void]
-ANSWER = np.dtype([("probability", "<f4"), ("right", "?"), ("weight", "<f4")])
+ANSWER = np.dtype([("probability", "<f4"), ("right", "?"), ("weight", "<f4"), ("row", "<i8"), ("class", "<i8")])
 REJECTED = -1.0  # the probability of a row that is rejected at any threshold
 _MOST_POINTS = 100
 
@@ -24,11 +25,15 @@ class CurvePoint:
 def answers_of(probabilities: ArrayLike, right: ArrayLike, weights: ArrayLike = 1.0) -> Answers:
     answers = np.empty(np.size(probabilities), ANSWER)
     answers["probability"], answers["right"], answers["weight"] = probabilities, right, weights
+    answers["row"] = answers["class"] = -1
     return answers
 
 
-def answers_from(logits: Floats, labels: Indexes) -> Answers:
-    return answers_of(softmax(logits).max(axis=1), logits.argmax(axis=1) == labels)
+def renumbered(answers: Answers, field: str, numbers: Indexes) -> Answers:
+    """Replace each known "row" or "class" by what `numbers` has at that position."""
+    changed = answers.copy()
+    changed[field] = np.where(answers[field] < 0, -1, numbers[answers[field]])
+    return changed
 
 
 class PrecisionCurve:

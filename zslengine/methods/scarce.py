@@ -8,6 +8,7 @@ import numpy as np
 from zslengine.arrays import Mask
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import FEWEST_CLASSES
+from zslengine.evaluation.precision import renumbered
 from zslengine.methods.task import Fit, Task, Trainer
 from zslengine.model.model import Model
 from zslengine.monitor import Monitor
@@ -42,6 +43,8 @@ def train_around_scarce(inner: Trainer, task: Task, monitor: Monitor, needs_rows
     if not scarce.any():
         return inner(task, monitor)
     fit = inner(replace(task, data=data.with_rows(~scarce[data.labels])), monitor)
+    if fit.out_of_fold is not None:
+        fit = replace(fit, out_of_fold=renumbered(fit.out_of_fold, "row", np.flatnonzero(~scarce[data.labels])))
     names, classes = tuple(compress(data.class_names, scarce)), fit.model.classes
     if not np.isfinite(classes.records).all():
         return fit  # `train` reports that it diverged, where `with_examples` would blame the examples

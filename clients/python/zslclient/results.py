@@ -389,7 +389,7 @@ class HeadToHead:
     """Two versions scored on the same rows. Accuracy is in percent."""
 
     old_version: int
-    source: str  # test rows that neither learned from, or training rows that both did
+    source: str  # the rows: test, held-out (by each training, of those that both had) or training (learned by both)
     rows: int
     old_accuracy: float
     new_accuracy: float
@@ -403,7 +403,7 @@ class Routing:
 
     precision: float  # that was asked for
     threshold: float  # on the probability of a row's best class
-    source: str  # the held-out rows that chose it: test or training; empty if it is an earlier model's
+    source: str  # the rows that chose it: test, or held-out from training; empty if it is an earlier model's
     rows: int
     coverage: float  # the share of those rows that it keeps
     warning: str  # why it may not reach the precision; usually empty
@@ -422,7 +422,7 @@ class CurvePoint:
 class PrecisionCurve:
     """Precision against coverage, on held-out rows."""
 
-    source: str  # test or training
+    source: str  # test, or held-out from training
     rows: int
     points: list[CurvePoint]  # from the highest threshold to the lowest
     notes: list[str]  # what the rows cannot show

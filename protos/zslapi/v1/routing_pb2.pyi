@@ -31,7 +31,7 @@ class Routing(google.protobuf.message.Message):
     threshold: builtins.float
     """A row whose best class has a lower probability is rejected."""
     source: builtins.str
-    """The held-out rows that chose the threshold: `test` samples, or `training` samples that training predicted
+    """The rows that chose the threshold: `test` samples, or `held-out` training samples, which training predicted
     without having learned from them. Empty if the threshold was kept from an earlier model; `warning` says why.
     """
     rows: builtins.int
@@ -91,7 +91,7 @@ class PrecisionCurve(google.protobuf.message.Message):
     POINTS_FIELD_NUMBER: builtins.int
     NOTES_FIELD_NUMBER: builtins.int
     source: builtins.str
-    """`test` or `training`, as in Routing."""
+    """`test` or `held-out`, as in Routing."""
     rows: builtins.int
     """The number of the rows."""
     @property

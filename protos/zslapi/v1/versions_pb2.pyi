@@ -166,11 +166,11 @@ class HeadToHead(google.protobuf.message.Message):
     old_version: builtins.int
     """The number of the version that the other is measured against."""
     source: builtins.str
-    """The rows: `test` samples that neither model trained on, or `training` samples that both did. Both score higher
-    on those than on new rows.
+    """The rows: `test` samples that neither model learned from; or else training samples that both had. Those are
+    `held-out` if each training predicted some without learning from them, and otherwise `training`, and flatter.
     """
     rows: builtins.int
-    """The number of the rows."""
+    """The number of the rows that the new version answered."""
     old_accuracy: builtins.float
     """The old version's accuracy."""
     new_accuracy: builtins.float

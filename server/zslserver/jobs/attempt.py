@@ -27,7 +27,6 @@ from zslserver.jobs import STALL_SECONDS, tuning
 from zslserver.logs import configure_logging
 from zslserver.outages import cause_of, is_outage
 from zslserver.service.jobs.publishing import publish, store_model
-from zslserver.service.judging.learned import training_set_of
 from zslserver.service.samples.pools import POOLS, UNSEEN_POOLS
 from zslserver.service.samples.scoring import score
 from zslserver.serving.samples import as_read_by
@@ -81,8 +80,7 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str, f
         if is_tuned:
             encoder = _retrying(lambda: tuning.loaded_with_vectors(database, target, samples, encoding))
             tuned = _retrying(lambda: tunings.write(database, target, encoder.remembered))
-    training_set = training_set_of(data.features, np.array([row.class_id for row in definitions])[data.labels])
-    trained = _retrying(lambda: store_model(database, attempt, result, definitions, tuned, training_set))
+    trained = _retrying(lambda: store_model(database, attempt, result, definitions, tuned, data))
     metrics = _retrying(
         lambda: score(database, trained, as_read_by(encoder, samples, skips_textless=True), job.sample_revision)
     )

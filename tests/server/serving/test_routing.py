@@ -26,7 +26,7 @@ def reached(client, name, rows=ROWS, labels=LABELS):
     return (result.labels[:, 0] == labels)[~result.rejected].mean(), (~result.rejected).mean()
 
 
-@pytest.mark.parametrize(("tests", "source", "count"), [(100, "test", 1000), (1, "training", 600)])
+@pytest.mark.parametrize(("tests", "source", "count"), [(100, "test", 1000), (1, "held-out", 600)])
 def test_the_precision_holds_on_new_rows(server, client, tests, source, count):
     name = trained(server, tests=tests)
     assert reached(client, name)[0] < 0.85

@@ -57,13 +57,16 @@ def replace_whole_classes(client, name):
 
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("spoil", [topics.add_wrong_rows, relabel_whole_classes, replace_whole_classes])
-def test_without_test_rows_the_older_training_rows_judge(server, client, spoil):
+@pytest.mark.parametrize(("recipe", "source"), [({"method": "auto"}, "held-out"), ({}, "training")])
+def test_without_test_rows_the_older_training_rows_judge(server, client, spoil, recipe, source):
     name = topics.create(client)
-    train(server, name)
+    server.train(name, **recipe)
     spoil(client, name)
-    verdict = held_back(server, name).against_live
-    assert verdict.source == "training"
-    assert verdict.suffered[0].name in NAMES[:4]
+    with pytest.raises(HeldBackError) as caught:
+        server.train(name, **recipe)
+    verdict = caught.value.version.against_live
+    assert verdict.source == source
+    assert verdict.suffered[0].name in (*NAMES[:4], NAMES[5])
 
 
 def add_many_rows(client, name):

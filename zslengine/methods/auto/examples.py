@@ -75,7 +75,8 @@ def _validation(data: TrainingData, folds: Sequence[MeasuredFold], heads: Sequen
     scored = []
     for fold, head in zip(folds, heads, strict=True):
         classes = np.append(fold.split.kept, np.flatnonzero(~data.seen))
-        scored.append(FoldScores(linear_scores(fold.rows, head[classes]), fold.labels, data.seen[classes]))
+        scores = linear_scores(fold.rows, head[classes])
+        scored.append(FoldScores(scores, fold.labels, data.seen[classes], (fold.split.seen_rows, classes)))
     return tuple(scored)
 
 

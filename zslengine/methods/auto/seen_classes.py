@@ -75,7 +75,10 @@ def fold_head(
 
 
 def held_out_scores(folds: Sequence[MeasuredFold], heads: Sequence[Floats]) -> list[FoldScores]:
-    return [fold.scores(head[:, None]) for fold, head in zip(folds, heads, strict=True)]
+    return [
+        replace(fold.scores(head[:, None]), places=(fold.split.seen_rows, fold.split.kept))
+        for fold, head in zip(folds, heads, strict=True)
+    ]
 
 
 def choose_seen_blend(

@@ -118,7 +118,9 @@ def _on_the_same_rows(found: zslclient.Comparison) -> Iterator[str]:
     in_table = {metrics.rows if metrics else 0 for metrics in (found.old_metrics, found.new_metrics)}
     old, new = found.old.number, found.new.number
     figures = f"version {old} gets {scores.old_accuracy:.1f}%, and version {new} gets {scores.new_accuracy:.1f}%"
-    if scores.source != "test":
+    if scores.source == "held-out":
+        yield f"On training rows that both had, and that each training held out, {figures}."
+    elif scores.source != "test":
         yield f"On {scores.rows:,} rows that both were trained on, which flatters both, {figures}."
     elif in_table != {scores.rows} or scores.clearly_worse:
         yield f"On the same {scores.rows:,} test rows, which neither was trained on, {figures}."

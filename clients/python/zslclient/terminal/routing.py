@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from zslclient.results import PrecisionCurve, Routing, RoutingReport
 from zslclient.terminal.display import table, warnings
 
-_ROWS = {"test": "test rows", "training": "training rows that were held out"}
+_ROWS = {"test": "test rows", "held-out": "training rows that were held out"}
 _SHOWN_POINTS = 10
 
 

@@ -6,11 +6,17 @@ from zslengine.evaluation.head_to_head import HeadToHead
 from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError
 from zslserver.service.classes.wording import listed
 from zslserver.service.judging.head_to_head import head_to_head
-from zslserver.service.judging.scored import Scored
+from zslserver.service.judging.scored import Scored, Source
 from zslserver.serving.tuned import TunedEncoders
 from zslserver.store import classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import loading, versions
+
+_ROWS = {
+    Source.TEST: "test rows",
+    Source.HELD_OUT: "older training rows that were held out",
+    Source.TRAINING: "rows that both were trained on",
+}
 
 
 def against_live(
@@ -31,9 +37,8 @@ def against_live(
 
 
 def warning_of(verdict: HeadToHead) -> str:
-    rows = "test rows" if verdict.source == "test" else "rows that both were trained on"
     return (
         f"Warning: this model is clearly worse than version {verdict.old_version}, at {verdict.new_accuracy:.1f}% "
-        f"against {verdict.old_accuracy:.1f}% of {verdict.rows:,} {rows}. "
+        f"against {verdict.old_accuracy:.1f}% of {verdict.rows:,} {_ROWS[Source(verdict.source)]}. "
         f"It lost most on {listed([loss.name for loss in verdict.suffered])}."
     )

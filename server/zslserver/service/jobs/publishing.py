@@ -8,13 +8,14 @@ from functools import cache
 import numpy as np
 from sqlalchemy.orm import Session
 
-from zslengine import Metrics, Ranking, TrainingResult
+from zslengine import Metrics, Ranking, TrainingData, TrainingResult
 from zslengine.arrays import blocks
+from zslengine.evaluation.precision import renumbered
 from zslengine.model import archive
 from zslengine.model.updating import KnownClass
 from zslserver import processes
 from zslserver.service.jobs.guarding import against_live, warning_of
-from zslserver.service.judging.learned import TrainingSet
+from zslserver.service.judging.learned import fingerprints_of, training_set_of
 from zslserver.service.judging.scored import Scored
 from zslserver.service.judging.thresholds import Router
 from zslserver.service.records import RecordWriter
@@ -34,12 +35,16 @@ def store_model(
     result: TrainingResult,
     definitions: Sequence[ClassDefinition],
     tuning: Tuning | None,
-    training_set: TrainingSet,
+    data: TrainingData,
 ) -> LoadedModel:
     """Write a model in pieces. Nothing reads it until a version names it, and if none ever does it is swept."""
     model, core = result.model, io.BytesIO()
     archive.write_part(model.core, core)
     blob_id = blobs.write(database, core)
+    class_ids, fingerprints = np.array([row.class_id for row in definitions]), fingerprints_of(data.features)
+    training_set, out_of_fold = training_set_of(fingerprints, class_ids[data.labels]), None
+    if result.out_of_fold is not None:
+        out_of_fold = renumbered(renumbered(result.out_of_fold, "row", fingerprints), "class", class_ids).tobytes()
     with database.write() as session:
         job = attempt.job(session)
         blobs.keep(session, blob_id)
@@ -52,7 +57,7 @@ def store_model(
             expected_metrics=asdict(result.expected) | {"classes": []} if result.expected else None,
             candidates=[vars(candidate) | {"settings": dict(candidate.settings)} for candidate in result.candidates],
             training_set=asdict(training_set),
-            out_of_fold=None if result.out_of_fold is None else result.out_of_fold.tobytes(),
+            out_of_fold=out_of_fold,
         )
         session.add(stored)
         session.flush()
@@ -65,7 +70,6 @@ def store_model(
         with database.write_piece() as session:
             attempt.job(session)
             records.add(session, stored.id, rows[block], bool(tuning))
-    class_ids = np.array([row.class_id for row in definitions])
     scarce = scarce_records(model.core, {row.name: row.class_id for row in definitions})
     revision = job.class_revision
     return LoadedModel(model, job.classifier_id, stored.id, revision, revision, class_ids, scarce, bool(tuning))

@@ -4,10 +4,13 @@ Test samples judge, less any that either version has learned from. Where they ar
 models were trained on do. Newer training samples never judge: they are in doubt, and only one model knows them.
 """
 
+from collections import defaultdict
+
 import numpy as np
 
 from zslengine.arrays import Floats, Indexes, blocks
 from zslengine.evaluation.head_to_head import HeadToHead, believable_labels, class_losses, is_clearly_worse
+from zslengine.evaluation.precision import ANSWER
 from zslserver.service.judging.learned import (
     KnownRows,
     known_rows,
@@ -27,7 +30,8 @@ _MOST_ROWS_TO_ENCODE = 3_000
 _MOST_FEATURE_VALUES = 1 << 24
 _MOST_SCORES = 1 << 26  # rows x classes
 _ENOUGH_CLASSES = 0.9  # the share of the trained classes that test samples must cover, to judge alone
-_UNKNOWN_GAP = 0.5
+_REMOVED = "(a removed class)"
+_UNKNOWN_GAP = 0.5  # between the accuracy on training rows and on new ones
 _LEAST_ALLOWED = 0.25  # of the gap, which also varies from one training to the next
 
 
@@ -63,43 +67,59 @@ class _Contest:
     def on_test_rows(self, tests: KnownRows) -> HeadToHead | None:
         if not len(tests.labels):
             return None
-        return self._judged(
-            Source.TEST, tests, self._test_rows_of(samples_at_training(self._database, self._old.loaded))
-        )
+        earlier = self._test_rows_of(samples_at_training(self._database, self._old.loaded))
+        return self._answered_now(Source.TEST, tests, earlier)
 
     def on_training_rows(self) -> HeadToHead | None:
+        """A model can learn its own rows by heart, so it is best judged by its folds' answers, which `auto` keeps."""
         rows = self._new_rows
         rows = rows[np.isin(rows.fingerprints, self.old_rows.fingerprints) & np.isin(rows.labels, self._shared_ids)]
-        return self._judged(Source.TRAINING, rows, self.old_rows) if len(rows.labels) else None
+        with self._database.read() as session:
+            stored = [session.get_one(StoredModel, side.loaded.model_id).out_of_fold for side in (self._old, self._new)]
+        old, new = (dict(np.frombuffer(data or b"", ANSWER)[["row", "class"]].tolist()) for data in stored)
+        if self._old.loaded.model_id != self._new.loaded.model_id:
+            held = rows[np.isin(rows.fingerprints, [*old, *new])]
+            answers = [
+                np.array([side.get(row, 0) for row in held.fingerprints.tolist()], np.int64) for side in (old, new)
+            ]
+            for side in answers:  # only the new model's folds knew a class that has come since
+                side[~np.isin(side, np.append(self.old_rows.labels, held.labels))] = 0
+            if found := self._judged(Source.HELD_OUT, held, self.old_rows, *answers):
+                return found
+        return self._answered_now(Source.TRAINING, rows, self.old_rows) if len(rows.labels) else None
 
-    def _judged(self, source: Source, rows: KnownRows, earlier: KnownRows) -> HeadToHead | None:
-        """`earlier` has the labels from when the old model was trained."""
+    def _answered_now(self, source: Source, rows: KnownRows, earlier: KnownRows) -> HeadToHead | None:
         rows = rows[np.sort(np.random.default_rng(0).permutation(len(rows.labels))[: self._most_rows()])]
         # A class that has only now got samples rightly takes some from its neighbours, and no row here can credit it.
         newcomers = np.setdiff1d(self._new_rows.labels, np.append(self.old_rows.labels, rows.labels))
-        old_answers, new_answers = (self._answers(side, rows, newcomers) for side in (self._old, self._new))
-        if not (readable := (old_answers > 0) & (new_answers > 0)).any():
+        old, new = (self._answers(side, rows, newcomers) for side in (self._old, self._new))
+        readable = (old > 0) & (new > 0)
+        return self._judged(source, rows[readable], earlier, old[readable], new[readable])
+
+    def _judged(
+        self, source: Source, rows: KnownRows, earlier: KnownRows, old: Indexes, new: Indexes
+    ) -> HeadToHead | None:
+        """`old` and `new` are the models' answers, or 0. `earlier` has the labels from when the old one was trained."""
+        if not (old.any() and new.any()):
             return None
-        rows, old_answers, new_answers = rows[readable], old_answers[readable], new_answers[readable]
         first, second = self._labels(rows, earlier)
-        old_right, new_right = ((answers == first) | (answers == second) for answers in (old_answers, new_answers))
-        allowance = self._allowance(float(old_right.mean())) if source == Source.TRAINING else 0.0
-        names = self._old.names() | self._new.names()
+        old_hits, new_hits = (np.where(side > 0, (side == first) | (side == second), np.nan) for side in (old, new))
+        allowance = self._allowance(float(old_hits.mean())) if source == Source.TRAINING else 0.0
+        names = defaultdict(lambda: _REMOVED, self._old.names() | self._new.names())
         return HeadToHead(
             old_version=self._old_number,
             source=source.value,
-            rows=len(first),
-            old_accuracy=100 * float(old_right.mean()),
-            new_accuracy=100 * float(new_right.mean()),
-            clearly_worse=is_clearly_worse(old_right, new_right, allowance),
-            suffered=class_losses(
-                np.where(np.isin(first, [*names]), first, second), old_right, new_right, new_answers, names
-            ),
+            rows=int(np.count_nonzero(new)),
+            old_accuracy=100 * float(np.nanmean(old_hits)),
+            new_accuracy=100 * float(np.nanmean(new_hits)),
+            clearly_worse=is_clearly_worse(old_hits, new_hits, allowance),
+            suffered=class_losses(first, old_hits, new_hits, new, names),
         )
 
     def _labels(self, rows: KnownRows, earlier: KnownRows) -> tuple[Indexes, Indexes]:
         standing, former = set(pairs := earlier.pairs()), dict(pairs)
         before = np.array([pair[1] if pair in standing else former.get(*pair) for pair in rows.pairs()], np.int64)
+        before = np.where(np.isin(before, self._old.loaded.class_ids), before, rows.labels)
         # A move out of a class that is gone, or into one that had no samples, is a merge or a split.
         disputed = (
             (before != rows.labels) & np.isin(before, self._shared_ids) & np.isin(rows.labels, self.old_rows.labels)

@@ -46,17 +46,17 @@ class KnownRows:
         return list(zip(self.fingerprints.tolist(), self.labels.tolist(), strict=True))
 
 
-def training_set_of(features: Floats, class_ids: Indexes) -> TrainingSet:
-    pairs = np.column_stack([_fingerprints(features), class_ids]).astype("<i8")
+def training_set_of(fingerprints: Indexes, class_ids: Indexes) -> TrainingSet:
+    pairs = np.column_stack([fingerprints, class_ids]).astype("<i8")
     digest = hashlib.sha256(pairs[np.lexsort(pairs.T)].tobytes()).hexdigest()
-    return TrainingSet(len(features), len(np.unique(class_ids)), digest)
+    return TrainingSet(len(class_ids), len(np.unique(class_ids)), digest)
 
 
 def known_rows(database: Database, samples: Snapshot, locations: Locations) -> KnownRows:
     """`samples` must give the stored features, and not a tuned encoder's."""
     fingerprints = np.empty(len(locations), np.int64)
     for positions, rows in samples.stream(database, locations):
-        fingerprints[positions] = _fingerprints(rows)
+        fingerprints[positions] = fingerprints_of(rows)
     return KnownRows(locations, fingerprints)
 
 
@@ -110,6 +110,6 @@ def _training_rows(database: Database, samples: Snapshot) -> KnownRows:
     return known_rows(database, samples, locations)
 
 
-def _fingerprints(rows: Floats) -> Indexes:
+def fingerprints_of(rows: Floats) -> Indexes:
     digests = (hashlib.blake2b(row.astype("<f4", copy=False).tobytes(), digest_size=8).digest() for row in rows)
     return np.frombuffer(b"".join(digests), "<i8")

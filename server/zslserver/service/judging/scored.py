@@ -13,7 +13,8 @@ ENOUGH_TEST_ROWS = 200  # with fewer, the training samples are consulted too
 
 class Source(StrEnum):
     TEST = "test"
-    TRAINING = "training"
+    HELD_OUT = "held-out"  # training samples, as answered by folds that did not learn from them
+    TRAINING = "training"  # as answered by a model that did
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,8 @@ from zslserver.store.samples.snapshots import TEST, Locations, Snapshot
 from zslserver.store.tables import Classifier, Json, StoredModel
 from zslserver.values import NO_CLASS, Split
 
+_ROWS = {Source.TEST: "test rows", Source.HELD_OUT: "held-out training rows"}
+
 
 @dataclass(frozen=True)
 class Routing:
@@ -79,10 +81,10 @@ def held_out(database: Database, scored: Scored) -> HeldOut | None:
     if min(len(answers), is_of_a_class.sum()) >= min(len(out_of_fold), ENOUGH_TEST_ROWS):
         source, is_covered = Source.TEST, np.isin(loaded.class_ids, tests["class_id"])
     else:
-        source, is_covered, answers = Source.TRAINING, loaded.model.classes.seen, out_of_fold
+        source, is_covered, answers = Source.HELD_OUT, loaded.model.classes.seen, out_of_fold
     if not len(answers):
         return None
-    if no_class and (source == Source.TRAINING or is_of_a_class.all()):
+    if no_class and (source == Source.HELD_OUT or is_of_a_class.all()):
         # They make up as large a share of the held-out rows as they do of the training samples.
         weight = len(answers) / max(classifier.sample_counts[Split.TRAIN] - len(no_class.rows), len(answers))
         answers = np.append(answers, _left_out_answers(loaded.model, no_class, weight))
@@ -100,7 +102,7 @@ def routing_for(precision: float, held: HeldOut | None) -> Routing:
     if (point := held.curve.reaching(precision)) is None:
         best = int(1000 * held.curve.best_precision) / 1000
         raise NotPossibleError(
-            f"no threshold reaches a precision of {precision:g} on the {held.rows:,} held-out {held.source} rows, "
+            f"no threshold reaches a precision of {precision:g} on the {held.rows:,} {_ROWS[held.source]}, "
             f"which show {best:g} at most; ask for less, or label more rows and train"
         )
     return Routing(precision, point.threshold, held.source.value, held.rows, point.coverage)
