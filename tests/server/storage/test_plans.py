@@ -7,7 +7,7 @@ from sqlalchemy import event, select, text
 
 from zslserver.store import blobs, classifiers
 from zslserver.store.database import Database
-from zslserver.store.samples import batches, contents, edits, sample_ids
+from zslserver.store.samples import batches, contents, edits, reverting, sample_ids
 from zslserver.store.samples.snapshots import TRAIN, Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, SampleBatch, SampleContent
 
@@ -87,5 +87,10 @@ def test_the_work_of_a_query_grows_with_the_samples_and_not_with_their_square(cl
             assert len(batches.positions_of(session, last, ids)) == ROWS // 2
             assert len(session.scalars(select(SampleContent).where(contents.replaced_by(last))).all()) == ROWS // 2
             assert edits.merge(session, new, {1: 2}) == {2}
+            assert len(reverting.edited(session, new, [new.sample_revision])[0]) >= ROWS // CLASSES
+            assert [counts.total() for counts in reverting.end_batches(session, new, [last.revision])] == [
+                ROWS // 2
+            ] * 2
+            assert len(edits.end_replaced(session, new, ids)) > ROWS
     most, statement = max(work)
     assert most < 100 * ROWS, statement
