@@ -67,6 +67,18 @@ def test_four_rows_with_a_typo_and_three_former_names_add_no_junk(zsl, client, n
     assert zsl.json("register", name, "classes.txt")["registered"] == []
     assert client.get_classifier(name).class_count == 5
 
+    (zsl.folder / "sheet.csv").write_text("id,label\n1,deposit\n2,none of these\n")
+    before = state(client, name)
+    assert "'deposit' is a former name, and was read as 'add money'" in zsl.text("label", name, "sheet.csv")
+    assert [row[2:5] for row in zsl.table("samples", name)[1:3]] == [["add", "money", "where"], NONE_OF_THESE.split()]
+    assert client.classify_texts(name, ["my card was taken from my bag"]).rejected.all()
+    assert "Labels put back: 2." in zsl.text("undo", name)
+    assert not client.classify_texts(name, ["my card was taken from my bag"]).rejected.any()
+    client.correct_texts(name, [TICKETS["refund"]], ["top up"])
+    assert client.classify_texts(name, [TICKETS["refund"]]).labels[0, 0] == "add money"
+    assert "Rows removed: 1." in zsl.text("undo", name)
+    assert state(client, name) == before
+
     zsl.text("remove", name, "refund", "--none-of-these")
     assert zsl.json(*command)["none_of_these_rows"] == 2
     zsl.text("remove", name, "exchange rate")
@@ -77,12 +89,12 @@ def test_four_rows_with_a_typo_and_three_former_names_add_no_junk(zsl, client, n
 
 def test_without_the_guards_the_same_rows_add_four_classes_loudly(zsl, client, name, text_model):
     make_router(zsl, name, "import", "--encoder", "text")
-    assert zsl.text("configure", name) == "Guards: off.\n"
+    assert "Guards: off." in zsl.text("configure", name)
     said = zsl.text("import", name, "--samples", "four.csv")
     assert "Warning: new classes (4): 'Stolen card' (a former name of 'lost card'), " in said
     assert "'refnud' (did you mean 'refund'?)" in said
     assert len(zsl.json("undo", name)["removed_classes"]) == 4
-    assert zsl.text("configure", name, "--guards") == "Guards: on.\n"
+    assert "Guards: on." in zsl.text("configure", name, "--guards")
     with refused("refnud"):
         import_files(client, name, samples=zsl.folder / "four.csv")
 

@@ -44,10 +44,7 @@ def samples(client: Client, name: str, split: str | None, label: str | None) -> 
     with_texts = Encoders.of(classifier).sample_kind == "text" and not classifier.discard_content
     listed = client.list_samples(name, split=split, label=label, with_content=with_texts)
     keys = ["id", "split", "label", "class_removed", *["text"] * with_texts]
-    rows = [
-        (sample.id, sample.split, sample.label + " (removed)" * sample.class_removed, display.excerpt(sample.text))
-        for sample in listed
-    ]
+    rows = [(sample.id, sample.split, _shown_label(sample), display.excerpt(sample.text)) for sample in listed]
     found = [{key: getattr(sample, key) for key in keys} for sample in listed]
     return Output(found, display.table(("id", "split", "label", "text" if with_texts else ""), rows))
 
@@ -82,7 +79,12 @@ def delete_samples(client: Client, name: str, ids: tuple[str, ...], yes: bool) -
     return Output(done, _lines(f"Samples deleted: {len(ids)}.", done))
 
 
+def _shown_label(sample: zslclient.Sample) -> str:
+    return sample.label + " (removed)" * (sample.class_removed and not sample.none_of_these)
+
+
 def _lines(summary: str, done: zslclient.SampleUpdate) -> list[str]:
-    if not done.updated_classes:
-        return [summary, "The next training takes this in."]
-    return [summary, f"Version {done.version} is live, and has updated {display.abridged(done.updated_classes)}."]
+    effect = "The next training takes this in."
+    if done.updated_classes:
+        effect = f"Version {done.version} is live, and has updated {display.abridged(done.updated_classes)}."
+    return [summary, effect, *display.warnings(done.warnings)]
