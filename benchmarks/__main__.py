@@ -189,12 +189,13 @@ def encoders(data: Path, rows: int | None) -> None:
 @click.argument("data", type=_FOLDER)
 @click.option("--table", "tables", multiple=True, type=click.Choice(_GUARDS), default=_GUARDS, help="May be repeated.")
 @click.option("--seeds", type=click.IntRange(1), default=3)
-def guards(data: Path, tables: tuple[str, ...], seeds: int) -> None:
+@click.option("--budget", type=click.FloatRange(1), default=60, help="The setting of each training.")
+def guards(data: Path, tables: tuple[str, ...], seeds: int, budget: float) -> None:
     """Holding back a worse model, routing, and retiring a class. DATA is a folder with banking77.npz."""
     from benchmarks.guards.tables import run
 
     try:
-        run(data, tables, seeds)
+        run(data, tables, seeds, budget)
     except FileNotFoundError as error:
         raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zslclient import Client
+from zslclient import Client, Version
 from zslengine.arrays import Floats, Indexes
 
 ABSENT = -1  # the label of a row that is not stored
@@ -21,12 +21,13 @@ class Bank:
     labels: Indexes
     test_rows: Floats
     test_labels: Indexes
+    budget: float  # of each training
 
     @classmethod
-    def read(cls, data: Path) -> "Bank":
+    def read(cls, data: Path, budget: float) -> "Bank":
         with np.load(data / "banking77.npz") as pack:
             rows, labels = (np.split(pack[key], [_TRAINING_ROWS]) for key in ("features", "labels"))
-            return cls(pack["class_names"].tolist(), pack["prototypes"], rows[0], labels[0], rows[1], labels[1])
+            return cls(pack["class_names"].tolist(), pack["prototypes"], rows[0], labels[0], rows[1], labels[1], budget)
 
     def named(self, labels: Indexes) -> list[str]:
         return [self.names[label] for label in labels]
@@ -56,6 +57,9 @@ class Classifier:
         if len(rows := np.flatnonzero(differs & ~was_absent & (labels != ABSENT))):
             self.client.label_samples(self.name, dict(zip(map(str, rows), bank.named(labels[rows]), strict=True)))
         self._labels = labels
+
+    def train(self, seed: int) -> Version:
+        return self.client.train(self.name, seed=seed, settings={"budget": self._bank.budget})
 
     def add_tests(self, rows: Indexes) -> list[str]:
         bank, ids = self._bank, [f"test {row}" for row in rows]

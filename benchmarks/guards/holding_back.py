@@ -27,7 +27,7 @@ def run(client: Client, bank: Bank, seeds: int) -> None:
     for seed in range(seeds):
         for before, changes in _changes(bank, seed):
             classifier = Classifier(client, bank, before)
-            first = client.train(classifier.name, seed=seed).number
+            first = classifier.train(seed).number
             for title, after in changes.items():
                 outcomes[title].append(_retrained(classifier, bank, first, after, seed + 100))
                 classifier.set_labels(before)
@@ -48,7 +48,7 @@ def _retrained(classifier: Classifier, bank: Bank, first: int, labels: Indexes, 
     classifier.set_labels(labels)
     live = client.get_classifier(name).live_version
     try:
-        version = client.train(name, seed=seed)
+        version = classifier.train(seed)
     except HeldBackError as error:
         version = error.version
     ids = classifier.add_tests(np.arange(len(bank.test_labels)))

@@ -17,7 +17,7 @@ def run(client: Client, bank: Bank, seeds: int) -> None:
         given, untouched = np.array_split(np.random.default_rng(seed).permutation(len(bank.test_labels)), 2)
         for amount, labels in {"10 a class": bank.some_of_each(10, seed), "all": bank.labels}.items():
             classifier = Classifier(client, bank, labels)
-            client.train(classifier.name, seed=seed)
+            classifier.train(seed)
             for source in ("held-out", "test"):
                 if source == "test":
                     classifier.add_tests(given)

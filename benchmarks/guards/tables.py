@@ -12,8 +12,8 @@ from zslclient.demo.local_server import local_server
 _TABLES = {"worse": holding_back.run, "routing": routing.run, "retiring": retiring.run}
 
 
-def run(data: Path, tables: Sequence[str], seeds: int) -> None:
-    bank = Bank.read(data)
+def run(data: Path, tables: Sequence[str], seeds: int, budget: float) -> None:
+    bank = Bank.read(data, budget)
     with (
         tempfile.TemporaryDirectory() as folder,
         local_server(Path(folder)) as server,
