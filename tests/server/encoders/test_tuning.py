@@ -18,7 +18,8 @@ from tests.server.calls import Calls
 from tests.server.harness import refused, until
 from tests.server.http.web import Web
 from tests.server.letters import SEEN, TEST, TUNING
-from zslclient import ClassChange, encode_samples
+from zslapi.names import NONE_OF_THESE
+from zslclient import ClassChange, compare_versions, encode_samples
 from zslencoders.encoder import Encoder, prototype_of
 from zslengine import TrainingCancelledError, rank_by_similarity
 from zslengine.evaluation.pools import rank_by_frequency
@@ -374,3 +375,15 @@ def test_tuning_is_refused_for_other_kinds_of_classifier(server, client, encoder
             client.submit_job(name, "auto+tune")
     with refused("INVALID_ARGUMENT"):
         client.submit_job(tuned.name, from_version=2)
+
+
+@pytest.mark.sqlite_only
+def test_it_is_compared_routed_and_taught_none_of_these_with_its_encoder(server, client, tuned):
+    name, texts = tuned.name, ["zzz qqq xxx", "xxx qqq zzz"]
+    found = compare_versions(client, name, tuned.number)
+    assert found.head_to_head.old_accuracy == pytest.approx(found.old_metrics.accuracy)
+    assert client.get_routing(name).curve.rows
+    client.upload_texts(name, texts[:1], [NONE_OF_THESE], ids=["none"])
+    assert client.classify_texts(name, [texts[1], TEXTS[0]]).rejected.tolist() == [True, False]
+    known = Registry(server.database, Budget(1 << 30)).get(name).none_of_these
+    np.testing.assert_allclose(known.rows, tuned.vectors(texts[:1]), atol=1e-4)

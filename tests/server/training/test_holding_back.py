@@ -125,3 +125,14 @@ def test_a_version_knows_its_data(server, client):
     assert vars(found.data_change) == {"added": 7, "removed": 2, "relabeled": 1, "unchanged": 97}
     assert (found.old_metrics.trained_rows, found.new_metrics.trained_rows, last.metrics.trained_rows) == (0, 7, 7)
     assert (found.head_to_head.source, found.head_to_head.rows) == ("test", 43)
+
+
+@pytest.mark.sqlite_only
+def test_examples_count_as_learned_once_they_have_moved_their_class(server, client):
+    name = topics.create(client, each=0)
+    train(server, name)
+    client.upload_samples(name, *topics.draw(30, 1))
+    client.register_classes(name, {"other": -topics.PROTOTYPES[0]})
+    assert compare_versions(client, name, 1).data_change.added == 0
+    client.add_examples(name, NAMES[0], topics.draw(2, 5, [0])[0])
+    assert compare_versions(client, name, 1).data_change.added == 32

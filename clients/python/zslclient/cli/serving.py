@@ -117,7 +117,10 @@ def export(client: Client, name: str, out: Path, **options: Any) -> Output:
         raise click.UsageError("--with-encoder writes a ZIP file, so end its name with .zip")
     with bar("downloading") as update:
         version = client.export_onnx(name, out, on_progress=update, **options)
-    return Output({"path": str(out), "version": version}, [f"Wrote version {version} to {out}."])
+    lines = [f"Wrote version {version} to {out}."]
+    if routing := client.get_version(name, version).routing:
+        lines.append(f"The file does not route. To do so, reject rows below a probability of {routing.threshold:.4f}.")
+    return Output({"path": str(out), "version": version}, lines)
 
 
 def _chosen_form(form: str | None, out: Path | None, file: Path | None) -> str:

@@ -108,7 +108,10 @@ def _accuracy_table(found: zslclient.Comparison) -> Iterator[str]:
         accuracy.Row((version.number, version.recipe.method, version.class_count), version, tested)
         for version, tested in ((found.old, found.old_metrics), (found.new, found.new_metrics))
     ]
-    return accuracy.versions_table(("version", "method", "classes"), rows)
+    yield from accuracy.versions_table(("version", "method", "classes"), rows)
+    for row in rows:
+        if row.tested and row.version.recipe.pool.startswith("test"):
+            yield f"Version {row.version.number} was also trained on the test rows of its time, without their labels."
 
 
 def _on_the_same_rows(found: zslclient.Comparison) -> Iterator[str]:

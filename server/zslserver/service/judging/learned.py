@@ -81,6 +81,11 @@ def learned_rows(database: Database, loaded: LoadedModel, sample_revision: int |
     takers = loaded.class_ids[~loaded.model.classes.seen | np.isin(loaded.class_ids, [*loaded.scarce])]
     with database.read() as session:
         found = later.newest_training_locations(session, takers.tolist(), MOST_EXAMPLES)
+        trained_as = loaded.as_trained(session, found)
+    # An upload's rows become examples only when their class next changes.
+    for class_id, known in trained_as.items():
+        if np.array_equal(known.record, loaded.known_class(class_id).record):
+            del found[class_id]
     examples = known_rows(database, later, np.concatenate([NO_LOCATIONS, *found.values()]))
     again = set(keys_of(examples.locations))
     trained = trained[np.array([key not in again for key in keys_of(trained.locations)], bool)]
