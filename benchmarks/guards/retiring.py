@@ -8,7 +8,7 @@ from benchmarks.guards.bank import Bank, Classifier
 from benchmarks.printing import print_table, summary
 from zslapi.names import NONE_OF_THESE
 from zslclient import Client
-from zslengine.arrays import Indexes
+from zslengine.arrays import Indexes, unit_rows
 
 _SURE = 0.9
 _RETIRED = 5  # classes at a time
@@ -17,12 +17,12 @@ _RETIRED = 5  # classes at a time
 def run(client: Client, bank: Bank, seeds: int) -> None:
     found = defaultdict[tuple[str, str], list[tuple[int, int, float]]](list)
     for seed in range(seeds):
-        retired = np.random.default_rng(seed).permutation(len(bank.names))[:_RETIRED]
+        retired = _with_close_neighbours(bank)[seed * _RETIRED :][:_RETIRED]
         for amount, labels in {"10 a class": bank.some_of_each(10, seed), "all": bank.labels}.items():
             classifier = Classifier(client, bank, labels)
             classifier.train(seed)
             client.remove_classes(classifier.name, bank.named(retired))
-            found[amount, "left out"] += _figures(classifier, bank, retired)
+            found[amount, "left out, at once"] += _figures(classifier, bank, retired)
             ids = map(str, np.flatnonzero(np.isin(labels, retired)))
             client.label_samples(classifier.name, dict.fromkeys(ids, NONE_OF_THESE))
             found[amount, '"none of these", at once'] += _figures(classifier, bank, retired)
@@ -32,6 +32,17 @@ def run(client: Client, bank: Bank, seeds: int) -> None:
     rows = [(*key, *map(summary, zip(*runs, strict=True))) for key, runs in found.items()]
     headings = "training rows", "its rows", "of 40, accepted", f"at over {_SURE}", "others right and accepted, %"
     print_table(f"Retiring {_RETIRED} classes at a time", headings, rows)
+
+
+def _with_close_neighbours(bank: Bank) -> Indexes:
+    """The classes whose training rows are likest another's come first. Of two such, only one is listed."""
+    means = unit_rows(np.stack([bank.rows[bank.labels == label].mean(axis=0) for label in range(len(bank.names))]))
+    likeness, chosen = means @ means.T - 2 * np.eye(len(means)), list[int]()
+    neighbours = likeness.argmax(axis=1)
+    for label in np.argsort(-likeness.max(axis=1), kind="stable"):
+        if neighbours[label] not in chosen and label not in neighbours[chosen]:
+            chosen.append(label)
+    return np.array(chosen)
 
 
 def _figures(classifier: Classifier, bank: Bank, retired: Indexes) -> list[tuple[int, int, float]]:
