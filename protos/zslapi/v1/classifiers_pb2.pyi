@@ -756,6 +756,69 @@ class UploadSamplesResponse(google.protobuf.message.Message):
 global___UploadSamplesResponse = UploadSamplesResponse
 
 @typing.final
+class AddSamplesRequest(google.protobuf.message.Message):
+    """The request for AddSamples. Give `samples`, `classes` or both."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLASSIFIER_FIELD_NUMBER: builtins.int
+    SAMPLES_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    CLASSES_FIELD_NUMBER: builtins.int
+    UNDO_GROUP_FIELD_NUMBER: builtins.int
+    classifier: builtins.str
+    """The classifier's name."""
+    request_id: builtins.str
+    """Optional: makes a retry safe."""
+    undo_group: builtins.str
+    """Optional: calls in a row that give the same value, such as a UUID, are one step for Undo."""
+    @property
+    def samples(self) -> global___SampleBlock:
+        """The samples."""
+
+    @property
+    def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Class]:
+        """Optional: new classes, as for RegisterClasses, which are added only if the samples are."""
+
+    def __init__(
+        self,
+        *,
+        classifier: builtins.str = ...,
+        samples: global___SampleBlock | None = ...,
+        request_id: builtins.str = ...,
+        classes: collections.abc.Iterable[global___Class] | None = ...,
+        undo_group: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["samples", b"samples"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "classifier", b"classifier", "request_id", b"request_id", "samples", b"samples", "undo_group", b"undo_group"]) -> None: ...
+
+global___AddSamplesRequest = AddSamplesRequest
+
+@typing.final
+class AddSamplesResponse(google.protobuf.message.Message):
+    """The response of AddSamples."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SAMPLE_COUNT_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    sample_count: builtins.int
+    """The number of samples stored."""
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """As for UploadSamples."""
+
+    def __init__(
+        self,
+        *,
+        sample_count: builtins.int = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["sample_count", b"sample_count", "warnings", b"warnings"]) -> None: ...
+
+global___AddSamplesResponse = AddSamplesResponse
+
+@typing.final
 class ClassOutlook(google.protobuf.message.Message):
     """What to expect of a class, judged from the prototypes alone."""
 

@@ -85,6 +85,11 @@ class ClassifierServiceStub(object):
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesRequest.SerializeToString,
                 response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesResponse.FromString,
                 _registered_method=True)
+        self.AddSamples = channel.unary_unary(
+                '/zsl.v1.ClassifierService/AddSamples',
+                request_serializer=zslapi_dot_v1_dot_classifiers__pb2.AddSamplesRequest.SerializeToString,
+                response_deserializer=zslapi_dot_v1_dot_classifiers__pb2.AddSamplesResponse.FromString,
+                _registered_method=True)
         self.ListSamples = channel.unary_unary(
                 '/zsl.v1.ClassifierService/ListSamples',
                 request_serializer=zslapi_dot_v1_dot_classifiers__pb2.ListSamplesRequest.SerializeToString,
@@ -180,6 +185,14 @@ class ClassifierServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddSamples(self, request, context):
+        """An upload of one message, for callers that cannot stream, as over HTTP. Send more in several calls with one
+        `undo_group`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListSamples(self, request, context):
         """Lists samples in the order of upload.
         """
@@ -258,6 +271,11 @@ def add_ClassifierServiceServicer_to_server(servicer, server):
                     servicer.UploadSamples,
                     request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesRequest.FromString,
                     response_serializer=zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesResponse.SerializeToString,
+            ),
+            'AddSamples': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddSamples,
+                    request_deserializer=zslapi_dot_v1_dot_classifiers__pb2.AddSamplesRequest.FromString,
+                    response_serializer=zslapi_dot_v1_dot_classifiers__pb2.AddSamplesResponse.SerializeToString,
             ),
             'ListSamples': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSamples,
@@ -546,6 +564,33 @@ class ClassifierService(object):
             '/zsl.v1.ClassifierService/UploadSamples',
             zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesRequest.SerializeToString,
             zslapi_dot_v1_dot_classifiers__pb2.UploadSamplesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddSamples(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zsl.v1.ClassifierService/AddSamples',
+            zslapi_dot_v1_dot_classifiers__pb2.AddSamplesRequest.SerializeToString,
+            zslapi_dot_v1_dot_classifiers__pb2.AddSamplesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -89,6 +89,14 @@ class ClassifierServiceStub:
     Any other stream stores nothing. An upload makes no version, unless it adds classes too.
     """
 
+    AddSamples: grpc.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.AddSamplesRequest,
+        zslapi.v1.classifiers_pb2.AddSamplesResponse,
+    ]
+    """An upload of one message, for callers that cannot stream, as over HTTP. Send more in several calls with one
+    `undo_group`.
+    """
+
     ListSamples: grpc.UnaryUnaryMultiCallable[
         zslapi.v1.classifiers_pb2.ListSamplesRequest,
         zslapi.v1.classifiers_pb2.ListSamplesResponse,
@@ -183,6 +191,14 @@ class ClassifierServiceAsyncStub:
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
     Any other stream stores nothing. An upload makes no version, unless it adds classes too.
+    """
+
+    AddSamples: grpc.aio.UnaryUnaryMultiCallable[
+        zslapi.v1.classifiers_pb2.AddSamplesRequest,
+        zslapi.v1.classifiers_pb2.AddSamplesResponse,
+    ]
+    """An upload of one message, for callers that cannot stream, as over HTTP. Send more in several calls with one
+    `undo_group`.
     """
 
     ListSamples: grpc.aio.UnaryUnaryMultiCallable[
@@ -299,6 +315,16 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[zslapi.v1.classifiers_pb2.UploadSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UploadSamplesResponse]]:
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
         Any other stream stores nothing. An upload makes no version, unless it adds classes too.
+        """
+
+    @abc.abstractmethod
+    def AddSamples(
+        self,
+        request: zslapi.v1.classifiers_pb2.AddSamplesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[zslapi.v1.classifiers_pb2.AddSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.AddSamplesResponse]]:
+        """An upload of one message, for callers that cannot stream, as over HTTP. Send more in several calls with one
+        `undo_group`.
         """
 
     @abc.abstractmethod

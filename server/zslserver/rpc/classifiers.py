@@ -104,6 +104,12 @@ class ClassifierService(ClassifierServiceServicer):
         return pb.UploadSamplesResponse(sample_count=count, warnings=warnings)
 
     @rpc(Role.ADMIN)
+    def AddSamples(self, request: pb.AddSamplesRequest, context: ServicerContext) -> pb.AddSamplesResponse:
+        message = pb.UploadSamplesRequest(finish=True, **{field.name: value for field, value in request.ListFields()})
+        count, warnings = upload_samples(self._backend, requests.upload_parts_of(iter([message])), context.is_active)
+        return pb.AddSamplesResponse(sample_count=count, warnings=warnings)
+
+    @rpc(Role.ADMIN)
     def ListSamples(self, request: pb.ListSamplesRequest, _: ServicerContext) -> pb.ListSamplesResponse:
         wanted = SampleFilter(
             requests.split_of(request.split), request.label, request.with_features, request.with_content
