@@ -46,7 +46,8 @@ def test_a_model_no_better_than_chance_says_so(zsl, client, name, world):
     assert version.metrics.chance == pytest.approx(100 / world.seen.sum(), abs=1)
     zsl.text("report", name, "r.html")
     outputs = [zsl.text(command, name) for command in ("show", "evaluate", "versions")]
-    assert all("no better than chance" in text for text in (*outputs, (zsl.folder / "r.html").read_text("utf-8")))
+    assert all("no better than chance" in text for text in outputs)
+    assert '"beatsChance":false' in (zsl.folder / "r.html").read_text("utf-8")
 
 
 def test_without_test_rows_the_estimate_is_given(zsl, client, name, world, monkeypatch):

@@ -15,7 +15,7 @@ from zslclient.report.curves import curves_of
 
 
 class Page(HTMLParser):
-    """Each section's text and table rows, the matrices' data, and every tag and attribute."""
+    """Each section's text and table rows, the data that scripts draw, and every tag and attribute."""
 
     def __init__(self, path):
         super().__init__()
@@ -43,6 +43,8 @@ class Page(HTMLParser):
     def handle_data(self, data):
         if self._open == "cell":
             self.rows[self._section][-1][-1] += data
+        elif self._open == "application/json" and self._section == "accuracy":
+            self.accuracy = json.loads(data)
         elif self._open == "application/json":
             self.drawings.append(json.loads(data))
         elif self._open is None:
@@ -69,14 +71,17 @@ def confusion_of(client, name, world, names, scope):
 def test_the_page_holds_the_servers_figures(zsl, client, trained, world, tmp_path):
     assert zsl.text("report", trained, "r.html") == "Wrote the report on version 1 to r.html.\n"
     page, metrics = Page(tmp_path / "r.html"), client.evaluate(trained).metrics
-    assert f"T1{metrics.t1:.1f}" in page.text["summary"]
+    assert page.rows["training"][1] == ["test samples", *(f"{getattr(metrics, key):.1f}" for key in ("t1", *"ush"))]
     assert [(row[0], row[1], row[4]) for row in page.rows["hardness"][1:]] == [
         (entry.name, f"{entry.score:.4f}", ", ".join(entry.confusers))
         for entry in client.get_hardness(trained).ranking.classes
     ]
-    assert {row[0]: row[3] for row in page.rows["accuracy"][1:]} == {
-        entry.name: f"{entry.accuracy:.1f}" for entry in metrics.classes
-    }
+    assert [entry["accuracy"] for entry in page.accuracy["tested"]["classes"]] == [
+        entry.accuracy for entry in metrics.classes
+    ]
+    assert len(page.accuracy["mistakes"]) == round(metrics.rows * (1 - metrics.accuracy / 100)) > 0
+    zsl.text("report", trained, "bare.html", "--no-samples")
+    assert Page(tmp_path / "bare.html").accuracy == page.accuracy | {"mistakes": []}
     for scope, drawing in zip(("unseen", "all"), page.drawings, strict=True):
         names, similarity = drawing["names"], drawing["similarity"]
         counts = confusion_of(client, trained, world, names, scope)
@@ -92,9 +97,18 @@ def test_the_page_holds_the_servers_figures(zsl, client, trained, world, tmp_pat
         for value in (agreement.apr, agreement.amr)
     ]
     assert page.rows["agreement"][-1][:5] == ["all", *figures]
-    assert "no losses" in page.text["losses"]
-    assert "not trained with HarST" in page.text["rounds"]
-    assert not re.search(r"https?:|url\(|@import|\bsrc=|<link", (tmp_path / "r.html").read_text("utf-8"))
+    assert not {"losses", "rounds", "candidates"} & page.text.keys()
+    assert not re.search(
+        r"https?:(?!//www.w3.org/)|url\(|import |\bsrc=|<link", (tmp_path / "r.html").read_text("utf-8")
+    )
+
+
+def test_one_unseen_class_has_no_t1(client, live, report):
+    client.remove_classes(live, [entry.name for entry in client.list_classes(live) if not entry.seen][1:])
+    page = report(live)
+    assert client.evaluate(live).metrics.t1 == 100
+    assert page.rows["training"][1][:2] == ["test samples", "–"]
+    assert "Accuracy among unseen" not in page.rows["hardness"][0]
 
 
 def test_losses_and_rounds(client, imported, report):
@@ -118,29 +132,30 @@ def test_names_stay_text(client, live, report):
         client.rename_class(live, f"class {4 * number + 1:02}", name)
     page = report(live)
     assert sorted(page.markup) == sorted(plain.markup)
-    for shown in ([row[0] for row in page.rows["hardness"]], [row[0] for row in page.rows["accuracy"]]):
+    tested = page.accuracy["tested"]["classes"]
+    for shown in ([row[0] for row in page.rows["hardness"]], [entry["name"] for entry in tested]):
         assert set(names) < set(shown) & set(page.drawings[0]["names"])
 
 
 def test_too_many_classes_to_draw_leaves_the_worst(client, trained, report, monkeypatch):
     monkeypatch.setattr(matrices, "MOST_DRAWN", 10)
     page = report(trained)
-    worst, *_, mistakes = page.rows["accuracy"][1]
+    worst = min(page.accuracy["tested"]["classes"], key=lambda entry: entry["accuracy"])
     assert len(page.drawings[1]["names"]) == 10
-    assert {worst, mistakes.split(" (")[0]} < set(page.drawings[1]["names"])
+    assert {worst["name"], max(worst["mistakes"], key=worst["mistakes"].get)} < set(page.drawings[1]["names"])
     assert "Only 10 are drawn" in page.text["matrices"]
 
 
 def test_before_training_it_grows_from_no_class_to_700(client, name, report, tmp_path):
     client.create_classifier(name, 1, 16)
-    assert "no unseen class" in report(name).text["hardness"]
+    assert list(report(name).text) == [None]
     prototypes = np.random.default_rng(0).normal(size=(700, 16))
     for start, end in ((0, 1), (1, 2), (2, 700)):
         client.register_classes(name, {f"bird {number}": prototypes[number] for number in range(start, end)})
         page = report(name)
         assert len(page.rows["hardness"][1:]) == end
         assert [len(drawing["names"]) for drawing in page.drawings] == [end] * (end > 1)
-    assert "Nothing is trained yet" in page.text["accuracy"]
+    assert list(page.text) == [None, "hardness", "matrices"]
     assert (tmp_path / "report.html").stat().st_size < 600_000
 
 

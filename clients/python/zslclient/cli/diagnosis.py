@@ -70,9 +70,10 @@ def hardness(
 @command("report")
 @click.argument("out", metavar="OUT.html", type=Path)
 @version_option
-def report(client: Client, name: str, out: Path, version: int) -> Output:
+@click.option("--no-samples", is_flag=True, help="Leave out the texts and images behind the confusions.")
+def report(client: Client, name: str, out: Path, version: int, no_samples: bool) -> Output:
     """Write a version's report as one HTML page."""
-    version = zslclient.write_report(client, name, out, version=version)
+    version = zslclient.write_report(client, name, out, version=version, with_samples=not no_samples)
     subject = f"version {version}" if version else "the untrained classes"
     return Output({"path": str(out), "version": version}, [f"Wrote the report on {subject} to {out}."])
 

@@ -6,23 +6,24 @@ from pathlib import Path
 
 import jinja2
 
+import zslviews
 from zslclient.arguments import FilePath
 from zslclient.client import Client
 from zslclient.files.atomic import atomic_write
+from zslclient.report.accuracy import accuracy_of
 from zslclient.report.curves import curves_of
 from zslclient.report.facts import Facts, gather
 from zslclient.report.matrices import matrices_of
-from zslclient.results import RankedClass, Ranking
-from zslclient.terminal.accuracy import UNKNOWN, chance_warnings
-from zslclient.terminal.display import commonest
-
-_MOST_SHOWN_ROWS = 1000  # a browser is slow to lay out a longer table
+from zslclient.results import Metrics, RankedClass, Ranking
 
 
-def write_report(client: Client, name: str, path: FilePath, *, version: int = 0) -> int:
-    """Write a version's report as one HTML page. Return the version's number, or 0 if nothing is trained."""
+def write_report(client: Client, name: str, path: FilePath, *, version: int = 0, with_samples: bool = True) -> int:
+    """Write a version's report as one HTML page. Return the version's number, or 0 if nothing is trained.
+
+    It holds the texts or images of mistaken test samples, unless `with_samples` is False.
+    """
     with atomic_write(Path(path)) as file:
-        facts = gather(client, name, version)
+        facts = gather(client, name, version, with_samples)
         file.write(_rendered(facts).encode())
     return facts.hardness.version
 
@@ -36,12 +37,13 @@ def _rendered(facts: Facts) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["commonest"] = commonest
-    environment.filters["chance_warnings"] = chance_warnings
-    environment.globals |= {"most_shown_rows": _MOST_SHOWN_ROWS, "unknown_accuracy": UNKNOWN.replace("`", "")}
     rounds = [ranking for ranking in facts.hardness.training_rankings if ranking.round]
     return environment.get_template("page.html").render(
         **vars(facts),
+        shared_style="".join((zslviews.FOLDER / name).read_text("utf-8") for name in ("theme.css", "accuracy.css")),
+        shared_script=zslviews.joined("accuracy.js"),
+        accuracy=accuracy_of(facts),
+        papers_figures=_papers_figures(facts),
         tested=facts.tested,
         matrices=matrices_of(facts),
         curves=curves_of(facts.steps),
@@ -49,6 +51,14 @@ def _rendered(facts: Facts) -> str:
         rounds_by_class=_rounds_by_class(rounds),
         now=datetime.now(UTC),
     )
+
+
+def _papers_figures(facts: Facts) -> dict[str, Metrics]:
+    """T1, U, S and H, by the rows that they were measured on. They say nothing without unseen classes."""
+    if facts.version is None or not facts.version.unseen_count:
+        return {}
+    known = {"test samples": facts.metrics, "held-out training samples": facts.version.expected_metrics}
+    return {rows: metrics for rows, metrics in known.items() if metrics and metrics.t1 is not None}
 
 
 def _rounds_by_class(rounds: Iterable[Ranking]) -> dict[str, dict[int, RankedClass]]:
