@@ -15,7 +15,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
-LONG_GROUPS = ["tests/server/api/", "tests/engine/", "tests/client/test_demo.py", "tests/client/"]
+LONG_GROUPS = [
+    "tests/server/api/",
+    "tests/engine/",
+    "tests/client/test_demo.py",
+    "tests/client/",
+    "tests/server/console/",
+]
 
 
 @pytest.hookimpl(wrapper=True)

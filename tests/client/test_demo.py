@@ -69,6 +69,16 @@ def test_nothing_comes_from_the_checkout(zsl, installed):
     assert {str(installed) in module for module in loaded.split("<module") if module.startswith(" 'zsl")} == {True}
 
 
+def test_the_files_for_browsers_are_installed(installed):
+    (packages,) = installed.glob("lib/*/site-packages")
+    for parent, folder in (("server", "zslserver/console"), (".", "zslviews"), ("clients/python", "zslclient/report")):
+        wanted, found = (
+            {path.relative_to(root) for path in (root / folder).rglob("*.*") if path.suffix != ".pyc"}
+            for root in (ROOT / parent, packages)
+        )
+        assert found == wanted != set()
+
+
 def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl, scratch):
     process = zsl.start("demo", "--json")
     output, narration = process.communicate()
@@ -78,6 +88,7 @@ def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl,
     assert all(version["metrics"]["t1"] > 60 for version in result["versions"])
     assert result["new_class_accuracy"] > 50
     assert result["export_difference"] < 1e-4
+    assert "open http://127.0.0.1:8080/ in a browser" in narration
     assert processes_of(scratch) == []
     assert list(scratch.iterdir()) == []
 

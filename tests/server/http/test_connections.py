@@ -28,7 +28,7 @@ def impatient(monkeypatch, caplog):
         return Reply(bytes(32 << 20))
 
     monkeypatch.setattr(limits, "STALL_SECONDS", STALL_SECONDS)
-    monkeypatch.setattr("zslserver.http.routes.about.index", large)
+    monkeypatch.setattr("zslserver.http.routes.console.page", large)
     listener, admission = socket.create_server(("127.0.0.1", 0)), Admission(None, None)
     options = Mock(certificate=None, require_keys=False, allow_origin=(), allow_host=(), http_listen=None)
     server, web = (

@@ -14,12 +14,13 @@ _DEFAULT_HTTP_ADDRESS = "127.0.0.1:8080"
 _BY_HAND = """
 The server and its files are gone. To do the same by hand, run `./run serve`, and in a second terminal:
    source .venv/bin/activate"""
-_VECTORS_BY_HAND = """\
+_VECTORS_BY_HAND = f"""\
    zsl example example
    zsl import glyphs example/glyphs.npz
    zsl train glyphs
    zsl register glyphs example/new-class.json
    zsl classify glyphs example/new-rows.npy
+Or use the console: while `./run serve` runs, open http://{_DEFAULT_HTTP_ADDRESS}/ in a browser.
 For your own data, see docs/getting-started.md."""
 
 

@@ -9,7 +9,7 @@ from zslengine.checks import quoted, suggestion
 from zslengine.errors import InvalidInputError
 from zslserver.http.call import Route
 from zslserver.http.replies import HttpError
-from zslserver.http.routes import about, classify, connect, hugging_face
+from zslserver.http.routes import about, classify, connect, console, hugging_face
 from zslserver.rpc.admission.policy import CallKind, Policy
 from zslserver.rpc.health import HealthService
 from zslserver.service.backend import Backend
@@ -24,7 +24,7 @@ class Router:
     def __init__(self, backend: Backend, health: Health) -> None:
         check = partial(about.health, HealthService(health, backend.stopping))
         fixed = [
-            Route("/", "GET", _PUBLIC, about.index),
+            Route("/", "GET", _PUBLIC, console.page),
             Route("/openapi.json", "GET", _PUBLIC, about.description),
             Route("/health", "GET", Policy(None, CallKind.HEALTH), check),
             *connect.routes(backend),
@@ -32,6 +32,7 @@ class Router:
         named = [
             Route(classify.PATH, "POST", _CLASSIFYING, partial(classify.answer, backend)),
             Route(hugging_face.PATH, "POST", _CLASSIFYING, partial(hugging_face.answer, backend), hugging_face.refuse),
+            Route(console.PATH, "GET", _PUBLIC, console.file),
         ]
         self._fixed = {route.path: route for route in fixed}
         self._named = [(route.path.split("{name}"), route) for route in named]

@@ -8,19 +8,6 @@ from zslserver.http.replies import Reply
 from zslserver.http.routes.openapi import document
 from zslserver.rpc.health import HealthService
 
-_INDEX = b"""This is a zslengine server.
-
-POST /v1/classifiers/NAME/classify   classifies texts, images or vectors
-POST /models/NAME                    does so in the Hugging Face Inference format
-POST /zsl.v1.SERVICE/METHOD          calls any RPC that does not stream
-GET  /health
-GET  /openapi.json
-"""
-
-
-async def index(_: Call) -> Reply:
-    return Reply(_INDEX, content_type=b"text/plain; charset=utf-8")
-
 
 async def description(_: Call) -> Reply:
     return Reply(document())
