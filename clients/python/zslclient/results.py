@@ -132,6 +132,7 @@ class Sample:
     label: str  # empty if it has none
     class_removed: bool  # whether its label is no class: a removed one, or "(none of these)"
     none_of_these: bool = False  # whether it is labelled as fitting no class
+    is_correction: bool = field(default=False, compare=False)  # whether its label was given as a correction
     text: str = ""  # empty unless asked for, and kept
     image: bytes | None = field(default=None, repr=False)  # a JPEG of bounded size; None unless asked for, and kept
 

@@ -1094,6 +1094,7 @@ class Sample(google.protobuf.message.Message):
     TEXT_FIELD_NUMBER: builtins.int
     IMAGE_FIELD_NUMBER: builtins.int
     NONE_OF_THESE_FIELD_NUMBER: builtins.int
+    IS_CORRECTION_FIELD_NUMBER: builtins.int
     id: builtins.str
     """The id that it was given, or one from the server, which begins with `zsl:`."""
     split: global___Split.ValueType
@@ -1112,6 +1113,8 @@ class Sample(google.protobuf.message.Message):
     """Only if the request set `with_content`: its image as a JPEG of bounded size, if it came as one and was kept."""
     none_of_these: builtins.bool
     """Whether it is labelled as fitting no class. Its split is TRAIN or TEST."""
+    is_correction: builtins.bool
+    """Whether its label was given as a correction. Only the newest 10,000 of a classifier are in effect."""
     def __init__(
         self,
         *,
@@ -1123,8 +1126,9 @@ class Sample(google.protobuf.message.Message):
         text: builtins.str = ...,
         image: builtins.bytes = ...,
         none_of_these: builtins.bool = ...,
+        is_correction: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "features", b"features", "id", b"id", "image", b"image", "label", b"label", "none_of_these", b"none_of_these", "split", b"split", "text", b"text"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_removed", b"class_removed", "features", b"features", "id", b"id", "image", b"image", "is_correction", b"is_correction", "label", b"label", "none_of_these", b"none_of_these", "split", b"split", "text", b"text"]) -> None: ...
 
 global___Sample = Sample
 

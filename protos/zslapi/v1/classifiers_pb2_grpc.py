@@ -179,7 +179,8 @@ class ClassifierServiceServicer(object):
 
     def UploadSamples(self, request_iterator, context):
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-        Any other stream stores nothing. An upload makes no version, unless it adds classes too.
+        Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, and
+        it has at most 200 TRAIN samples, they are corrections, as from Correct.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -203,6 +204,7 @@ class ClassifierServiceServicer(object):
     def ChangeSamples(self, request, context):
         """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
         makes the next version. The same holds for a scarce class, one that had too few samples to train on.
+        If a version is live, each TRAIN sample that is given a label becomes a correction, as from Correct.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

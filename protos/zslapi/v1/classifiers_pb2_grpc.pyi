@@ -86,7 +86,8 @@ class ClassifierServiceStub:
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-    Any other stream stores nothing. An upload makes no version, unless it adds classes too.
+    Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, and
+    it has at most 200 TRAIN samples, they are corrections, as from Correct.
     """
 
     AddSamples: grpc.UnaryUnaryMultiCallable[
@@ -109,6 +110,7 @@ class ClassifierServiceStub:
     ]
     """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
     makes the next version. The same holds for a scarce class, one that had too few samples to train on.
+    If a version is live, each TRAIN sample that is given a label becomes a correction, as from Correct.
     """
 
     Undo: grpc.UnaryUnaryMultiCallable[
@@ -190,7 +192,8 @@ class ClassifierServiceAsyncStub:
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-    Any other stream stores nothing. An upload makes no version, unless it adds classes too.
+    Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, and
+    it has at most 200 TRAIN samples, they are corrections, as from Correct.
     """
 
     AddSamples: grpc.aio.UnaryUnaryMultiCallable[
@@ -213,6 +216,7 @@ class ClassifierServiceAsyncStub:
     ]
     """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
     makes the next version. The same holds for a scarce class, one that had too few samples to train on.
+    If a version is live, each TRAIN sample that is given a label becomes a correction, as from Correct.
     """
 
     Undo: grpc.aio.UnaryUnaryMultiCallable[
@@ -314,7 +318,8 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.UploadSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UploadSamplesResponse]]:
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-        Any other stream stores nothing. An upload makes no version, unless it adds classes too.
+        Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, and
+        it has at most 200 TRAIN samples, they are corrections, as from Correct.
         """
 
     @abc.abstractmethod
@@ -343,6 +348,7 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[zslapi.v1.classifiers_pb2.ChangeSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.ChangeSamplesResponse]]:
         """Labels, relabels and deletes samples, all or none. If an unseen class gains or loses a training sample, this
         makes the next version. The same holds for a scarce class, one that had too few samples to train on.
+        If a version is live, each TRAIN sample that is given a label becomes a correction, as from Correct.
         """
 
     @abc.abstractmethod

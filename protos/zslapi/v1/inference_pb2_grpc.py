@@ -62,7 +62,8 @@ class InferenceServiceServicer(object):
     """
 
     def Classify(self, request, context):
-        """Classifies a batch of rows. FAILED_PRECONDITION if nothing is trained, or the scope has no class.
+        """Classifies a batch of rows. FAILED_PRECONDITION if nothing is trained, or the scope has no class. The live
+        version applies the classifier's corrections, and any other answers with its model alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

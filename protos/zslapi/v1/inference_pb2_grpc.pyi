@@ -25,7 +25,9 @@ class InferenceServiceStub:
         zslapi.v1.inference_pb2.ClassifyRequest,
         zslapi.v1.inference_pb2.ClassifyResponse,
     ]
-    """Classifies a batch of rows. FAILED_PRECONDITION if nothing is trained, or the scope has no class."""
+    """Classifies a batch of rows. FAILED_PRECONDITION if nothing is trained, or the scope has no class. The live
+    version applies the classifier's corrections, and any other answers with its model alone.
+    """
 
     ClassifyStream: grpc.StreamStreamMultiCallable[
         zslapi.v1.inference_pb2.ClassifyStreamRequest,
@@ -56,7 +58,9 @@ class InferenceServiceAsyncStub:
         zslapi.v1.inference_pb2.ClassifyRequest,
         zslapi.v1.inference_pb2.ClassifyResponse,
     ]
-    """Classifies a batch of rows. FAILED_PRECONDITION if nothing is trained, or the scope has no class."""
+    """Classifies a batch of rows. FAILED_PRECONDITION if nothing is trained, or the scope has no class. The live
+    version applies the classifier's corrections, and any other answers with its model alone.
+    """
 
     ClassifyStream: grpc.aio.StreamStreamMultiCallable[
         zslapi.v1.inference_pb2.ClassifyStreamRequest,
@@ -89,7 +93,9 @@ class InferenceServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.inference_pb2.ClassifyRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.inference_pb2.ClassifyResponse, collections.abc.Awaitable[zslapi.v1.inference_pb2.ClassifyResponse]]:
-        """Classifies a batch of rows. FAILED_PRECONDITION if nothing is trained, or the scope has no class."""
+        """Classifies a batch of rows. FAILED_PRECONDITION if nothing is trained, or the scope has no class. The live
+        version applies the classifier's corrections, and any other answers with its model alone.
+        """
 
     @abc.abstractmethod
     def ClassifyStream(

@@ -20,6 +20,9 @@ from zslserver.store.sweeper import sweep
 STEPS = 80
 SETTINGS = data.QUICK_GAUSSIAN | {"ridge": 1}
 SPLIT_NAMES = {SPLIT_TRAIN: "train", SPLIT_TEST: "test", SPLIT_UNLABELED: "unlabeled"}
+# The rows whose answers are checked are never stored, or they would be corrections.
+STORABLE = WORLD.features.copy()
+STORABLE[WORLD.test[::10]] = WORLD.features[WORLD.test[::10] - 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,7 +247,7 @@ class RandomChanges:
             data.assert_same_answers(self.calls.answers(number), self._answers(number))
 
     def _rows(self, size):
-        return WORLD.features[self.random.sample(range(len(WORLD.features)), size)]
+        return STORABLE[self.random.sample(range(len(STORABLE)), size)]
 
     def _sample_ids(self, size):
         """Some of them replace a sample."""

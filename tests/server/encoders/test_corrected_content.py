@@ -44,7 +44,11 @@ def test_a_text_is_corrected_by_the_command_and_over_http(server, client, tmp_pa
     (tmp_path / "fixes.csv").write_text(f"text,label\n{TEXT},delivery\n")
     zsl.text("correct", name, "fixes.csv")
     assert client.classify_texts(name, COPIES).labels.tolist() == [["delivery"]] * 4
-    assert client.get_classifier(name).train_count == 1
+    assert [sample["text"] for sample in zsl.json("samples", name, "--corrections")] == [TEXT]
+
+    (tmp_path / "fixes.csv").write_text(f"text,label\n{TEXT},login\n")
+    assert "are corrections" in zsl.text("import", name, "--samples", "fixes.csv")
+    assert client.classify_texts(name, COPIES).labels.tolist() == [["login"]] * 4
 
 
 @pytest.mark.sqlite_only

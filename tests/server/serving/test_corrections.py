@@ -46,6 +46,12 @@ def test_a_correction_follows_its_sample(client, live):
     (sample_id,) = client.correct(name, ROW, OTHER).ids
     assert client.correct(name, [ROW, ROW], THIRD).ids == [sample_id, sample_id]
     assert best(client, name) == THIRD
+    client.undo(name)
+    assert best(client, name) == OTHER
+    assert [sample.id for sample in client.list_samples(name) if sample.is_correction] == [sample_id]
+    client.undo(name)
+    assert best(client, name) == RIGHT
+    assert client.correct(name, ROW, THIRD).ids == [sample_id]
     client.remove_classes(name, [THIRD], merge_into=OTHER)
     client.rename_class(name, OTHER, "renamed")
     assert best(client, name) == "renamed"
@@ -73,6 +79,8 @@ def test_a_small_upload_corrects_and_a_large_one_waits_for_training(client, live
     assert best(client, name) == THIRD  # the newer of two
     client.upload_samples(name, ROW, ids=["b"])
     assert best(client, name) == OTHER
+    client.undo(name)
+    assert best(client, name) == THIRD
 
 
 def test_a_corrected_test_row_is_not_trained_on_and_not_counted_as_right(client, live):

@@ -44,9 +44,13 @@ def test_every_way_to_classify_is_sampled_once_it_is_turned_on_and_repeats_are_n
     until(lambda: rows[5].tobytes() in kept(live).values())
     assert sorted(kept(live).values()) == sorted(as_set(rows[2:6]))
 
-    # A correction labels the row that was kept.
-    assert set(client.correct(name, rows[2], LABEL).ids) < {sample.id for sample in client.list_samples(name)}
-    assert client.update_classifier(name, traffic_sample_size=0).unlabeled_count == 3
+    # A correction labels the row that was kept, and traffic does not come between it and its undoing.
+    before = kept(live)
+    assert before[client.correct(name, rows[2], LABEL).ids[0]] == rows[2].tobytes()
+    client.classify(name, rows[6])
+    until(lambda: rows[6].tobytes() in kept(live).values())
+    assert client.undo(name).relabeled_count == 1
+    assert client.update_classifier(name, traffic_sample_size=0).unlabeled_count == 5
     request = classifiers_pb2.UpdateClassifierRequest(classifier=name, traffic_sample_size=-1)
     with refused("INVALID_ARGUMENT", "traffic_sample_size is -1"):
         server.classifiers.UpdateClassifier(request)

@@ -30,10 +30,11 @@ class SampleCalls(Calls):
         request_id: str = "",
         on_progress: OnProgress | None = None,
     ) -> int:
-        """Store rows, all or none, and return their number. The live version stays as it is.
+        """Store rows, all or none, and return their number. This makes no version.
 
         `labels` are names of classes. `split` defaults to "train", or to "unlabeled" without labels. `test_unseen` puts
-        test rows in the pool `test-unseen`. A row replaces the sample with the same id.
+        test rows in the pool `test-unseen`. A row replaces the sample with the same id. Up to 200 training rows for a
+        live classifier are corrections, as from `correct`.
         """
         samples = _samples(rows_of(features), labels, split, ids, test_unseen)
         return int(self._upload(name, [samples], request_id, on_progress))

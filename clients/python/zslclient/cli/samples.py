@@ -36,13 +36,15 @@ def upload(client: Client, name: str, file: Path, label: str | None, layout: Lay
 @command("samples")
 @click.option("--split", metavar="SPLIT", help="List only this split: train, test or unlabeled.")
 @click.option("--label", metavar="CLASS", help="List only this class's samples.")
-def samples(client: Client, name: str, split: str | None, label: str | None) -> Output:
+@click.option("--corrections", is_flag=True, help="List only the samples that are corrections.")
+def samples(client: Client, name: str, split: str | None, label: str | None, corrections: bool) -> Output:
     """List a classifier's samples, with the start of each text. --json gives it whole."""
     from zslclient.embedding.encoders import Encoders
 
     classifier = client.get_classifier(name)
     with_texts = Encoders.of(classifier).sample_kind == "text" and not classifier.discard_content
     listed = client.list_samples(name, split=split, label=label, with_content=with_texts)
+    listed = [sample for sample in listed if sample.is_correction or not corrections]
     keys = ["id", "split", "label", "class_removed", *["text"] * with_texts]
     rows = [(sample.id, sample.split, _shown_label(sample), display.excerpt(sample.text)) for sample in listed]
     found = [{key: getattr(sample, key) for key in keys} for sample in listed]
@@ -58,7 +60,10 @@ def label_(client: Client, name: str, file: Path, sheet: str | None) -> Output:
 
     labels, blank, done = apply_labels(client, name, file, sheet)
     summary = f"Samples labelled: {len(labels)}." + (f" Left blank: {blank}." if blank else "")
-    return Output({"labels": labels, "blank": blank} | vars(done), _lines(summary, done))
+    lines = _lines(summary, done)
+    if done.version:
+        lines.insert(1, "Test samples aside, they and their near copies get these labels from now on.")
+    return Output({"labels": labels, "blank": blank} | vars(done), lines)
 
 
 @command("unlabel")

@@ -26,6 +26,7 @@ class Sample:
     label: str
     class_removed: bool
     none_of_these: bool
+    is_correction: bool
     features: Floats  # empty unless they were asked for
     text: str  # this and `image` are empty unless they were asked for, and kept
     image: bytes
@@ -67,6 +68,7 @@ def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: 
             Split(row.split),
             *labels.get(row.class_id, ("", False)),
             row.class_id == NO_CLASS,
+            row.corrected_at is not None,
             vector,
             *_text_and_image(content),
         )

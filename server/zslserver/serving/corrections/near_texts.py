@@ -72,7 +72,7 @@ class NearTexts:
         shared, most = np.bincount(np.concatenate(lists)), len(_WORDS_FOR_EDITS) + 1  # a lost space spoils two words
         near = np.flatnonzero(shared >= max(len(distinct) - most, 1))
         unshared = self._sizes[near] + len(distinct) - 2 * shared[near]
-        found = []
+        near, unshared, found = near[unshared <= 2 * most], unshared[unshared <= 2 * most], []
         for position in near[np.argsort(unshared, kind="stable")[:_MOST_CANDIDATES]].tolist():
             shorter, longer = sorted((self._words[position], words), key=len)
             allowed = sum(len(shorter) >= count for count in _WORDS_FOR_EDITS)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from zslapi.limits import MOST_CORRECTIONS_A_CALL
 from zslclient.embedding.encoders import Model
 from zslclient.files.readers.dataset import LISTS
 from zslclient.results import Classifier, ImportSummary
@@ -17,6 +18,9 @@ from zslencoders.preparing import width_of
 def of_import(classifier: Classifier, dataset: Draft, sent: int, warnings: Sequence[str]) -> ImportSummary:
     done = _summary(classifier.name, dataset, classifier.feature_width, classifier.prototype_width)
     done.notes.extend(f"Warning: {warning}." for warning in warnings)
+    labelled = done.train_rows + len(dataset.lists.get("train_none", ()))
+    if classifier.live_version and 0 < labelled <= MOST_CORRECTIONS_A_CALL:
+        done.notes.append("The training rows are corrections: they and their near copies get these labels from now on.")
     if (earlier := classifier.train_count + classifier.test_count - sent + done.unlabeled_rows) > 0:
         done.notes.append(
             f"Labelled rows from earlier uploads that stay: {earlier}. To start afresh, use another name."
