@@ -55,24 +55,22 @@ def on_texts(client: Client, data: Path, seeds: int) -> None:
                 classify, after = client.classify, client.classify(name, vectors[others])
             _note_harm(figures[f"{kind}, at once"], before, after, labels[others])
             for moment in ("at once", "after training"):
+                if moment == "after training":
+                    client.train(name, _METHOD)
                 for key, group in copies.items():
                     figures[f"{kind}, {moment}"][key].append(_accuracy(classify(name, group), labels[wrong]))
-                client.train(name, _METHOD)
-            for key, group in copies.items() if kind == "vectors" else ():
-                alone = client.classify(name, group, version=2)  # it is no longer live
-                figures["the model alone, after training"][key].append(_accuracy(alone, labels[wrong]))
     _print(f"{len(wrong)} corrections on BANKING77, and {len(others):,} other rows", figures)
 
 
 def on_photos(client: Client, data: Path) -> None:
-    """A few photographs of each class train a model. As many are searched for mistakes, and as many show the harm."""
-    folders, name = sorted((data / "grocery" / "train").iterdir()), "photos"
+    """A few photographs of every other class train a model. As many yield mistakes, and as many show the harm."""
+    folders, name = sorted((data / "grocery" / "train").iterdir())[::2], "photos"
     labels = np.array([folder.name for folder in folders], object).repeat(_PHOTOS_A_CLASS)
     trained, asked, others = (
         [path.read_bytes() for folder in folders for path in sorted(folder.glob("*.jpg"))[part::3][:_PHOTOS_A_CLASS]]
         for part in range(3)
     )
-    client.create_classifier(name, encoder="image-text")
+    client.create_classifier(name, encoder="image; descriptions")
     client.register_classes(name, sorted(set(labels)))
     client.upload_images(name, trained, labels)
     client.train(name, _METHOD)
