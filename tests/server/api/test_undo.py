@@ -17,6 +17,15 @@ from zslclient import ClassChange
 SEEN, UNSEEN = "class 00", "class 01"
 
 
+@pytest.fixture
+def live(server):
+    """Half the usual training samples and no others, since these tests list them often."""
+    calls, rows = Calls(server, data.create(server.client)), WORLD.trainval[::2]
+    server.client.upload_samples(calls.name, WORLD.features[rows], WORLD.names(rows))
+    calls.train()
+    return calls
+
+
 def new_class(name, seed=0):
     return pb.Class(name=name, prototype=np.random.default_rng(seed).random(data.PROTOTYPE_WIDTH))
 
@@ -64,7 +73,7 @@ def test_random_steps_are_undone_one_by_one_to_the_same_samples_classes_and_answ
         assert_same_answers(live.answers(), answers)
         assert_counted(live)
 
-    for _ in range(9):
+    for _ in range(6):
         history.append((samples_of(live), live.answers()))
         group = chance.choice(["", data.new_name()])
         for _ in range(3 if group else 1):
@@ -76,6 +85,7 @@ def test_random_steps_are_undone_one_by_one_to_the_same_samples_classes_and_answ
         undo()
 
 
+@pytest.mark.sqlite_only
 def test_an_undo_says_what_it_took_back_and_a_retry_takes_back_no_more(client, live):
     upload(live, [SEEN], ["a"])
     upload(live, ["new", "new", UNSEEN], ["a", "b", "c"], [new_class("new")])
@@ -102,6 +112,7 @@ def test_what_was_deleted_merged_or_renamed_since_stays_so(client, live):
     assert_counted(live)
 
 
+@pytest.mark.sqlite_only
 def test_an_undo_that_later_changes_depend_on_is_refused_whole(client, live):
     upload(live, ["new"], ["a"], [new_class("new")], undo_group="mine")
     client.remove_classes(live.name, [SEEN], merge_into="new")

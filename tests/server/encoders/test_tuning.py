@@ -387,3 +387,15 @@ def test_it_is_compared_routed_and_taught_none_of_these_with_its_encoder(server,
     assert client.classify_texts(name, [texts[1], TEXTS[0]]).rejected.tolist() == [True, False]
     known = Registry(server.database, Budget(1 << 30)).get(name).none_of_these
     np.testing.assert_allclose(known.rows, tuned.vectors(texts[:1]), atol=1e-4)
+
+
+@pytest.mark.sqlite_only
+def test_an_undo_gives_a_tuned_class_its_replaced_examples_back(client, tuned):
+    client.change_classes(
+        tuned.name, [ClassChange("new", create=True, example_texts=TEXTS[:2], example_ids=["a", "b"])]
+    )
+    before = answers(client, tuned.name)
+    client.change_classes(tuned.name, [ClassChange("new", example_texts=TEXTS[-2:], example_ids=["a", "b"])])
+    client.delete_version(tuned.name, client.get_version(tuned.name).number - 1)  # so the record is built again
+    assert client.undo(tuned.name).restored_count == 2
+    data.assert_same_answers(answers(client, tuned.name), before)

@@ -94,7 +94,7 @@ def test_pruning_leaves_only_what_the_remaining_version_needs(server, live):
     live.train()
     assert server.sweep()["models"] == before["models"] + 2
     live.ask("PruneVersions", keep=1)
-    history = dict.fromkeys(["jobs", "job_events", "requests"], 0)
+    history = dict.fromkeys(["jobs", "job_events", "requests", "former_names"], 0)
     until(lambda: server.sweep() | history == before | history)
     data.assert_same_answers(live.answers(), answers)
 
