@@ -88,12 +88,14 @@ def expected_accuracy(metrics: Metrics, folds: Sequence[FoldScores], offset: flo
     return metrics.with_answers(labels, answers)
 
 
-def out_of_fold_answers(folds: Sequence[FoldScores], calibration: Calibration) -> Answers | None:
-    """No row may be in two of the folds."""
+def out_of_fold_answers(
+    calibration: Calibration, folds: Sequence[FoldScores], unlike: Sequence[FoldScores] = ()
+) -> Answers | None:
+    """The `unlike` folds' probabilities do not speak for the model, so their answers get no weight."""
     parts = []
-    for fold in folds:
+    for weight, fold in [*((1, fold) for fold in folds), *((0, fold) for fold in unlike)]:
         best = (logits := calibration.logits(fold.scores, fold.seen)).argmax(axis=1)
-        parts.append(answers := answers_of(softmax(logits).max(axis=1), best == fold.labels))
+        parts.append(answers := answers_of(softmax(logits).max(axis=1), best == fold.labels, weight))
         if fold.places:
             answers["row"], answers["class"] = fold.places[0], fold.places[1][best]
     return np.concatenate(parts) if parts else None

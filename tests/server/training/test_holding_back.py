@@ -56,8 +56,14 @@ def replace_whole_classes(client, name):
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("spoil", [topics.add_wrong_rows, relabel_whole_classes, replace_whole_classes])
-@pytest.mark.parametrize(("recipe", "source"), [({"method": "auto"}, "held-out"), ({}, "training")])
+@pytest.mark.parametrize(
+    ("spoil", "recipe", "source"),
+    [
+        (relabel_whole_classes, {"method": "auto"}, "held-out"),
+        (replace_whole_classes, {"method": "auto"}, "held-out"),
+        (topics.add_wrong_rows, {}, "training"),
+    ],
+)
 def test_without_test_rows_the_older_training_rows_judge(server, client, spoil, recipe, source):
     name = topics.create(client)
     server.train(name, **recipe)

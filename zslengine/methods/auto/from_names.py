@@ -49,12 +49,12 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     if examples.validation:
         expected = expected_accuracy(Metrics.of_means([], [], []), examples.validation)
     notes = _what_it_did(data, examples, cosines.argmax(axis=1) == labels)
-    records, validation = builder.build(data.prototypes)[:, 0] + examples.contrasts, examples.validation
+    records, is_adapted = builder.build(data.prototypes)[:, 0] + examples.contrasts, False
     if data.pool is not None:
         stage = monitor.stage("pool", 0.6, 0.95)
         taught = learn_from_pool(data, records + examples.moves, temperature, rejector, task.seed, stage)
         records, temperature, rejector = records + taught.change, taught.temperature, taught.rejector
-        validation = () if taught.trust else validation  # the folds' probabilities are not this model's
+        is_adapted = bool(taught.trust)
         notes.append(
             _pool_note(taught.trust) + (" The estimate leaves the pool out." if taught.trust and expected else "")
         )
@@ -77,7 +77,8 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     records = records + examples.moves
     records[scarce, -1] += calibration.score_offset * PRIOR_COUNT / (counts[scarce] + PRIOR_COUNT)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, records[:, None]))
-    answers = out_of_fold_answers(validation, calibration)
+    like, unlike = ((), examples.validation) if is_adapted else (examples.validation, ())
+    answers = out_of_fold_answers(calibration, like, unlike)
     return Fit(
         model,
         asdict(calibration),

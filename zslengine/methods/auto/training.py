@@ -83,8 +83,10 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     calibration, rejector, expected = _calibrated(settings, scores, blended.validation, offset, unseen_share)
     core = Core(data.features.shape[1], trunk, (GZSL_HEAD,), calibration, fitted.builder, rejector=rejector)
     model = Model(core, Classes(data.class_names, data.prototypes, data.seen, records))
-    by_row = blended.validation if not scores or _class_fold_weight(unseen_share) < 0.5 else ()
-    answers = out_of_fold_answers(by_row or [fold.with_equal_classes() for fold in scores[:1]], calibration)
+    if scores and (not blended.validation or _class_fold_weight(unseen_share) >= 0.5):
+        answers = out_of_fold_answers(calibration, [scores[0].with_equal_classes()], unlike=blended.validation)
+    else:
+        answers = out_of_fold_answers(calibration, blended.validation)
     return Fit(
         model, asdict(calibration), notes=tuple(notes), expected=expected, candidates=candidates, out_of_fold=answers
     )

@@ -32,7 +32,7 @@ _MOST_SCORES = 1 << 26  # rows x classes
 _ENOUGH_CLASSES = 0.9  # the share of the trained classes that test samples must cover, to judge alone
 _REMOVED = "(a removed class)"
 _UNKNOWN_GAP = 0.5  # between the accuracy on training rows and on new ones
-_LEAST_ALLOWED = 0.25  # of the gap, which also varies from one training to the next
+_GAP_VARIATION = 0.02  # from one training to the next, on the same rows
 
 
 def head_to_head(database: Database, old_number: int, old: Scored, new: Scored) -> HeadToHead | None:
@@ -148,7 +148,8 @@ class _Contest:
         old_estimate = (old.expected_metrics or {}).get("accuracy")
         gap = _UNKNOWN_GAP if old_estimate is None else max(old_accuracy - old_estimate / 100, 0)
         is_alike = old.recipe["method"] == new.recipe["method"]
-        return gap * max(1 - is_alike * len(self.old_rows.labels) / len(self._new_rows.labels), _LEAST_ALLOWED)
+        shrinkage = gap * (1 - is_alike * len(self.old_rows.labels) / len(self._new_rows.labels))
+        return max(shrinkage, min(gap, _GAP_VARIATION))
 
     def _answers(self, side: Scored, rows: KnownRows, left_out: Indexes) -> Indexes:
         """Each row's class id, or 0 if a tuned encoder has no text for it."""

@@ -73,6 +73,7 @@ def held_out(database: Database, scored: Scored) -> HeldOut | None:
         tests = np.append(samples.locations(session, TEST), samples.none_of_these_locations(session, TEST))
         out_of_fold = np.frombuffer(session.get_one(StoredModel, loaded.model_id).out_of_fold or b"", ANSWER)
         no_class = load_none_of_these(session, classifier, loaded, scored.encoder)
+    out_of_fold = out_of_fold[out_of_fold["weight"] > 0]
     is_learned = are_learned(database, loaded, scored.sample_revision, tests)
     tests, notes = tests[~is_learned], []
     if is_learned.any():
