@@ -20,6 +20,7 @@ _SERVING = (*_UNDER_LOAD, "stream", "import", "recovery")
 _GUARDS = ("worse", "routing", "retiring")
 _TUNING = ("examples", "packs", "setfit", "mpnet")
 _CORRECTIONS = ("texts", "photos", "cost")
+_REVIEW = ("labels", "discovery", "weights")
 _INTENTS = ("banking77", "clinc150")
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -132,6 +133,22 @@ def auto(packs: tuple[Path, ...], random_splits: int) -> None:
 def amounts(data: Path, tables: tuple[str, ...], seeds: int) -> None:
     """The default method from names alone to all the labels, with pools, and with classes added later."""
     from benchmarks.amounts.tables import run
+
+    try:
+        run(data, tables, seeds)
+    except FileNotFoundError as error:
+        raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
+
+
+@main.command()
+@click.argument("data", type=_FOLDER)
+@click.option(
+    "--table", "tables", multiple=True, type=click.Choice(_REVIEW), default=_REVIEW[:2], help="May be repeated."
+)
+@click.option("--seeds", type=click.IntRange(1), default=2)
+def review(data: Path, tables: tuple[str, ...], seeds: int) -> None:
+    """Finding wrong labels and hidden classes in BANKING77. `weights` fits those of discovery again."""
+    from benchmarks.review.tables import run
 
     try:
         run(data, tables, seeds)

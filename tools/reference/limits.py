@@ -24,6 +24,10 @@ _COUNTS = {
     "MOST_ENCODING_CALLS": "Calls that wait for an encoder on a server",
 }
 _WARNED = {"MOST_TOKENS_A_TEXT": "Tokens that are read of a text"}
+_SAMPLED = {
+    "MOST_GROUPED_SAMPLES": "Samples that `DiscoverGroups` looks at",
+    "MOST_CHECKED_LABELS": "Labels that `SuggestCorrections` checks",
+}
 _NEWEST = {
     "MOST_CORRECTIONS": "Corrections in effect in a classifier",
     "MOST_NONE_OF_THESE": 'Samples labelled "none of these" whose like is rejected',
@@ -37,7 +41,7 @@ def blocks() -> list[str]:
         "A message, or the body of an HTTP request": f"{limits.MESSAGE_BYTES >> 20} MiB",
         "Characters in a text or a description": f"{limits.LONGEST_TEXT:,}",
         "Pixels along an image's side": f"{limits.LONGEST_SIDE:,}",
-        **{_COUNTS[name]: value for name, value in values.items() if name not in _WARNED | _NEWEST},
+        **{_COUNTS[name]: value for name, value in values.items() if name not in _WARNED | _NEWEST | _SAMPLED},
         "A model's folder that is uploaded": f"{limits.LARGEST_ENCODER_BYTES >> 30} GiB",
     }
     invalid = {
@@ -48,6 +52,7 @@ def blocks() -> list[str]:
     by_status = {"`RESOURCE_EXHAUSTED`": exhausted, "`INVALID_ARGUMENT`": invalid}
     by_status["only a warning"] = {what: values[name] for name, what in _WARNED.items()}
     by_status["the oldest become plain samples"] = {what: values[name] for name, what in _NEWEST.items()}
+    by_status["they are sampled"] = {what: values[name] for name, what in _SAMPLED.items()}
     by_status["cut short"] = {
         "Characters of a text that is shown for review": f"{limits.LONGEST_SHOWN_TEXT:,}",
         "Texts and images in one list for review": f"{limits.SHOWN_CONTENT_BYTES >> 20} MiB",

@@ -233,7 +233,7 @@ class Group(google.protobuf.message.Message):
     splits: builtins.bool
     """Whether it looks like a distinct part of `nearest_class`, rather than like no class."""
     score: builtins.float
-    """Higher is likelier to be a new class. It compares only the groups of one response."""
+    """From 0 to 1: a rough probability that it is a new class."""
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Its samples' ids, the most typical first."""
@@ -271,7 +271,7 @@ class DiscoverGroupsRequest(google.protobuf.message.Message):
     classifier: builtins.str
     """The classifier's name."""
     count: builtins.int
-    """The most groups to return; 0 means 10."""
+    """The most groups to return; 0 means 10. After the first three, unlikely ones are left out."""
     def __init__(
         self,
         *,

@@ -92,8 +92,9 @@ class ReviewServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def DiscoverGroups(self, request, context):
-        """Groups the samples without a class that fit none of the live version's, or that split one. It stores nothing, and
-        the same samples and version give the same groups. A large pool is sampled.
+        """Groups the samples without a class that fit none of the live version's, or that split one. Those are the
+        unlabelled samples, and the training samples labelled `(none of these)`. The same samples and version give the
+        same groups. A large pool is sampled.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -101,7 +102,7 @@ class ReviewServiceServicer(object):
 
     def AcceptGroup(self, request, context):
         """Adds a class and labels stored samples with it, both or neither. If a version is live, this makes the next one,
-        which has learnt from them. ALREADY_EXISTS if the name is taken.
+        which has learned from them. Undo takes it back. ALREADY_EXISTS if the name is taken.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

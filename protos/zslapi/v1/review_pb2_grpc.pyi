@@ -49,8 +49,9 @@ class ReviewServiceStub:
         zslapi.v1.review_pb2.DiscoverGroupsRequest,
         zslapi.v1.review_pb2.DiscoverGroupsResponse,
     ]
-    """Groups the samples without a class that fit none of the live version's, or that split one. It stores nothing, and
-    the same samples and version give the same groups. A large pool is sampled.
+    """Groups the samples without a class that fit none of the live version's, or that split one. Those are the
+    unlabelled samples, and the training samples labelled `(none of these)`. The same samples and version give the
+    same groups. A large pool is sampled.
     """
 
     AcceptGroup: grpc.UnaryUnaryMultiCallable[
@@ -58,7 +59,7 @@ class ReviewServiceStub:
         zslapi.v1.review_pb2.AcceptGroupResponse,
     ]
     """Adds a class and labels stored samples with it, both or neither. If a version is live, this makes the next one,
-    which has learnt from them. ALREADY_EXISTS if the name is taken.
+    which has learned from them. Undo takes it back. ALREADY_EXISTS if the name is taken.
     """
 
 class ReviewServiceAsyncStub:
@@ -92,8 +93,9 @@ class ReviewServiceAsyncStub:
         zslapi.v1.review_pb2.DiscoverGroupsRequest,
         zslapi.v1.review_pb2.DiscoverGroupsResponse,
     ]
-    """Groups the samples without a class that fit none of the live version's, or that split one. It stores nothing, and
-    the same samples and version give the same groups. A large pool is sampled.
+    """Groups the samples without a class that fit none of the live version's, or that split one. Those are the
+    unlabelled samples, and the training samples labelled `(none of these)`. The same samples and version give the
+    same groups. A large pool is sampled.
     """
 
     AcceptGroup: grpc.aio.UnaryUnaryMultiCallable[
@@ -101,7 +103,7 @@ class ReviewServiceAsyncStub:
         zslapi.v1.review_pb2.AcceptGroupResponse,
     ]
     """Adds a class and labels stored samples with it, both or neither. If a version is live, this makes the next one,
-    which has learnt from them. ALREADY_EXISTS if the name is taken.
+    which has learned from them. Undo takes it back. ALREADY_EXISTS if the name is taken.
     """
 
 class ReviewServiceServicer(metaclass=abc.ABCMeta):
@@ -143,8 +145,9 @@ class ReviewServiceServicer(metaclass=abc.ABCMeta):
         request: zslapi.v1.review_pb2.DiscoverGroupsRequest,
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.review_pb2.DiscoverGroupsResponse, collections.abc.Awaitable[zslapi.v1.review_pb2.DiscoverGroupsResponse]]:
-        """Groups the samples without a class that fit none of the live version's, or that split one. It stores nothing, and
-        the same samples and version give the same groups. A large pool is sampled.
+        """Groups the samples without a class that fit none of the live version's, or that split one. Those are the
+        unlabelled samples, and the training samples labelled `(none of these)`. The same samples and version give the
+        same groups. A large pool is sampled.
         """
 
     @abc.abstractmethod
@@ -154,7 +157,7 @@ class ReviewServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.review_pb2.AcceptGroupResponse, collections.abc.Awaitable[zslapi.v1.review_pb2.AcceptGroupResponse]]:
         """Adds a class and labels stored samples with it, both or neither. If a version is live, this makes the next one,
-        which has learnt from them. ALREADY_EXISTS if the name is taken.
+        which has learned from them. Undo takes it back. ALREADY_EXISTS if the name is taken.
         """
 
 def add_ReviewServiceServicer_to_server(servicer: ReviewServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -11,9 +11,9 @@ from zslserver.rpc.admission.policy import rpc
 from zslserver.rpc.requests import key_of, sample_ids_of
 from zslserver.service.backend import Backend
 from zslserver.service.review.accepting import accept_group
-from zslserver.service.review.corrections import confirm_labels, suggest_corrections
 from zslserver.service.review.discovering import Group, discover_groups
 from zslserver.service.review.mistakes import list_mistakes
+from zslserver.service.review.wrong_labels import confirm_labels, suggest_corrections
 from zslserver.values import Role
 
 

@@ -15,6 +15,7 @@ from zslserver.service.versions.reading import load_with_samples
 from zslserver.store.database import Database
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples.snapshots import TEST, Locations, Snapshot
+from zslserver.store.tables import Sample
 
 _LARGEST_PAGE = 200
 _ROWS_AT_ONCE = 1024
@@ -39,9 +40,8 @@ def list_mistakes(
     samples = replace(samples, revision=revision or samples.revision, class_revision=loaded.class_revision)
     of_class, given = _position(loaded, label, "label"), _position(loaded, guess, "guess")
     with backend.database.read() as session:
-        locations = samples.locations(session, TEST)
-    if of_class is not None:
-        locations = locations[locations["class_id"] == loaded.class_ids[of_class]]
+        wanted = TEST if of_class is None else TEST & (Sample.class_id == int(loaded.class_ids[of_class]))
+        locations = samples.locations(session, wanted)
     wrong = _wrong_answers(backend.database, loaded, samples, locations, start)
     found = list(islice((answer for answer in wrong if given in (None, answer[2])), size + 1))
     page, names = (

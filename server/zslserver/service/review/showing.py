@@ -1,15 +1,20 @@
 """Stored samples as a person sees them: an id, with a text or an image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from sqlalchemy.orm import Session
+
 from zslapi.limits import LONGEST_SHOWN_TEXT, MOST_SUGGESTIONS, SHOWN_CONTENT_BYTES
+from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
-from zslserver.errors import LimitError
+from zslserver.errors import LimitError, NotFoundError
 from zslserver.store.database import Database
 from zslserver.store.samples import contents, sample_ids
 from zslserver.store.samples.contents import Content
-from zslserver.store.samples.snapshots import Locations, Snapshot
+from zslserver.store.samples.snapshots import Locations, SampleRow, Snapshot
+from zslserver.store.tables import Classifier
 from zslserver.values import Split
 
 _DEFAULT_SUGGESTIONS = 20
@@ -23,7 +28,13 @@ class Shown:
     image: bytes
 
 
-def shown(database: Database, samples: Snapshot, locations: Locations, with_content: bool = True) -> list[Shown]:
+def shown(
+    database: Database,
+    samples: Snapshot,
+    locations: Locations,
+    with_content: bool = True,
+    most_bytes: int = SHOWN_CONTENT_BYTES,
+) -> list[Shown]:
     """The first of these samples, as many as fit in a reply."""
     with database.read() as session:
         rows, kept = sample_ids.rows_at(session, samples, locations), {}
@@ -31,12 +42,20 @@ def shown(database: Database, samples: Snapshot, locations: Locations, with_cont
         if with_content:
             sizes = contents.sizes(session, places)
             totals = accumulate(sizes.get(place, 0) for place in places)
-            rows = rows[: max(sum(total <= SHOWN_CONTENT_BYTES for total in totals), 1)]
+            rows = rows[: max(sum(total <= most_bytes for total in totals), 1)]
             kept = contents.read(session, places[: len(rows)])
     return [
         Shown(sample_ids.of(row), Split(row.split), *_text_and_image(kept.get((row.batch_id, row.position))))
         for row in rows
     ]
+
+
+def found_samples(session: Session, classifier: Classifier, ids: Sequence[str]) -> list[SampleRow]:
+    found = sample_ids.find(session, Snapshot.of(classifier), ids)
+    for index, sample_id in enumerate(ids):
+        if sample_id not in found:
+            raise NotFoundError(f"ids[{index}] is {quoted(sample_id)}, which is not a sample; list the samples")
+    return [found[sample_id] for sample_id in ids]
 
 
 def checked_count(count: int) -> int:

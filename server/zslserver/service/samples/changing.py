@@ -64,7 +64,7 @@ def apply_changes(
     """`places` says where each label is in the request."""
     labels = Labels()
     labels.look_up(session, classifier, places)
-    touched, updated = _apply(session, classifier, changes, labels.ids), []
+    touched, updated = relabel(session, classifier, changes, labels.ids), []
     if touched and (live := write.live_model(session, classifier)):
         updated = [row.name for row in touched if live.takes_examples(row.name)]
         if updated:
@@ -72,7 +72,7 @@ def apply_changes(
     return {"version": classifier.live_version, "updated_classes": updated, "warnings": labels.warnings()}
 
 
-def _apply(
+def relabel(
     session: Session, classifier: Classifier, changes: Sequence[SampleChange], class_ids: Mapping[str, int]
 ) -> list[ClassDefinition]:
     """Return the classes that gained or lost training samples."""

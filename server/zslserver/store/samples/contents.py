@@ -49,6 +49,13 @@ def texts(session: Session, keys: Sequence[RowKey]) -> dict[RowKey, str]:
     return {key: found[place].data.decode() for key, place in places.items() if place in found}
 
 
+def starts_of_texts(session: Session, places: Sequence[Place], byte_count: int) -> dict[Place, str]:
+    start = func.substr(SampleContent.data, 1, byte_count, type_=SampleContent.data.type)
+    query = select(SampleContent.batch_id, SampleContent.position, start).where(~SampleContent.is_image)
+    rows = (row for condition in _at(places) for row in session.execute(query.where(condition)))
+    return {(batch_id, position): (data or b"").decode(errors="ignore") for batch_id, position, data in rows}
+
+
 def erase(session: Session, places: Sequence[Place]) -> None:
     if places:
         one = delete(SampleContent).filter_by(batch_id=bindparam("batch"), position=bindparam("at"))

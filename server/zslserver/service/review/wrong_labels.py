@@ -6,23 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy.orm import Session
 
+from zslapi.limits import MOST_CHECKED_LABELS
 from zslengine.checks import check_names, quoted
 from zslengine.errors import InvalidInputError
 from zslengine.review.wrong_labels import find_wrong_labels
-from zslserver.errors import NotFoundError
 from zslserver.service.backend import Backend
-from zslserver.service.review.showing import checked_count, shown
+from zslserver.service.review.reading import ONE_AT_A_TIME, points_of, some_of
+from zslserver.service.review.showing import checked_count, found_samples, shown
 from zslserver.service.review.suggesting import Suggestion
 from zslserver.store import classes, classifiers
 from zslserver.store.requests import write_once
-from zslserver.store.samples import confirmations, sample_ids
+from zslserver.store.samples import confirmations
 from zslserver.store.samples.snapshots import TEST, TRAIN, Snapshot
 from zslserver.store.tables import Json
 from zslserver.values import RequestKey
 
 
 @dataclass(frozen=True)
-class Corrections:
+class WrongLabels:
     suggestions: list[Suggestion]
     total_count: int
     checked_count: int
@@ -30,7 +31,7 @@ class Corrections:
 
 def suggest_corrections(
     backend: Backend, name: str, count: int, with_content: bool, with_confirmed: bool
-) -> Corrections:
+) -> WrongLabels:
     """Test samples are checked too, but have no say, since their labels must never influence a model."""
     count = checked_count(count)
     with backend.database.read() as session:
@@ -38,10 +39,14 @@ def suggest_corrections(
         train, test = samples.locations(session, TRAIN), samples.locations(session, TEST)
         names = {class_id: label for class_id, (label, _) in classes.labels(session, samples).items()}
         confirmed = set() if with_confirmed else confirmations.of_classifier(session, samples.classifier_id)
-    locations = np.concatenate([train, test])
-    rows, votes = samples.rows(backend.database, locations), np.arange(len(locations)) < len(train)
+    train = some_of(train, MOST_CHECKED_LABELS)
+    locations = np.concatenate([train, some_of(test, MOST_CHECKED_LABELS - len(train))])
+    if not len(train):
+        return WrongLabels([], 0, 0)
+    with ONE_AT_A_TIME:
+        points, votes = points_of(backend.database, samples, locations), np.arange(len(locations)) < len(train)
+        wrong = find_wrong_labels(points, locations["class_id"], votes)
     keys = locations[["blob_id", "position", "class_id"]]
-    wrong = find_wrong_labels(rows, locations["class_id"], votes)
     wrong = [entry for entry in wrong if keys[entry.row].item() not in confirmed]
     found = shown(backend.database, samples, locations[[entry.row for entry in wrong[:count]]], with_content)
     suggestions = [
@@ -52,7 +57,7 @@ def suggest_corrections(
         )
         for sample, entry in zip(found, wrong, strict=False)
     ]
-    return Corrections(suggestions, len(wrong), len(locations))
+    return WrongLabels(suggestions, len(wrong), len(locations))
 
 
 def confirm_labels(backend: Backend, name: str, ids: Sequence[str], key: RequestKey) -> None:
@@ -60,13 +65,11 @@ def confirm_labels(backend: Backend, name: str, ids: Sequence[str], key: Request
 
     def confirm(session: Session) -> Json:
         classifier = classifiers.by_id(session, classifiers.named(session, name).id, lock=True)
-        found = sample_ids.find(session, Snapshot.of(classifier), ids)
-        for index, sample_id in enumerate(ids):
-            if sample_id not in found:
-                raise NotFoundError(f"ids[{index}] is {quoted(sample_id)}, which is not a sample; list the samples")
-            if found[sample_id].class_id is None:
-                raise InvalidInputError(f"ids[{index}] is {quoted(sample_id)}, which has no class; label it first")
-        confirmations.add(session, [*found.values()])
+        found = found_samples(session, classifier, ids)
+        for index, sample in enumerate(found):
+            if sample.class_id is None:
+                raise InvalidInputError(f"ids[{index}] is {quoted(ids[index])}, which has no label; label it first")
+        confirmations.add(session, found)
         return {}
 
     write_once(backend.database, key, confirm)

@@ -1,0 +1,1 @@
+"""`./run bench review`: discovering hidden classes, and finding wrong labels."""
