@@ -16,6 +16,7 @@ from zslengine.arrays import Floats, Indexes
 from zslengine.review.discovery import best_apart, propose
 from zslengine.review.novelty import WEIGHTS, Answers
 
+_PURE = 0.6
 _PENALTY, _LEAST_REWARD = 0.002, 0.003
 
 
@@ -44,7 +45,7 @@ _SETTINGS = {
 
 
 class Trial(NamedTuple):
-    """The search for one hidden class, without the clusters of any other."""
+    """The search for one hidden class, without the clusters that are mostly another."""
 
     kind: tuple[str, str]
     sets: list[Indexes]
@@ -104,7 +105,10 @@ def trials(kind: tuple[str, str], case: Case) -> Iterator[Trial]:
     purities = sets.means(is_hidden)
     overlaps = 2 * sets.sums(is_hidden) / (sets.sizes[:, None] + is_hidden.sum(axis=0))
     for purity, overlap in zip(purities.T, overlaps.T, strict=True):
-        kept, reward = np.flatnonzero(purities.sum(axis=1) - purity < 0.3), (purity > 0.5) * (purity * overlap) ** 2
+        kept, reward = (
+            np.flatnonzero(purities.max(axis=1) <= np.maximum(purity, _PURE)),
+            (purity > _PURE) * (purity * overlap) ** 2,
+        )
         if reward[kept].any():
             members, reward = [sets.sets[index] for index in kept], reward[kept] / reward[kept].max()
             yield Trial(kind, members, len(case.pool), features[kept].astype(np.float32), purity[kept], reward)
@@ -132,10 +136,10 @@ def fit(found: list[Trial]) -> None:
 
     weights = minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", tol=1e-6).x / scale
     best = [
-        (trial.features[index] @ weights, trial.purity[index] > 0.5)
+        ((trial.features[index] @ weights, np.log(trial.row_count)), trial.purity[index] > 0.5)
         for trial in found
         for index, _ in islice(best_apart(trial.sets, trial.features @ weights, trial.row_count), 5)
     ]
-    line = LogisticRegression().fit([[score] for score, _ in best], [is_new for _, is_new in best])
-    rows = [*zip(WEIGHTS, weights, strict=True), ("SLOPE", line.coef_[0, 0]), ("INTERCEPT", line.intercept_[0])]
+    line = LogisticRegression().fit(*zip(*best, strict=True))
+    rows = [*zip(WEIGHTS, weights, strict=True), *(("LOG_ODDS", value) for value in (*line.coef_[0], *line.intercept_))]
     print_table("The weights of discovery", ("feature", "weight"), ((name, f"{value:.2f}") for name, value in rows))

@@ -19,7 +19,7 @@ from zslengine.review.points import distinct, k_means, nearest, without_itself
 FEWEST_ROWS = 5
 _MOST_CLUSTERS, _ROWS_A_CLUSTER, _CLUSTERS_STEP = 512, 6, 1.15
 _MOST_OVERLAP = 0.2
-_LEAST_SCORE, _ALWAYS_SHOWN = 0.02, 3
+_LEAST_SCORE, _ALWAYS_SHOWN = 0.05, 3
 _SPLITTING_PROBABILITY = 0.6
 
 
@@ -38,7 +38,7 @@ def discover(model: Model, rows: Floats, points: Floats, labelled: Labelled, cou
         return []
     points, answers = points[first], Answers.of(model, rows[first])
     sets, features = propose(points, answers, labelled)
-    log_odds = novelty.SLOPE * features @ np.array([*novelty.WEIGHTS.values()]) + novelty.INTERCEPT
+    log_odds = novelty.scores(features, len(points))
     groups: list[Group] = []
     for index, members in islice(best_apart(sets.sets, log_odds, len(points)), count):
         score = float(np.exp(-np.logaddexp(0, -log_odds[index])))
@@ -66,7 +66,7 @@ def propose(points: Floats, answers: Answers, labelled: Labelled) -> tuple[RowSe
         found |= {part.tobytes(): part for part in parts if len(part) >= FEWEST_ROWS}
         cluster_count /= _CLUSTERS_STEP
     sets = RowSets([*found.values()] or [np.arange(len(points))], len(points))
-    return sets, novelty.measure(sets, pool, _neighbours(smooth)[0], answers, labelled)
+    return novelty.measure(sets, pool, _neighbours(smooth)[0], answers, labelled)
 
 
 def best_apart(sets: list[Indexes], scores: Floats, row_count: int) -> Iterator[tuple[int, Indexes]]:

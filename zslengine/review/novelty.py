@@ -5,34 +5,37 @@ a new class from a known one when there are only names.
 """
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from zslengine.arrays import SMALLEST_NORM, Floats, Indexes, blocks, log_sum_exp, softmax, top_columns
+from zslengine.arrays import SMALLEST_NORM, Floats, Indexes, Mask, blocks, log_sum_exp, softmax, top_columns
 from zslengine.model.model import Model
 from zslengine.review.points import nearest
 
 # `./run bench review --table weights` fits these, on training rows and on classes that no reported figure hides.
 WEIGHTS = {
-    "size": 2.2,
-    "closeness": 5.8,
-    "separation": 2.4,
-    "confidence": -3.3,
-    "best score": 1.5,
-    "balanced score": -2.3,
-    "rejected": 0.0,
-    "claim by score": -5.7,
-    "claim by probability": -2.5,
-    "all claims": -0.7,
-    "near labelled classes": -4.6,
-    "labelled neighbours": -3.7,
-    "labelled votes": -2.1,
+    "size": 1.84,
+    "closeness": 5.62,
+    "separation": 3.40,
+    "confidence": -2.79,
+    "best score": 1.42,
+    "balanced score": -1.77,
+    "rejected": 1.44,
+    "claim by score": -5.45,
+    "claim by probability": -3.65,
+    "all claims": -0.25,
+    "near labelled classes": -4.38,
+    "labelled neighbours": -4.78,
+    "labelled votes": -1.26,
 }
-SLOPE, INTERCEPT = 0.5, -5.0  # from the weighted sum to the log-odds that a set is mostly one new class
+# The log-odds that a set is mostly one new class: the weighted sum, the logarithm of the pool's size, and a constant.
+LOG_ODDS = 0.37, -1.43, 4.30
 
 NEIGHBOURS = 10
 _CLOSE_NEIGHBOURS, _SMOOTHED_NEIGHBOURS, _NEIGHBOUR_WEIGHT = 5, 7, 1.5
+_CLEAN_CUT, _LEAST_PART = 0.9, 0.2
 _MOST_CLASSES = 1024
 _CLAIMED_ROWS, _VOTES_A_LABEL = 8, 3
 _BALANCING_STEPS, _SHARPENING = 10, 1.5
@@ -97,19 +100,37 @@ class RowSets:
     def means(self, values: Floats) -> Floats:
         return (self.sums(values).T / self.sizes).T
 
+    def undivided(self, separation: Floats) -> Mask:
+        """Mark the sets of which no good part keeps wholly to itself. Any other is several classes."""
+        is_clean = separation >= _CLEAN_CUT
+        shared = (self._members @ self._members[is_clean].T).tocoo()
+        is_inside, share = shared.data == self.sizes[is_clean][shared.col], shared.data / self.sizes[shared.row]
+        is_part = is_inside & (share >= _LEAST_PART) & (share <= 1 - _LEAST_PART)
+        return ~np.isin(np.arange(len(self.sets)), shared.row[is_part])
+
     def inner_share(self, links: Any) -> Floats:
         """The share of each set's links that stay inside it."""
         return (self._members @ links).multiply(self._members).sum(axis=1) / self.sizes
 
 
-def measure(sets: RowSets, pool: Pool, smooth_neighbours: Indexes, answers: Answers, labelled: Labelled) -> Floats:
-    """Return sets x the features of `WEIGHTS`."""
+def measure(
+    sets: RowSets, pool: Pool, smooth_neighbours: Indexes, answers: Answers, labelled: Labelled
+) -> tuple[RowSets, Floats]:
+    """Return the sets that may be one class, and their features in the order of `WEIGHTS`."""
     probabilities, counts = sets.means(softmax(answers.logits)), labelled.counts[answers.classes]
     # Labelled rows are no evidence about a set whose likely classes have none.
     known = probabilities @ (counts / (counts + _ROWS_OF_A_HALF_KNOWN_CLASS))
     features = _shape(sets, pool, smooth_neighbours) | _fit(sets, pool, answers) | {"near labelled classes": known}
     features |= {name: known * values for name, values in _labelled_nearby(sets, pool, labelled.points).items()}
-    return np.column_stack([features[name] for name in WEIGHTS])
+    kept = sets.undivided(features["separation"])
+    return RowSets([*compress(sets.sets, kept)], len(pool.points)), np.column_stack(
+        [features[name][kept] for name in WEIGHTS]
+    )
+
+
+def scores(features: Floats, row_count: int) -> Floats:
+    """Return each set's log-odds."""
+    return LOG_ODDS[0] * features @ np.array([*WEIGHTS.values()]) + LOG_ODDS[1] * np.log(row_count) + LOG_ODDS[2]
 
 
 def _shape(sets: RowSets, pool: Pool, smooth_neighbours: Indexes) -> dict[str, Floats]:

@@ -55,6 +55,7 @@ def _pieces(run: str) -> Iterator[str]:
 
 
 def _overlaps(term: str, chosen: Iterable[str]) -> bool:
-    """Runs of characters that share two are likely parts of one word."""
-    pieces = set(_pieces(term)) if _kind(term[0]) == "unspaced" else set()
-    return any(piece in other for other in chosen for piece in pieces)
+    """A run of characters that holds either end of a chosen one, or lies inside it, is likely part of the same word."""
+    return _kind(term[0]) == "unspaced" and any(
+        term in other or other[0] in term or other[-1] in term for other in chosen
+    )
