@@ -95,7 +95,7 @@ def test_a_sheet_of_photographs_has_them_beside_it(zsl, client, name, colour_mod
     rows = rows_of(tmp_path / "sheet.csv")
     assert [row["image"] for row in rows] == [f"sheet-images/row-000{number}.jpg" for number in range(2, 6)]
     for row in rows:
-        with Image.open(tmp_path / row["image"]) as copy, Image.open(row["id"]) as original:
+        with Image.open(tmp_path / row["image"]) as copy, Image.open(row["id"].lstrip("'")) as original:
             assert copy.resize((1, 1)).getpixel((0, 0)) == pytest.approx(
                 original.resize((1, 1)).getpixel((0, 0)), abs=8
             )

@@ -112,7 +112,7 @@ def test_mistakes_are_those_that_an_evaluation_counts(server, client, trained):
     assert client.list_mistakes(name, guess=guess) == [entry for entry in found if entry.guess == guess]
     wanted = [entry.id for entry in found if (entry.label, entry.guess) == (label, guess)]
     assert [entry.id for entry in client.list_mistakes(name, label=label, guess=guess)] == wanted
-    with refused("INVALID_ARGUMENT", "guess is 'zebra'"):
+    with refused("NOT_FOUND", "guess is 'zebra'"):
         client.list_mistakes(name, guess="zebra")
 
 
@@ -120,13 +120,14 @@ def test_mistakes_are_those_that_an_evaluation_counts(server, client, trained):
 def test_pages_of_mistakes_hold_while_they_are_mended(server, client):
     name = trained_on(server, make(server))
     ids, listed = store(client, name, "test", [0, 1] * 600, ["bee"] * 1200, seed=1, split="test"), []
+    answers = client.classify(name, draw([0, 1] * 600, seed=1)).labels[:, 0]
     assert len(ids) > mistakes._ROWS_AT_ONCE
     for page in client._server.pages(
         client._server.review.ListMistakes, review_pb2.ListMistakesRequest(classifier=name)
     ):
         client.label_samples(name, {entry.id: entry.guess for entry in page.mistakes})
         listed += [entry.id for entry in page.mistakes]
-    assert (listed, client.list_mistakes(name)) == (ids[::2], [])
+    assert (listed, client.list_mistakes(name)) == (np.array(ids)[answers != "bee"].tolist(), [])
 
 
 @pytest.mark.sqlite_only
