@@ -86,7 +86,7 @@ def _first_hidden(case: Case, groups: Sequence[Indexes]) -> tuple[int, int] | No
     return next(((place, label) for place, label in found if (case.truth[groups[place]] == label).mean() > 0.5), None)
 
 
-def _least_sure_clusters(case: Case, points: Floats) -> list[Indexes]:
+def _least_sure_clusters(case: Case, points: Floats) -> Sequence[Indexes]:
     """The plain way: k-means with a few more clusters than classes, in order of the model's confidence."""
     count, confidence = len(case.model.classes.names) + 10, case.model.predict_proba(case.pool).max(axis=1)
     clusters = k_means(points, count, np.random.default_rng(0))[1]

@@ -38,8 +38,8 @@ class _Evidence:
     log_votes: Floats
     is_repeat: Mask
 
-    def logits(self, mean_weight: float, vote_weight: float, rows: slice | Indexes = slice(None)) -> Floats:
-        logits = mean_weight * self.cosines[rows] + vote_weight * self.log_votes[rows]
+    def logits(self, weights: tuple[float, float], rows: slice | Indexes = slice(None)) -> Floats:
+        logits = weights[0] * self.cosines[rows] + weights[1] * self.log_votes[rows]
         return np.where(self.is_repeat[rows], -np.inf, logits)
 
 
@@ -58,9 +58,9 @@ def find_wrong_labels(points: Floats, labels: Indexes, votes: Mask) -> list[Wron
     fitted = np.random.default_rng(0).permutation(fitted)[:_MOST_FITTED_ROWS]
     weights = max(
         product(_MEAN_WEIGHTS.tolist(), _VOTE_WEIGHTS.tolist()),
-        key=lambda pair: float(np.log(softmax(evidence.logits(*pair, fitted))[:, 0] + _NOISE).sum()),
+        key=lambda pair: float(np.log(softmax(evidence.logits(pair, fitted))[:, 0] + _NOISE).sum()),
     )
-    logits = evidence.logits(*weights)
+    logits = evidence.logits(weights)
     log_odds = np.where(is_judged, logits.max(axis=1) - logits[:, 0], 0)
     rows = np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds >= np.log(_LEAST_ODDS))]
     shares = softmax(logits[rows])

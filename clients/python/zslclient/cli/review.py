@@ -105,7 +105,7 @@ def _wrong_labels(name: str, found: zslclient.WrongLabels, out: Path | None) -> 
     return Output(_without_images(found), lines)
 
 
-def _labelled_table(samples: Sequence[zslclient.Suggestion] | Sequence[zslclient.Mistake]) -> Iterator[str]:
+def _labelled_table(samples: Sequence[zslclient.Suggestion | zslclient.Mistake]) -> Iterator[str]:
     rows = [(sample.id, sample.label, sample.guess, f"{sample.probability:.4f}") for sample in samples]
     return _with_texts(("id", "label", "guess", "probability"), rows, samples)
 
@@ -113,16 +113,14 @@ def _labelled_table(samples: Sequence[zslclient.Suggestion] | Sequence[zslclient
 def _with_texts(
     header: Sequence[str],
     rows: Sequence[Sequence[str]],
-    samples: Sequence[zslclient.Suggestion] | Sequence[zslclient.Mistake],
+    samples: Sequence[zslclient.Suggestion | zslclient.Mistake],
 ) -> Iterator[str]:
     texts = [display.excerpt(sample.text) for sample in samples]
     cells = [(*row, text) for row, text in zip(rows, texts, strict=True)]
     return display.table((*header, "text" if any(texts) else ""), cells)
 
 
-def _sheet(
-    name: str, out: Path | None, samples: Sequence[zslclient.Suggestion] | Sequence[zslclient.Mistake]
-) -> list[str]:
+def _sheet(name: str, out: Path | None, samples: Sequence[zslclient.Suggestion | zslclient.Mistake]) -> list[str]:
     from zslclient.files.writers.label_sheet import write_sheet
 
     if out is None:

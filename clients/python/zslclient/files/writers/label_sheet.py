@@ -14,7 +14,7 @@ from zslclient.results import Mistake, Suggestion
 _FIRST_ROW = 2  # as a spreadsheet counts, below the headings
 
 
-def write_sheet(path: Path, samples: Sequence[Suggestion] | Sequence[Mistake]) -> Path | None:
+def write_sheet(path: Path, samples: Sequence[Suggestion | Mistake]) -> Path | None:
     """Return the folder of photographs, if there are any."""
     if path.is_file():
         raise ZslError(f"{path} exists, and may hold answers; delete it, or give another name")
