@@ -169,6 +169,14 @@ def live(methods: tuple[str, ...], class_counts: tuple[int, ...]) -> None:
 
 
 @main.command()
+def console() -> None:
+    """The console's pages with 10,000 classes and 100,000 texts. It needs `chromium` on PATH."""
+    from benchmarks.console import run
+
+    run()
+
+
+@main.command()
 @click.argument("data", type=_FOLDER)
 @click.option("--table", "tables", multiple=True, type=click.Choice(_CORRECTIONS), default=_CORRECTIONS)
 @click.option("--seeds", type=click.IntRange(1), default=3, help="Splits of the texts, and rounds of timing.")

@@ -82,6 +82,7 @@ addEventListener("hashchange", () => show({ isNew: true }));
 addEventListener("keyrefused", () => {
   const wasRefused = Boolean(apiKey.get());
   beginVisit();
+  document.querySelector("dialog")?.close();
   apiKey.forget();
   role = null;
   drawSidebar({});

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import grpc
 import numpy as np
 from numpy.typing import NDArray
 
 from zslclient.client import Client
+from zslclient.errors import ZslError
 from zslclient.results import ClassAccuracy, Classifier, Hardness, Metrics, Mistake, Progress, RoutingReport, Version
 from zslclient.workflows.comparing import current_metrics
 
@@ -37,7 +39,15 @@ def gather(client: Client, name: str, number: int, with_samples: bool) -> Facts:
     version = client.get_version(name, number) if number else None
     classifier = client.get_classifier(name)
     metrics = current_metrics(client, name, number, with_mistakes=True) if version else None
-    most_mistakes = _MOST_IMAGES if "image" in classifier.encoder else _MOST_TEXTS
+    mistakes, routing = [], None
+    try:
+        routing = client.get_routing(name, number) if version else None
+        if metrics and with_samples:
+            most = _MOST_IMAGES if "image" in classifier.encoder else _MOST_TEXTS
+            mistakes = client.list_mistakes(name, number, count=most)
+    except ZslError as error:
+        if error.code != grpc.StatusCode.UNIMPLEMENTED:  # an older server has neither
+            raise
     return Facts(
         classifier=classifier,
         version=version,
@@ -46,7 +56,7 @@ def gather(client: Client, name: str, number: int, with_samples: bool) -> Facts:
         seen=np.array([entry.seen for entry in classes], bool),
         prototypes=np.array([entry.prototype for entry in classes], np.float32),
         metrics=metrics,
-        mistakes=client.list_mistakes(name, number, count=most_mistakes) if metrics and with_samples else [],
-        routing=client.get_routing(name, number) if version else None,
+        mistakes=mistakes,
+        routing=routing,
         steps=[step for _, steps in client.watch_job(name, version.job_id) for step in steps] if version else [],
     )

@@ -10,7 +10,7 @@ import { alertOf, loading } from "./states.js";
  * no file is chosen, and fails as reading the file did.
  */
 export function fileField(label, hint, preview) {
-  const input = h("input", { type: "file", accept: ".csv,.tsv,.txt,text/csv,text/plain", onchange: readNew });
+  const input = h("input", { type: "file", accept: ".csv,.tsv,.txt,text/csv,text/plain", onchange: readNew, onclick: forget });
   const columns = h("div.pair", { hidden: true }), [textColumn, labelColumn] = [1, 2].map(() => h("select", { onchange: read }));
   const aside = h("input", { type: "checkbox", checked: true, onchange: read });
   const asideChoice = choice(aside, "Set one labelled row in five aside, to measure accuracy");
@@ -38,6 +38,12 @@ export function fileField(label, hint, preview) {
     columns.hidden = asideChoice.hidden = true;
     fill(textColumn);
     read();
+  }
+
+  // Otherwise, choosing the same file again after mending it would not count as a change.
+  function forget() {
+    input.value = "";
+    readNew();
   }
 
   function read() {

@@ -22,7 +22,7 @@ export function form(onSubmit, ...children) {
 }
 
 export function button(label, onClick, kind = "") {
-  const onclick = () => whileBusy(element, onClick, (error) => toast("That did not work.", [error.message]));
+  const onclick = () => whileBusy(element, onClick, report);
   const element = h(`button${kind && `.${kind}`}`, { type: "button", onclick }, label);
   return element;
 }
@@ -37,14 +37,31 @@ export function dialog(title, ...children) {
   return element;
 }
 
-/** A dialog that closes once `onSubmit` has succeeded. It resolves when it has closed, to whether that is why. */
+/**
+ * A dialog that closes once `onSubmit` has succeeded, and resolves to whether it did. The user may close it sooner,
+ * which `onSubmit` learns from the signal that it is given.
+ */
 export function ask(title, verb, onSubmit, ...children) {
-  const cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
-  const element = dialog(title, form(async () => {
-    await onSubmit();
-    element.close("done");
-  }, children, h("div.tools.end", cancel, submit(verb))));
-  return new Promise((resolve) => element.addEventListener("close", () => resolve(element.returnValue === "done")));
+  const closed = new AbortController(), cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
+  const element = dialog(title, form(run, children, h("div.tools.end", cancel, submit(verb))));
+  let outcome = false;
+
+  async function run() {
+    const work = onSubmit(closed.signal);
+    outcome = work.then(() => true, (error) => {
+      if (closed.signal.aborted) report(error);
+      return false;
+    });
+    await work;
+    element.close();
+  }
+
+  element.addEventListener("close", () => closed.abort());
+  return new Promise((resolve) => element.addEventListener("close", () => resolve(outcome)));
+}
+
+export function report(error) {
+  if (error.name !== "AbortError") toast("That did not work.", [error.message]);
 }
 
 // A busy control is not disabled, since it would lose the keyboard's focus.

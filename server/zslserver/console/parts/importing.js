@@ -12,24 +12,20 @@ const MOST_LISTED = 8;
 export async function importFile(classifier) {
   const hint = 'A CSV file with the headings "text" and "label". A row with no label goes to Review.';
   const allowNew = h("input", { type: "checkbox" }), file = fileField("File", hint, (contents) => preview(classifier, contents, allowNew));
-  const bar = h("progress", { hidden: true, "aria-label": "Importing" }), cancelled = new AbortController();
-  const isDone = await ask("Import samples", "Import", async () => {
+  const bar = h("progress", { hidden: true, "aria-label": "Importing" });
+  const isDone = await ask("Import samples", "Import", async (cancelled) => {
     const plan = await file.value();
     if (!plan) throw new Error("Choose a file first.");
     if (plan.unknown.length && !allowNew.checked) throw new Error("Nothing was imported. Mend those labels in the file, or tick the box to add them as classes.");
     const classes = plan.unknown.map(({ name }) => ({ name, descriptions: [] }));
     try {
-      const warnings = await send(classifier.name, { classes, samples: plan.samples }, (value) => Object.assign(bar, { value, hidden: false }), cancelled.signal);
+      const warnings = await send(classifier.name, { classes, samples: plan.samples }, (value) => Object.assign(bar, { value, hidden: false }), cancelled);
       toast(`Imported ${counted(plan.samples.length, "sample")}. The next training learns from them.`, warnings);
-    } catch (error) {
-      if (cancelled.signal.aborted && error.name !== "AbortError") toast("The import was stopped.", [error.message]); // the dialog has gone
-      throw error;
     } finally {
       bar.hidden = true;
     }
   }, file, bar);
   if (isDone) classifier.redraw();
-  else cancelled.abort();
 }
 
 async function preview(classifier, { samples }, allowNew) {

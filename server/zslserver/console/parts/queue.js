@@ -4,6 +4,7 @@ import { fill, h, named } from "../views/dom.js";
 import { count, percent } from "../views/format.js";
 import { sampleContent } from "../views/sample.js";
 import { chooseClass } from "./class-chooser.js";
+import { report } from "./forms.js";
 import { empty, failure, loading, toast } from "./states.js";
 
 const BATCH = 20, MOST_SUGGESTIONS = 1000;
@@ -125,7 +126,7 @@ class Queue {
   question(sample, back) {
     const guesses = sample.guesses.filter(({ name }) => name !== sample.label).map(({ name, probability }, at) =>
       this.keyed(`${at + 1}`, () => this.answer(name), "button.guess", named(name), h("span.number.quiet", percent(100 * probability, 0))));
-    const other = () => this.chooseOther().catch((error) => toast("That did not work.", [error.message]));
+    const other = () => this.chooseOther().catch(report);
     return [
       h("div.question", { "aria-live": "polite" }, sampleContent(sample)),
       h("div.guesses", sample.label && this.keyed("k", () => this.answer(sample.label), "button.guess", h("span", "Keep ", named(sample.label)), h("span.number.quiet", "its label now")), guesses),

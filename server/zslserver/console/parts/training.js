@@ -4,7 +4,7 @@ import { card } from "../views/accuracy.js";
 import { fill, h } from "../views/dom.js";
 import { counted, percent } from "../views/format.js";
 import { button, choice, form, submit } from "./forms.js";
-import { alertOf } from "./states.js";
+import { alertOf, toast } from "./states.js";
 
 const FIRST_PAUSE = 150, LONGEST_PAUSE = 1000; // milliseconds
 
@@ -30,7 +30,11 @@ function progressCard(classifier, job) {
     bar.value = fraction;
     fill(words, state === "RUNNING" ? `${percent(100 * fraction, 0)} done` : `Waiting: ${waitingReason || "for a worker"}`);
   }
-  followJob(job, show, classifier.signal).then(classifier.redraw, (error) => fill(problem, alertOf(error), button("Try again", classifier.redraw)));
+  function finish({ state, version }) {
+    if (state === "SUCCEEDED") toast(`Training made version ${version}.`);
+    classifier.redraw();
+  }
+  followJob(job, show, classifier.signal).then(finish, (error) => fill(problem, alertOf(error), button("Try again", classifier.redraw)));
   const cancel = button("Cancel", () => classifier.read("Job/CancelJob", { jobId: job.id }));
   return card("Training…", "The live version keeps serving. You may leave this page.", bar, h("div.tools.spread", words, cancel), problem);
 }
