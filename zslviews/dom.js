@@ -14,8 +14,12 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** A name from a user, whose writing direction must not spill into the words around it. It may wrap at an underscore. */
-export const named = (name) => h("bdi.name", name.split(/(?<=_)/).map((part, at) => [at > 0 && h("wbr"), part]));
+/** A user's name for something. Its writing direction stays inside it, and it may wrap at an underscore. */
+export const named = (name) =>
+  h(
+    "bdi.name",
+    name.split(/(?<=_)/).map((part, at) => [at > 0 && h("wbr"), part]),
+  );
 
 export const withCommas = (items) => items.map((item, at) => [at > 0 && ", ", item]);
 

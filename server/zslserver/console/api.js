@@ -8,7 +8,10 @@ const RETRY_MILLISECONDS = [300, 1500];
 export class ApiError extends Error {
   constructor(code, message) {
     // The server names a field by its place in the request, which the user never saw.
-    const words = message.replace(/^(?:changes|classes)\[\d+\](?:\.(\w+))?/, (_, field = "name") => `the ${field.replaceAll("_", " ")}`);
+    const words = message.replace(
+      /^(?:changes|classes)\[\d+\](?:\.(\w+))?/,
+      (_, field = "name") => `the ${field.replaceAll("_", " ")}`,
+    );
     super(words[0].toUpperCase() + words.slice(1) + (/[.?]$/.test(words) ? "" : "."));
     this.code = code;
   }
@@ -65,7 +68,8 @@ async function post(path, fields, signal) {
 async function postOnce(path, body, signal) {
   const headers = { "Content-Type": "application/json" };
   if (apiKey.get()) headers.Authorization = `Bearer ${apiKey.get()}`;
-  let response, reply;
+  let response;
+  let reply;
   try {
     response = await fetch(path, { method: "POST", headers, body, signal });
     reply = await response.json();

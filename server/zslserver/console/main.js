@@ -25,7 +25,8 @@ const PAGES = new Map([
 ]);
 
 const main = document.querySelector("main");
-let role = null, visit = new AbortController();
+let role = null;
+let visit = new AbortController();
 
 /** No RPC tells a key's role, but only an admin may list the classifiers. */
 async function findRole() {
@@ -40,12 +41,15 @@ async function findRole() {
 
 async function pageAt([top, name, section = "try", detail], signal) {
   role ??= await findRole();
-  const isAdmin = role === "admin", isOpen = top === "c" && name;
+  const isAdmin = role === "admin";
+  const isOpen = top === "c" && name;
   signal.throwIfAborted();
   drawSidebar({ name: isOpen && name, section, isAdmin });
   if (!isOpen) return !isAdmin ? namePage() : top === "new" ? createPage(signal) : homePage(signal);
   if (!PAGES.has(section)) return empty("There is no such page", "Choose one from the menu.");
-  if (!isAdmin && section !== "try") return empty("This key may only classify", "This page needs a key with the role admin.");
+  if (!isAdmin && section !== "try") {
+    return empty("This key may only classify", "This page needs a key with the role admin.");
+  }
   return PAGES.get(section)(await new OpenClassifier(name, { isAdmin, signal, redraw }).refresh(), detail);
 }
 
@@ -63,7 +67,10 @@ async function show({ isNew }) {
     if (!signal.aborted) present(page, isNew);
   } catch (error) {
     if (signal.aborted) return;
-    present(failure(error, () => show({ isNew }), h("a.button", { href: "#/" }, "All classifiers")), isNew);
+    present(
+      failure(error, () => show({ isNew }), h("a.button", { href: "#/" }, "All classifiers")),
+      isNew,
+    );
   }
 }
 
@@ -86,6 +93,9 @@ addEventListener("keyrefused", () => {
   apiKey.forget();
   role = null;
   drawSidebar({});
-  present(keyPage(wasRefused, () => show({ isNew: true })), true);
+  present(
+    keyPage(wasRefused, () => show({ isNew: true })),
+    true,
+  );
 });
 show({ isNew: true });

@@ -4,7 +4,8 @@ import { h, named } from "./views/dom.js";
 
 let remembered = { key: null };
 
-export const addressOf = (name, page = "try", ...rest) => `#/${["c", name, page, ...rest].map(encodeURIComponent).join("/")}`;
+export const addressOf = (name, page = "try", ...rest) =>
+  `#/${["c", name, page, ...rest].map(encodeURIComponent).join("/")}`;
 
 export class OpenClassifier {
   /** `signal` ends its reads, but never a write, when the user leaves the page. `redraw` loads the page again. */
@@ -64,7 +65,10 @@ export class OpenClassifier {
   /** Metrics with each class's mistakes, or null without a version or test samples. */
   async tested(version = this.liveVersion) {
     if (!(version && Number(this.facts.testCount))) return null;
-    return (await this.read("Version/EvaluateVersion", { version, withMistakes: true }).catch(api.nullIfNotYet))?.metrics ?? null;
+    return (
+      (await this.read("Version/EvaluateVersion", { version, withMistakes: true }).catch(api.nullIfNotYet))?.metrics ??
+      null
+    );
   }
 
   async classNames() {

@@ -17,12 +17,16 @@ const icon = (path) => svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "t
 
 export function drawSidebar({ name, section, isAdmin }) {
   const links = SECTIONS.filter(([page]) => isAdmin || page === "try").map(([page, title, path]) =>
-    h("a", { href: addressOf(name, page), "aria-current": page === section && "page" }, icon(path), title));
-  const side = fill(document.getElementById("side"),
+    h("a", { href: addressOf(name, page), "aria-current": page === section && "page" }, icon(path), title),
+  );
+  const side = fill(
+    document.getElementById("side"),
     h("a.brand", { href: "#/" }, h("img", { src: "console/icon.svg", alt: "" }), h("span", "zslengine")),
-    name && h("a.switch", { href: "#/", title: "Choose another classifier" }, named(name), icon("M8 9l4-4 4 4M8 15l4 4 4-4")),
+    name &&
+      h("a.switch", { href: "#/", title: "Choose another classifier" }, named(name), icon("M8 9l4-4 4 4M8 15l4 4 4-4")),
     name && h("nav", { "aria-label": "Pages" }, links),
-    apiKey.get() && h("button.leave", { type: "button", onclick: signOut }, "Sign out"));
+    apiKey.get() && h("button.leave", { type: "button", onclick: signOut }, "Sign out"),
+  );
   document.body.classList.toggle("open", Boolean(name));
   side.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 }

@@ -9,7 +9,9 @@ export const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/\s
 
 export function decode(bytes) {
   const start = String.fromCharCode(...bytes.subarray(0, 4));
-  if (["PK\x03\x04", "\xd0\xcf\x11\xe0"].includes(start)) throw new Error(`This is a spreadsheet's own format. ${SAVE_AS}`);
+  if (["PK\x03\x04", "\xd0\xcf\x11\xe0"].includes(start)) {
+    throw new Error(`This is a spreadsheet's own format. ${SAVE_AS}`);
+  }
   const encoding = { "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be" }[start.slice(0, 2)] ?? "utf-8";
   try {
     const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
@@ -23,14 +25,26 @@ export function decode(bytes) {
 /** Returns { headings, rows }, with the first row that has `known` headings as the headings; or null if none has. */
 export function readTable(text, known) {
   const headers = DELIMITERS.flatMap((delimiter) =>
-    firstRows(text, delimiter).map((row) => ({ delimiter, row, score: new Set(row.cells.map(folded).filter((cell) => known.includes(cell))).size })));
+    firstRows(text, delimiter).map((row) => ({
+      delimiter,
+      row,
+      score: new Set(row.cells.map(folded).filter((cell) => known.includes(cell))).size,
+    })),
+  );
   const best = headers.reduce((one, other) => (isBetter(other, one) ? other : one), { score: 0 });
   if (!best.score) return null;
-  const { cells, number } = best.row, headings = cells.map(folded);
+  const { cells, number } = best.row;
+  const headings = cells.map(folded);
   const isRepeat = (row) => row.cells.length === cells.length && row.cells.every((cell, at) => cell === cells[at]);
-  const rows = [...rowsOf(text, best.delimiter)].filter((row) => row.number > number && !(cells.length > 1 && isRepeat(row)));
+  const rows = [...rowsOf(text, best.delimiter)].filter(
+    (row) => row.number > number && !(cells.length > 1 && isRepeat(row)),
+  );
   const wide = rows.find((row) => row.cells.slice(headings.length).some(Boolean));
-  if (wide) throw new Error(`Row ${wide.number} has more cells than there are headings. Put double quotes around a text that has "${best.delimiter}" in it.`);
+  if (wide) {
+    throw new Error(
+      `Row ${wide.number} has more cells than there are headings. Put double quotes around a text that has "${best.delimiter}" in it.`,
+    );
+  }
   return { headings, rows };
 }
 
@@ -59,12 +73,16 @@ function firstRows(text, delimiter) {
 /** Yields { number, cells } for each row that is not empty. Quote marks are text unless they enclose the whole cell. */
 function* rowsOf(text, delimiter) {
   const end = `([${delimiter}]|\\r\\n?|\\n|$)`;
-  const quoted = new RegExp(` *"([^"]*(?:""[^"]*)*)" *${end}`, "y"), plain = new RegExp(`([^${delimiter}\\r\\n]*)${end}`, "y");
-  for (let at = 0, number = 1, cells = []; at < text.length || cells.length; ) {
+  const quoted = new RegExp(` *"([^"]*(?:""[^"]*)*)" *${end}`, "y");
+  const plain = new RegExp(`([^${delimiter}\\r\\n]*)${end}`, "y");
+  for (let at = 0, number = 1, cells = []; at < text.length || cells.length;) {
     quoted.lastIndex = plain.lastIndex = at;
-    const enclosed = quoted.exec(text), [whole, cell, ending] = enclosed ?? plain.exec(text);
+    const enclosed = quoted.exec(text);
+    const [whole, cell, ending] = enclosed ?? plain.exec(text);
     if (!enclosed && /^ *"(?:[^"]|"")*$/.test(cell)) {
-      throw new Error(`Row ${number} has a cell that opens with a double quote and does not end with one. Close it, and double any that is inside the cell.`);
+      throw new Error(
+        `Row ${number} has a cell that opens with a double quote and does not end with one. Close it, and double any that is inside the cell.`,
+      );
     }
     cells.push((enclosed ? cell.replaceAll('""', '"') : cell).trim());
     at += whole.length;

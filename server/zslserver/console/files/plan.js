@@ -9,14 +9,21 @@ const LEAST_LIKENESS = 0.5;
  * case and spacing. Returns the samples under today's names, with what was `renamed` and what is `unknown`.
  */
 export function planImport(samples, names = [], formerNames = [], stored = []) {
-  const exact = new Set([...names, NONE_OF_THESE]), alike = Map.groupBy(exact, folded);
-  const successors = new Map(formerNames.filter((former) => former.currentName).map((former) => [folded(former.name), former.currentName]));
-  const renamed = new Map(), unknown = new Map(); // each by the folded label
+  const exact = new Set([...names, NONE_OF_THESE]);
+  const alike = Map.groupBy(exact, folded);
+  const successors = new Map(
+    formerNames.filter((former) => former.currentName).map((former) => [folded(former.name), former.currentName]),
+  );
+  const renamed = new Map();
+  const unknown = new Map(); // each by the folded label
 
   function resolve(label) {
-    const key = folded(label), matches = alike.get(key) ?? [];
+    const key = folded(label);
+    const matches = alike.get(key) ?? [];
     if (!label || exact.has(label)) return label;
-    if (matches.length > 1) throw new Error(`The label "${label}" could be "${matches[0]}" or "${matches[1]}". Write it as one of them.`);
+    if (matches.length > 1) {
+      throw new Error(`The label "${label}" could be "${matches[0]}" or "${matches[1]}". Write it as one of them.`);
+    }
     if (matches.length) return matches[0];
     const tally = successors.has(key) ? renamed : unknown;
     if (!tally.has(key)) tally.set(key, { label, name: successors.get(key) ?? label, rows: 0 });
@@ -41,7 +48,8 @@ export function nearestName(label, names) {
   const wanted = pairsIn(folded(label));
   let best = { likeness: LEAST_LIKENESS };
   for (const name of names) {
-    const pairs = pairsIn(folded(name)), shared = [...pairs].filter((pair) => wanted.has(pair)).length;
+    const pairs = pairsIn(folded(name));
+    const shared = [...pairs].filter((pair) => wanted.has(pair)).length;
     const likeness = (2 * shared) / (pairs.size + wanted.size);
     if (likeness > best.likeness) best = { likeness, name };
   }

@@ -1,22 +1,29 @@
 // Sends classes and samples in pieces, so that there is progress to show. Undo takes the pieces back as one import.
 import { newId, write } from "../api.js";
 
-const MOST_ROWS = 1000, MOST_CHARACTERS = 2_000_000;
+const MOST_ROWS = 1000;
+const MOST_CHARACTERS = 2_000_000;
 
 /** `onProgress` gets the share that is done. If a piece fails, or `signal` stops it, the rest is taken back. */
 export async function send(classifier, { classes, samples }, onProgress, signal) {
-  const blocks = [...Map.groupBy(samples, (sample) => sample.split).values()].flatMap((rows) => evenPieces(rows, (row) => row.text));
+  const blocks = [...Map.groupBy(samples, (sample) => sample.split).values()].flatMap((rows) =>
+    evenPieces(rows, (row) => row.text),
+  );
   const pieces = [
     ...evenPieces(classes, (entry) => entry.descriptions.join("")).map((piece) => [piece.length, { classes: piece }]),
     ...blocks.map((piece) => [piece.length, { samples: blockOf(piece) }]),
   ];
-  const undoGroup = newId(), warnings = new Set(), warn = (event) => event.preventDefault();
+  const undoGroup = newId();
+  const warnings = new Set();
+  const warn = (event) => event.preventDefault();
   let done = 0;
   addEventListener("beforeunload", warn);
   try {
     for (const [size, piece] of pieces) {
       onProgress(done / (classes.length + samples.length));
-      (await write("Classifier/AddSamples", { classifier, ...piece, undoGroup })).warnings.forEach((warning) => warnings.add(warning));
+      (await write("Classifier/AddSamples", { classifier, ...piece, undoGroup })).warnings.forEach((warning) =>
+        warnings.add(warning),
+      );
       done += size;
       signal.throwIfAborted();
     }
@@ -33,7 +40,10 @@ async function takeBack(classifier, undoGroup, cause) {
   try {
     await write("Classifier/Undo", { classifier, undoGroup });
   } catch {
-    throw new Error(`${cause.message} A part of the file was stored. Import it again to finish, or use Undo on the Samples page.`, { cause });
+    throw new Error(
+      `${cause.message} A part of the file was stored. Import it again to finish, or use Undo on the Samples page.`,
+      { cause },
+    );
   }
 }
 
@@ -46,6 +56,7 @@ function evenPieces(items, textOf) {
 }
 
 function blockOf(rows) {
-  const [{ split, label }] = rows, column = (field) => rows.map((row) => row[field]);
+  const [{ split, label }] = rows;
+  const column = (field) => rows.map((row) => row[field]);
   return { split, texts: column("text"), ids: column("id"), labels: label ? column("label") : [] };
 }

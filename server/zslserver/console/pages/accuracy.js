@@ -16,11 +16,29 @@ export async function accuracyPage(classifier, number = classifier.liveVersion) 
     classifier.read("Version/GetRouting", { version: number }),
   ]);
   const mistakesOf = async (label, guess) =>
-    (await classifier.read("Review/ListMistakes", { version: number, label, guess, pageSize: MISTAKES_SHOWN })).mistakes;
+    (await classifier.read("Review/ListMistakes", { version: number, label, guess, pageSize: MISTAKES_SHOWN }))
+      .mistakes;
   const routingControl = version.live && routingForm(classifier, report.routing);
-  return page("Accuracy", `Version ${number}, which is ${version.live ? "live" : "not live"}.`, null,
-    accuracyView({ tested, expected: version.expectedMetrics, routing: report, mistakesOf, routingControl, classLink: classifier.linkTo }),
-    !tested && h("p.note", "To see which classes are confused, ", h("a", { href: classifier.address("samples") }, "add test samples"), "."));
+  return page(
+    "Accuracy",
+    `Version ${number}, which is ${version.live ? "live" : "not live"}.`,
+    null,
+    accuracyView({
+      tested,
+      expected: version.expectedMetrics,
+      routing: report,
+      mistakesOf,
+      routingControl,
+      classLink: classifier.linkTo,
+    }),
+    !tested &&
+      h(
+        "p.note",
+        "To see which classes are confused, ",
+        h("a", { href: classifier.address("samples") }, "add test samples"),
+        ".",
+      ),
+  );
 }
 
 function routingForm(classifier, routing) {
@@ -28,9 +46,20 @@ function routingForm(classifier, routing) {
   const wanted = h("input.short", { type: "number", min: 1, max: 99.99, step: "any", required: true, value });
   async function route(precision) {
     const { report } = await classifier.write("Version/SetRouting", { precision });
-    toast(report.routing ? `It now keeps about ${percent(100 * report.routing.coverage, 0)}, and rejects the rest.` : "Routing is off.");
+    toast(
+      report.routing
+        ? `It now keeps about ${percent(100 * report.routing.coverage, 0)}, and rejects the rest.`
+        : "Routing is off.",
+    );
     await classifier.redraw();
   }
-  return form(() => route(Number((wanted.valueAsNumber / 100).toFixed(6))),
-    h("div.tools", h("label.tools", "Aim for a precision of", wanted, "%"), submit("Route"), routing && button("Turn off", () => route(0))));
+  return form(
+    () => route(Number((wanted.valueAsNumber / 100).toFixed(6))),
+    h(
+      "div.tools",
+      h("label.tools", "Aim for a precision of", wanted, "%"),
+      submit("Route"),
+      routing && button("Turn off", () => route(0)),
+    ),
+  );
 }

@@ -11,9 +11,18 @@ export function keyPage(wasRefused, onKey) {
     apiKey.set(key);
     onKey();
   }
-  return h("section.card.narrow", h("h1", "Sign in"),
-    form(signIn,
+  return h(
+    "section.card.narrow",
+    h("h1", "Sign in"),
+    form(
+      signIn,
       wasRefused && h("p.note.bad", { role: "alert" }, "That key is unknown or revoked."),
-      field("API key", input, ["This server asks for one. Its owner makes keys with ", h("code", "zsl-server keys create"), "."]),
-      submit("Sign in")));
+      field("API key", input, [
+        "This server asks for one. Its owner makes keys with ",
+        h("code", "zsl-server keys create"),
+        ".",
+      ]),
+      submit("Sign in"),
+    ),
+  );
 }

@@ -10,7 +10,11 @@ const SHOWN_CLASSES = 5;
 
 export function tryPage(classifier) {
   if (!classifier.liveVersion) return page("Try", null, null, h("section.card", untrained(classifier)));
-  const answer = h("section.card", { "aria-live": "polite" }, empty("No answer yet", "The likeliest classes will appear here."));
+  const answer = h(
+    "section.card",
+    { "aria-live": "polite" },
+    empty("No answer yet", "The likeliest classes will appear here."),
+  );
   const inputs = [classifier.takesTexts && textInput, classifier.takesImages && photoInput].filter(Boolean);
   let latest;
 
@@ -22,22 +26,42 @@ export function tryPage(classifier) {
   }
 
   const advice = `See what the live version answers${classifier.isAdmin ? ", and correct it if it is wrong" : ""}.`;
-  return page("Try", advice, null,
-    h("div.columns.top", h("section.card", (inputs.length ? inputs : [vectorInput]).map((input) => input(show, classifier))), answer));
+  return page(
+    "Try",
+    advice,
+    null,
+    h(
+      "div.columns.top",
+      h(
+        "section.card",
+        (inputs.length ? inputs : [vectorInput]).map((input) => input(show, classifier)),
+      ),
+      answer,
+    ),
+  );
 }
 
 function textInput(show) {
-  return typedInput("Text", "Type or paste a text, such as a ticket", (text) => show({ http: { texts: [text] }, rpc: { texts: [text] } }));
+  return typedInput("Text", "Type or paste a text, such as a ticket", (text) =>
+    show({ http: { texts: [text] }, rpc: { texts: [text] } }),
+  );
 }
 
 function vectorInput(show, classifier) {
-  return typedInput("Vector", `This classifier takes vectors. Paste ${count(classifier.facts.featureWidth)} numbers.`, (text) => {
-    const words = text.split(/[\s,;[\]]+/).filter(Boolean), values = words.map(Number);
-    const wrong = words.find((_, at) => !Number.isFinite(values[at]));
-    if (wrong) throw new Error(`"${wrong.slice(0, 40)}" is not a number. Give numbers with commas or spaces between them.`);
-    const data = btoa(String.fromCharCode(...new Uint8Array(Float32Array.from(values).buffer)));
-    return show({ http: { features: [values] }, rpc: { features: { rows: 1, columns: values.length, data } } });
-  });
+  return typedInput(
+    "Vector",
+    `This classifier takes vectors. Paste ${count(classifier.facts.featureWidth)} numbers.`,
+    (text) => {
+      const words = text.split(/[\s,;[\]]+/).filter(Boolean);
+      const values = words.map(Number);
+      const wrong = words.find((_, at) => !Number.isFinite(values[at]));
+      if (wrong) {
+        throw new Error(`"${wrong.slice(0, 40)}" is not a number. Give numbers with commas or spaces between them.`);
+      }
+      const data = btoa(String.fromCharCode(...new Uint8Array(Float32Array.from(values).buffer)));
+      return show({ http: { features: [values] }, rpc: { features: { rows: 1, columns: values.length, data } } });
+    },
+  );
 }
 
 function typedInput(label, placeholder, onText) {
@@ -47,24 +71,39 @@ function typedInput(label, placeholder, onText) {
     event.preventDefault();
     input.form.requestSubmit();
   }
-  return form(() => onText(input.value), field(label, input),
-    h("div.tools", submit("Classify"), h("small.optional", "or press ", h("kbd", "Enter"))));
+  return form(
+    () => onText(input.value),
+    field(label, input),
+    h("div.tools", submit("Classify"), h("small.optional", "or press ", h("kbd", "Enter"))),
+  );
 }
 
 function photoInput(show) {
-  const input = h("input", { type: "file", accept: "image/*", onchange: () => input.files.length && input.form.requestSubmit() });
+  const input = h("input", {
+    type: "file",
+    accept: "image/*",
+    onchange: () => input.files.length && input.form.requestSubmit(),
+  });
   const preview = h("div.preview");
-  return form(async () => {
-    const address = await dataAddress(input.files[0]), images = [address.slice(address.indexOf(",") + 1)];
-    fill(preview);
-    await show({ http: { images }, rpc: { images } });
-    fill(preview, h("img.photo", { src: address, alt: "The chosen photograph" }));
-  }, field("Photograph", input), preview);
+  return form(
+    async () => {
+      const address = await dataAddress(input.files[0]);
+      const images = [address.slice(address.indexOf(",") + 1)];
+      fill(preview);
+      await show({ http: { images }, rpc: { images } });
+      fill(preview, h("img.photo", { src: address, alt: "The chosen photograph" }));
+    },
+    field("Photograph", input),
+    preview,
+  );
 }
 
 function dataAddress(file) {
   return new Promise((resolve, reject) => {
-    const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: () => reject(reader.error) });
+    const reader = Object.assign(new FileReader(), {
+      onload: () => resolve(reader.result),
+      onerror: () => reject(reader.error),
+    });
     reader.readAsDataURL(file);
   });
 }
@@ -74,7 +113,10 @@ function corrector(classifier, row, show) {
   async function correct(label) {
     const done = await classifier.write("Inference/Correct", { ...row.rpc, labels: [label] });
     await show(row, Number(done.version));
-    toast(label === NONE_OF_THESE ? "Saved. It now comes back rejected." : ["Saved. It now gets ", named(label), "."], done.warnings);
+    toast(
+      label === NONE_OF_THESE ? "Saved. It now comes back rejected." : ["Saved. It now gets ", named(label), "."],
+      done.warnings,
+    );
     document.querySelector("[data-focus]")?.focus();
   }
   async function chooseAndCorrect() {
@@ -87,12 +129,26 @@ function corrector(classifier, row, show) {
 function answerOf({ version, results: [result], warnings }, corrector) {
   const verdict = result.rejected ? "Rejected: for a person to decide" : named(result.label);
   const candidates = result.top.map(({ label, probability }) =>
-    h("li", { "--share": `${100 * probability}%` }, h("div", named(label), h("span.number", percent(100 * probability))),
-      corrector && Object.assign(button("This one", () => corrector.correct(label), "small"), { ariaLabel: `This one is right: ${label}` })));
+    h(
+      "li",
+      { "--share": `${100 * probability}%` },
+      h("div", named(label), h("span.number", percent(100 * probability))),
+      corrector &&
+        Object.assign(
+          button("This one", () => corrector.correct(label), "small"),
+          { ariaLabel: `This one is right: ${label}` },
+        ),
+    ),
+  );
   return [
     h("header", h("p", `Version ${version} answers`), h("h2.verdict", verdict)),
     warningsOf(warnings),
     h("ol.candidates", candidates),
-    corrector && h("div.tools", button("Another class…", corrector.chooseAndCorrect), button("None of these", () => corrector.correct(NONE_OF_THESE))),
+    corrector &&
+      h(
+        "div.tools",
+        button("Another class…", corrector.chooseAndCorrect),
+        button("None of these", () => corrector.correct(NONE_OF_THESE)),
+      ),
   ];
 }

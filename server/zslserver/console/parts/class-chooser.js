@@ -8,24 +8,41 @@ const MOST_SHOWN = 8;
 
 /** Resolves to the name, or to null if the user chose none. */
 export function chooseClass(title, names) {
-  const keys = names.map(searchable), list = h("ul.options", { id: "options", role: "listbox", "aria-label": "Classes" });
+  const keys = names.map(searchable);
+  const list = h("ul.options", { id: "options", role: "listbox", "aria-label": "Classes" });
   const more = h("p.quiet", { role: "status" });
   const input = h("input", {
-    placeholder: "Type a part of its name", "aria-label": "Class", autocomplete: "off",
-    role: "combobox", "aria-controls": "options", "aria-expanded": "true", oninput: search, onkeydown,
+    placeholder: "Type a part of its name",
+    "aria-label": "Class",
+    autocomplete: "off",
+    role: "combobox",
+    "aria-controls": "options",
+    "aria-expanded": "true",
+    oninput: search,
+    onkeydown,
   });
   const cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
   const element = dialog(title, input, list, h("div.tools.spread", more, cancel));
-  let shown = [], at = 0;
+  let shown = [];
+  let at = 0;
 
   function search() {
     const words = searchable(input.value.trim());
     const rank = (key) => (key === words ? 0 : key.startsWith(words) ? 1 : key.includes(words) ? 2 : 3);
-    const ranks = keys.map(rank), found = [0, 1, 2].flatMap((wanted) => names.filter((_, place) => ranks[place] === wanted));
+    const ranks = keys.map(rank);
+    const found = [0, 1, 2].flatMap((wanted) => names.filter((_, place) => ranks[place] === wanted));
     shown = found.slice(0, MOST_SHOWN);
-    fill(list, shown.map((name, place) =>
-      h("li", { id: `option-${place}`, role: "option", onclick: () => element.close(name) }, named(name))));
-    fill(more, found.length > MOST_SHOWN && `and ${count(found.length - MOST_SHOWN)} more`, !found.length && "No class matches.");
+    fill(
+      list,
+      shown.map((name, place) =>
+        h("li", { id: `option-${place}`, role: "option", onclick: () => element.close(name) }, named(name)),
+      ),
+    );
+    fill(
+      more,
+      found.length > MOST_SHOWN && `and ${count(found.length - MOST_SHOWN)} more`,
+      !found.length && "No class matches.",
+    );
     point(0);
   }
 

@@ -10,9 +10,15 @@ export async function outlooks(classifier) {
   const ranks = new Map(ranked.map((entry) => [entry.name, entry]));
   const scores = new Map(tested?.classes.map((entry) => [entry.name, entry]));
   return (name) => {
-    const rank = ranks.get(name), score = scores.get(name);
+    const rank = ranks.get(name);
+    const score = scores.get(name);
     const confusers = score ? confusionsIn([score]).map((pair) => pair.guess) : (rank?.confusers ?? []);
-    return { hard: rank?.hard, hardness: rank?.score, recall: score?.accuracy, confusers: confusers.slice(0, MOST_CONFUSERS) };
+    return {
+      hard: rank?.hard,
+      hardness: rank?.score,
+      recall: score?.accuracy,
+      confusers: confusers.slice(0, MOST_CONFUSERS),
+    };
   };
 }
 
@@ -24,6 +30,9 @@ export function hardnessTag({ seen, hard }) {
 /** Takes ChangeClasses' reply. */
 export function remarksOn({ outlooks: expected, notes, warnings }) {
   const twins = expected.filter((outlook) => outlook.duplicateOf);
-  const advice = twins.map(({ name, duplicateOf }) => `"${name}" reads the same as "${duplicateOf}". Describe it differently, or merge the two.`);
+  const advice = twins.map(
+    ({ name, duplicateOf }) =>
+      `"${name}" reads the same as "${duplicateOf}". Describe it differently, or merge the two.`,
+  );
   return [...advice, ...warnings, ...notes];
 }

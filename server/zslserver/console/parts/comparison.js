@@ -12,15 +12,31 @@ export function showComparison(classifier, ...numbers) {
   const [oldVersion, newVersion] = numbers.map(Number).sort((a, b) => a - b);
   const scores = later(async () => {
     const { headToHead, dataChange } = await classifier.read("Version/CompareVersions", { oldVersion, newVersion });
-    return [headToHead ? headToHeadOf(headToHead, newVersion) : h("p.note", "No labelled samples can judge these two."), dataChange && dataChangeOf(dataChange)];
+    return [
+      headToHead ? headToHeadOf(headToHead, newVersion) : h("p.note", "No labelled samples can judge these two."),
+      dataChange && dataChangeOf(dataChange),
+    ];
   }, "Scoring both…");
   const classes = later(async () =>
-    classChangesOf(...(await Promise.all([oldVersion, newVersion].map((version) => classifier.readAll("Classifier/ListClasses", "classes", { version }))))));
+    classChangesOf(
+      ...(await Promise.all(
+        [oldVersion, newVersion].map((version) => classifier.readAll("Classifier/ListClasses", "classes", { version })),
+      )),
+    ),
+  );
   const close = h("button", { type: "button", onclick: () => element.close() }, "Close");
-  const element = dialog(`From version ${oldVersion} to version ${newVersion}`, scores, classes, h("div.tools.end", close));
+  const element = dialog(
+    `From version ${oldVersion} to version ${newVersion}`,
+    scores,
+    classes,
+    h("div.tools.end", close),
+  );
 }
 
-export function headToHeadOf({ oldVersion, source, rows, oldAccuracy, newAccuracy, clearlyWorse, suffered }, newVersion) {
+export function headToHeadOf(
+  { oldVersion, source, rows, oldAccuracy, newAccuracy, clearlyWorse, suffered },
+  newVersion,
+) {
   const basis = `on ${counted(rows, `${source} sample`)}`;
   const columns = [
     { title: "Classes that suffered", cell: (loss) => named(loss.name) },
@@ -29,16 +45,29 @@ export function headToHeadOf({ oldVersion, source, rows, oldAccuracy, newAccurac
     { title: "Lost to", optional: true, cell: (loss) => named(loss.takenBy) },
   ];
   return [
-    h("dl.figures", figure(`Version ${oldVersion}`, percent(oldAccuracy), basis),
-      figure([`Version ${newVersion} `, clearlyWorse && h("span.tag.bad", "clearly worse")], percent(newAccuracy), "on the same samples")),
-    source === "training" && h("p.quiet", "Both versions learned from these samples, so both will score lower on new ones."),
+    h(
+      "dl.figures",
+      figure(`Version ${oldVersion}`, percent(oldAccuracy), basis),
+      figure(
+        [`Version ${newVersion} `, clearlyWorse && h("span.tag.bad", "clearly worse")],
+        percent(newAccuracy),
+        "on the same samples",
+      ),
+    ),
+    source === "training" &&
+      h("p.quiet", "Both versions learned from these samples, so both will score lower on new ones."),
     suffered.length > 0 && table({ columns, rows: suffered, pageSize: 5 }),
   ];
 }
 
 function dataChangeOf({ added, removed, relabeled }) {
   const parts = Object.entries({ added, removed, relabelled: relabeled }).filter(([, rows]) => Number(rows));
-  return h("p", h("b", "Training samples: "), parts.map(([what, rows]) => `${count(rows)} ${what}`).join(", ") || "the same", ".");
+  return h(
+    "p",
+    h("b", "Training samples: "),
+    parts.map(([what, rows]) => `${count(rows)} ${what}`).join(", ") || "the same",
+    ".",
+  );
 }
 
 function classChangesOf(before, after) {
@@ -48,10 +77,18 @@ function classChangesOf(before, after) {
     added: after.filter(({ id }) => !was.has(id)),
     removed: before.filter(({ id }) => !now.has(id)),
     renamed: kept.filter(({ id, name }) => was.get(id).name !== name),
-    "described anew": kept.filter(({ id, descriptions }) => was.get(id).descriptions.join("\n") !== descriptions.join("\n")),
+    "described anew": kept.filter(
+      ({ id, descriptions }) => was.get(id).descriptions.join("\n") !== descriptions.join("\n"),
+    ),
   }).filter(([, classes]) => classes.length);
   if (!changes.length) return h("p", h("b", "Classes: "), "the same.");
-  return changes.map(([what, classes]) => h("p", h("b", `Classes ${what}: `),
-    withCommas(classes.slice(0, MOST_NAMED).map(({ name }) => named(name))),
-    classes.length > MOST_NAMED && ` and ${count(classes.length - MOST_NAMED)} more`, "."));
+  return changes.map(([what, classes]) =>
+    h(
+      "p",
+      h("b", `Classes ${what}: `),
+      withCommas(classes.slice(0, MOST_NAMED).map(({ name }) => named(name))),
+      classes.length > MOST_NAMED && ` and ${count(classes.length - MOST_NAMED)} more`,
+      ".",
+    ),
+  );
 }

@@ -8,7 +8,11 @@ export const choice = (control, label, hint) => h("label.choice", control, h("sp
 
 export const submit = (label) => h("button.primary", { type: "submit" }, label);
 
-export const linesOf = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const linesOf = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 export function form(onSubmit, ...children) {
   const problem = h("div.problem");
@@ -29,8 +33,11 @@ export function button(label, onClick, kind = "") {
 
 /** Shows a dialog until `close` is called on it, Escape is pressed, or the user leaves the page. */
 export function dialog(title, ...children) {
-  const element = h("dialog", { "aria-labelledby": "dialog-title", onclose: () => element.remove() },
-    h("div.stack", h("h2", { id: "dialog-title" }, title), children));
+  const element = h(
+    "dialog",
+    { "aria-labelledby": "dialog-title", onclose: () => element.remove() },
+    h("div.stack", h("h2", { id: "dialog-title" }, title), children),
+  );
   addEventListener("hashchange", () => element.close(), { once: true });
   document.body.append(element);
   element.showModal();
@@ -42,16 +49,20 @@ export function dialog(title, ...children) {
  * which `onSubmit` learns from the signal that it is given.
  */
 export function ask(title, verb, onSubmit, ...children) {
-  const closed = new AbortController(), cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
+  const closed = new AbortController();
+  const cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
   const element = dialog(title, form(run, children, h("div.tools.end", cancel, submit(verb))));
   let outcome = false;
 
   async function run() {
     const work = onSubmit(closed.signal);
-    outcome = work.then(() => true, (error) => {
-      if (closed.signal.aborted) report(error);
-      return false;
-    });
+    outcome = work.then(
+      () => true,
+      (error) => {
+        if (closed.signal.aborted) report(error);
+        return false;
+      },
+    );
     await work;
     element.close();
   }

@@ -11,20 +11,34 @@ const MOST_LISTED = 8;
 
 export async function importFile(classifier) {
   const hint = 'A CSV file with the headings "text" and "label". A row with no label goes to Review.';
-  const allowNew = h("input", { type: "checkbox" }), file = fileField("File", hint, (contents) => preview(classifier, contents, allowNew));
+  const allowNew = h("input", { type: "checkbox" });
+  const file = fileField("File", hint, (contents) => preview(classifier, contents, allowNew));
   const bar = h("progress", { hidden: true, "aria-label": "Importing" });
-  const isDone = await ask("Import samples", "Import", async (cancelled) => {
-    const plan = await file.value();
-    if (!plan) throw new Error("Choose a file first.");
-    if (plan.unknown.length && !allowNew.checked) throw new Error("Nothing was imported. Mend those labels in the file, or tick the box to add them as classes.");
-    const classes = plan.unknown.map(({ name }) => ({ name, descriptions: [] }));
-    try {
-      const warnings = await send(classifier.name, { classes, samples: plan.samples }, (value) => Object.assign(bar, { value, hidden: false }), cancelled);
-      toast(`Imported ${counted(plan.samples.length, "sample")}. The next training learns from them.`, warnings);
-    } finally {
-      bar.hidden = true;
-    }
-  }, file, bar);
+  const isDone = await ask(
+    "Import samples",
+    "Import",
+    async (cancelled) => {
+      const plan = await file.value();
+      if (!plan) throw new Error("Choose a file first.");
+      if (plan.unknown.length && !allowNew.checked) {
+        throw new Error("Nothing was imported. Mend those labels in the file, or tick the box to add them as classes.");
+      }
+      const classes = plan.unknown.map(({ name }) => ({ name, descriptions: [] }));
+      try {
+        const warnings = await send(
+          classifier.name,
+          { classes, samples: plan.samples },
+          (value) => Object.assign(bar, { value, hidden: false }),
+          cancelled,
+        );
+        toast(`Imported ${counted(plan.samples.length, "sample")}. The next training learns from them.`, warnings);
+      } finally {
+        bar.hidden = true;
+      }
+    },
+    file,
+    bar,
+  );
   if (isDone) classifier.redraw();
 }
 
@@ -35,16 +49,24 @@ async function preview(classifier, { samples }, allowNew) {
     classifier.readAll("Classifier/ListFormerNames", "formerNames"),
     classifier.readAll("Classifier/ListSamples", "samples"),
   ]);
-  const plan = planImport(samples, names, formerNames, stored), { renamed, unknown, replaced, leftOut } = plan;
+  const plan = planImport(samples, names, formerNames, stored);
+  const { renamed, unknown, replaced, leftOut } = plan;
   const nearest = (name) => name && [". Did you mean ", h("b", named(name)), "?"];
   allowNew.checked = false;
   const shown = [
-    h("div.note", h("p", `${samplesInWords(plan.samples)}.`),
+    h(
+      "div.note",
+      h("p", `${samplesInWords(plan.samples)}.`),
       replaced > 0 && h("p", `${count(replaced)} of them replace samples that have the same id.`),
-      leftOut > 0 && h("p", `${counted(leftOut, "row")} with no label will be left out, to keep the labels stored under their ids.`),
-      listed(renamed, ({ name }) => [" is a former name, and goes to ", h("b", named(name)), "."])),
+      leftOut > 0 &&
+        h("p", `${counted(leftOut, "row")} with no label will be left out, to keep the labels stored under their ids.`),
+      listed(renamed, ({ name }) => [" is a former name, and goes to ", h("b", named(name)), "."]),
+    ),
     unknown.length > 0 && [
-      h("div.note.warn", listed(unknown, ({ label }) => [" is not a class", nearest(nearestName(label, names)) || "."])),
+      h(
+        "div.note.warn",
+        listed(unknown, ({ label }) => [" is not a class", nearest(nearestName(label, names)) || "."]),
+      ),
       choice(allowNew, `Add ${counted(unknown.length, "new class", "new classes")}`),
     ],
   ];
@@ -53,7 +75,9 @@ async function preview(classifier, { samples }, allowNew) {
 
 function listed(labels, say) {
   return [
-    labels.slice(0, MOST_LISTED).map((entry) => h("p", h("b", named(entry.label)), ` (${counted(entry.rows, "row")})`, say(entry))),
+    labels
+      .slice(0, MOST_LISTED)
+      .map((entry) => h("p", h("b", named(entry.label)), ` (${counted(entry.rows, "row")})`, say(entry))),
     labels.length > MOST_LISTED && h("p", `And ${count(labels.length - MOST_LISTED)} more.`),
   ];
 }

@@ -21,9 +21,12 @@ export function pagesOf(load, show) {
 
   const list = later(async () => {
     const reply = await load(tokens.at(-1));
-    const pager = h("div.pager", h("span", `Page ${tokens.length}`),
+    const pager = h(
+      "div.pager",
+      h("span", `Page ${tokens.length}`),
       turner("Previous", tokens.length > 1, () => tokens.pop()),
-      turner("Next", reply.nextPageToken, () => tokens.push(reply.nextPageToken)));
+      turner("Next", reply.nextPageToken, () => tokens.push(reply.nextPageToken)),
+    );
     return [show(reply), (tokens.length > 1 || reply.nextPageToken) && pager];
   });
   return list;

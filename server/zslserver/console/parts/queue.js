@@ -7,7 +7,8 @@ import { chooseClass } from "./class-chooser.js";
 import { report } from "./forms.js";
 import { empty, failure, loading, toast } from "./states.js";
 
-const BATCH = 20, MOST_SUGGESTIONS = 1000;
+const BATCH = 20;
+const MOST_SUGGESTIONS = 1000;
 
 /** `source` has the RPC that suggests samples, and what to say when it has none. */
 export async function labelQueue(classifier, source) {
@@ -50,14 +51,18 @@ class Queue {
       }
       this.draw();
     } catch (error) {
-      fill(this.element, failure(error, () => this.advance()));
+      fill(
+        this.element,
+        failure(error, () => this.advance()),
+      );
     }
     if (document.activeElement === document.body) this.element.focus({ preventScroll: true });
   }
 
   /** `label` is undefined to skip. */
   answer(label) {
-    const entry = { sample: this.waiting.shift(), label }, { id } = entry.sample;
+    const entry = { sample: this.waiting.shift(), label };
+    const { id } = entry.sample;
     this.answered.push(entry);
     const takeBack = () => {
       this.answered = this.answered.filter((other) => other !== entry);
@@ -97,20 +102,34 @@ class Queue {
 
   async chooseOther() {
     const [sample] = this.waiting;
-    const label = await chooseClass("Which class is it?", this.names ??= await this.classifier.classNames());
+    const label = await chooseClass("Which class is it?", (this.names ??= await this.classifier.classNames()));
     if (label !== null && sample === this.waiting[0]) this.answer(label);
   }
 
   onKey(event) {
     const act = this.keys.get(event.key.toLowerCase());
-    if (!act || event.repeat || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+    if (
+      !act ||
+      event.repeat ||
+      event.ctrlKey ||
+      event.metaKey ||
+      event.altKey ||
+      document.querySelector("dialog[open]")
+    ) {
+      return;
+    }
     event.preventDefault();
     act();
   }
 
   keyed(key, act, selector, ...content) {
     this.keys.set(key, act);
-    return h(selector, { type: "button", onclick: act, "aria-keyshortcuts": key }, h("kbd", { "aria-hidden": "true" }, key.toUpperCase()), content);
+    return h(
+      selector,
+      { type: "button", onclick: act, "aria-keyshortcuts": key },
+      h("kbd", { "aria-hidden": "true" }, key.toUpperCase()),
+      content,
+    );
   }
 
   draw() {
@@ -124,16 +143,39 @@ class Queue {
   }
 
   question(sample, back) {
-    const guesses = sample.guesses.filter(({ name }) => name !== sample.label).map(({ name, probability }, at) =>
-      this.keyed(`${at + 1}`, () => this.answer(name), "button.guess", named(name), h("span.number.quiet", percent(100 * probability, 0))));
+    const guesses = sample.guesses
+      .filter(({ name }) => name !== sample.label)
+      .map(({ name, probability }, at) =>
+        this.keyed(
+          `${at + 1}`,
+          () => this.answer(name),
+          "button.guess",
+          named(name),
+          h("span.number.quiet", percent(100 * probability, 0)),
+        ),
+      );
     const other = () => this.chooseOther().catch(report);
     return [
       h("div.question", { "aria-live": "polite" }, sampleContent(sample)),
-      h("div.guesses", sample.label && this.keyed("k", () => this.answer(sample.label), "button.guess", h("span", "Keep ", named(sample.label)), h("span.number.quiet", "its label now")), guesses),
-      h("div.tools",
+      h(
+        "div.guesses",
+        sample.label &&
+          this.keyed(
+            "k",
+            () => this.answer(sample.label),
+            "button.guess",
+            h("span", "Keep ", named(sample.label)),
+            h("span.number.quiet", "its label now"),
+          ),
+        guesses,
+      ),
+      h(
+        "div.tools",
         this.keyed("o", other, "button", "Other class…"),
         this.keyed("n", () => this.answer(NONE_OF_THESE), "button", "None of these"),
-        this.keyed("s", () => this.answer(undefined), "button", "Skip"), back),
+        this.keyed("s", () => this.answer(undefined), "button", "Skip"),
+        back,
+      ),
     ];
   }
 

@@ -13,9 +13,17 @@ const PAGE_SIZE = 20;
 /** `filter` has ListSamples' `split` and `label`. `words` must be in a sample's text or id. */
 export function sampleList(classifier, filter, words = "") {
   const read = (pageToken, pageSize) =>
-    classifier.read("Classifier/ListSamples", { ...filter, withContent: !words || classifier.takesTexts, pageSize, pageToken });
-  const load = (token) => (words ? search(read, searchable(words), token, () => list.isConnected) : read(token, PAGE_SIZE));
-  const list = pagesOf(load, ({ samples }) => (samples.length ? tableOf(classifier, samples) : h("p.quiet", "There are no such samples.")));
+    classifier.read("Classifier/ListSamples", {
+      ...filter,
+      withContent: !words || classifier.takesTexts,
+      pageSize,
+      pageToken,
+    });
+  const load = (token) =>
+    words ? search(read, searchable(words), token, () => list.isConnected) : read(token, PAGE_SIZE);
+  const list = pagesOf(load, ({ samples }) =>
+    samples.length ? tableOf(classifier, samples) : h("p.quiet", "There are no such samples."),
+  );
   return list;
 }
 
@@ -48,7 +56,12 @@ function tableOf(classifier, samples) {
   }
 
   async function remove(sample) {
-    const isDone = await ask("Delete this sample?", "Delete", () => change({ id: sample.id, delete: true }), sampleContent(sample));
+    const isDone = await ask(
+      "Delete this sample?",
+      "Delete",
+      () => change({ id: sample.id, delete: true }),
+      sampleContent(sample),
+    );
     if (isDone) show(sample, { isDeleted: true });
   }
 
@@ -59,13 +72,25 @@ function tableOf(classifier, samples) {
     list.querySelectorAll("tbody tr")[samples.indexOf(sample)].querySelector("button")?.focus();
   }
 
-  const actions = (sample) => h("div.tools.end", button("Label…", () => relabel(sample), "small"), button("Delete…", () => remove(sample), "small"));
+  const actions = (sample) =>
+    h(
+      "div.tools.end",
+      button("Label…", () => relabel(sample), "small"),
+      button("Delete…", () => remove(sample), "small"),
+    );
   const list = table({
     rows: samples,
     columns: [
-      { title: "Sample", cell: (sample) => !sample.isDeleted && [sampleContent(sample), h("small.on-phone", labelOf(sample))] },
+      {
+        title: "Sample",
+        cell: (sample) => !sample.isDeleted && [sampleContent(sample), h("small.on-phone", labelOf(sample))],
+      },
       { title: "Label", optional: true, cell: (sample) => !sample.isDeleted && labelOf(sample) },
-      { title: "Actions", number: true, cell: (sample) => (sample.isDeleted ? h("span.tag", "deleted") : actions(sample)) },
+      {
+        title: "Actions",
+        number: true,
+        cell: (sample) => (sample.isDeleted ? h("span.tag", "deleted") : actions(sample)),
+      },
     ],
   });
   list.classList.add("samples");
@@ -74,5 +99,10 @@ function tableOf(classifier, samples) {
 
 function labelOf({ label, split, classRemoved, noneOfThese }) {
   if (!label) return h("span.quiet", "unlabelled");
-  return [named(label), " ", split === "SPLIT_TEST" && h("span.tag", "test"), classRemoved && !noneOfThese && h("span.tag.warn", "retired class")];
+  return [
+    named(label),
+    " ",
+    split === "SPLIT_TEST" && h("span.tag", "test"),
+    classRemoved && !noneOfThese && h("span.tag.warn", "retired class"),
+  ];
 }

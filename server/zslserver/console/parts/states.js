@@ -13,13 +13,21 @@ export const alertOf = (error) => h("p.note.bad", { role: "alert" }, error.messa
 export const warningsOf = (sentences) => sentences.map((sentence) => h("p.note.warn", sentence));
 
 export function failure(error, retry, ...actions) {
-  return h("div.empty", { role: "alert" }, h("h2", "That did not work"), h("p", error.message),
-    h("div.tools", h("button", { type: "button", onclick: retry }, "Try again"), actions));
+  return h(
+    "div.empty",
+    { role: "alert" },
+    h("h2", "That did not work"),
+    h("p", error.message),
+    h("div.tools", h("button", { type: "button", onclick: retry }, "Try again"), actions),
+  );
 }
 
 export function untrained(classifier) {
-  return empty("Nothing is trained yet", "This page needs a live version.",
-    classifier.isAdmin && h("a.button.primary", { href: classifier.address("versions") }, "Go to Training"));
+  return empty(
+    "Nothing is trained yet",
+    "This page needs a live version.",
+    classifier.isAdmin && h("a.button.primary", { href: classifier.address("versions") }, "Go to Training"),
+  );
 }
 
 /** A part of a page that loads by itself, so that the rest need not wait for it. */
@@ -38,13 +46,25 @@ export function later(make, what) {
 }
 
 export function page(title, advice, actions, ...content) {
-  return h("div.stack.page", h("header", h("div", h("h1", title), advice && h("p", advice)), actions && h("div.tools", actions)), content);
+  return h(
+    "div.stack.page",
+    h("header", h("div", h("h1", title), advice && h("p", advice)), actions && h("div.tools", actions)),
+    content,
+  );
 }
 
 /** Says what was done. With warnings, it stays until it is dismissed. */
 export function toast(message, warnings = []) {
   const dismiss = h("button", { type: "button", "aria-label": "Dismiss", onclick: () => element.remove() }, "×");
-  const element = h("div.toast", h("div", h("p", message), warnings.map((warning) => h("p.warning", warning))), dismiss);
+  const element = h(
+    "div.toast",
+    h(
+      "div",
+      h("p", message),
+      warnings.map((warning) => h("p.warning", warning)),
+    ),
+    dismiss,
+  );
   fill(document.getElementById("toasts"), element);
   if (!warnings.length) setTimeout(() => element.remove(), TOAST_MILLISECONDS);
 }

@@ -6,7 +6,8 @@ import { counted, percent } from "../views/format.js";
 import { button, choice, form, submit } from "./forms.js";
 import { alertOf, toast } from "./states.js";
 
-const FIRST_PAUSE = 150, LONGEST_PAUSE = 1000; // milliseconds
+const FIRST_PAUSE = 150;
+const LONGEST_PAUSE = 1000; // milliseconds
 
 export const isOpen = (job) => ["QUEUED", "RUNNING"].includes(job.state);
 
@@ -25,18 +26,31 @@ export function trainingCard(classifier, lastJob) {
 }
 
 function progressCard(classifier, job) {
-  const bar = h("progress", { "aria-label": "Training" }), words = h("span.quiet"), problem = h("div.problem");
+  const bar = h("progress", { "aria-label": "Training" });
+  const words = h("span.quiet");
+  const problem = h("div.problem");
   function show({ state, fraction, waitingReason }) {
     bar.value = fraction;
-    fill(words, state === "RUNNING" ? `${percent(100 * fraction, 0)} done` : `Waiting: ${waitingReason || "for a worker"}`);
+    fill(
+      words,
+      state === "RUNNING" ? `${percent(100 * fraction, 0)} done` : `Waiting: ${waitingReason || "for a worker"}`,
+    );
   }
   function finish({ state, version }) {
     if (state === "SUCCEEDED") toast(`Training made version ${version}.`);
     classifier.redraw();
   }
-  followJob(job, show, classifier.signal).then(finish, (error) => fill(problem, alertOf(error), button("Try again", classifier.redraw)));
+  followJob(job, show, classifier.signal).then(finish, (error) =>
+    fill(problem, alertOf(error), button("Try again", classifier.redraw)),
+  );
   const cancel = button("Cancel", () => classifier.read("Job/CancelJob", { jobId: job.id }));
-  return card("Training…", "The live version keeps serving. You may leave this page.", bar, h("div.tools.spread", words, cancel), problem);
+  return card(
+    "Training…",
+    "The live version keeps serving. You may leave this page.",
+    bar,
+    h("div.tools.spread", words, cancel),
+    problem,
+  );
 }
 
 function startCard(classifier, lastJob) {
@@ -47,14 +61,27 @@ function startCard(classifier, lastJob) {
     await classifier.write("Job/SubmitJob", { recipe, unpromoted: unpromoted.checked });
     await classifier.redraw();
   }
-  const guarded = classifier.facts.guarded ? "A model that is clearly worse than the live one is held back." : "The guards are off, so it goes live even if it is worse.";
-  return card("Train a new model", `It learns from ${counted(classCount, "class", "classes")} and ${counted(trainCount, "labelled sample")}. ${guarded}`,
+  const guarded = classifier.facts.guarded
+    ? "A model that is clearly worse than the live one is held back."
+    : "The guards are off, so it goes live even if it is worse.";
+  return card(
+    "Train a new model",
+    `It learns from ${counted(classCount, "class", "classes")} and ${counted(trainCount, "labelled sample")}. ${guarded}`,
     lastJob?.state === "FAILED" && h("p.note.bad", `The last training failed: ${lastJob.error}`),
     lastJob?.state === "CANCELLED" && h("p.note", "The last training was cancelled."),
-    form(train,
-      h("div.choices",
-        Number(unlabeledCount) > 0 && choice(pool, `Also learn from the ${counted(unlabeledCount, "unlabelled sample")}`),
-        classifier.takesTexts && !classifier.takesImages && Number(trainCount) > 0 && choice(tune, "Tune the text encoder too, which is much slower"),
-        classifier.liveVersion > 0 && choice(unpromoted, "Do not go live; I will compare it first")),
-      h("div.tools", submit("Train"))));
+    form(
+      train,
+      h(
+        "div.choices",
+        Number(unlabeledCount) > 0 &&
+          choice(pool, `Also learn from the ${counted(unlabeledCount, "unlabelled sample")}`),
+        classifier.takesTexts &&
+          !classifier.takesImages &&
+          Number(trainCount) > 0 &&
+          choice(tune, "Tune the text encoder too, which is much slower"),
+        classifier.liveVersion > 0 && choice(unpromoted, "Do not go live; I will compare it first"),
+      ),
+      h("div.tools", submit("Train")),
+    ),
+  );
 }

@@ -9,8 +9,16 @@ if (holder) {
 for (const template of document.querySelectorAll("template")) {
   const [headings, ...rows] = [...template.content.firstElementChild.rows].map((row) => [...row.cells]);
   const columns = headings.map((heading, at) => {
-    const number = heading.classList.contains("number"), text = (row) => row[at].textContent;
-    return { title: heading.textContent, number, key: number ? (row) => parseFloat(text(row)) : text, cell: (row) => [...row[at].cloneNode(true).childNodes] };
+    const number = heading.classList.contains("number");
+    const text = (row) => row[at].textContent;
+    return {
+      title: heading.textContent,
+      number,
+      key: number ? (row) => parseFloat(text(row)) : text,
+      cell: (row) => [...row[at].cloneNode(true).childNodes],
+    };
   });
-  template.replaceWith(table({ columns, rows, search: { label: "Find a row", text: (row) => row[0].textContent }, pageSize: 15 }));
+  template.replaceWith(
+    table({ columns, rows, search: { label: "Find a row", text: (row) => row[0].textContent }, pageSize: 15 }),
+  );
 }
