@@ -70,7 +70,8 @@ def _static_encoder(client: Client, words: list[str], random: np.random.Generato
 def _measure(url: str, server: psutil.Process) -> None:
     """Processor time is given too, since it holds on a busy machine."""
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = chromium.new_page(reduced_motion="reduce")  # with no GPU, a spinner would be most of its work
         page.set_default_timeout(_WAIT_MILLISECONDS)
         print("| step | seconds | the server's processor | the browser's |\n|---|---|---|---|")
         for step, act, shown in _steps(page, url):

@@ -1,6 +1,6 @@
 // How good a version is, and the precision that it routes at.
 import { button, form, submit } from "../parts/forms.js";
-import { page, toast, untrained } from "../parts/states.js";
+import { later, page, toast, untrained } from "../parts/states.js";
 import { accuracyView } from "../views/accuracy.js";
 import { h } from "../views/dom.js";
 import { percent } from "../views/format.js";
@@ -10,35 +10,24 @@ const USUAL_PRECISION = 0.95;
 
 export async function accuracyPage(classifier, number = classifier.liveVersion) {
   if (!number) return page("Accuracy", null, null, h("section.card", untrained(classifier)));
-  const [{ version }, tested, { report }] = await Promise.all([
-    classifier.read("Version/GetVersion", { version: number }),
-    classifier.tested(number),
-    classifier.read("Version/GetRouting", { version: number }),
+  const { version } = await classifier.read("Version/GetVersion", { version: number });
+  const scores = later(() => scoresOf(classifier, version), "Scoring it…");
+  return page("Accuracy", `Version ${version.number}, which is ${version.live ? "live" : "not live"}.`, null, scores);
+}
+
+async function scoresOf(classifier, { number: version, live, expectedMetrics: expected }) {
+  const [tested, { report: routing }] = await Promise.all([
+    classifier.tested(version),
+    classifier.read("Version/GetRouting", { version }),
   ]);
   const mistakesOf = async (label, guess) =>
-    (await classifier.read("Review/ListMistakes", { version: number, label, guess, pageSize: MISTAKES_SHOWN }))
-      .mistakes;
-  const routingControl = version.live && routingForm(classifier, report.routing);
-  return page(
-    "Accuracy",
-    `Version ${number}, which is ${version.live ? "live" : "not live"}.`,
-    null,
-    accuracyView({
-      tested,
-      expected: version.expectedMetrics,
-      routing: report,
-      mistakesOf,
-      routingControl,
-      classLink: classifier.linkTo,
-    }),
-    !tested &&
-      h(
-        "p.note",
-        "To see which classes are confused, ",
-        h("a", { href: classifier.address("samples") }, "add test samples"),
-        ".",
-      ),
-  );
+    (await classifier.read("Review/ListMistakes", { version, label, guess, pageSize: MISTAKES_SHOWN })).mistakes;
+  const routingControl = live && routingForm(classifier, routing.routing);
+  const addTests = h("a", { href: classifier.address("samples") }, "add test samples");
+  return [
+    accuracyView({ tested, expected, routing, mistakesOf, routingControl, classLink: classifier.linkTo }),
+    !tested && h("p.note", "To see which classes are confused, ", addTests, "."),
+  ];
 }
 
 function routingForm(classifier, routing) {

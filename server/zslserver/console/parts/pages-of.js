@@ -2,7 +2,7 @@
 import { h } from "../views/dom.js";
 import { later } from "./states.js";
 
-/** `load(pageToken)` resolves to a reply with `nextPageToken`, and `show(reply)` draws it. */
+/** `load(pageToken, say)` resolves to a reply with `nextPageToken`, and `show(reply)` draws it. */
 export function pagesOf(load, show) {
   const tokens = [""];
   let turnedBy = null;
@@ -19,8 +19,8 @@ export function pagesOf(load, show) {
     return element;
   }
 
-  const list = later(async () => {
-    const reply = await load(tokens.at(-1));
+  const list = later(async (say) => {
+    const reply = await load(tokens.at(-1), say);
     const pager = h(
       "div.pager",
       h("span", `Page ${tokens.length}`),

@@ -1,6 +1,7 @@
 // Stored samples, a page at a time, each with a label that can be changed.
 import { NONE_OF_THESE } from "../api.js";
 import { h, named } from "../views/dom.js";
+import { count } from "../views/format.js";
 import { sampleContent } from "../views/sample.js";
 import { searchable, table } from "../views/table.js";
 import { chooseClass } from "./class-chooser.js";
@@ -19,8 +20,8 @@ export function sampleList(classifier, filter, words = "") {
       pageSize,
       pageToken,
     });
-  const load = (token) =>
-    words ? search(read, searchable(words), token, () => list.isConnected) : read(token, PAGE_SIZE);
+  const load = (token, say) =>
+    words ? search(read, searchable(words), token, say, () => list.isConnected) : read(token, PAGE_SIZE);
   const list = pagesOf(load, ({ samples }) =>
     samples.length ? tableOf(classifier, samples) : h("p.quiet", "There are no such samples."),
   );
@@ -28,8 +29,9 @@ export function sampleList(classifier, filter, words = "") {
 }
 
 /** The server cannot search, so this reads its longest pages until it has found enough. A token is a place in one. */
-async function search(read, words, token, isWanted) {
+async function search(read, words, token, say, isWanted) {
   const samples = [];
+  let searched = 0;
   let [pageToken, first] = token || ["", 0];
   do {
     const page = await read(pageToken, 0);
@@ -39,6 +41,8 @@ async function search(read, words, token, isWanted) {
       if (samples.length === PAGE_SIZE) return { samples, nextPageToken: [pageToken, at] };
       samples.push(sample);
     }
+    searched += page.samples.length;
+    say(`Searched ${count(searched)} samples…`);
     [pageToken, first] = [page.nextPageToken, 0];
   } while (pageToken && isWanted());
   return { samples };

@@ -30,13 +30,14 @@ export function untrained(classifier) {
   );
 }
 
-/** A part of a page that loads by itself, so that the rest need not wait for it. */
+/** A part of a page that loads by itself, so that the rest need not wait for it. `make` may say how far it is. */
 export function later(make, what) {
   const holder = h("div.stack");
   async function load() {
-    fill(holder, loading(what));
+    const status = loading(what);
+    fill(holder, status);
     try {
-      fill(holder, await make());
+      fill(holder, await make((words) => fill(status, words)));
     } catch (error) {
       fill(holder, failure(error, load));
     }

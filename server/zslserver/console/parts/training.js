@@ -46,7 +46,7 @@ function progressCard(classifier, job) {
   const cancel = button("Cancel", () => classifier.read("Job/CancelJob", { jobId: job.id }));
   return card(
     "Training…",
-    "The live version keeps serving. You may leave this page.",
+    `${classifier.liveVersion ? "The live version keeps serving. " : ""}You may leave this page.`,
     bar,
     h("div.tools.spread", words, cancel),
     problem,
