@@ -15,7 +15,7 @@ from benchmarks.printing import print_table, summary
 from zslapi.limits import MOST_CORRECTIONS
 from zslclient import Client, encode_samples
 
-_PLAIN, _SAMPLING = "neither", "a sample of 1,000 rows"
+_PLAIN, _SAMPLING = "neither", "a full sample of 1,000 rows"
 _SAMPLE_SIZE, _BATCH_ROWS, _TEXT_BATCH_ROWS = 1000, 1000, 32
 _CALLS_A_ROUND = {"one text": 100, "one vector": 300, f"{_TEXT_BATCH_ROWS} texts": 8, f"{_BATCH_ROWS:,} vectors": 20}
 
