@@ -10,7 +10,7 @@ from zslengine.methods.neural import lengths
 from zslengine.monitor import Checkpoints
 
 SMALL = {"hidden": 32, "iterations": 5, "critic_steps": 1, "learning_rate": 0.01, "averaging": 0.5, "most_epochs": 12}
-SMALL |= {"synthetic_rows": 20, "zsl_synthetic_rows": 20, "classifier_rate": 0.1}
+SMALL |= {"synthetic_rows": 20, "classifier_rate": 0.1}
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +45,11 @@ def test_validation_chooses_lengths_that_beat_the_shortest():
     result, shortest = validated(iterations=20), validated(iterations=20, epochs=1, classifier_epochs=1)
     assert result.settings["epochs"] > 1 and result.settings["classifier_epochs"] > 1
     assert result.expected.h > shortest.expected.h + 10
+
+
+def test_the_softmax_that_validation_judged_answers_in_every_scope():
+    assert validated().model.core.heads == ("gzsl",)
+    assert validated(zsl_synthetic_rows=20).model.core.heads == ("gzsl", "zsl")
 
 
 def test_it_says_when_the_limit_cut_training_short():

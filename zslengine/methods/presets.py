@@ -119,10 +119,11 @@ CADA_VAE = {QUICK: _WIDE | {"learning_rate": 1e-3, "epochs": 15, "lsa.target": "
 # An epoch is a number of steps, so that a length that suits validation's rows suits all of them.
 _CHOSEN_EPOCHS = {"epochs": None, "iterations": 100}
 _CHOSEN_SOFTMAX = {"classifier_epochs": None, "classifier_rate": 1e-3, "classifier_batch_size": 256}
+_CHOSEN_SOFTMAX |= {"zsl_synthetic_rows": None}  # the softmax that meets real rows picks better among the unseen too
 _CENTRED = {"centre_prototypes": True, "prototype_noise": 0.4}
 _VALIDATED_GAN = _CHOSEN_EPOCHS | _CHOSEN_SOFTMAX | _CENTRED | {"batch_size": 64}
 DEM |= _validated(DEM, _CHOSEN_EPOCHS)
-F_CLSWGAN |= _validated(F_CLSWGAN, _VALIDATED_GAN)
+F_CLSWGAN |= _validated(F_CLSWGAN, _VALIDATED_GAN | {"classification_weight": 0.1})
 F_VAEGAN_D2 |= _validated(F_VAEGAN_D2, _VALIDATED_GAN)
 TF_VAEGAN |= _validated(TF_VAEGAN, _VALIDATED_GAN)
 CADA_VAE |= _validated(CADA_VAE, _CHOSEN_SOFTMAX)  # its losses' weights rise over all of its epochs

@@ -101,7 +101,9 @@ class GeneratorSettings(NetworkSettings):
     )
     classifier_shrinkage: Shrinkage = Field(0.8, description=f"The final discriminant's covariance is {_SHRINKAGE}")
     synthetic_rows: Rows = Field(300, description="The generator makes this many rows for each unseen class (N).")
-    zsl_synthetic_rows: Rows = Field(300, description="This is N for the softmax that picks among unseen classes.")
+    zsl_synthetic_rows: Rows | None = Field(
+        300, description="This is N for a second softmax, which picks among unseen classes. Null leaves it out."
+    )
     classifier_epochs: int | None = Field(
         30, ge=1, le=1000, description="The final softmax trains for this many epochs. Null lets validation choose."
     )

@@ -78,11 +78,12 @@ def _softmax_heads(
         rate, batch_size = settings.classifier_rate, settings.classifier_batch_size
         return fit_softmax(np.concatenate([rows[real], *made]), targets, epochs, rate, batch_size or count, task, stage)
 
-    names = (GZSL_HEAD, ZSL_HEAD) if len(unseen) > 1 else (GZSL_HEAD,)
+    zsl_rows = settings.zsl_synthetic_rows if len(unseen) > 1 else None
+    names = (GZSL_HEAD, ZSL_HEAD) if zsl_rows else (GZSL_HEAD,)
     records = np.zeros((len(data.seen), len(names), rows.shape[1] + 1), np.float32)
     records[:, 0], converged = fit(slice(None), settings.synthetic_rows, monitor.stage(GZSL_HEAD, 0, 1 / len(names)))
-    if ZSL_HEAD in names:
-        records[unseen, 1], zsl_converged = fit(slice(0), settings.zsl_synthetic_rows, monitor.stage(ZSL_HEAD, 0.5, 1))
+    if zsl_rows:
+        records[unseen, 1], zsl_converged = fit(slice(0), zsl_rows, monitor.stage(ZSL_HEAD, 0.5, 1))
         converged &= zsl_converged
     return Heads(names, records, SoftmaxBuilder(synthesiser, names), converged)
 

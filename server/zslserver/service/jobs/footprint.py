@@ -55,6 +55,6 @@ def _values(settings: Mapping[str, Any], classifier: Classifier, row_count: int,
     activations = _ACTIVATION_COPIES * settings["batch_size"] * (hidden + width)
     parts["lower the settings hidden and batch_size"] = weights + activations
     if settings.get("classifier") == "softmax":
-        each = max(settings["synthetic_rows"], settings["zsl_synthetic_rows"]) * settings.get("hars.beta", 1)
+        each = max(settings["synthetic_rows"], settings["zsl_synthetic_rows"] or 0) * settings.get("hars.beta", 1)
         parts["lower the setting synthetic_rows"] = int(2 * (classifier.class_count - seen_count) * each * width)
     return parts
