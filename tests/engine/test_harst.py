@@ -161,12 +161,16 @@ def test_drawn_rows_mend_the_classes_of_a_network_that_learns_nothing_from_them(
     first = train(training_data(rough), "dem", settings=SMALL_NETWORK | CALIBRATED).model
     data, stuck = training_data(rough, **UNSEEN_POOL), Fit(first, weights={"weights/w": np.ones(1)})
 
-    def errors(as_examples):
-        settings = HarstSettings(gate=False, as_examples=as_examples)
-        model = harst.train(settings, lambda *_: stuck, Task(data, 0, "cpu"), Monitor()).model
+    def errors(as_examples, offset=0.0):
+        settings, fit = (
+            HarstSettings(gate=False, as_examples=as_examples),
+            replace(stuck, model=first.with_offset(offset)),
+        )
+        model = harst.train(settings, lambda *_: fit, Task(data, 0, "cpu"), Monitor()).model
         return 100 - evaluate(model, data.pool, WORLD.labels[WORLD.test_unseen]).t1
 
     assert errors(True) < errors(False) / 2
+    assert errors(True, offset=5.0) == pytest.approx(errors(True))  # it favours no unseen class over another
 
 
 def test_a_checkpoint_of_another_width_starts_its_round_afresh():

@@ -117,7 +117,8 @@ def _with_examples(model: Model, task: Task, drawn: PseudoLabels) -> Model:
         for label, places in rows_by_class(drawn.labels).items()
         if not data.seen[label]
     }
-    return model.with_examples(examples)
+    # Examples would cost a class its offset, and the classes that were never drawn would then take its rows.
+    return model.with_offset(0.0).with_examples(examples).with_offset(model.core.calibration.unseen_offset)
 
 
 def _state_after(
