@@ -12,6 +12,7 @@ from tests.server.harness import TIMEOUT_SECONDS
 from tests.server.http.web import Web
 
 _WAIT_MILLISECONDS = 1000 * TIMEOUT_SECONDS // 3
+_FRUGAL = ["--disable-gpu", "--disable-site-isolation-trials"]
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +22,21 @@ def dialect():
 
 
 @pytest.fixture(scope="package")
-def browser():
-    """Playwright keeps an event loop running on this thread, so it must end before any other package's tests."""
-    path = program_path("chromium")
+def tab():
+    """One for all tests, since a new one takes a second. It comes with the list of its faults.
+
+    Playwright keeps an event loop running on this thread, so it must end before any other package's tests.
+    """
+    path, faults = program_path("chromium"), []
     expect.set_options(timeout=_WAIT_MILLISECONDS)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as running:
-        context = running.new_context(reduced_motion="reduce")
-        context.set_default_timeout(_WAIT_MILLISECONDS)
-        yield context
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=_FRUGAL) as browser:
+        page = browser.new_page(reduced_motion="reduce")
+        page.set_default_timeout(_WAIT_MILLISECONDS)
+        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
+        page.on("console", lambda message: _is_fault(message) and faults.append(message.text))
+        page.on("dialog", lambda dialog: (faults.append(f"a {dialog.type}: {dialog.message}"), dialog.accept()))
+        page.on("request", lambda call: call.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(call.url))
+        yield page, faults
 
 
 def _is_fault(message):
@@ -37,14 +45,12 @@ def _is_fault(message):
 
 
 @pytest.fixture
-def page(browser):
-    faults = []
-    with browser.new_page() as page:
-        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
-        page.on("console", lambda message: _is_fault(message) and faults.append(message.text))
-        page.on("dialog", lambda dialog: (faults.append(f"a {dialog.type}: {dialog.message}"), dialog.accept()))
-        page.on("request", lambda call: call.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(call.url))
-        yield page
+def page(tab):
+    page, faults = tab
+    page.goto("about:blank")
+    page.set_viewport_size({"width": 900, "height": 600})
+    faults.clear()
+    yield page
     assert faults == []
 
 

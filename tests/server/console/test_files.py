@@ -23,12 +23,12 @@ _READ = """async (files) => {
 
 
 @pytest.fixture(scope="module")
-def read(browser, shared_server):
-    with browser.new_page() as page:
-        page.goto(Web.of(shared_server).url)
-        yield lambda *files: page.evaluate(
-            _READ, [list(file.encode() if isinstance(file, str) else file) for file in files]
-        )
+def read(tab, shared_server):
+    page, _ = tab
+    page.goto(f"{Web.of(shared_server).url}/#/new")
+    return lambda *files: page.evaluate(
+        _READ, [list(file.encode() if isinstance(file, str) else file) for file in files]
+    )
 
 
 def saved(rows=ROWS, headings=("text", "label"), **dialect):

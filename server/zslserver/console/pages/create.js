@@ -7,7 +7,7 @@ import { addressOf } from "../open-classifier.js";
 import { fileField, samplesInWords } from "../parts/file-field.js";
 import { choice, field, form, submit } from "../parts/forms.js";
 import { page, toast } from "../parts/states.js";
-import { followJob } from "../parts/training.js";
+import { followJob, progressInWords } from "../parts/training.js";
 import { fill, h, named, withCommas } from "../views/dom.js";
 import { counted } from "../views/format.js";
 
@@ -111,11 +111,7 @@ async function build(classifier, kind, contents, show, signal) {
     await write("Classifier/DeleteClassifier", { classifier });
     throw error.cause ?? error;
   }
-  job = await followJob(
-    job,
-    ({ waitingReason, fraction }) => show(waitingReason ? `Waiting: ${waitingReason}` : "Training…", fraction),
-    signal,
-  );
+  job = await followJob(job, (update) => show(progressInWords(update), update.fraction), signal);
   if (job.state === "SUCCEEDED") toast([named(classifier), " is live."], warnings);
   location.hash = addressOf(classifier, job.state === "SUCCEEDED" ? "try" : "versions");
 }

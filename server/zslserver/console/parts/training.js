@@ -21,6 +21,12 @@ export async function followJob(job, onUpdate, signal) {
   return job;
 }
 
+export function progressInWords({ state, fraction, waitingReason }) {
+  return state === "RUNNING"
+    ? `Training: ${percent(100 * fraction, 0)} done`
+    : `Waiting: ${waitingReason || "for a worker"}`;
+}
+
 export function trainingCard(classifier, lastJob) {
   return lastJob && isOpen(lastJob) ? progressCard(classifier, lastJob) : startCard(classifier, lastJob);
 }
@@ -29,12 +35,9 @@ function progressCard(classifier, job) {
   const bar = h("progress", { "aria-label": "Training" });
   const words = h("span.quiet");
   const problem = h("div.problem");
-  function show({ state, fraction, waitingReason }) {
-    bar.value = fraction;
-    fill(
-      words,
-      state === "RUNNING" ? `${percent(100 * fraction, 0)} done` : `Waiting: ${waitingReason || "for a worker"}`,
-    );
+  function show(update) {
+    bar.value = update.fraction;
+    fill(words, progressInWords(update));
   }
   function finish({ state, version }) {
     if (state === "SUCCEEDED") toast(`Training made version ${version}.`);
