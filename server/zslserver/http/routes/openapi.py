@@ -45,13 +45,18 @@ def document() -> bytes:
     )
 
 
+def _without_null(schema: Schema) -> Schema:
+    """In a query string, an option that is not set is left out."""
+    return {"type": next(kind["type"] for kind in schema.get("anyOf", [schema]) if kind["type"] != "null")}
+
+
 def _classify(properties: dict[str, Schema]) -> Schema:
     options = [
         {
             "name": name,
             "in": "query",
             "description": f"{properties[name]['description']} Only for a body that is not JSON.",
-            "schema": _TEXTS if name in ("scope", "labels") else {"type": properties[name]["type"]},
+            "schema": _TEXTS if name in ("scope", "labels") else _without_null(properties[name]),
         }
         for name in classify.Options.__struct_fields__
     ]
