@@ -7,6 +7,7 @@ from grpc import ServicerContext
 from zslapi.v1 import common_pb2
 from zslapi.v1 import inference_pb2 as pb
 from zslapi.v1.inference_pb2_grpc import InferenceServiceServicer
+from zslengine.checks import check_name
 from zslengine.errors import InvalidInputError
 from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.rpc.admission.threads import step_aside
@@ -53,6 +54,7 @@ class InferenceService(InferenceServiceServicer):
 
     @rpc(Role.ADMIN)
     def Correct(self, request: pb.CorrectRequest, context: ServicerContext) -> pb.CorrectResponse:
+        check_name(request.classifier, "classifier")  # as in every RPC, this fault is named first
         rows, labels, group = rows_of(request), list(request.labels), undo_group_of(request)
         done = correct(self._backend, request.classifier, rows, labels, key_of(request), context.is_active, group)
         return pb.CorrectResponse(**vars(done))
