@@ -41,15 +41,14 @@ def test_names_can_be_swapped_or_reused_in_one_call(live):
 
 
 def test_a_seen_class_keeps_its_predictions_and_the_reply_says_so(live):
-    others = data.ROWS[WORLD.labels[WORLD.test] != 1][::10]  # the examples themselves are corrections
-    before = live.answers(rows=others)
+    before = live.answers()
     reply = live.change({"name": SEEN, "new_name": "renamed", "prototype": ONES, "examples": UNSEEN_ROWS})
     assert (reply.version, reply.outlooks) == (2, [])
     assert reply.notes == [
         f"the model trained on 'renamed', so the {what} will count from the next training"
         for what in ("new prototype", "examples")
     ]
-    assert_same_answers(live.answers(rows=others), {"renamed": before.pop(SEEN)} | before)
+    assert_same_answers(live.answers(), {"renamed": before.pop(SEEN)} | before)
 
 
 @pytest.mark.parametrize("version", [0, 2], ids=["untrained", "trained"])

@@ -76,6 +76,9 @@ def test_a_small_upload_corrects_and_a_large_one_waits_for_training(client, live
     client.upload_samples(name, ROW, [OTHER], ids=["a"])
     assert best(client, name) == OTHER
     client.add_examples(name, THIRD, ROW, ids=["b"])
+    assert best(client, name) == OTHER
+    client.update_classifier(name, guarded=True)
+    client.add_examples(name, THIRD, ROW, ids=["b"])
     assert best(client, name) == THIRD  # the newer of two
     client.upload_samples(name, ROW, ids=["b"])
     assert best(client, name) == OTHER
