@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.amounts.sets import NO_ROWS, LabelledSet, photographs, texts
+from benchmarks.amounts.sets import LabelledSet, photographs, texts
 from benchmarks.printing import print_table, summary
 from benchmarks.review import weights
 from benchmarks.review.hiding import Case, tuning_classes
@@ -28,18 +28,18 @@ def run(data: Path, tables: Sequence[str], seeds: int) -> None:
         print_table("Wrong labels", headings, _wrong_labels(banking, seeds))
     if "discovery" in tables:
         columns = ("other classes have", "hidden", "pool", "in the first 3", "first", "purity", "share of the class")
-        rows = (row for amount in ("names", "5 rows", "all rows") for row in _discovery(banking, amount, seeds))
+        rows = (row for amount in (0, 5, 50) for row in _discovery(banking, amount, seeds))
         print_table("Hidden classes", (*columns, "recall once accepted", "least sure clusters"), rows)
     if "weights" in tables:
         weights.run({dataset.name: dataset for dataset in (banking, texts(data, "clinc150"), photographs(data))})
 
 
-def _discovery(dataset: LabelledSet, amount: str, seeds: int) -> Iterator[Sequence[str]]:
+def _discovery(dataset: LabelledSet, amount: int, seeds: int) -> Iterator[Sequence[str]]:
     """A model lacks four or five classes. To hide one at a time, the pool leaves out the rest of them."""
     everyone, means = np.arange(len(dataset.class_names)), defaultdict[tuple[str, str], list[Figures]](list)
     for seed in range(seeds):
         random, runs = np.random.default_rng(seed), defaultdict[tuple[str, str], list[Figures]](list)
-        rows = {"names": NO_ROWS, "5 rows": dataset.examples(5, seed), "all rows": dataset.train}[amount]
+        rows = dataset.examples(amount, seed)
         reported, truth = np.setdiff1d(everyone, tuning_classes(dataset)), dataset.labels[dataset.test]
         for hidden in np.array_split(random.permutation(reported), _MODELS_A_SEED):
             known, pool = np.setdiff1d(everyone, hidden), dataset.features[dataset.test]
@@ -56,7 +56,7 @@ def _discovery(dataset: LabelledSet, amount: str, seeds: int) -> Iterator[Sequen
         for key, figures in runs.items():
             means[key].append(tuple(map(_mean, zip(*figures, strict=True))))
     for key in sorted(means):
-        yield [amount, *key, *(summary(column, ".0f") for column in zip(*means[key], strict=True))]
+        yield [f"{amount} rows" if amount else "names only", *key, *(summary(column, ".0f") for column in zip(*means[key], strict=True))]
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
