@@ -263,6 +263,8 @@ def test_stored_samples_are_measured_with_its_encoder(client, tuned):
     picks = {pool[pick.row].id: pick.guesses[0][1] for pick in suggest(model, rows, False, 5)}
     found = {entry.id: entry.probability for entry in client.suggest_samples(name, 5).suggestions}
     assert found == pytest.approx(picks, abs=2e-4)
+    assert len(client.list_mistakes(name)) == (~right).sum()
+    assert set(client.discover_groups(name).groups[0].ids) <= {sample.id for sample in pool}
 
 
 def test_a_job_follows_changes_and_its_encoder_goes_with_its_versions(server, client, name, caplog):
