@@ -87,3 +87,8 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back(tmp_path):
 @given(st.text("'=a0 ", max_size=5) | st.text())
 def test_any_text_survives_escaping(text):
     assert unescaped(escaped(text)) == text
+
+
+def test_an_answer_beside_a_current_label_is_marked(tmp_path):
+    (tmp_path / "labels.csv").write_text("id,label,Current Label\n1,owl,wren\n2,owl,\n3,owl")
+    assert [row.was_labelled for row in read_labels(tmp_path / "labels.csv")[0]] == [True, False, False]

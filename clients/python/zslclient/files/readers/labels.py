@@ -97,4 +97,4 @@ def _lenient_csv(path: Path) -> Grid:
 
 
 def _headings(cells: Sequence[str]) -> list[str]:
-    return [cell.strip().casefold() for cell in cells]
+    return [cell.strip().casefold().replace(" ", "_") for cell in cells]
