@@ -56,7 +56,11 @@ def _discovery(dataset: LabelledSet, amount: int, seeds: int) -> Iterator[Sequen
         for key, figures in runs.items():
             means[key].append(tuple(map(_mean, zip(*figures, strict=True))))
     for key in sorted(means):
-        yield [f"{amount} rows" if amount else "names only", *key, *(summary(column, ".0f") for column in zip(*means[key], strict=True))]
+        yield [
+            f"{amount} rows" if amount else "names only",
+            *key,
+            *(summary(column, ".0f") for column in zip(*means[key], strict=True)),
+        ]
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

@@ -32,6 +32,7 @@ def test_a_deleted_classifier_leaves_nothing_and_takes_nothing_shared(server, cl
     client.upload_samples(name, data.noise(6000))
     server.train(name, method="f-clswgan", settings=SMALL_GAN | {"epochs": 1})
     client.register_classes(name, {"new": np.ones(data.PROTOTYPE_WIDTH)})
+    client.confirm_labels(name, [client.list_samples(name, split="train")[0].id])
     client.submit_job(name)
     client.delete_classifier(name)
     until(lambda: server.sweep() == before)
