@@ -160,6 +160,23 @@ def test_routing_is_set_beside_its_curve(console, client, live):
     assert client.get_routing(live.name).routing is None
 
 
+def test_samples_are_relabelled_and_deleted_and_settings_saved(console, client, live):
+    first, second, *_, last = client.list_samples(live.name, split="train")
+    console.open(live.name, "samples")
+    console.click("Label…")
+    console.choose_class(last.label)
+    console.shows("Labelled it", within=console.toast)
+    console.rows.nth(1).get_by_role("button", name="Delete").click()
+    console.click("Delete")
+    console.shows("deleted")
+    console.page.get_by_label("Keep a sample of live traffic").check()
+    console.click("Save")
+    console.shows("Saved the settings", within=console.toast)
+    labels = {sample.id: sample.label for sample in client.list_samples(live.name)}
+    assert (labels[first.id], second.id in labels) == (last.label, False)
+    assert client.get_classifier(live.name).traffic_sample_size == 2000
+
+
 def test_long_lists_are_paged_and_searched(console, client):
     client.create_classifier(name := data.new_name(), data.WIDTH, 2)
     client.register_classes(name, {f"bird_{number}": [1, number] for number in range(2100)})
