@@ -7,10 +7,8 @@ import subprocess
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from click.testing import CliRunner
-
+from tests.client.command import Zsl
 from tests.programs import program_path
-from zslclient.cli.main import zsl
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.relative_to(ROOT).as_posix(): path.read_text("utf-8") for path in ROOT.glob("docs/**/*.md")}
@@ -43,9 +41,10 @@ def _replay_session(session, address):
             arguments = [program_path("curl"), "--noproxy", "*", *shlex.split(command)]
             _assert_matches(shown, subprocess.run(arguments, capture_output=True, text=True, check=True).stdout + "\n")
             continue
-        result = CliRunner().invoke(zsl, shlex.split(command), env={"ZSL_SERVER": address}, catch_exceptions=False)
-        assert (result.exit_code, result.stderr) == (0, ""), command
-        _assert_matches(shown, result.stdout)
+        status, output, errors = Zsl(address, Path.cwd()).run(*shlex.split(command))
+        fails = re.search("^error: ", shown, re.MULTILINE) is not None
+        assert (status != 0, errors != "") == (fails, fails), f"{command}: {errors}"
+        _assert_matches(shown, output + errors)
 
 
 def _run_program(program, variables):

@@ -1,12 +1,13 @@
 """The manual's examples run, and print what the pages show."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.client.models import prepared_or_skipped
-from tests.docs.pages import PAGES, code_blocks, follow
+from tests.docs.pages import PAGES, ROOT, code_blocks, follow
 from tests.server.harness import Server
 from tests.server.threaded_worker import server_with_threaded_worker
 from zslclient.files.readers.labels import LabelRow, read_labels
@@ -14,6 +15,7 @@ from zslclient.files.readers.labels import LabelRow, read_labels
 TEXT_PAGES = ["docs/getting-started.md", *(f"docs/guides/{name}.md" for name in ("text", "change-classes", "measure"))]
 SDK_PAGES = ["docs/guides/call-from-code.md", "docs/guides/export.md"]
 VECTORS, LIBRARY = "docs/guides/vectors.md", "docs/guides/library.md"
+MONTH = "docs/guides/a-month.md"
 API, FORMATS = "docs/reference/api.md", "docs/reference/formats.md"
 
 
@@ -39,6 +41,14 @@ def test_the_pages_on_text(server):
     with Server(server.url, workers=0, flags=["--http-listen", "127.0.0.1:0"]) as with_http:
         printed = follow(TEXT_PAGES, with_http.address, with_http.wait_for_line("http on ").split()[-1])
     assert printed == "['thankful', 'angry']\n1\n8\n"
+
+
+def test_the_month(server):
+    prepared_or_skipped(server.client, "text")
+    shutil.copytree(ROOT / "docs/guides/month", ".", dirs_exist_ok=True)
+    follow([MONTH], server.address)
+    assert Path("to-label.csv").read_text("utf-8-sig").splitlines()[0].endswith('"label","text"')
+    assert "mortgages" in Path("month.html").read_text("utf-8")
 
 
 def test_the_page_on_vectors(address):
@@ -70,7 +80,7 @@ def test_the_library_examples(server):
 def test_every_page_with_an_example_is_followed():
     runnable = {page for page in PAGES for language, _, _ in code_blocks(page) if language in ("console", "python")}
     followed_by_the_server_tests = "docs/reference/open-inference.md"
-    assert runnable == {*TEXT_PAGES, *SDK_PAGES, VECTORS, LIBRARY, API, FORMATS, followed_by_the_server_tests}
+    assert runnable == {*TEXT_PAGES, *SDK_PAGES, MONTH, VECTORS, LIBRARY, API, FORMATS, followed_by_the_server_tests}
 
 
 def test_the_readme_shows_the_commands_of_getting_started():

@@ -11,7 +11,10 @@ _SHOWN_POINTS = 10
 
 def summary(routing: Routing) -> Iterator[str]:
     percent = 100 * routing.precision
-    yield f"Routing for {percent:g}% precision rejects rows below a probability of {routing.threshold:.3f}."
+    rejected = (
+        f"rows below a probability of {routing.threshold:.3f}" if routing.threshold else "no row for being unsure"
+    )
+    yield f"Routing for {percent:g}% precision rejects {rejected}."
     if routing.source:
         yield f"It keeps {routing.coverage:.1%} of the traffic, judged on {routing.rows:,} {_ROWS[routing.source]}."
     yield from warnings([routing.warning] if routing.warning else [])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from zslapi.names import says_none_of_these
 from zslengine.evaluation.taken_rows import TakenRows
 from zslserver.service.classes.editing import ClassChange
 from zslserver.store.models.loading import LoadedModel
@@ -16,15 +17,20 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:_MOST_NAMES])) + rest
 
 
+def _is_merged(change: ClassChange) -> bool:
+    return bool(change.merge_into) and not says_none_of_these(change.merge_into)
+
+
 def cause_of(changes: Sequence[ClassChange]) -> str:
     edits = [change for change in changes if not change.create]
+    merged = [change.name for change in edits if _is_merged(change)]
     names_by_action = {
         "added": [change.name for change in changes if change.create],
         "renamed": [change.name for change in edits if change.new_name],
         "replaced the prototype of": [change.name for change in edits if change.prototype is not None],
         "gave examples to": [change.name for change in changes if len(change.examples)],
-        "merged": [change.name for change in edits if change.merge_into],
-        "removed": [change.name for change in edits if change.remove and not change.merge_into],
+        "merged": merged,
+        "removed": [change.name for change in edits if change.remove and not _is_merged(change)],
     }
     return "; ".join(f"{action} {listed(names)}" for action, names in names_by_action.items() if names)
 
@@ -37,7 +43,7 @@ def notes_on(changes: Sequence[ClassChange], before: LoadedModel) -> list[str]:
     names_by_input = {
         "new prototype": [change.final_name for change in changes if change.prototype is not None],
         "examples": [change.final_name for change in changes if len(change.examples)],
-        "merged samples": list(dict.fromkeys(change.merge_into for change in changes if change.merge_into)),
+        "merged samples": list(dict.fromkeys(change.merge_into for change in changes if _is_merged(change))),
     }
     notes = []
     for given, names in names_by_input.items():
