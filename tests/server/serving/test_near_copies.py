@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zslserver.serving.corrections.near_rows import SPACING_ROWS, NearRows, radii_of
+from zslserver.serving.corrections.near_rows import SPACING_ROWS, NearRows, narrowed_by_age, radii_of
 from zslserver.serving.corrections.near_texts import NearTexts, Wording
 
 LONG = " ".join(f"word{number}" for number in range(1000))
@@ -73,3 +73,11 @@ def test_one_correction_reaches_few_other_rows_in_any_space(width):
     corrected = rows[:10]
     near = NearRows(corrected, radii_of(corrected, rows[-SPACING_ROWS:]))
     assert 10 <= len([*near.matches(rows)]) < 10 + 0.02 * len(rows)
+
+
+def test_an_old_correction_keeps_its_close_copies_but_not_its_neighbours():
+    rows = np.eye(1000, dtype=np.float32)
+    near = NearRows(rows, narrowed_by_age(np.full(1000, 0.3, np.float32)))
+    newest_and_oldest = rows[[0, -1]]
+    assert [position for _, position, _ in near.matches(1.1 * newest_and_oldest)] == [0, 999]
+    assert [position for _, position, _ in near.matches(1.2 * newest_and_oldest)] == [0]

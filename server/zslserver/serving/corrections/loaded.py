@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_CORRECTIONS
 from zslengine.arrays import Floats
-from zslserver.serving.corrections.near_rows import SPACING_ROWS, NearRows, radii_of
+from zslserver.serving.corrections.near_rows import SPACING_ROWS, NearRows, narrowed_by_age, radii_of
 from zslserver.serving.corrections.near_texts import NearTexts, Wording
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples import corrections
@@ -70,7 +70,7 @@ def load_corrections(
         if typical_rows is None:
             typical_rows = corrections.some_training_rows(session, samples, model.model_id, SPACING_ROWS)
         rows = _rows(session, samples.feature_width, locations, earlier)
-        near_rows = NearRows(rows, radii_of(rows, typical_rows))
+        near_rows = NearRows(rows, narrowed_by_age(radii_of(rows, typical_rows)))
     return Corrections(model.model_id, locations, wordings, NearTexts(wordings), typical_rows, near_rows)
 
 
