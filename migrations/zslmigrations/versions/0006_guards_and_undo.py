@@ -25,7 +25,7 @@ AND (cause LIKE 'merged %' OR cause LIKE '%; merged %')
 """
 _LAST_MOVE = """
 SELECT max(end_revision) FROM samples WHERE classifier_id = :classifier AND class_id = :class
-HAVING count(end_revision) = count(*)
+GROUP BY class_id HAVING count(end_revision) = count(*)
 """
 _TARGET = """
 SELECT (SELECT later.class_id FROM samples later WHERE later.batch_id = samples.batch_id

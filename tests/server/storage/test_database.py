@@ -14,7 +14,7 @@ from sqlalchemy import inspect, text
 import zslmigrations
 from tests.server.harness import failure_of, until
 from zslserver.service.classifiers import delete_classifier
-from zslserver.store import classifiers
+from zslserver.store import classifiers, former_names
 from zslserver.store.database import Database
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Job, Sample, Table, Version
@@ -53,6 +53,15 @@ def test_the_migrations_match_where_alembic_cannot_compare(new_url):
         assert described(migrated) == described(declared)
 
 
+def upgrade_and_insert(database, revision, insertions):
+    with database.write() as session:
+        config = Config(attributes={"connection": session.connection()})
+        config.set_main_option("script_location", str(Path(zslmigrations.__file__).parent))
+        command.upgrade(config, revision)
+        for rows in insertions:
+            session.execute(text(f"INSERT INTO {rows}"))
+
+
 def test_the_first_schema_is_upgraded_with_its_rows(url):
     """The golden databases show this only for SQLite."""
     first_rows = [
@@ -64,13 +73,17 @@ def test_the_first_schema_is_upgraded_with_its_rows(url):
         "models VALUES (1, 1, 7, 1, '{}', '[]')",
         "versions VALUES (1, 1, 1, 1, 1, 0, NULL, '2026-01-01'), (1, 2, 1, 2, 2, 1, NULL, '2026-01-01')",
     ]
+    rows_of_a_merge = [
+        "class_definitions (classifier_id, class_id, name, prototype, first_revision, end_revision) "
+        "VALUES (1, 1, 'crow', '', 1, NULL), (1, 2, 'rook', '', 2, 3)",
+        "samples (batch_id, position, classifier_id, split, class_id, test_unseen, first_revision, end_revision) "
+        "VALUES (1, 1, 1, 'train', 2, false, 2, 3), (1, 1, 1, 'train', 1, false, 3, NULL)",
+        "versions (classifier_id, number, model_id, class_revision, class_count, unseen_count, cause, created_at) "
+        "VALUES (1, 3, 1, 3, 1, 0, 'merged rook', '2026-01-01')",
+    ]
     with closing(Database(url)) as database:
-        with database.write() as session:
-            config = Config(attributes={"connection": session.connection()})
-            config.set_main_option("script_location", str(Path(zslmigrations.__file__).parent))
-            command.upgrade(config, "0001")
-            for rows in first_rows:
-                session.execute(text(f"INSERT INTO {rows}"))
+        upgrade_and_insert(database, "0001", first_rows)
+        upgrade_and_insert(database, "0003", rows_of_a_merge)
         database.migrate()
         with database.read() as session:
             snapshot = Snapshot.of(classifiers.named(session, "birds"))
@@ -78,6 +91,7 @@ def test_the_first_schema_is_upgraded_with_its_rows(url):
             assert session.get_one(Job, 7).unpromoted is False
             causes = [session.get_one(Version, (1, number)).cause for number in (1, 2)]
             assert causes == ["trained by job 7", "added classes"]
+            assert former_names.find(session, 1, ["crow", "rook"]) == {"rook": (1, "crow", True)}
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(url):
