@@ -1,7 +1,6 @@
 """The samples that are corrections. The mark is on a sample's row, so it ends and comes back with that row."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,7 @@ from sqlalchemy import Select, select, update
 from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats
-from zslserver.store import blobs
-from zslserver.store.samples.snapshots import LOCATION, TRAIN, Locations, Snapshot
+from zslserver.store.samples.snapshots import LOCATION, TRAIN, Locations, Snapshot, by_chunk, rows_of_chunk
 from zslserver.store.tables import Job, Sample, SampleBatch, SampleContent, StoredModel
 
 _TEXTS_AT_ONCE = 256
@@ -44,12 +42,9 @@ def some_training_rows(session: Session, samples: Snapshot, model_id: int, most:
 
 def rows_at(session: Session, width: int, locations: Locations) -> Floats:
     """Like `Snapshot.rows`, inside the caller's transaction."""
-    rows, places = np.empty((len(locations), width), np.float32), locations.tolist()
-    chunks = sorted((blob_id, *divmod(position, size), row) for row, (blob_id, size, position, _) in enumerate(places))
-    for (blob_id, chunk), members in groupby(chunks, lambda item: item[:2]):
-        stored = np.frombuffer(blobs.read_chunk(session, blob_id, chunk), "<f4").reshape(-1, width)
-        for *_, offset, row in members:
-            rows[row] = stored[offset]
+    rows = np.empty((len(locations), width), np.float32)
+    for positions in by_chunk(locations):
+        rows[positions] = rows_of_chunk(session, width, locations[positions])
     return rows
 
 

@@ -57,6 +57,21 @@ def keys_of(locations: Locations) -> list[RowKey]:
     return list(zip(locations["blob_id"].tolist(), locations["position"].tolist(), strict=True))
 
 
+def by_chunk(locations: Locations) -> Sequence[Indexes]:
+    """Positions in `locations`, grouped by the chunk that holds their features."""
+    chunks = locations["position"] // locations["chunk_rows"]
+    order = np.lexsort((chunks, locations["blob_id"]))
+    starts = np.diff(chunks[order], prepend=-1) | np.diff(locations["blob_id"][order], prepend=-1)
+    return np.split(order, np.flatnonzero(starts))[1:]
+
+
+def rows_of_chunk(session: Session, width: int, locations: Locations) -> Floats:
+    """The features at locations that all lie in one chunk."""
+    chunks, offsets = np.divmod(locations["position"], locations["chunk_rows"])
+    data = blobs.read_chunk(session, int(locations["blob_id"][0]), int(chunks[0]))
+    return np.frombuffer(data, "<f4").reshape(-1, width)[offsets]
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """A classifier's samples at one revision. `count` and `locations` skip removed classes and `NO_CLASS`."""
@@ -145,14 +160,10 @@ class Snapshot:
 
     def stream(self, database: Database, locations: Locations) -> Iterator[tuple[Indexes, Floats]]:
         """Yield positions in `locations` with their rows, a chunk at a time, holding no transaction in between."""
-        chunks = locations["position"] // locations["chunk_rows"]
-        order = np.lexsort((chunks, locations["blob_id"]))
-        starts = np.diff(chunks[order], prepend=-1) | np.diff(locations["blob_id"][order], prepend=-1)
-        for positions in np.split(order, np.flatnonzero(starts))[1:]:
+        for positions in by_chunk(locations):
             with database.read() as session:
-                data = blobs.read_chunk(session, int(locations["blob_id"][positions[0]]), int(chunks[positions[0]]))
-            rows = np.frombuffer(data, "<f4").reshape(-1, self.feature_width)
-            yield positions, rows[locations["position"][positions] % locations["chunk_rows"][positions]]
+                rows = rows_of_chunk(session, self.feature_width, locations[positions])
+            yield positions, rows
 
     def rows(self, database: Database, locations: Locations) -> Floats:
         features = np.empty((len(locations), self.feature_width), np.float32)
