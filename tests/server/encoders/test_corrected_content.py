@@ -47,6 +47,7 @@ def test_a_text_is_corrected_by_the_command_and_over_http(server, client, tmp_pa
     assert [sample["text"] for sample in zsl.json("samples", name, "--corrections")] == [TEXT]
 
     (tmp_path / "fixes.csv").write_text(f"text,label\n{TEXT},login\n")
+    zsl.text("configure", name, "--guards")
     assert "are corrections" in zsl.text("import", name, "--samples", "fixes.csv")
     assert client.classify_texts(name, COPIES).labels.tolist() == [["login"]] * 4
 

@@ -68,16 +68,17 @@ def test_a_correction_follows_its_sample(client, live):
 
 
 @pytest.mark.sqlite_only
-def test_a_small_upload_corrects_and_a_large_one_waits_for_training(client, live):
+def test_only_a_small_upload_to_a_guarded_classifier_corrects(client, live):
     name, many = live.name, MOST_CORRECTIONS_A_CALL + 1
+    client.upload_samples(name, ROW, [OTHER])
+    client.add_examples(name, THIRD, ROW)
+    assert client.classify(name, ROW).corrected is None
+    client.update_classifier(name, guarded=True)
     client.upload_samples(name, np.tile(ROW, (many, 1)), [OTHER] * many)
     client.upload_samples(name, ROW, [OTHER], split="test")
     assert best(client, name) == RIGHT
     client.upload_samples(name, ROW, [OTHER], ids=["a"])
     assert best(client, name) == OTHER
-    client.add_examples(name, THIRD, ROW, ids=["b"])
-    assert best(client, name) == OTHER
-    client.update_classifier(name, guarded=True)
     client.add_examples(name, THIRD, ROW, ids=["b"])
     assert best(client, name) == THIRD  # the newer of two
     client.upload_samples(name, ROW, ids=["b"])

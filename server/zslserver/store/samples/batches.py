@@ -62,7 +62,6 @@ def make_visible(
     batch: SampleBatch,
     counts: Counter[str],
     replaced: Counter[tuple[str, int | None]],
-    may_correct: bool = True,
 ) -> None:
     """Make a whole batch part of the next revision. The classifier must be locked."""
     blobs.keep(session, batch.blob_id)
@@ -75,8 +74,9 @@ def make_visible(
     classifier.sample_revision += 1
     stored = session.get_one(SampleBatch, batch.id)
     stored.revision, stored.has_replaced = classifier.sample_revision, bool(replaced)
-    # Whoever sends a live classifier a few labelled rows is correcting it. Many are data for its next training.
-    if may_correct and classifier.live_version and 0 < counts[Split.TRAIN] <= MOST_CORRECTIONS_A_CALL:
+    # A few labelled rows are corrections, and many are data for the next training. Without the guards none are, since
+    # programs rely on an upload to change no answer, and on a rollback to take back all the effect of examples.
+    if classifier.guarded and classifier.live_version and 0 < counts[Split.TRAIN] <= MOST_CORRECTIONS_A_CALL:
         corrections.mark_training_samples(session, batch.id, classifier.sample_revision)
 
 
@@ -113,8 +113,7 @@ def add_training_samples(
     add_rows(session, rows)
     contents.add(session, batch.id, kept)
     replaced = Snapshot.of(classifier).replaced_by(session, batch.id)
-    # Programs rely on a rollback to take back all the effect of examples, which a correction would outlast.
-    make_visible(session, classifier, batch, Counter({Split.TRAIN.value: len(rows)}), replaced, classifier.guarded)
+    make_visible(session, classifier, batch, Counter({Split.TRAIN.value: len(rows)}), replaced)
     losers = {class_id for split, class_id in replaced if split == Split.TRAIN and class_id}
     return losers | {class_id for _, class_id in labels}
 
