@@ -123,6 +123,7 @@ def test_a_change_serves_in_every_process_when_its_call_returns(server, client):
 
 
 def test_a_correction_serves_in_every_process_when_its_call_returns(server, client, live):
+    client.update_classifier(live.name, guarded=True)
     seen = np.array(data.WORLD.class_names)[data.WORLD.seen].tolist()
     for index, label in enumerate(seen[:6]):
         (client.correct if index % 2 else client.upload_samples)(live.name, ROW * 1.001, [label])
