@@ -79,7 +79,7 @@ def test_a_large_layer_which_writes_its_own_gradient():
     assert device.steps == 2
 
 
-@pytest.mark.parametrize("training", ["guarded", "published"])
+@pytest.mark.parametrize("training", ["cautious", "published"])
 def test_the_second_critic(training):
     settings = {"fakes": "posterior", "second_critic_training": training, "epochs": 2, "iterations": 2}
     assert assert_trains_as_on_the_cpu("f-vaegan-d2", UNSEEN_POOL, settings=settings)

@@ -24,9 +24,9 @@ def test_it_mends_rough_prototypes():
 
 @pytest.mark.parametrize(
     ("training", "iterations", "expected"),
-    [("guarded", 100, [0, 0, 10 / 3, 10, 10]), ("guarded", 60, [0, 0, 0, 2, 10]), ("published", 30, [10] * 5)],
+    [("cautious", 100, [0, 0, 10 / 3, 10, 10]), ("cautious", 60, [0, 0, 0, 2, 10]), ("published", 30, [10] * 5)],
 )
-def test_only_a_guarded_critic_waits_for_the_generator(training, iterations, expected):
+def test_only_a_cautious_critic_waits_for_the_generator(training, iterations, expected):
     changes = {"epochs": 10, "iterations": iterations, "hidden": 8, "second_critic_training": training}
     learner, weights = FVaegan(*setup_for("f-vaegan-d2", training_data(**UNSEEN_POOL), **changes)), []
     for epoch in (0, 2, 3, 5, 9):

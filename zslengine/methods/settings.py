@@ -136,8 +136,8 @@ class FVaeganSettings(GanSettings):
     )
     second_critic: bool = Field(True, description="A second critic learns from the pool. `+harst` turns it off.")
     second_critic_weight: Weight = Field(10.0, description="This weighs the second critic's score (gamma 2).")
-    second_critic_training: Literal["guarded", "published"] = Field(
-        "guarded", description="A `guarded` second critic learns faster, counts later, and allows for an uneven pool."
+    second_critic_training: Literal["cautious", "published"] = Field(
+        "cautious", description="A `cautious` second critic learns faster, counts later, and allows for an uneven pool."
     )
 
 

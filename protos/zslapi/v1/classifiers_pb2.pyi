@@ -107,7 +107,7 @@ class Classifier(google.protobuf.message.Message):
     """Optional: keep only the vectors of texts, images and descriptions, and never the content itself."""
     guarded: builtins.bool
     """Optional: turn the guards on. A class's former name then stands for that class, an import adds no class unasked,
-    and a model that is clearly worse than the live one is held back.
+    a small one counts as corrections, and a model that is clearly worse than the live one is held back.
     """
     traffic_sample_size: builtins.int
     """Output only: the most rows of its live traffic that it keeps as UNLABELED samples. Set it with UpdateClassifier."""

@@ -179,8 +179,8 @@ class ClassifierServiceServicer(object):
 
     def UploadSamples(self, request_iterator, context):
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-        Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, and
-        it has at most 200 TRAIN samples, they are corrections, as from Correct.
+        Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, the
+        classifier is `guarded`, and the upload has at most 200 TRAIN samples, they are corrections, as from Correct.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

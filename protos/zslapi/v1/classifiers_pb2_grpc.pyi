@@ -86,8 +86,8 @@ class ClassifierServiceStub:
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-    Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, and
-    it has at most 200 TRAIN samples, they are corrections, as from Correct.
+    Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, the
+    classifier is `guarded`, and the upload has at most 200 TRAIN samples, they are corrections, as from Correct.
     """
 
     AddSamples: grpc.UnaryUnaryMultiCallable[
@@ -192,8 +192,8 @@ class ClassifierServiceAsyncStub:
         zslapi.v1.classifiers_pb2.UploadSamplesResponse,
     ]
     """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-    Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, and
-    it has at most 200 TRAIN samples, they are corrections, as from Correct.
+    Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, the
+    classifier is `guarded`, and the upload has at most 200 TRAIN samples, they are corrections, as from Correct.
     """
 
     AddSamples: grpc.aio.UnaryUnaryMultiCallable[
@@ -318,8 +318,8 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[zslapi.v1.classifiers_pb2.UploadSamplesResponse, collections.abc.Awaitable[zslapi.v1.classifiers_pb2.UploadSamplesResponse]]:
         """Adds samples, all or none: they become visible when the stream ends with a message that sets `finish`.
-        Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, and
-        it has at most 200 TRAIN samples, they are corrections, as from Correct.
+        Any other stream stores nothing. An upload makes no version, unless it adds classes too. If a version is live, the
+        classifier is `guarded`, and the upload has at most 200 TRAIN samples, they are corrections, as from Correct.
         """
 
     @abc.abstractmethod

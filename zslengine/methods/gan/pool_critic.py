@@ -1,6 +1,6 @@
 """The second critic of the transductive GANs. It is given no prototype, so it can judge unlabelled rows.
 
-A `guarded` one departs from the published recipe in ways that let it weigh more without misleading the generator.
+A `cautious` one departs from the published recipe in ways that let it weigh more without misleading the generator.
 """
 
 import math
@@ -34,7 +34,7 @@ class PoolCritic(nn.Module):
         data, device = setup.task.data, setup.task.device
         assert data.pool is not None
         self._settings, self._batches = settings, setup.batches
-        self._guarded = settings.second_critic_training == "guarded"
+        self._cautious = settings.second_critic_training == "cautious"
         self._starts_warm = bool(setup.task.weights) or setup.task.parent is not None
         epochs = settings.epochs or settings.most_epochs
         self._delay = max(_DELAY * epochs, _LEAST_DELAY / steps_an_epoch(settings, setup))
@@ -44,12 +44,12 @@ class PoolCritic(nn.Module):
         self.weight = settings.second_critic_weight  # in the generator's loss
         self.critic = Critic(self._pool.shape[1], 1, settings.hidden)  # its one-column prototype is always zero
         initialise_as_gan(self.critic, setup.initial)
-        rate = max(settings.learning_rate, _LEAST_RATE) if self._guarded else settings.learning_rate
+        rate = max(settings.learning_rate, _LEAST_RATE) if self._cautious else settings.learning_rate
         self.optimizer = adam(self.critic.parameters(), rate)
 
     def prepare(self, generator: Generator, random: torch.Generator, epoch: float) -> None:
         """As an epoch starts, set the critic's weight and estimate the classes' shares of the pool."""
-        if not self._guarded or epoch % 1:
+        if not self._cautious or epoch % 1:
             return
         rise = 1 if self._starts_warm else (epoch + 1) / self._delay - 1
         self.weight = self._settings.second_critic_weight * min(max(rise, 0), 1)
@@ -63,7 +63,7 @@ class PoolCritic(nn.Module):
         real = draw(self._pool, seen.shape[:2], random)
         with torch.no_grad():
             fakes = self._fakes(generator, seen.shape[:2], random)
-        if not self._guarded:
+        if not self._cautious:
             real, fakes = torch.cat([real, seen], dim=1), torch.cat([fakes, seen_fakes], dim=1)
         blank = torch.zeros_like(real[..., :1])
         return self.critic.train_on(real, fakes, blank, penalty_weight, self.optimizer, random, seen.shape[1])[0]
@@ -74,7 +74,7 @@ class PoolCritic(nn.Module):
         return -self.critic(fakes, fakes.new_zeros(len(fakes), 1)).mean()
 
     def _fakes(self, generator: Generator, shape: tuple[int, ...], random: torch.Generator) -> Tensor:
-        if self._guarded:
+        if self._cautious:
             edges = self._shares.cumsum(0)
             points = edges[-1] * edges.new_empty(shape).uniform_(generator=random)
             labels = self._classes[torch.searchsorted(edges[:-1], points)]

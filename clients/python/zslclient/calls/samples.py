@@ -34,7 +34,7 @@ class SampleCalls(Calls):
 
         `labels` are names of classes. `split` defaults to "train", or to "unlabeled" without labels. `test_unseen` puts
         test rows in the pool `test-unseen`. A row replaces the sample with the same id. Up to 200 training rows for a
-        live classifier are corrections, as from `correct`.
+        live classifier with the guards on are corrections, as from `correct`.
         """
         samples = _samples(rows_of(features), labels, split, ids, test_unseen)
         return int(self._upload(name, [samples], request_id, on_progress))

@@ -52,9 +52,9 @@ def discover_groups(backend: Backend, name: str, count: int) -> Discovery:
         raise InvalidInputError(f"count is {count}; ask for one group or more")
     if count > MOST_GROUPS:
         raise LimitError(f"count is {count}; ask for at most {MOST_GROUPS} groups")
-    (version, loaded, samples), database = load_with_samples(backend, name, 0), backend.database
-    stored = Snapshot(samples.classifier_id, samples.feature_width, samples.revision, loaded.class_revision)
-    with ONE_AT_A_TIME:
+    with ONE_AT_A_TIME:  # taken first, since rows that are evicted during a long wait would be erased
+        (version, loaded, samples), database = load_with_samples(backend, name, 0), backend.database
+        stored = Snapshot(samples.classifier_id, samples.feature_width, samples.revision, loaded.class_revision)
         with database.read() as session:
             pool = np.concatenate(
                 [stored.locations(session, UNLABELED), stored.none_of_these_locations(session, TRAIN)]

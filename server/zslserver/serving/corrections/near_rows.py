@@ -15,7 +15,7 @@ _SHARE_OF_SPACING = 0.5
 _FEWEST_FOR_SPACING = 32
 # Shares of a row's own length. Few rows lie far apart and say little, so the radius is then kept small.
 _WIDEST, _WIDEST_WITH_FEW, _ROUNDING = 0.4, 0.2, 1e-4
-_NEWEST, _SHARE_WHEN_OLD = 200, 0.4
+_NEWEST, _SHARE_WHEN_OLD = 50, 0.4
 _DIRECTIONS = 32
 _ROWS_FOR_DIRECTIONS = 512
 _TIE = 0.05  # of the radius: an encoder's vector for one text varies a little with its batch
@@ -36,7 +36,7 @@ def radii_of(rows: Floats, typical_rows: Floats) -> Floats:
 
 def narrowed_by_age(radii: Floats) -> Floats:
     """`radii` has the newest first. If all kept their reach, a file of wrong labels would overrule much of a model."""
-    return radii * np.clip(_NEWEST / np.arange(1, len(radii) + 1, dtype=np.float32), _SHARE_WHEN_OLD, 1)
+    return radii * np.sqrt(_NEWEST / np.arange(1, len(radii) + 1, dtype=np.float32)).clip(_SHARE_WHEN_OLD, 1)
 
 
 class NearRows:

@@ -19,7 +19,7 @@ def of_import(classifier: Classifier, dataset: Draft, sent: int, warnings: Seque
     done = _summary(classifier.name, dataset, classifier.feature_width, classifier.prototype_width)
     done.notes.extend(f"Warning: {warning}." for warning in warnings)
     labelled = done.train_rows + len(dataset.lists.get("train_none", ()))
-    if classifier.live_version and 0 < labelled <= MOST_CORRECTIONS_A_CALL:
+    if classifier.guarded and classifier.live_version and 0 < labelled <= MOST_CORRECTIONS_A_CALL:
         done.notes.append("The training rows are corrections: they and their near copies get these labels from now on.")
     if (earlier := classifier.train_count + classifier.test_count - sent + done.unlabeled_rows) > 0:
         done.notes.append(
