@@ -154,7 +154,8 @@ class SampleUpdate:
 
     version: int
     updated_classes: list[str]  # the unseen and scarce classes whose examples changed
-    warnings: list[str] = field(default_factory=list)  # which labels were former names
+    warnings: list[str] = field(default_factory=list)  # which labels were former names, and which rows were skipped
+    skipped_ids: list[str] = field(default_factory=list)  # rows that had left the sample of live traffic
 
 
 @dataclass(frozen=True, kw_only=True)

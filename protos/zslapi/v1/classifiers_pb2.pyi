@@ -1271,6 +1271,7 @@ class ChangeSamplesResponse(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     UPDATED_CLASSES_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
+    SKIPPED_IDS_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version that was live when the call ended, or 0 if the classifier is not trained yet."""
     @property
@@ -1279,7 +1280,11 @@ class ChangeSamplesResponse(google.protobuf.message.Message):
 
     @property
     def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Which labels were former names, in words for people."""
+        """Which labels were former names, and which rows were skipped, in words for people."""
+
+    @property
+    def skipped_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The rows that got no label, since they have left the sample of live traffic. If all have, the call is refused."""
 
     def __init__(
         self,
@@ -1287,8 +1292,9 @@ class ChangeSamplesResponse(google.protobuf.message.Message):
         version: builtins.int = ...,
         updated_classes: collections.abc.Iterable[builtins.str] | None = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        skipped_ids: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["updated_classes", b"updated_classes", "version", b"version", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["skipped_ids", b"skipped_ids", "updated_classes", b"updated_classes", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___ChangeSamplesResponse = ChangeSamplesResponse
 

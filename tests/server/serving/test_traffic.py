@@ -10,6 +10,7 @@ from tests.server import data
 from tests.server.harness import Server, refused, until
 from tests.server.http.web import Web
 from zslapi.v1 import classifiers_pb2
+from zslclient.workflows.labelling import apply_labels
 from zslserver.serving import traffic as picking
 from zslserver.store.samples import traffic
 
@@ -89,6 +90,27 @@ def test_two_servers_keep_one_bound_and_erase_what_they_evict_but_no_labelled_ro
     client.delete_classifier(name)
     server.sweep()
     assert first[labelled] not in stored_bytes(server)
+
+
+@pytest.mark.sqlite_only
+def test_a_sheet_labels_the_rows_that_are_still_there(client, live, tmp_path):
+    name, sheet = live.name, tmp_path / "sheet.csv"
+    client.update_classifier(name, traffic_sample_size=3)
+    client.classify(name, data.noise(3))
+    ids = list(until(lambda: kept(live)))
+    client.update_classifier(name, traffic_sample_size=1)
+    (stays,) = kept(live)
+    gone = [sample_id for sample_id in ids if sample_id != stays]
+    with refused("NOT_FOUND", "no longer holds"):
+        client.label_samples(name, dict.fromkeys(gone, LABEL))
+    with refused("NOT_FOUND", r"changes[2].id"):  # it was never there, so it is a slip
+        client.label_samples(name, dict.fromkeys([gone[0], stays, stays + "99"], LABEL))
+
+    sheet.write_text("id,label,current_label\n" + "".join(f"{sample_id},{LABEL},{LABEL}\n" for sample_id in ids))
+    labels, _, done = apply_labels(client, name, sheet, None)
+    assert (labels, done.skipped_ids, kept(live)) == ({stays: LABEL}, gone, {})
+    assert gone[0] in done.warnings[0]
+    assert client.undo(name).relabeled_count == 1
 
 
 @pytest.mark.sqlite_only

@@ -99,7 +99,8 @@ class SampleCalls(Calls):
     def label_samples(self, name: str, labels: Mapping[str, str], *, request_id: str = "") -> SampleUpdate:
         """Label samples from a mapping of ids to class names, all or none. An unlabelled one moves to `train`.
 
-        Here and in an upload, the label "(none of these)" says that a sample fits no class.
+        Here and in an upload, the label "(none of these)" says that a sample fits no class. Rows that have left the
+        sample of live traffic are skipped.
         """
         return self._change_samples(name, to_wire.labellings(labels), request_id)
 

@@ -23,7 +23,9 @@ def apply_labels(client: Client, name: str, path: Path, sheet: str | None) -> tu
         if fault := _in_the_table(str(error), name, rows):
             raise ZslError(f"{path}: {fault}", error.code) from None
         raise
-    if checked := [row.id for row in rows if row.was_labelled]:
+    for sample_id in update.skipped_ids:
+        del labels[sample_id]
+    if checked := [row.id for row in rows if row.was_labelled and row.id in labels]:
         client.confirm_labels(name, checked)
     return labels, blank, update
 

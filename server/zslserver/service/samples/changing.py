@@ -1,6 +1,6 @@
 """Labelling, relabelling and deleting samples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
@@ -12,9 +12,9 @@ from zslserver.service.classes.labels import Labels
 from zslserver.service.classes.wording import listed
 from zslserver.service.writes import ClassifierWrite
 from zslserver.store import classes, undo_steps
-from zslserver.store.samples import contents, edits, sample_ids
+from zslserver.store.samples import contents, edits, sample_ids, traffic
 from zslserver.store.samples.snapshots import Snapshot
-from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample
+from zslserver.store.tables import ClassDefinition, Classifier, Json, Sample, SampleBatch
 from zslserver.values import RequestKey, Split
 
 
@@ -31,6 +31,7 @@ class SampleUpdate:
     version: int  # the live one
     updated_classes: list[str]  # those whose records changed at once
     warnings: list[str] = field(default_factory=list)
+    skipped_ids: list[str] = field(default_factory=list)
 
 
 def change_samples(
@@ -46,12 +47,36 @@ def change_samples(
 
     def edit(session: Session, classifier: Classifier) -> Json:
         start = undo_steps.Start.of(classifier)
-        outcome = apply_changes(write, changes, places, session, classifier)
+        gone = _gone_from_traffic(session, classifier, changes)
+        outcome = apply_changes(write, changes, places, session, classifier, skipped=set(gone))
+        if gone:
+            outcome["skipped_ids"] = gone
+            outcome["warnings"].append(f"skipped {listed(gone)}, which the sample of live traffic no longer holds")
         if not all(change.delete for change in changes):
             undo_steps.record(session, classifier, start, undo_group)
         return outcome
 
     return SampleUpdate(**write.commit(edit))
+
+
+def _gone_from_traffic(session: Session, classifier: Classifier, changes: Sequence[SampleChange]) -> list[str]:
+    """Rows may be evicted while a person labels them, which must not cost the other answers."""
+    if (batch := traffic.batch_of(session, classifier.id)) is None:
+        return []
+    labelled = (change.id for change in changes if change.label)
+    sampled = [sample_id for sample_id in labelled if _was_sampled(batch, sample_id)]
+    found = sample_ids.find(session, Snapshot.of(classifier), sampled)
+    gone = [sample_id for sample_id in sampled if sample_id not in found]
+    if len(gone) == len(changes):
+        raise NotFoundError(f"the sample of live traffic no longer holds {listed(gone)}; ask for new rows to label")
+    return gone
+
+
+def _was_sampled(batch: SampleBatch, sample_id: str) -> bool:
+    position = sample_id.rpartition(":")[2]
+    if not (position.isdecimal() and int(position) < (batch.next_position or 0)):
+        return False
+    return sample_id == sample_ids.of_place(batch.revision or 0, int(position))
 
 
 def apply_changes(
@@ -60,11 +85,12 @@ def apply_changes(
     places: Mapping[str, str],
     session: Session,
     classifier: Classifier,
+    skipped: Container[str] = (),
 ) -> Json:
     """`places` says where each label is in the request."""
     labels = Labels()
     labels.look_up(session, classifier, places)
-    touched, updated = relabel(session, classifier, changes, labels.ids), []
+    touched, updated = relabel(session, classifier, changes, labels.ids, skipped), []
     if touched and (live := write.live_model(session, classifier)):
         updated = [row.name for row in touched if live.takes_examples(row.name)]
         if updated:
@@ -73,7 +99,11 @@ def apply_changes(
 
 
 def relabel(
-    session: Session, classifier: Classifier, changes: Sequence[SampleChange], class_ids: Mapping[str, int]
+    session: Session,
+    classifier: Classifier,
+    changes: Sequence[SampleChange],
+    class_ids: Mapping[str, int],
+    skipped: Container[str] = (),
 ) -> list[ClassDefinition]:
     """Return the classes that gained or lost training samples."""
     found = sample_ids.find(session, Snapshot.of(classifier), [change.id for change in changes])
@@ -81,6 +111,8 @@ def relabel(
     begun: list[Json] = []
     touched: set[int] = set()
     for index, change in enumerate(changes):
+        if change.id in skipped:
+            continue
         if change.id not in found:
             raise NotFoundError(f"changes[{index}].id is {quoted(change.id)}, which is not a sample; list the samples")
         old = {column.name: getattr(found[change.id], column.name) for column in Sample.__table__.columns}
