@@ -11,9 +11,9 @@ from zslserver.http.limits import BODY_BYTES
 from zslserver.service.inference import Classification
 
 Item = TypeVar("Item")
-# Makes some rows' results from their labels and probabilities, row after row; top_k; and which rows are rejected.
-# It takes them all at once, since a Python call for each row would cost a fifth as much as classifying it.
-Shape = Callable[[list[str], list[float], int, list[bool]], Iterable[Any]]
+# Makes some rows' results from their labels and probabilities, row after row; top_k; and which rows are rejected,
+# and corrected. It takes all at once, since a Python call for each row would cost a fifth as much as classifying it.
+Shape = Callable[[list[str], list[float], int, list[bool], list[bool]], Iterable[Any]]
 
 _STEP_RESULTS = 2048
 
@@ -31,9 +31,10 @@ def in_rows(items: Iterator[Item], top_k: int) -> Iterator[tuple[Item, ...]]:
 def _encoded(result: Classification, rows: slice, shape: Shape) -> bytes:
     probabilities = result.probabilities[rows]
     indexes = result.class_indexes.reshape(result.probabilities.shape)[rows].ravel().tolist()
-    rejected = [False] * len(probabilities) if result.rejected is None else result.rejected[rows].tolist()
+    no_row = [False] * len(probabilities)
+    marks = [no_row if mask is None else mask[rows].tolist() for mask in (result.rejected, result.corrected)]
     labels = list(map(result.class_names.__getitem__, indexes))
-    return msgspec.json.encode(list(shape(labels, probabilities.ravel().tolist(), probabilities.shape[1], rejected)))
+    return msgspec.json.encode(list(shape(labels, probabilities.ravel().tolist(), probabilities.shape[1], *marks)))
 
 
 def _encoded_in_steps(result: Classification, shape: Shape) -> bytes:

@@ -15,6 +15,7 @@ def test_a_correction_takes_effect_at_once(console, client, desk):
     console.click("Another class…")
     console.choose_class("LOG")
     expect(verdict).to_have_text("login")
+    console.shows("from a correction")
     assert client.classify_texts(desk, [text]).labels[0, 0] == "login"
     console.click("None of these")
     expect(verdict).to_contain_text("Rejected")

@@ -5,6 +5,7 @@ import pytest
 
 from tests.server import data
 from tests.server.harness import Server, refused, until
+from tests.server.http.web import Web
 from zslapi.limits import MOST_CORRECTIONS_A_CALL
 from zslapi.names import NONE_OF_THESE
 
@@ -133,3 +134,11 @@ def test_a_bad_correction_is_refused_whole_and_a_retry_takes_effect_once(client,
     client.correct(name, ROW, THIRD)
     assert client.correct(name, ROW, OTHER, request_id=request_id) == first
     assert best(client, name) == THIRD
+
+
+@pytest.mark.sqlite_only
+def test_http_marks_only_the_corrected_rows(server, client, live):
+    client.correct(live.name, ROW, OTHER)
+    marked, plain = Web.of(server).classify(live.name, {"features": [ROW.tolist(), (-ROW).tolist()]}).json["results"]
+    assert (marked["label"], marked["corrected"]) == (OTHER, True)
+    assert "corrected" not in plain

@@ -128,6 +128,7 @@ function corrector(classifier, row, show) {
 
 function answerOf({ version, results: [result], warnings }, corrector) {
   const verdict = result.rejected ? "Rejected: for a person to decide" : named(result.label);
+  const source = `Version ${version} answers${result.corrected ? ", from a correction" : ""}`;
   const candidates = result.top.map(({ label, probability }) =>
     h(
       "li",
@@ -141,7 +142,7 @@ function answerOf({ version, results: [result], warnings }, corrector) {
     ),
   );
   return [
-    h("header", h("p", `Version ${version} answers`), h("h2.verdict", verdict)),
+    h("header", h("p", source), h("h2.verdict", verdict)),
     warningsOf(warnings),
     h("ol.candidates", candidates),
     corrector &&

@@ -54,13 +54,14 @@ class Candidate(Struct, gc=False):
     probability: float
 
 
-class Result(Struct, gc=False):
+class Result(Struct, gc=False, omit_defaults=True):
     """One row's best class."""
 
     label: str
     probability: float
     rejected: Annotated[bool, Meta(description="Whether the row seems to be of no class, or is too unsure.")]
     top: Annotated[list[Candidate], Meta(description="Its top_k classes, best first.")]
+    corrected: Annotated[bool, Meta(description="Whether a correction decided the row. Left out if not.")] = False
 
 
 class ClassifyResponse(Struct):
@@ -142,6 +143,8 @@ def _scope_of(scope: str | list[str] | None) -> Scope:
     return scope or "all"
 
 
-def _results(labels: list[str], probabilities: list[float], top_k: int, rejected: list[bool]) -> Iterator[Result]:
+def _results(
+    labels: list[str], probabilities: list[float], top_k: int, rejected: list[bool], corrected: list[bool]
+) -> Iterator[Result]:
     tops = map(list, in_rows(map(Candidate, labels, probabilities), top_k))
-    return map(Result, labels[::top_k], probabilities[::top_k], rejected, tops)
+    return map(Result, labels[::top_k], probabilities[::top_k], rejected, tops, corrected)

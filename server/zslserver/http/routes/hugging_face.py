@@ -125,6 +125,6 @@ def _labels_of(parameters: InferenceParameters) -> dict[str, str]:
 
 
 def _scores(
-    written: dict[str, str], labels: list[str], probabilities: list[float], top_k: int, _: list[bool]
+    written: dict[str, str], labels: list[str], probabilities: list[float], top_k: int, *_: list[bool]
 ) -> Iterator[tuple[Score, ...]]:
     return in_rows(map(Score, map(written.get, labels, labels), probabilities), top_k)
