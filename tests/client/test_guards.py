@@ -121,3 +121,13 @@ def test_an_import_that_is_interrupted_leaves_no_class(client, imported, world, 
     with pytest.raises(OSError, match="the disk has gone"):
         import_dataset(client, imported, tmp_path / "other.npz", on_progress=interrupt)
     assert client.get_classifier(imported) == before
+
+
+def test_a_rollback_says_which_classes_are_back_without_their_samples(zsl, client, name, text_model):
+    make_router(zsl, name, "create")
+    client.remove_classes(name, ["refund"], merge_into=NONE_OF_THESE)
+    client.remove_classes(name, ["exchange rate"])
+    said = zsl.text("rollback", name, "1")
+    assert "of 'refund' are still labelled (none of these)" in said
+    assert "of 'stolen card' stay in the class" in said
+    assert not client.roll_back_version(name, 1).warnings

@@ -470,6 +470,7 @@ class Rollback:
     version: int  # the number of the new version
     dropped_classes: list[str]
     restored_classes: list[str]
+    warnings: list[str] = field(default_factory=list)  # which of those are back without their samples
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -921,6 +921,7 @@ class RollBackVersionResponse(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     DROPPED_CLASSES_FIELD_NUMBER: builtins.int
     RESTORED_CLASSES_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The number of the new version."""
     @property
@@ -931,14 +932,19 @@ class RollBackVersionResponse(google.protobuf.message.Message):
     def restored_classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The removed classes that are back."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Which of those are back without their samples, in words for people."""
+
     def __init__(
         self,
         *,
         version: builtins.int = ...,
         dropped_classes: collections.abc.Iterable[builtins.str] | None = ...,
         restored_classes: collections.abc.Iterable[builtins.str] | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["dropped_classes", b"dropped_classes", "restored_classes", b"restored_classes", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dropped_classes", b"dropped_classes", "restored_classes", b"restored_classes", "version", b"version", "warnings", b"warnings"]) -> None: ...
 
 global___RollBackVersionResponse = RollBackVersionResponse
 

@@ -74,6 +74,7 @@ def rollback(client: Client, name: str, version: int) -> Output:
             f"Version {done.version} is live, with the model and classes of version {version}.",
             *changes,
             *_routing(client, name, done.version),
+            *display.warnings(done.warnings),
         ],
     )
 

@@ -122,10 +122,10 @@ async function rollBack(classifier, version) {
       const changes = Object.entries({ dropped: done.droppedClasses, restored: done.restoredClasses }).filter(
         ([, names]) => names.length,
       );
-      toast(
-        `Version ${version} is live again, as version ${done.version}.`,
-        changes.map(([what, names]) => `Classes ${what}: ${names.join(", ")}.`),
-      );
+      toast(`Version ${version} is live again, as version ${done.version}.`, [
+        ...changes.map(([what, names]) => `Classes ${what}: ${names.join(", ")}.`),
+        ...done.warnings,
+      ]);
     },
     h(
       "p",

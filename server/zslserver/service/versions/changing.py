@@ -1,19 +1,22 @@
 """Making another version live, and deleting old ones."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
+from zslapi.names import NONE_OF_THESE
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.service.backend import Backend
+from zslserver.service.classes.wording import listed
 from zslserver.service.judging.scored import Scored
 from zslserver.service.judging.thresholds import Router
 from zslserver.service.writes import ClassifierWrite
-from zslserver.store import classes
+from zslserver.store import classes, former_names
 from zslserver.store.models import records, versions
-from zslserver.store.tables import Classifier, Json, StoredModel, Version
+from zslserver.store.tables import ClassDefinition, Classifier, Json, StoredModel, Version
 from zslserver.store.training import jobs
-from zslserver.values import RequestKey
+from zslserver.values import NO_CLASS, RequestKey
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Rollback:
     version: int
     dropped_classes: list[str]
     restored_classes: list[str]
+    warnings: list[str] = field(default_factory=list)
 
 
 def promote_version(backend: Backend, name: str, number: int, key: RequestKey) -> int:
@@ -58,6 +62,7 @@ def roll_back_version(backend: Backend, name: str, number: int, key: RequestKey)
         routing = router.routing(session, classifier) if router else None
         newer = classes.begun_between(session, classifier.id, version.class_revision, classifier.class_revision)
         older = classes.ended_since(session, classifier.id, version.class_revision)
+        warnings = _without_samples(older, former_names.merges(session, classifier.id))
         classes.revise(session, classifier, newer, [*map(classes.Definition.of, older)])
         records.copy(session, version, classifier.class_revision)
         cause = f"rolled back to version {number}"
@@ -69,6 +74,7 @@ def roll_back_version(backend: Backend, name: str, number: int, key: RequestKey)
             "version": classifier.live_version,
             "dropped_classes": [row.name for row in newer if row.class_id not in older_ids],
             "restored_classes": [row.name for row in older if row.class_id not in newer_ids],
+            "warnings": warnings,
         }
 
     return Rollback(**write.commit(edit))
@@ -102,6 +108,21 @@ def prune_versions(backend: Backend, name: str, keep: int, key: RequestKey) -> i
     outcome = ClassifierWrite(backend, name, key).commit(edit)
     backend.pinned.forget_deleted()
     return outcome["deleted_count"]
+
+
+def _without_samples(restored: Sequence[ClassDefinition], merges: Mapping[int, int]) -> list[str]:
+    """A rollback leaves labels as they are, so it is only half of taking back a merge."""
+    moved = [row for row in restored if row.class_id in merges]
+    cure = "label them again, or import their file again"
+    warnings = []
+    if retired := [row.name for row in moved if merges[row.class_id] == NO_CLASS]:
+        warnings.append(
+            f"any samples of {listed(retired)} are still labelled {NONE_OF_THESE}, "
+            f"so rows like them are rejected; {cure}"
+        )
+    if merged := [row.name for row in moved if merges[row.class_id] != NO_CLASS]:
+        warnings.append(f"any samples of {listed(merged)} stay in the class that they were merged into; {cure}")
+    return warnings
 
 
 def _write_with_model(
