@@ -23,14 +23,14 @@ from zslengine.model.updating import KnownClass, RecordSource, record_source, up
 from zslserver.serving.samples import as_read_by, textless
 from zslserver.serving.tuned import TunedEncoder, TunedEncoders
 from zslserver.store import classes, classifiers
-from zslserver.store.database import Database
+from zslserver.store.database import Database, in_pieces
 from zslserver.store.models import records
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.requests import run_once
 from zslserver.store.samples import contents
 from zslserver.store.samples.contents import RowKey
-from zslserver.store.samples.snapshots import NO_LOCATIONS, Locations, Snapshot, keys_of
-from zslserver.store.tables import ClassDefinition, Classifier, Json
+from zslserver.store.samples.snapshots import NO_LOCATIONS, TRAIN, Locations, Snapshot, keys_of
+from zslserver.store.tables import ClassDefinition, Classifier, Job, Json, Sample, SampleBatch, StoredModel
 from zslserver.values import RequestKey
 
 MOST_EXAMPLES = 256
@@ -106,7 +106,7 @@ class RecordWriter:
         span, samples = (classifier.id, base.class_revision, classifier.class_revision), Snapshot.of(classifier)
         changed = classes.begun_between(session, *span)
         unchanged = ~np.isin(base.class_ids, classes.ended_between(session, *span))
-        needs = _needs(session, samples, base, changed, renamed)
+        needs = _needs(session, classifier, base, changed, renamed)
         is_same = len(changed) == (~unchanged).sum() and all(
             map(partial(_differs_only_in_samples, base), changed, needs)
         )
@@ -193,9 +193,26 @@ class RecordWriter:
         records.add(session, plan.base.model_id, rows, plan.base.is_tuned)
 
 
+def awaiting_training(
+    session: Session, classifier: Classifier, base: LoadedModel, class_ids: Collection[int]
+) -> set[int]:
+    """With the guards, those of the scarce classes that have got samples in bulk since the model was trained.
+
+    They keep their trained records. Otherwise one correction would serve a bad import, which no guard has judged.
+    """
+    if not classifier.guarded or not (scarce := base.scarce.keys() & set(class_ids)):
+        return set()
+    job = session.get_one(Job, session.get_one(StoredModel, base.model_id).job_id)
+    in_bulk = Snapshot.of(classifier).look_up(Sample.class_id).distinct()
+    in_bulk = in_bulk.where(TRAIN, Sample.corrected_at.is_(None), SampleBatch.revision > job.sample_revision)
+    return {
+        found for piece in in_pieces(scarce) for found in session.scalars(in_bulk.where(Sample.class_id.in_(piece)))
+    }
+
+
 def _needs(
     session: Session,
-    samples: Snapshot,
+    classifier: Classifier,
     base: LoadedModel,
     definitions: Sequence[ClassDefinition],
     renamed: Collection[int],
@@ -204,8 +221,10 @@ def _needs(
     finished = {class_id: base.known_class(class_id) for class_id in renamed} | stored
     unfinished = {row.class_id for row in definitions} - finished.keys()
     trained = base.as_trained(session, unfinished)
+    for class_id in awaiting_training(session, classifier, base, trained):
+        trained[class_id] = replace(trained[class_id], record_without_examples=None)
     learners = {class_id for class_id in unfinished if class_id not in trained or trained[class_id].takes_examples}
-    newest = samples.newest_training_locations(session, learners, MOST_EXAMPLES)
+    newest = Snapshot.of(classifier).newest_training_locations(session, learners, MOST_EXAMPLES)
     tuned = base.tuned_prototypes(session, unfinished) if base.is_tuned else {}
     needs = []
     for row in definitions:

@@ -245,3 +245,21 @@ def test_the_library_and_the_server_update_a_scarce_class_alike(live):
     records = trained.with_examples({UNSEEN: UNSEEN_ROWS[:9]}).classes.records
     assert not np.allclose(records, trained.classes.records, atol=1e-2)
     np.testing.assert_allclose(records, stored_model().classes.records, atol=1e-3)
+
+
+def test_with_the_guards_a_scarce_class_learns_a_bulk_upload_only_by_training(client, live):
+    name = live.name
+    live.change({"name": UNSEEN, "examples": UNSEEN_ROWS[:2]})
+    live.train()
+    client.update_classifier(name, guarded=True)
+    before = client.classify(name, ROWS, top_k=3)
+    wrong = data.WORLD.features[data.WORLD.trainval[:201]] * 1.01
+    client.upload_samples(name, wrong, [UNSEEN] * len(wrong))
+    assert client.correct(name, UNSEEN_ROWS[2] * 9, UNSEEN).version == before.version
+    live.change({"name": UNSEEN, "examples": UNSEEN_ROWS[3:4] * 9})
+    np.testing.assert_allclose(client.classify(name, ROWS, top_k=3).probabilities, before.probabilities, atol=1e-5)
+
+    for _ in range(3):
+        client.undo(name)
+    latest = client.get_version(name).number
+    assert client.correct(name, UNSEEN_ROWS[2] * 9, UNSEEN).version == latest + 1

@@ -10,6 +10,7 @@ from zslserver.errors import NotFoundError
 from zslserver.service.backend import Backend
 from zslserver.service.classes.labels import Labels
 from zslserver.service.classes.wording import listed
+from zslserver.service.records import awaiting_training
 from zslserver.service.writes import ClassifierWrite
 from zslserver.store import classes, undo_steps
 from zslserver.store.samples import contents, edits, sample_ids, traffic
@@ -92,7 +93,8 @@ def apply_changes(
     labels.look_up(session, classifier, places)
     touched, updated = relabel(session, classifier, changes, labels.ids, skipped), []
     if touched and (live := write.live_model(session, classifier)):
-        updated = [row.name for row in touched if live.takes_examples(row.name)]
+        waiting = awaiting_training(session, classifier, live, [row.class_id for row in touched])
+        updated = [row.name for row in touched if live.takes_examples(row.name) and row.class_id not in waiting]
         if updated:
             write.publish(session, classifier, live, f"changed the examples of {listed(updated)}")
     return {"version": classifier.live_version, "updated_classes": updated, "warnings": labels.warnings()}
