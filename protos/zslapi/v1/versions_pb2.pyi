@@ -998,7 +998,7 @@ class PruneVersionsRequest(google.protobuf.message.Message):
     classifier: builtins.str
     """The classifier's name."""
     keep: builtins.int
-    """How many of the newest versions to keep: at least 1."""
+    """How many of the newest versions to keep: at least 1. Held-back ones among them do not count."""
     request_id: builtins.str
     """Optional: makes a retry safe."""
     def __init__(

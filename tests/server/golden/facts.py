@@ -35,6 +35,8 @@ def _classifier(client, classifier):
         "progress": [next(client.watch_job(name, job.id))[1] for job in jobs],
         "versions": [_version(client, classifier, version.number, rows) for version in client.list_versions(name)],
     }
+    if classifier.guarded:
+        facts |= {"former names": client.list_former_names(name), "routing": client.get_routing(name)}
     if classifier.live_version and not client.get_version(name).tuned:
         facts["served"] = data.probabilities(client, name, rows, [listed.name for listed in classes])
     if classifier.sample_encoder_digest:

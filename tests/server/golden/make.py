@@ -6,18 +6,22 @@ Run it once for a release that stores something new. A released database is neve
 import json
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
+from tests import topics
 from tests.encoders.text_models import make_sentence_model
 from tests.encoders.tiny_models import make_image_model, make_image_text_model
 from tests.server import letters
 from tests.server.golden.facts import KEYS, NAME, facts_of
-from tests.server.harness import Server
+from tests.server.harness import Server, until
 from tests.server.raw import picture
 from tests.worlds import make_world
-from zslclient import ClassChange
+from zslapi.names import NONE_OF_THESE
+from zslclient import ClassChange, HeldBackError
 from zslserver.service import keys
 from zslserver.store.tables import ApiKey
 
@@ -81,6 +85,24 @@ def fill_with_encoders(client, folder):
     client.register_classes(tuned, ["red"])
 
 
+def fill_with_upkeep(client):
+    """Store the guards, a former name, a threshold, a correction, a held-back model and steps to undo."""
+    name = topics.create(client, tests=30)
+    client.register_classes(name, {"unseen": -topics.PROTOTYPES[0]})
+    client.train(name)
+    client.set_routing(name, 0.9)
+    client.rename_class(name, topics.NAMES[-1], "renamed")
+    client.correct(name, np.sin(np.arange(2 * topics.WIDTH)).reshape(2, -1), [topics.NAMES[0], NONE_OF_THESE])
+    client.confirm_labels(name, topics.ids_of([0])[:1])
+    topics.add_wrong_rows(client, name)
+    with suppress(HeldBackError):
+        client.train(name)
+    client.update_classifier(name, traffic_sample_size=3)
+    client.classify(name, np.sin(np.arange(3 * topics.WIDTH, dtype=np.float32)).reshape(3, -1))
+    until(lambda: client.list_samples(name, split="unlabeled"))
+    client.update_classifier(name, traffic_sample_size=0)  # or reading the facts would change them
+
+
 def _change(client):
     """Edit samples, change classes in every way, and make versions of every cause, with gaps in their numbers."""
     before = client.get_version(NAME).number
@@ -109,6 +131,7 @@ def main():
         with Server.in_folder(Path(folder)) as server:
             fill(server.client)
             fill_with_encoders(server.client, Path(folder))
+            fill_with_upkeep(server.client)
             server.process.terminate()
             server.process.wait()
         with Server.in_folder(Path(folder), workers=0) as server:

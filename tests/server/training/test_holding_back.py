@@ -38,6 +38,7 @@ def test_a_worse_model_is_stored_but_serves_only_once_promoted(server, client):
 
     client.upload_samples(name, data.noise(10, topics.WIDTH), NAMES)  # so that no other model shares the damage
     assert train(server, name, force=True).live
+    assert client.prune_versions(name, keep=2) == 0  # version 1 is the only one to roll back to
     server.damage("SELECT max(core_blob_id) FROM models WHERE classifier_id = :id", id=server.id_of(name))
     assert Registry(server.database, Budget(1 << 30)).get(name).number == 1
     promoted = client.get_version(name, client.promote_version(name, 2))

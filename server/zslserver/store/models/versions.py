@@ -87,7 +87,9 @@ def publish(
 def delete_oldest(session: Session, classifier_id: int, keep: int, needed: Collection[int]) -> int:
     """Delete all but the newest `keep` and the `needed` ones, and return how many went."""
     of_classifier = Version.classifier_id == classifier_id
-    newest_first = select(Version.number).where(of_classifier).order_by(Version.number.desc())
+    # Held-back versions do not count, or they could leave none to roll back to.
+    counted = select(Version.number).join(StoredModel).where(~StoredModel.held_back | StoredModel.promoted)
+    newest_first = counted.where(of_classifier).order_by(Version.number.desc())
     oldest_kept = session.scalar(newest_first.offset(keep - 1)) or 0
     unneeded = delete(Version).where(of_classifier, Version.number < oldest_kept, Version.number.not_in(needed))
     return session.connection().execute(unneeded).rowcount
