@@ -82,32 +82,32 @@ def test_what_cannot_be_sent(client, trained, method, arguments, message):
 
 
 def test_register_gives_an_outlook_warns_of_a_duplicate_and_replaces_on_request(zsl, client, live, world, tmp_path):
-    (tmp_path / "twin.json").write_text(json.dumps({"owl": (2 * world.prototypes[1]).tolist()}))
+    (tmp_path / "twin.json").write_text(json.dumps({"egret": (2 * world.prototypes[1]).tolist()}))
     lines = zsl.text("register", live, "twin.json").splitlines()
     summary, header, row = lines[:3]
     assert summary == f"Classes registered: 1. Version {client.get_version(live).number} is live."
     assert header.split() == ["class", "score", "hard", "confusers"]
     assert row.split()[2:5] == ["yes", "class", "01,"]
-    assert any(line.startswith("Warning: 'class 01' and 'owl' have the same prototype") for line in lines)
+    assert any(line.startswith("Warning: 'class 01' and 'egret' have the same prototype") for line in lines)
 
-    prototypes = {"owl": [1, 2, 3, 4, 5, 6], "wren": [6, 5, 4, 3, 2, 1], "class 00": world.prototypes[0].tolist()}
+    prototypes = {"egret": [1, 2, 3, 4, 5, 6], "wren": [6, 5, 4, 3, 2, 1], "class 00": world.prototypes[0].tolist()}
     (tmp_path / "new.json").write_text(json.dumps(prototypes))
     assert "--replace" in zsl.failure("register", live, "new.json")
     done = zsl.json("register", live, "new.json", "--replace")
-    assert (done["registered"], done["replaced"], done["skipped"]) == (["wren"], ["owl"], ["class 00"])
-    assert {outlook["name"]: outlook["duplicate_of"] for outlook in done["outlooks"]} == {"owl": "", "wren": ""}
-    assert client.list_classes(live, with_prototypes=True)[32].prototype == prototypes["owl"]
+    assert (done["registered"], done["replaced"], done["skipped"]) == (["wren"], ["egret"], ["class 00"])
+    assert {outlook["name"]: outlook["duplicate_of"] for outlook in done["outlooks"]} == {"egret": "", "wren": ""}
+    assert client.list_classes(live, with_prototypes=True)[32].prototype == prototypes["egret"]
 
 
 def test_register_says_what_the_newcomer_takes(zsl, client, live, world, tmp_path):
-    (tmp_path / "c.json").write_text(json.dumps({"owl": (0.9 * world.prototypes[1] + 0.1).tolist()}))
+    (tmp_path / "c.json").write_text(json.dumps({"egret": (0.9 * world.prototypes[1] + 0.1).tolist()}))
     client.replace_prototypes(live, {"class 01": world.prototypes[1] + 0.5})
     lines = zsl.text("register", live, "c.json").splitlines()
-    taken = client.classify(live, world.features).labels[:, 0] == "owl"
+    taken = client.classify(live, world.features).labels[:, 0] == "egret"
     lost = taken[world.labels == 1].sum()
     assert lines[3] == f"Rows taken from other classes: {taken.sum()} of the 800 checked, in 32 nearby classes."
-    assert lines[5].split() == ["class", "01", f"{lost / 25:.0%}", str(lost), "of", "25", "owl"]
-    assert lines[-1].startswith(f"Warning: 'owl' takes rows of other classes: {lost / 25:.0%} from 'class 01'")
+    assert lines[5].split() == ["class", "01", f"{lost / 25:.0%}", str(lost), "of", "25", "egret"]
+    assert lines[-1].startswith(f"Warning: 'egret' takes rows of other classes: {lost / 25:.0%} from 'class 01'")
 
 
 def test_register_is_brief_about_a_thousand(zsl, client, name, tmp_path):
@@ -123,7 +123,8 @@ def test_rename_remove_compare_and_roll_back_by_command(zsl, client, live):
     assert zsl.text("rename", live, "class 01", "owl") == f"Renamed class 01 to owl. Version {first + 1} is live.\n"
     assert zsl.json("remove", live, "class 05", "class 09")["version"] == first + 2
     comparison = zsl.text("compare", live, first)
-    assert comparison.count("test rows") == 2
+    assert [line.endswith("test rows") for line in comparison.splitlines()[:3]] == [False, True, True]
+    assert "test rows, which neither was trained on" in comparison
     assert "Classes removed: class 05, class 09\nClasses renamed: class 01 to owl\n" in comparison
     assert zsl.text("rollback", live, first).endswith("Classes restored: class 05, class 09\n")
     client.register_classes(live, {"wren": np.ones(6)})
