@@ -48,7 +48,7 @@ def test_every_table_prints_and_a_second_call_trains_nothing(tmp_path, monkeypat
         comparisons.main_table([opened], 2, ())
         comparisons.pool_table(opened, 1)
         comparisons.outside_table(opened)
-        comparisons.ablation_table(opened, 2)
+        comparisons.ablation_table(opened, 1)
         comparisons.sweep_table(opened)
         diagnostics.diagnostic_tables(opened)
         diagnostics.oracle_table(opened)

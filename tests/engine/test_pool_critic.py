@@ -15,11 +15,11 @@ def test_it_mends_rough_prototypes():
     noise = np.random.default_rng(2).standard_normal(WORLD.prototypes.shape)
     rough = replace(WORLD, prototypes=WORLD.prototypes + 0.5 * noise)
 
-    def errors(pool, epochs):
-        model = train(training_data(rough, **pool), "f-vaegan-d2", settings=SMALL_VAE_GAN | {"epochs": epochs}).model
+    def errors(pool):
+        model = train(training_data(rough, **pool), "f-vaegan-d2", settings=SMALL_VAE_GAN | {"epochs": 12}).model
         return 100 - evaluate(model, UNSEEN_POOL["pool"], WORLD.labels[WORLD.test_unseen]).t1
 
-    assert errors(UNSEEN_POOL, 12) < 0.8 * errors({}, 4)
+    assert errors(UNSEEN_POOL) < 0.8 * errors({})
 
 
 @pytest.mark.parametrize(
