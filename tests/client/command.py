@@ -36,12 +36,13 @@ class Zsl:
     def run(self, *arguments):
         """Run a command in this process, which saves its imports. Return the exit status, the output and the errors."""
         entry_point = click.Command("zsl", callback=lambda: main(list(map(str, arguments))))
-        handler = signal.getsignal(signal.SIGTERM)
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
             with chdir(self.folder):
                 result = CliRunner().invoke(entry_point, env=self.environment, catch_exceptions=False)
         finally:
-            signal.signal(signal.SIGTERM, handler)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
         return result.exit_code, result.stdout, result.stderr
 
     def text(self, *arguments):

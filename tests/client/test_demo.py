@@ -113,7 +113,6 @@ def test_the_demo_runs_the_whole_path_cleans_up_and_gives_advice_that_works(zsl,
 def test_without_a_model_it_says_what_it_skips_and_when_stopped_it_cleans_up(zsl, scratch, tmp_path_factory):
     cache = str(tmp_path_factory.mktemp("empty-cache"))
     zsl.environment |= {"HF_HUB_OFFLINE": "1", "HF_HOME": cache, "HF_HUB_CACHE": cache, "XDG_CACHE_HOME": cache}
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would the demo
     process = zsl.start("demo")
     narration = "".join(takewhile(lambda line: not line.startswith("3. Train on vectors"), process.stdout))
     assert re.search("Skipped: classifying sentences.*\n.*cannot fetch the model", narration)

@@ -1,7 +1,6 @@
 """The entry point. Whatever fails, it prints one line on standard error and exits non-zero."""
 
 import io
-import signal
 import sys
 from typing import Any, NoReturn
 
@@ -23,6 +22,7 @@ from zslclient.cli import (
     versions,
 )
 from zslclient.cli.common import Interrupted, json_option, server_option
+from zslclient.cli.interrupts import raise_on_signals
 
 
 class _Commands(click.Group):
@@ -64,7 +64,7 @@ for module in (
 
 
 def main(arguments: list[str] | None = None) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a command cleans up, as after Ctrl-C
+    raise_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
