@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -38,15 +39,15 @@ def stop_signal(event: threading.Event | None = None) -> threading.Event:
     A handler would not do. It runs on the main thread, which sleeps on if another thread happens to take the signal,
     as one may when Ctrl-C and a supervisor's SIGTERM come together.
     """
-    signalled, (reader, writer) = event or threading.Event(), os.pipe()
-    os.set_blocking(writer, False)
-    signal.set_wakeup_fd(writer)
+    signalled, (reader, writer) = event or threading.Event(), socket.socketpair()  # Windows takes no pipe
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.detach())
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
 
     def watch() -> None:
-        os.read(reader, 1)
-        signalled.set()
+        while reader.recv(1):  # it stays open for later signals
+            signalled.set()
 
     threading.Thread(target=watch, name="signal-watch", daemon=True).start()
     return signalled

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -36,7 +37,6 @@ from zslserver.store.models import loading, tunings, versions
 from zslserver.store.samples.snapshots import NO_LOCATIONS, TRAIN, Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, Job
 from zslserver.store.training import jobs
-from zslserver.values import JobState
 
 log = logging.getLogger("zslserver.training")
 
@@ -48,18 +48,28 @@ _ROW_COUNT = "row count"  # its name in a checkpoint
 Result = TypeVar("Result")
 
 
-def run_attempt(database: Database, attempt: jobs.Attempt, device: str) -> None:
-    """Wait out an outage of the database. Any other fault would recur in another attempt, so it fails the job."""
+def run_attempt(database: Database, attempt: jobs.Attempt, device: str, failure_file: Path | None = None) -> None:
+    """Wait out an outage of the database. Any other fault would recur in another attempt, so it fails the job.
+
+    On a GPU the fault may be the card's. It is then written to `failure_file`, and the worker decides.
+    """
+
+    def fail(error: str) -> None:
+        if failure_file and device != "cpu":
+            failure_file.write_text(error, "utf-8")
+        else:
+            _retrying(lambda: _fail(database, attempt, error))
+
     try:
         with tempfile.TemporaryDirectory(prefix="zsl-job-") as folder:
             _train_and_publish(database, attempt, device, Path(folder))
     except (TrainingCancelledError, SQLAlchemyError):
         raise
     except (InvalidInputError, TrainingError, RefusalError) as error:
-        _fail(database, attempt, str(error))
+        fail(str(error))
     except Exception as error:
         log.exception("job %d failed", attempt.job_id, extra={"job": attempt.job_id})
-        _fail(database, attempt, f"training failed with {type(error).__name__}: {error}")
+        fail(f"training failed with {type(error).__name__}: {error}")
 
 
 def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str, folder: Path) -> None:
@@ -161,11 +171,8 @@ def _last_checkpoint(database: Database, job: Job, row_count: int) -> Arrays:
 
 
 def _fail(database: Database, attempt: jobs.Attempt, error: str) -> None:
-    def fail() -> None:
-        with database.write() as session:
-            jobs.end(session, attempt.job(session), JobState.FAILED, error)
-
-    _retrying(fail)
+    with database.write() as session:
+        jobs.fail(session, attempt, error)
 
 
 def _retrying(work: Callable[[], Result]) -> Result:
@@ -187,10 +194,12 @@ def _ignoring_outage() -> Iterator[None]:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the worker decides
-    os.nice(_NICENESS)
+    if sys.platform != "win32":
+        os.nice(_NICENESS)
     configure_logging()
     arguments = processes.receive_arguments()
     tempfile.tempdir = arguments["folder"]
     with suppress(TrainingCancelledError):
         database = Database(arguments["url"], STALL_SECONDS)
-        run_attempt(database, jobs.Attempt(arguments["job"], arguments["attempt"]), arguments["device"])
+        attempt = jobs.Attempt(arguments["job"], arguments["attempt"])
+        run_attempt(database, attempt, arguments["device"], Path(arguments["failure_file"]))

@@ -28,7 +28,7 @@ def gpu_worker_on(server):
     """This skips the command's check of the device, so the worker takes jobs though there is no GPU."""
     child = processes.spawn("zslserver.jobs.worker", url=server.url, device="cuda:99")
     try:
-        yield
+        yield child
     finally:
         processes.end(child)
 
@@ -54,11 +54,12 @@ def test_a_job_waits_for_the_right_worker_and_says_why(server):
         assert reason(endless) == ""
         assert "no GPU worker is running" in reason(on_gpu)
         assert "every worker is busy" in reason(behind)
-        with gpu_worker_on(server):
-            for job in (on_gpu, behind):  # an idle GPU worker also takes a job that needs no GPU
-                with refused("ABORTED", "cuda:99"):
-                    client.wait_for_job(name, job.id)
+        client.cancel_job(name, on_gpu.id)
+        with gpu_worker_on(server) as gpu_worker:  # an idle one also takes a job that needs no GPU
+            until(lambda: client.get_job(name, behind.id).attempts)
             assert [listed.device for listed in client.list_workers()] == ["cpu", "cuda:99"]
+            assert gpu_worker.wait(TIMEOUT_SECONDS) == 1  # its GPU is broken, which is not the job's fault
+        assert client.get_job(name, behind.id).state == "queued"
 
 
 def test_a_frozen_workers_job_resumes_elsewhere_and_it_publishes_nothing_when_it_wakes(cluster):

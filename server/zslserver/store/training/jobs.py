@@ -74,6 +74,10 @@ def events(session: Session, job_id: int, after_id: int, size: int) -> Sequence[
     return session.scalars(query.order_by(JobEvent.id).limit(size)).all()
 
 
+def all_open(session: Session) -> Sequence[Job]:
+    return session.scalars(select(Job).where(Job.state.in_(OPEN_STATES)).order_by(Job.id)).all()
+
+
 def first_waiting(session: Session, has_gpu: bool) -> int | None:
     """The oldest open job that such a worker may run, and that no living worker holds."""
     held = select(Worker.id).where(Worker.id == Job.worker_id, Job.state == JobState.RUNNING).exists()
@@ -136,6 +140,12 @@ def hand_back(session: Session, attempt: Attempt) -> None:
     job = _locked(session, attempt.job_id)
     if job is not None and attempt.holds(job):
         job.state = JobState.QUEUED
+
+
+def fail(session: Session, attempt: Attempt, error: str) -> None:
+    job = _locked(session, attempt.job_id)
+    if job is not None and attempt.holds(job):
+        end(session, job, JobState.FAILED, error)
 
 
 def record_progress(session: Session, attempt: Attempt, progress: Json) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 from sqlalchemy import String, column, table, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -14,6 +15,8 @@ from zslserver.store.training import jobs
 WORKFLOW = "run_job"
 # Workers take only workflows of their own version, so change it only when the workflow's steps change.
 WORKFLOW_VERSION = "1"
+_FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+_MOST_DELETED_AT_ONCE = 500
 
 
 def open_database(url: str, **options: int) -> Database:
@@ -46,6 +49,7 @@ def move_oldest_job(database: Database, has_gpu: bool) -> None:
 
 class JobQueue:
     def __init__(self, database: Database) -> None:
+        self._database = database
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -62,15 +66,37 @@ class JobQueue:
         self._client.enqueue_in_transaction(session, options, job_id)
 
     def withdraw(self, job_ids: Sequence[int]) -> None:
-        """Take cancelled jobs off the queue. Each one left there costs a worker a poll, but does no other harm."""
+        """Take cancelled jobs off the queue. If this fails, `tidy` does it later."""
         if not job_ids:
             return
         with suppress(SQLAlchemyError):
             # A running workflow ends by itself, and DBOS would log its cancellation as a fault.
-            waiting = self._client.list_workflows(
-                workflow_ids=[*map(_workflow, job_ids)], status="ENQUEUED", load_input=False, load_output=False
-            )
+            waiting = self._list(workflow_ids=[*map(_workflow, job_ids)], status="ENQUEUED")
             self._client.cancel_workflows([workflow.workflow_id for workflow in waiting])
+
+    def claimants(self) -> set[str]:
+        """The workers, living or not, that have taken a workflow and not finished it."""
+        return {workflow.executor_id for workflow in self._list(status="PENDING") if workflow.executor_id}
+
+    def tidy(self) -> None:
+        """Make the queue agree with the jobs' rows: each open job has a workflow, and no other workflow is kept.
+
+        So a job whose workflow ended too soon, or was lost, is queued again. A race with a submission or a worker does
+        no harm: enqueueing twice makes one workflow, and the workflow of a job that has ended does nothing.
+        """
+        while finished := self._list(status=_FINISHED, limit=_MOST_DELETED_AT_ONCE):
+            self._client.delete_workflows([workflow.workflow_id for workflow in finished])
+        statuses = {workflow.workflow_id: workflow.status for workflow in self._list()}
+        with self._database.read() as session:
+            open_jobs = {_workflow(job.id): job for job in jobs.all_open(session)}
+        if needless := [key for key, status in statuses.items() if status == "ENQUEUED" and key not in open_jobs]:
+            self._client.cancel_workflows(needless)
+        for job in (job for key, job in open_jobs.items() if key not in statuses):
+            with self._database.write() as session:
+                self.enqueue(session, job.id, job.needs_gpu)
+
+    def _list(self, **filters: Any) -> list[WorkflowStatus]:
+        return self._client.list_workflows(load_input=False, load_output=False, **filters)
 
 
 def _workflow(job_id: int) -> str:
