@@ -9,7 +9,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from zslapi.names import NONE_OF_THESE
 from zslengine.arrays import Floats, Mask
-from zslserver.store import former_names
+from zslserver.store import checksums, former_names
 from zslserver.store.database import in_pieces
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import ClassDefinition, Classifier, ClassRecord, Version
@@ -26,6 +26,13 @@ class Definition(NamedTuple):
     @classmethod
     def of(cls, row: ClassDefinition) -> "Definition":
         return cls(row.class_id, row.name, row.prototype, row.descriptions or [], row.name_text)
+
+    @property
+    def checksums(self) -> dict[str, int]:
+        return {
+            "checksum": checksums.of(self.name, self.prototype),
+            "words_checksum": checksums.of([self.descriptions, self.name_text]),
+        }
 
 
 class _Described(Protocol):
@@ -140,7 +147,7 @@ def revise(
         session.execute(ending.values(end_revision=classifier.class_revision))
     if begun:
         common = {"classifier_id": classifier.id, "first_revision": classifier.class_revision}
-        session.connection().execute(insert(ClassDefinition), [row._asdict() | common for row in begun])
+        session.connection().execute(insert(ClassDefinition), [row._asdict() | row.checksums | common for row in begun])
 
 
 def prototypes_of(definitions: Iterable[ClassDefinition], width: int) -> Floats:

@@ -19,8 +19,9 @@ from sqlalchemy import (
     or_,
     text,
 )
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, MappedColumn, mapped_column
 
+from zslserver.store import checksums
 from zslserver.values import EncoderState, JobState, Purpose
 
 Key = Annotated[int, mapped_column(primary_key=True)]
@@ -67,6 +68,11 @@ class Revised:
 
 def _partial_index(*columns: str, where: str, unique: bool = False) -> Index:
     return Index(None, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+def _checksum_of(column: str) -> MappedColumn[Any]:
+    """Every insert fills it in. Whatever reads the other column must check it."""
+    return mapped_column(default=lambda context: checksums.of(context.get_current_parameters().get(column)))
 
 
 class Classifier(Table):
@@ -147,6 +153,8 @@ class ClassDefinition(Revised, Table):
     prototype: Mapped[bytes]
     descriptions: Mapped[list[str] | None]  # null if it was stored before schema 0004
     name_text: Mapped[str | None]  # what was encoded for a class without descriptions: its name at the time
+    checksum: Mapped[int | None]  # of the name and the prototype
+    words_checksum: Mapped[int | None]  # of the descriptions and `name_text`, which serving does not read
 
 
 class FormerName(Table):
@@ -235,6 +243,7 @@ class SampleContent(Table):
     position: Mapped[Key]
     is_image: Mapped[bool]
     data: Mapped[bytes]
+    checksum: Mapped[int | None] = _checksum_of("data")
 
 
 class TrafficRow(Table):
@@ -296,6 +305,7 @@ class Job(Table):
     unpromoted: Mapped[bool] = mapped_column(server_default=false())
     needs_gpu: Mapped[bool] = mapped_column(server_default=false())
     force: Mapped[bool] = mapped_column(server_default=false())
+    memory: Mapped[int | None]  # the bytes that it is estimated to need; unknown for an older server's job
     worker_id: Mapped[str | None]  # of the latest attempt
     state: Mapped[str] = mapped_column(default=JobState.QUEUED, index=True)
     fraction: Mapped[float] = mapped_column(default=0.0)
@@ -334,6 +344,7 @@ class StoredModel(Table):
     against_live: Mapped[Json | None]
     training_set: Mapped[Json | None]
     out_of_fold: Mapped[bytes | None] = mapped_column(deferred=True)  # training's answers for rows that it held out
+    out_of_fold_checksum: Mapped[int | None] = _checksum_of("out_of_fold")
 
 
 class Tuning(Table):
@@ -357,6 +368,7 @@ class ClassRecord(Table):
     checksum: Mapped[int]  # CRC-32 of the record
     record: Mapped[bytes]
     prototype: Mapped[bytes | None]  # a tuned model's own, in place of the definition's
+    prototype_checksum: Mapped[int | None] = _checksum_of("prototype")
 
 
 class StoredRanking(Table):
@@ -382,6 +394,7 @@ class Version(Table):
     metrics: Mapped[Json | None]
     cause: Mapped[str] = mapped_column(server_default=text("''"))
     routing: Mapped[Json | None]  # the live version's is also where the precision that was asked for is kept
+    routing_checksum: Mapped[int | None] = _checksum_of("routing")
     sample_revision: Mapped[int | None]  # when it was made; null if that was before schema 0007
     created_at: Mapped[datetime] = mapped_column(default=now)
 
@@ -402,6 +415,7 @@ class Worker(Table):
     device: Mapped[str]
     beats: Mapped[int]  # a count, not a time, so that clocks need not agree
     stopped: Mapped[bool]
+    memory: Mapped[int | None]  # the bytes that it can give a job; an older worker does not say
     host: Mapped[str] = mapped_column(server_default=text("''"))
     # Seconds since 1970 by the database's clock. They are only for people: a takeover goes by `beats`.
     started_at: Mapped[float | None]
