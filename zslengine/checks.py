@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zslapi.limits import LARGEST_VALUE
-from zslapi.names import LONGEST_NAME, name_fault, nearest_name
+from zslapi.names import LONGEST_NAME, Spellings, canonical, name_fault, nearest_name, new_name_fault
 from zslengine.arrays import Floats, Indexes
 from zslengine.errors import InvalidInputError, UnknownClassError
 
@@ -53,13 +53,13 @@ def checked_labels(values: ArrayLike, class_names: Sequence[str], row_count: int
     labels = np.asarray(values, object) if isinstance(values, list | tuple) else np.asarray(values)
     if labels.shape != (row_count,):
         raise InvalidInputError(f"labels has shape {labels.shape}; give one label for each of the {row_count} rows")
-    positions = {name: position for position, name in enumerate(class_names)}
+    positions, spellings = {name: position for position, name in enumerate(class_names)}, Spellings(class_names)
     result = np.empty(row_count, np.int64)
     for row, label in enumerate(labels.tolist()):
         if isinstance(label, str):
-            if label not in positions:
+            if (name := spellings.of(label)) not in positions:
                 raise unknown_class(label, class_names, f"labels row {row}")
-            result[row] = positions[label]
+            result[row] = positions[name]
         elif isinstance(label, int | np.integer) and 0 <= label < len(class_names):
             result[row] = label
         else:
@@ -81,6 +81,23 @@ def check_name(name: str, field: str) -> None:
         raise InvalidInputError(f"{field} is {name!r}; remove the spaces around it")
 
 
+def check_new_name(name: str, field: str) -> None:
+    check_name(name, field)
+    if fault := new_name_fault(name):
+        raise InvalidInputError(f"{field} {fault}")
+
+
+def check_new_classes(names: Sequence[str], known: Spellings) -> None:
+    check_names(names, "classes")
+    first_use: dict[str, int] = {}
+    for position, name in enumerate(names):
+        check_new_name(name, f"classes[{position}]")
+        if name in known:
+            raise InvalidInputError(f"the model already has a class {name!r}; give the new one another name")
+        if (first := first_use.setdefault(canonical(name), position)) != position:
+            raise InvalidInputError(f"classes[{position}] is {name!a}, which is [{first}] spelt another way; keep one")
+
+
 def check_names(names: Sequence[str], field: str) -> None:
     first_use: dict[str, int] = {}
     for position, name in enumerate(names):
@@ -97,6 +114,8 @@ def quoted(text: str) -> str:
 def suggestion(name: str, known: Collection[str], otherwise: str) -> str:
     """Return the advice for an unknown name: the nearest known one, or `otherwise` if none is near."""
     near = nearest_name(name, known, cutoff=0.7)
+    if near is not None and near != name and canonical(near) == canonical(name):
+        return f"did you mean {near!a}, which looks the same as {name!a}?"
     return otherwise if near is None else f"did you mean {near!r}?"
 
 

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from zslapi.names import Spellings, in_first_spelling
 from zslencoders.tuning import why_not_tunable
 from zslengine.arrays import Floats
-from zslengine.checks import checked_labels
+from zslengine.checks import check_new_classes, checked_labels
 from zslengine.data import TrainingData
 from zslengine.encoding.bundle import Bundle, load_bundle, save_bundle
 from zslengine.encoding.encoders import Encoders, is_description, is_undescribed, words_of
@@ -59,6 +60,7 @@ class ZeroShotClassifier:
             raise InvalidInputError("X or y is missing; give both, or with an encoder, neither")
         targets = [] if y is None else np.asarray(y, object).ravel().tolist()
         given, labels = self._given_classes(targets), _names(targets)
+        check_new_classes(list(_named(given)), known=Spellings(()))
         in_words = any(map(is_description, given.values()))
         encoders = Encoders.named(self.encoder, self.shared_space or in_words)
         tunes, columns = resolve(self.method, self.preset, self.settings).tunes, getattr(X, "columns", None)
@@ -122,7 +124,8 @@ class ZeroShotClassifier:
 
     def score(self, X: Rows, y: ArrayLike) -> float:
         """Return the share of rows that are predicted correctly, picking among all classes."""
-        return float(np.mean(np.array(_names(self.predict(X))) == _names(y)))
+        answers, spellings = _names(self.predict(X)), self.model_.classes.spellings
+        return float(np.mean(np.array(answers) == list(map(spellings.of, _names(y)))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the trained classifier, with its encoders, as one file. It is replaced whole or not at all."""
@@ -167,7 +170,8 @@ class ZeroShotClassifier:
             for row, label in enumerate(targets):
                 if label is None or label != label:
                     raise InvalidInputError(f"y[{row}] is {label}; label that row, or leave it out")
-            given = dict.fromkeys(targets)
+            are_names = all(isinstance(label, str) for label in targets)
+            given = dict.fromkeys(in_first_spelling(targets) if are_names else targets)
         if not given and self.encoder is not None:
             raise NotPossibleError("there are no classes; name them in prototypes, or give labelled rows")
         return given

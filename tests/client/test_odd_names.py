@@ -57,3 +57,15 @@ def test_in_a_suggested_command_which_also_keeps_the_server(zsl, client, address
     suggestion = zsl.text("--server", address, "train", *flags, "--", name).split("with: ")[1]
     output = subprocess.check_output(suggestion, shell=True, cwd=tmp_path, env=zsl.environment, text=True)
     assert output.startswith("Version 1 is live")
+
+
+def test_files_name_a_class_in_any_unicode_spelling(zsl, tmp_path, client, name):
+    composed, decomposed = "caf\xe9", "cafe\u0301"
+    world = make_world(classes=4, rows_a_class=5)
+    for first in (decomposed, composed):
+        import_dataset(client, name, world.save(tmp_path / "p.npz", class_names=[first, *world.class_names[1:]]))
+    (tmp_path / "c.json").write_text(json.dumps({composed: world.prototypes[0].tolist()}))
+    assert zsl.json("register", name, "c.json")["skipped"] == [decomposed]
+    assert [entry.name for entry in client.list_classes(name)] == [decomposed, *world.class_names[1:]]
+    (tmp_path / "c.csv").write_text("name,a\nowl,1\n\u200b,2\n", "utf-8")
+    assert r"c.csv: row 3 is '\u200b', which is invisible" in zsl.failure("register", name, "c.csv")

@@ -68,3 +68,17 @@ def test_it_works_in_a_pipeline_and_a_search():
 def test_mistakes(mistake, words):
     with pytest.raises(InvalidInputError, match=words):
         mistake()
+
+
+def test_a_class_is_one_in_any_unicode_spelling_and_keeps_the_first():
+    composed, decomposed = "caf\xe9", "cafe\u0301"
+    prototypes = {decomposed if name == Y[0] else name: vector for name, vector in WORLD.classes().items()}
+    labels = [composed if name == Y[0] else name for name in Y]
+    model = ZeroShotClassifier(prototypes, "gaussian").fit(X, labels)
+    assert model.predict(X[:1], [composed]).tolist() == [decomposed]
+    assert model.score(X[np.equal(labels, composed)], [composed] * labels.count(composed)) > 0.8
+    for name, fault in ((composed, "already has a class"), ("\u200b", "invisible")):
+        with pytest.raises(InvalidInputError, match=fault):
+            model.add_classes({name: WORLD.prototypes[0]})
+    with pytest.raises(InvalidInputError, match="spelt another way"):
+        ZeroShotClassifier(prototypes | {composed: WORLD.prototypes[0]}, "gaussian").fit(X, labels)

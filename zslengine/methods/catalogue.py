@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 from pydantic import ValidationError
 
+from zslapi.names import Spellings
 from zslengine.checks import quoted, suggestion
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.methods import presets
@@ -114,10 +115,11 @@ class Recipe:
             return
         if self.settings["harst.selection"] != "pncf":
             raise InvalidInputError("setting harst.priors serves only pncf; set harst.selection to that, or drop it")
-        for name in sorted(self.priors.keys() - set(unseen_names))[:1]:
+        unseen, given = Spellings(unseen_names), Spellings(self.priors)
+        for name in sorted(name for name in self.priors if name not in unseen)[:1]:
             advice = suggestion(name, unseen_names, "remove it")
             raise InvalidInputError(f"setting harst.priors has {quoted(name)}, which is not an unseen class; {advice}")
-        for name in sorted(set(unseen_names) - self.priors.keys())[:1]:
+        for name in sorted(name for name in unseen_names if name not in given)[:1]:
             raise InvalidInputError(f"setting harst.priors lacks {quoted(name)}; give one for every unseen class")
 
     def check_can_fine_tune(self) -> None:

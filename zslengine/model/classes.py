@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from zslapi.names import Spellings
 from zslengine.arrays import Floats, Mask
 from zslengine.checks import quoted, unknown_class
 from zslengine.errors import InvalidInputError, NotPossibleError
@@ -25,6 +26,16 @@ class Classes:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.names)
+
+    def position_of(self, name: str, field: str) -> int:
+        """Find a class by a caller's spelling of its name."""
+        if (position := self.positions.get(self.spellings.of(name))) is None:
+            raise unknown_class(name, self.names, field)
+        return position
 
     def extended(self, names: Sequence[str], prototypes: Floats, records: Floats) -> "Classes":
         return Classes(
@@ -52,9 +63,7 @@ class Classes:
             raise InvalidInputError("scope is an empty list; name at least one class, or use 'all'")
         chosen = np.zeros(len(self.names), bool)
         for index, name in enumerate(scope):
-            if name not in self.positions:
-                raise unknown_class(name, self.names, f"scope[{index}]")
-            chosen[self.positions[name]] = True
+            chosen[self.position_of(name, f"scope[{index}]")] = True
         return chosen
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zslengine.arrays import Floats, Mask, blocks, log_sum_exp, softmax
-from zslengine.checks import check_names, checked_matrix, checked_prototypes, unknown_class
+from zslengine.checks import check_new_classes, checked_matrix, checked_prototypes
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.model.classes import Classes, Scope, linear_scores
 from zslengine.model.core import GZSL_HEAD, ZSL_HEAD, Core
@@ -59,10 +59,7 @@ class Model:
         names = list(prototypes)
         if not names:
             return self
-        check_names(names, "classes")
-        for name in names:
-            if name in self.classes.positions:
-                raise InvalidInputError(f"the model already has a class {name!r}; give the new one another name")
+        check_new_classes(names, self.classes.spellings)
         matrix = checked_prototypes(names, prototypes.values(), self.classes.prototypes.shape[1])
         sources = [RecordSource(name, prototype) for name, prototype in zip(names, matrix, strict=True)]
         records = updated_records(self.core, self.classes, self.classes.in_scope("all"), sources)
@@ -75,9 +72,8 @@ class Model:
         """
         classes, scarce = self.classes, dict(zip(self.core.scarce_names, self.core.scarce_records, strict=True))
         sources, positions, matrices = [], [], []
-        for name, values in examples.items():
-            if name not in classes.positions:
-                raise unknown_class(name, classes.names, "a key of examples")
+        for key, values in examples.items():
+            name = classes.names[classes.position_of(key, "a key of examples")]
             known = KnownClass.of(classes, classes.positions[name], scarce.get(name))
             if not known.takes_examples:
                 raise InvalidInputError(f"the model has trained on {name!r}; train again to use more of its rows")

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy.orm import Session
 
 from zslapi.limits import WIDEST_ROW
-from zslengine.checks import check_name, check_names
+from zslengine.checks import check_name, check_names, check_new_name
 from zslengine.data import check_shared_space
 from zslengine.errors import InvalidInputError
 from zslserver.service.backend import Backend
@@ -128,7 +128,7 @@ def _with_encoders(
     backend: Backend, new: NewClassifier, is_wanted: Callable[[], bool]
 ) -> tuple[NewClassifier, dict[Purpose, Encoder]]:
     """Have the encoders prepared, and fill in what they decide."""
-    check_name(new.name, "classifier.name")
+    check_new_name(new.name, "classifier.name")
     check_name(new.encoder, "classifier.encoder")
     sources = naming.requested(new.encoder, needs_prototypes=not new.prototype_width)
     widths = {Purpose.SAMPLES: new.feature_width, Purpose.DESCRIPTIONS: new.prototype_width}
@@ -160,7 +160,7 @@ def _with_encoders(
 
 
 def _check(new: NewClassifier) -> None:
-    check_name(new.name, "classifier.name")
+    check_new_name(new.name, "classifier.name")
     _check_columns("feature_width", new.feature_width, "feature_names", new.feature_names)
     _check_columns("prototype_width", new.prototype_width, "attribute_names", new.attribute_names)
     check_shared_space(new.shared_space, new.feature_width, new.prototype_width)

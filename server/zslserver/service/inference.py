@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zslapi.limits import MOST_CLASSES, MOST_LABELS_A_CALL
+from zslapi.names import canonical
 from zslencoders.encoder import Encoded
 from zslengine.arrays import Floats, Indexes, Mask, top_columns
-from zslengine.checks import check_name, checked_matrix
+from zslengine.checks import check_name, check_new_name, checked_matrix
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
@@ -80,7 +81,7 @@ class Batch:
 
     def classify(self, query: Query) -> Classification:
         if query.labels:
-            top_k = checked_top_k(query.top_k, len(set(query.labels)), len(query.rows))
+            top_k = checked_top_k(query.top_k, len(labels_of(self.served, query)), len(query.rows))
             names, table, rejected, warnings, corrected = self.distribution(query)
             best = top_columns(table, top_k)
             result = _ranked(self.served.number, names, best, np.take_along_axis(table, best, 1), rejected, warnings)
@@ -92,8 +93,8 @@ class Batch:
 
     def distribution(self, query: Query) -> Distribution:
         """Every class's probability or, if the query has labels, each label's."""
-        labels, model = _checked_labels(query), self.served.model
-        rows = self._features(query)
+        written, model = labels_of(self.served, query), self.served.model
+        labels, rows = list(written), self._features(query)
         if labels:
             rows = checked_matrix(rows, "features", model.core.feature_width, self._first_row)
             table, rejected = distribution_among(model, labels, self._prototypes(labels), rows, query.options)
@@ -101,10 +102,11 @@ class Batch:
             table, rejected = self.served.distribution(rows, query.options)
         rejected = _rejected(self.served, query, rows, table.argmax(axis=1), table.max(axis=1), rejected)
         self._first_row += len(rows)
-        result = Distribution(labels or model.classes.names, table, rejected, self._warnings.sentences())
-        if (answers := _corrections(self._backend, self.served, query, rows)) is None:
+        result = Distribution([*written.values()] or model.classes.names, table, rejected, self._warnings.sentences())
+        _sample_traffic(self._backend, self.served, query, rows)
+        if (answers := _corrections(self.served, query._replace(labels=labels), rows)) is None:
             return result
-        answers.change_table(result.class_names, table)
+        answers.change_table(labels or model.classes.names, table)
         rejected = answers.rejected(rejected, table.max(axis=1), query.min_probability)
         return result._replace(rejected=rejected, corrected=answers.corrected)
 
@@ -209,17 +211,20 @@ def _finished(
     backend: Backend, served: ServedVersion, query: Query, rows: Floats, result: Classification
 ) -> Classification:
     """The model's answer, as the corrections change it."""
-    if (answers := _corrections(backend, served, query, rows)) is None:
+    _sample_traffic(backend, served, query, rows)
+    if (answers := _corrections(served, query, rows)) is None:
         return result
     names, indexes, top = answers.ranking(result.class_names, result.class_indexes, result.probabilities)
     rejected = answers.rejected(result.rejected, top[:, 0], query.min_probability)
     return _ranked(result.version, names, indexes, top, rejected, result.warnings)._replace(corrected=answers.corrected)
 
 
-def _corrections(backend: Backend, served: ServedVersion, query: Query, rows: Floats) -> Answers | None:
-    """Every row that a model has answered passes here, so this is also where traffic is sampled."""
+def _sample_traffic(backend: Backend, served: ServedVersion, query: Query, rows: Floats) -> None:
     if served.traffic_sample_size and not query.labels:
         backend.traffic.offer(served, query.rows, rows)
+
+
+def _corrections(served: ServedVersion, query: Query, rows: Floats) -> Answers | None:
     if served.corrections is None:
         return None
     texts = query.rows.items if isinstance(query.rows, Texts) else ()
@@ -236,14 +241,20 @@ def _given_features(served: ServedVersion, features: Floats) -> Floats:
     return features
 
 
-def _checked_labels(query: Query) -> list[str]:
+def labels_of(served: ServedVersion, query: Query) -> dict[str, str]:
+    """Each different label as the caller first wrote it, under the name that the model has or will get for it."""
     if len(query.labels) > MOST_LABELS_A_CALL:
         raise LimitError(f"labels has {len(query.labels)} names; give at most {MOST_LABELS_A_CALL}, or register them")
     if query.labels and query.options.scope != "all":
         raise InvalidInputError("both labels and scope are set; keep one of them")
+    written: dict[str, str] = {}
+    classes, new = served.model.classes.spellings, dict[str, str]()
     for index, label in enumerate(query.labels):
         check_name(label, f"labels[{index}]")
-    return list(dict.fromkeys(query.labels))
+        if label not in classes:
+            check_new_name(label, f"labels[{index}]")
+        written.setdefault(classes.of(label) if label in classes else new.setdefault(canonical(label), label), label)
+    return written
 
 
 def _classified(

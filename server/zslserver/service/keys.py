@@ -4,7 +4,8 @@ import hashlib
 import secrets
 from dataclasses import dataclass
 
-from zslengine.checks import check_name, quoted, suggestion
+from zslapi.names import Spellings
+from zslengine.checks import check_new_name, quoted, suggestion
 from zslserver.errors import NotFoundError, PermissionDeniedError, RefusalError, UnauthenticatedError
 from zslserver.store import keys
 from zslserver.store.database import Database
@@ -44,10 +45,11 @@ class KeyRing:
 
 
 def create_key(database: Database, name: str, role: Role) -> str:
-    check_name(name, "the key's name")
+    check_new_name(name, "the key's name")
     key = f"zsl_{secrets.token_hex(32)}"  # the prefix lets a scanner find one that has leaked
     with database.write() as session:
-        keys.add(session, name, role, digest_of(key))
+        in_force = Spellings(row.name for row in keys.in_force(session))
+        keys.add(session, in_force.of(name), role, digest_of(key))
     return key
 
 
@@ -61,7 +63,7 @@ def list_keys(database: Database) -> list[Key]:
 def revoke_key(database: Database, name: str) -> None:
     with database.write() as session:
         by_name = {key.name: key for key in keys.in_force(session)}
-        if name not in by_name:
+        if (name := Spellings(by_name).of(name)) not in by_name:
             raise NotFoundError(
                 f"no key named {quoted(name)} is in force; {suggestion(name, by_name, 'list the keys')}"
             )

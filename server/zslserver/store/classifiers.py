@@ -9,12 +9,14 @@ from sqlalchemy.orm import Session
 
 from zslengine.checks import check_name, quoted, suggestion
 from zslserver.errors import AlreadyExistsError, NotFoundError
+from zslserver.store import spellings
 from zslserver.store.tables import Classifier
 
 _MOST_SUGGESTIONS = 1000
 
 
 def add(session: Session, classifier: Classifier) -> int:
+    check_free(session, classifier.name or "")
     taken = _taken(classifier.name or "")
     session.add(classifier)
     try:
@@ -25,7 +27,7 @@ def add(session: Session, classifier: Classifier) -> int:
 
 
 def check_free(session: Session, name: str) -> None:
-    if session.scalar(select(Classifier.id).filter_by(name=name)) is not None:
+    if name in spellings.of_classifiers(session, [name]):
         raise _taken(name)
 
 

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, delete, select, tuple_,
 from sqlalchemy.orm import Session, aliased
 
 from zslapi.names import NONE_OF_THESE
+from zslserver.store import spellings
 from zslserver.store.database import in_pieces, upsert
 from zslserver.store.tables import ClassDefinition, Classifier, FormerName
 from zslserver.values import NO_CLASS
@@ -57,8 +58,12 @@ def merges(session: Session, classifier_id: int) -> dict[int, int]:
 
 
 def find(session: Session, classifier_id: int, names: Collection[str]) -> dict[str, Successor]:
-    pieces = (_successors(session, classifier_id, FormerName.name.in_(piece)) for piece in in_pieces(names))
-    return {row.name: successor for piece in pieces for row, successor in piece}
+    """The keys are those of the `names` that are former ones, in any spelling."""
+    stored = spellings.of_former_names(session, classifier_id, names)
+    wanted = in_pieces({stored.of(name) for name in names if name in stored})
+    pieces = (_successors(session, classifier_id, FormerName.name.in_(piece)) for piece in wanted)
+    found = {row.name: successor for piece in pieces for row, successor in piece}
+    return {name: found[stored.of(name)] for name in names if stored.of(name) in found}
 
 
 def page(session: Session, classifier_id: int, after: tuple[int, ...], size: int) -> list[tuple[FormerName, Successor]]:

@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from zslapi.names import Spellings
 from zslengine.arrays import Floats, random_stream
 from zslengine.evaluation.folds import rows_by_class
 from zslengine.evaluation.hardness import Ranking, rank, rank_by_similarity
@@ -59,7 +60,8 @@ class Selection:
         if given is None:
             return predictions.estimated_priors(self._points)[self._unseen]
         typical = fmean(given.values())  # for a scarce class, which the caller sees as seen and gives no prior
-        priors = np.array([given.get(name, typical) for name in self._names])
+        spellings = Spellings(given)
+        priors = np.array([given.get(spellings.of(name), typical) for name in self._names])
         return priors / priors.sum()
 
     @cached_property

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterable
 
-from zslapi.names import name_fault, nearest_name
+from zslapi.names import name_fault, nearest_name, new_name_fault
 from zslclient.errors import ZslError
 
 
@@ -16,7 +16,7 @@ def checked_names(names: list[str], key: str, first: int = 0, item: str = "class
         place = f"{key} entry {position}"
         if not name:
             raise ZslError(f"{place} has an empty name; give each {item} one")
-        check_name(name, place)
+        (check_new_name if item == "class" else check_name)(name, place)
         if positions.setdefault(name, position) != position:
             raise ZslError(f"{place} repeats {name!r} from entry {positions[name]}; give each {item} a name of its own")
     return list(positions)
@@ -24,6 +24,11 @@ def checked_names(names: list[str], key: str, first: int = 0, item: str = "class
 
 def check_name(name: str, place: str) -> None:
     if fault := name_fault(name):
+        raise ZslError(f"{place} {fault}")
+
+
+def check_new_name(name: str, place: str) -> None:
+    if fault := new_name_fault(name):
         raise ZslError(f"{place} {fault}")
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import grpc
 import numpy as np
 
-from zslapi.names import NONE_OF_THESE, nearest_name, says_none_of_these
+from zslapi.names import NONE_OF_THESE, Spellings, nearest_name, says_none_of_these
 from zslclient.client import Client
 from zslclient.errors import ZslError
 from zslclient.files.readers.classes import ClassFile
@@ -19,6 +19,8 @@ class KnownNames:
 
     def __init__(self, classes: Sequence[Class] = (), former: Sequence[FormerName] = (), guarded: bool = False) -> None:
         self.names, self.seen = [entry.name for entry in classes], {entry.name for entry in classes if entry.seen}
+        self._spellings = Spellings(self.names)
+        former = [entry for entry in former if entry.name not in self._spellings]
         self.guarded, self._former = guarded, former
         self._matcher, self._former_matcher = NameMatcher(self.names), NameMatcher([entry.name for entry in former])
         self._exactly_former = {entry.name: entry for entry in former}
@@ -30,6 +32,14 @@ class KnownNames:
             return cls()
         former = former_names(client, classifier.name) or []
         return cls(client.list_classes(classifier.name), former, classifier.guarded)
+
+    def respelt(self, names: Sequence[str]) -> list[str]:
+        """Give classes the Unicode spelling that they have already. One that is named twice keeps both spellings."""
+        given, result = set(names), []
+        for name in names:
+            result.append(name if (stored := self._spellings.of(name)) in given else stored)
+            given.add(stored)
+        return result
 
     def former(self, name: str) -> FormerName | None:
         """Letter case and spacing count only where they tell a former name from a class's."""

@@ -42,7 +42,7 @@ def register(
         reuse_names |= gone.current_name in ("", NONE_OF_THESE)
     if isinstance(source, Path):
         source = read_class_file(source, layout, classifier.attribute_names, bool(Encoders.of(classifier).descriptions))
-    former: list[str] = []
+    source, former = _respelt(source, known), list[str]()
     if not reuse_names:
         source, former = _with_current_names(source, known, replace)
     given = definitions(source.names, source.content)
@@ -193,6 +193,10 @@ def _send(
     changes, warnings = as_changes(client, classifier, given, replaced)
     update = client.change_classes(classifier.name, [replace(change, reuse_name=reuse_names) for change in changes])
     return replace(update, warnings=[*warnings, *(with_names(warning, changes) for warning in update.warnings)])
+
+
+def _respelt(source: ClassFile, known: KnownNames) -> ClassFile:
+    return replace(source, names=known.respelt(source.names))
 
 
 def _with_current_names(source: ClassFile, known: KnownNames, replacing: bool) -> tuple[ClassFile, list[str]]:

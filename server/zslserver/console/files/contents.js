@@ -1,5 +1,5 @@
 // What a file holds: classes, or texts with their labels. The headings are those that `zsl` knows.
-import { decode, firstCells, folded, readTable } from "./csv.js";
+import { canonical, decode, firstCells, folded, readTable } from "./csv.js";
 
 const HEADINGS = {
   text: ["text"],
@@ -100,12 +100,12 @@ function classesIn(table) {
   for (const row of table.rows) {
     const name = nameOf(row);
     const description = descriptionOf(row);
-    const earlier = classes.get(name);
+    const earlier = classes.get(canonical(name));
     if (!name) throw new Error(`Row ${row.number} has no name. Give it one, or delete it.`);
     if (earlier) throw new Error(`Rows ${earlier.number} and ${row.number} both have "${name}". Keep one.`);
-    classes.set(name, { number: row.number, descriptions: description ? [description] : [] });
+    classes.set(canonical(name), { name, number: row.number, descriptions: description ? [description] : [] });
   }
-  return [...classes].map(([name, { descriptions }]) => ({ name, descriptions }));
+  return [...classes.values()].map(({ name, descriptions }) => ({ name, descriptions }));
 }
 
 function samplesIn(table, roles) {

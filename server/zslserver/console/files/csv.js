@@ -4,8 +4,13 @@ const DELIMITERS = ["\t", ";", "|", ","]; // the comma is last, since it also oc
 const FIRST_ROWS = 40;
 const SAVE_AS = 'Save it as "CSV UTF-8", and choose it again.';
 
+const NEVER_DRAWN = /[\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]/g;
+
+/** The form that all spellings of a name share, as in zslapi/names.py. */
+export const canonical = (name) => (name.replace(NEVER_DRAWN, "").trim() || name).normalize("NFC");
+
 /** A heading or a label, without what people type in different ways. */
-export const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim();
+export const folded = (text) => canonical(text).normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim();
 
 export function decode(bytes) {
   const start = String.fromCharCode(...bytes.subarray(0, 4));

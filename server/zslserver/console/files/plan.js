@@ -1,6 +1,6 @@
 // Works out all that importing samples would change, before anything is sent.
 import { NONE_OF_THESE } from "../api.js";
-import { folded } from "./csv.js";
+import { canonical, folded } from "./csv.js";
 
 const LEAST_LIKENESS = 0.5;
 
@@ -21,6 +21,8 @@ export function planImport(samples, names = [], formerNames = [], stored = []) {
     const key = folded(label);
     const matches = alike.get(key) ?? [];
     if (!label || exact.has(label)) return label;
+    const same = matches.find((name) => canonical(name) === canonical(label));
+    if (same) return same;
     if (matches.length > 1) {
       throw new Error(`The label "${label}" could be "${matches[0]}" or "${matches[1]}". Write it as one of them.`);
     }

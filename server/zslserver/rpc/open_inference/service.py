@@ -18,7 +18,7 @@ from zslserver.rpc.open_inference.messages import SERVICE, Message, message_clas
 from zslserver.rpc.status import status_of
 from zslserver.service.backend import Backend
 from zslserver.service.health import Health
-from zslserver.service.inference import Batch, Classification, Query, VersionChoice, find_version
+from zslserver.service.inference import Batch, Classification, Query, VersionChoice, find_version, labels_of
 from zslserver.values import Role
 
 _InferResponse, _StreamResponse = message_class("ModelInferResponse"), message_class("ModelStreamInferResponse")
@@ -97,7 +97,8 @@ class OpenInferenceService:
             step_aside()
         batch = Batch(self._backend, served, context.is_active)
         result = batch.classify(query) if query.top_k else batch.distribution(query)
-        positions = {name: at for at, name in enumerate(dict.fromkeys(query.labels))} or served.model.classes.positions
+        labels = labels_of(served, query).values()
+        positions = {name: at for at, name in enumerate(labels)} or served.model.classes.positions
         response = _InferResponse(model_name=request.model_name, model_version=str(served.number), id=request.id)
         for output in outputs:
             if output == "class_names":

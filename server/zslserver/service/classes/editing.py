@@ -7,13 +7,13 @@ from itertools import count
 from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_CLASSES, MOST_DESCRIPTIONS_A_CLASS, MOST_SAMPLES_A_CALL
-from zslapi.names import NONE_OF_THESE, says_none_of_these
+from zslapi.names import NONE_OF_THESE, Spellings, canonical, name_fault, says_none_of_these
 from zslengine.arrays import Floats
-from zslengine.checks import check_name, checked_matrix, checked_prototypes
+from zslengine.checks import check_name, check_new_name, checked_matrix, checked_prototypes
 from zslengine.errors import InvalidInputError, NotPossibleError
 from zslserver.errors import AlreadyExistsError, LimitError
 from zslserver.service.classes.labels import Labels, not_a_class
-from zslserver.store import classes, former_names
+from zslserver.store import classes, former_names, spellings
 from zslserver.store.classes import Definition
 from zslserver.store.samples import batches, edits, sample_ids
 from zslserver.store.samples.contents import Content
@@ -61,8 +61,9 @@ def check(changes: Sequence[ClassChange], classifier: Classifier) -> None:
     for change in changes:
         _check_actions(change)
         _check_values(change, classifier)
+        name = canonical(change.name) if change.create else change.name
         # A name that a rename or a removal frees may go to a new class, which is another class.
-        if (first := named.setdefault((change.name, change.create), change)) is not change:
+        if (first := named.setdefault((name, change.create), change)) is not change:
             raise InvalidInputError(f"{change.where} repeats {change.name!r} from {first.where}; keep one of them")
         for row, sample_id in enumerate(change.example_ids):
             sample_ids.check_new(sample_id, place := f"{change.where}.example_ids[{row}]")
@@ -89,6 +90,7 @@ def with_current_names(
 
     No other change takes a former name, since it could then remove or redefine the class that absorbed the one meant.
     """
+    changes = _respelt(session, classifier, changes)
     in_call = {name for change in changes if not change.only_gives_examples for name in (change.name, change.new_name)}
     given = {change.name if change.only_gives_examples else change.merge_into for change in changes} - {""}
     labels = Labels()
@@ -102,6 +104,21 @@ def with_current_names(
         return replace(change, name=labels.successors.get(change.name, change.name))
 
     return list(map(current, changes)), labels.warnings()
+
+
+def _respelt(session: Session, classifier: Classifier, changes: Sequence[ClassChange]) -> list[ClassChange]:
+    """Spell the names of the classes that the changes refer to as they are stored, or as this call gives them."""
+    given = {change.name for change in changes if not change.create} | {change.merge_into for change in changes}
+    stored = spellings.of_classes(session, classifier.id, [name for name in given if name and not name_fault(name)])
+    new = Spellings(change.final_name for change in changes if change.create or change.new_name)
+    return [
+        replace(
+            change,
+            name=change.name if change.create else stored.of(change.name),
+            merge_into=(new if change.merge_into in new else stored).of(change.merge_into),
+        )
+        for change in changes
+    ]
 
 
 def reserve_ids(session: Session, classifier: Classifier, changes: Sequence[ClassChange]) -> list[ClassChange]:
@@ -139,10 +156,11 @@ def apply(session: Session, classifier: Classifier, changes: Sequence[ClassChang
 
 def _check_actions(change: ClassChange) -> None:
     where = change.where
-    check_name(change.name, f"{where}.name")
-    for key, name in (("new_name", change.new_name), ("merge_into", change.merge_into)):
-        if name:
-            check_name(name, f"{where}.{key}")
+    (check_new_name if change.create else check_name)(change.name, f"{where}.name")
+    if change.new_name:
+        check_new_name(change.new_name, f"{where}.new_name")
+    if change.merge_into:
+        check_name(change.merge_into, f"{where}.merge_into")
     is_edit = change.is_described or change.new_name or len(change.examples)
     if change.remove and is_edit:
         raise InvalidInputError(f"{where} removes {change.name!r} and also creates or changes it; do only one")
@@ -177,6 +195,7 @@ def _identify(
 ) -> tuple[dict[str, ClassDefinition], list[int], dict[str, int]]:
     """Return the classes that the call names, the id of each change's class, and each name's id after the call."""
     names = {name for change in changes for name in (change.name, change.new_name, change.merge_into) if name}
+    names.update(map(spellings.of_classes(session, classifier.id, names).of, [*names]))
     before = {row.name: row for row in classes.current(session, classifier.id, ClassDefinition.name, names)}
     if classifier.class_count + sum(change.create - change.remove for change in changes) > MOST_CLASSES:
         raise LimitError(f"a classifier holds at most {MOST_CLASSES} classes; put the rest in another")
@@ -189,7 +208,7 @@ def _identify(
 def _check_new_names(session: Session, classifier: Classifier, changes: Sequence[ClassChange]) -> None:
     created = {change.name: change for change in changes if change.create and not change.reuse_name}
     for change in changes:
-        if (change.create or change.new_name) and change.final_name == NONE_OF_THESE:
+        if (change.create or change.new_name) and canonical(change.final_name) == NONE_OF_THESE:
             raise InvalidInputError(f"{NONE_OF_THESE!r} is the label of rows that fit no class; choose another name")
     for name, successor in former_names.find(session, classifier.id, created).items():
         if successor.class_id not in (None, NO_CLASS):
@@ -217,13 +236,16 @@ def _ids_after(
     """What each name in the call will stand for once it is done."""
     freed = {change.name for change in changes if not change.create and (change.remove or change.new_name)}
     after = {name: row.class_id for name, row in before.items() if name not in freed}
+    taken = {canonical(name): name for name in after}
     for change, class_id in zip(changes, ids, strict=True):
-        if not change.remove and after.setdefault(change.final_name, class_id) != class_id:
-            if change.create:
-                raise AlreadyExistsError(f"{change.where} is {change.name!r}, which exists; leave it out or rename it")
-            raise AlreadyExistsError(
-                f"{change.where}.new_name is {change.new_name!r}, which exists; choose another, or merge the two"
-            )
+        if change.create or change.new_name:
+            name = change.final_name
+            if (holder := taken.get(canonical(name))) is not None:
+                fault = f"is {name!r}, which exists" + ("" if name in after else f" in the spelling {holder!a}")
+                if change.create:
+                    raise AlreadyExistsError(f"{change.where} {fault}; leave it out or rename it")
+                raise AlreadyExistsError(f"{change.where}.new_name {fault}; choose another, or merge the two")
+            after[name], taken[canonical(name)] = class_id, name
     return after
 
 

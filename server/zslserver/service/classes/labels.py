@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from zslapi.names import name_fault, says_none_of_these
 from zslengine.checks import quoted, unknown_class
 from zslengine.errors import UnknownClassError
-from zslserver.store import classes, former_names
+from zslserver.store import classes, former_names, spellings
 from zslserver.store.tables import ClassDefinition, Classifier
 from zslserver.values import NO_CLASS
 
@@ -25,8 +25,10 @@ class Labels:
     def find(self, session: Session, classifier: Classifier, labels: Iterable[str]) -> None:
         """A class's own name comes before a former name, which counts only with the guards on."""
         wanted = sorted({label for label in labels if label not in self.ids and not name_fault(label)})
-        named = classes.current(session, classifier.id, ClassDefinition.name, wanted)
-        self.ids |= {row.name: row.class_id for row in named}
+        stored = spellings.of_classes(session, classifier.id, wanted)
+        named = classes.current(session, classifier.id, ClassDefinition.name, set(map(stored.of, wanted)))
+        ids = {row.name: row.class_id for row in named}
+        self.ids |= {label: ids[stored.of(label)] for label in wanted if stored.of(label) in ids}
         wanted = [label for label in wanted if label not in self.ids]
         former = former_names.find(session, classifier.id, wanted) if classifier.guarded else {}
         for label in wanted:

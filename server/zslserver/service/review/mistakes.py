@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from zslengine.checks import check_name, unknown_class
+from zslengine.checks import check_name
 from zslengine.evaluation.pools import PoolPredictions
 from zslserver.service.backend import Backend
 from zslserver.service.paging import Page, page_size, read_token, write_token
@@ -75,6 +75,4 @@ def _position(loaded: LoadedModel, class_name: str, field: str) -> int | None:
     if not class_name:
         return None
     check_name(class_name, field)
-    if class_name not in loaded.model.classes.positions:
-        raise unknown_class(class_name, loaded.model.classes.names, field)
-    return loaded.model.classes.positions[class_name]
+    return loaded.model.classes.position_of(class_name, field)

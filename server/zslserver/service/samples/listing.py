@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zslapi.names import says_none_of_these
+from zslapi.names import Spellings, says_none_of_these
 from zslengine.arrays import Floats
 from zslengine.checks import check_name, unknown_class
 from zslserver.service.backend import Backend
@@ -88,6 +88,7 @@ def _class_ids(labels: dict[int, tuple[str, bool]], label: str) -> list[int]:
     if not label:
         return []
     check_name(label, "label")
+    label = Spellings(name for name, _ in labels.values()).of(label)
     if not (class_ids := [class_id for class_id, (name, _) in labels.items() if name == label]):
         if says_none_of_these(label):
             return [NO_CLASS]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from sqlalchemy.orm import Session
 
 from zslapi.limits import MOST_CLASSES
+from zslapi.names import Spellings
 from zslengine.errors import InvalidInputError
 from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
@@ -24,6 +25,7 @@ class NewClasses:
         self._changes: list[ClassChange] = []
         self._is_closed = False
         self.ids: dict[str, int] = {}  # by name, once it is closed
+        self._spellings = Spellings(())
         self.warnings: list[str] = []
 
     def add(self, changes: Sequence[ClassChange]) -> None:
@@ -43,7 +45,12 @@ class NewClasses:
                 classifier = classifiers.by_id(session, self._classifier.id, lock=True)
                 self._changes = editing.reserve_ids(session, classifier, changes)
             self.ids = {change.name: change.class_id for change in self._changes if change.class_id}
+            self._spellings = Spellings(self.ids)
         self._is_closed = True
+
+    def ids_of(self, labels: Sequence[str]) -> dict[str, int]:
+        """Of those of the labels that name one of these classes."""
+        return {label: self.ids[self._spellings.of(label)] for label in set(labels) if label in self._spellings}
 
     def commit(self, key: RequestKey, store_samples: Callable[[Session, Classifier, Start], Json]) -> Json:
         """Add the classes and the samples in one transaction."""

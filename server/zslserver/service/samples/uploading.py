@@ -170,7 +170,7 @@ class _Upload:
 
     def _look_up(self, labels: Sequence[str], first_row: int) -> None:
         self._new_classes.close()
-        self._labels.ids |= {label: self._new_classes.ids[label] for label in labels if label in self._new_classes.ids}
+        self._labels.ids |= self._new_classes.ids_of(labels)
         places: dict[str, str] = {}
         for row, label in enumerate(labels, first_row):
             if label not in self._labels.ids and label not in places:

@@ -14,7 +14,7 @@ from zslclient.errors import ZslError
 from zslclient.files.errors import reading
 from zslclient.files.formats import is_table, open_table
 from zslclient.files.formats.npy import Arrays, open_numpy, required, texts_of
-from zslclient.files.names import check_name, checked_names
+from zslclient.files.names import check_new_name, checked_names
 from zslclient.files.readers.class_json import read_class_json
 from zslclient.files.readers.dataset import check_prototypes, checked_matrix
 from zslclient.files.readers.xlsa17 import read_attributes
@@ -87,13 +87,13 @@ def _from_lines(path: Path, layout: Layout, described: bool | None) -> ClassFile
         return None
     first_use = dict[str, int]()
     for number, name in lines:
-        check_name(name, f"row {number}")
         _add_name(first_use, name, number)
     note = f"Names in {path.name}: one a line, from {lines[0][1]!r}. If that is a heading, add --header-row 1."
     return ClassFile(list(first_use), [[] for _ in lines], notes=[note])
 
 
 def _add_name(first_use: dict[str, int], name: str, row_number: int) -> None:
+    check_new_name(name, f"row {row_number}")
     if first_use.setdefault(name, row_number) != row_number:
         raise ZslError(f"row {row_number} repeats {name!r} from row {first_use[name]}; keep one of them")
     if len(first_use) > MOST_CLASSES:

@@ -1,8 +1,9 @@
 """What a user has said about a table's form. Whatever is left unset is worked out from the file."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from zslapi.names import canonical
 
 # The headings that give a column each role, best first. `--ROLE-column` names any other.
 USUAL_HEADINGS = {
@@ -37,8 +38,8 @@ class Layout:
 
 
 def folded(text: str) -> str:
-    """Return a form of the text that ignores letter case, spacing, and the way an accent is stored."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """Return a form of the text that ignores letter case, spacing, and how Unicode spells it."""
+    return " ".join(canonical(text).casefold().split())
 
 
 def is_delimiter(text: object) -> bool:

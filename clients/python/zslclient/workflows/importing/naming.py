@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from zslapi.names import NONE_OF_THESE
+from zslapi.names import NONE_OF_THESE, new_name_fault
 from zslclient.errors import ZslError
 from zslclient.files.readers.classes import ClassFile
 from zslclient.files.readers.samples import SampleFile
@@ -33,6 +33,8 @@ def meanings(samples: SampleFile, names: Sequence[str], known: KnownNames) -> di
         position = matcher.position(label)
         own = None if position is None else names[position]
         found[label] = own if own == label else known.stands_for(label) or own
+        if found[label] is None and (fault := new_name_fault(label)):
+            raise ZslError(f"{place_of(samples, label)} {fault}")
     return found
 
 
@@ -53,6 +55,7 @@ def refusal(samples: SampleFile, unknown: Sequence[str], known: KnownNames) -> Z
 
 def with_current_names(pack: Draft, known: KnownNames, new_classes: bool) -> Draft:
     """Read a pack's class names as `without_former_names` reads a class file's."""
+    pack = replace(pack, class_names=known.respelt(pack.class_names))
     classes = without_former_names(ClassFile(pack.class_names, pack.prototypes), known, new_classes)
     if len(classes.names) == len(pack.class_names):
         return pack
