@@ -25,9 +25,9 @@ def open_session(graph: bytes | Path, options: onnxruntime.SessionOptions, devic
 def check_gpu(device: str) -> None:
     """Run a small graph with the CPU forbidden, and check its answer."""
     if CUDA not in onnxruntime.get_available_providers():
-        raise _unusable(
-            device, "it has no CUDA support; run `pip uninstall onnxruntime`, then install the extra `server-gpu`"
-        )
+        # The two builds share their files, so removing one of them breaks the other.
+        cure = "run `pip uninstall onnxruntime onnxruntime-gpu`, then install the extra `server-gpu` alone"
+        raise _unusable(device, f"it has no CUDA support; {cure}")
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     try:
