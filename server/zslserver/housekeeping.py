@@ -7,6 +7,7 @@ from zslserver.background import repeat
 from zslserver.jobs.embedded import EmbeddedWorkers
 from zslserver.store.database import Database
 from zslserver.store.sweeper import sweep
+from zslserver.store.training.queue import JobQueue
 
 _SWEEP_SECONDS = 5.0
 _RESTART_SECONDS = 2.0
@@ -17,6 +18,7 @@ class Housekeeping:
         """A signal may reach the workers too, so none is replaced once `signalled` is set."""
         self._workers, self._signalled = EmbeddedWorkers(database.url, worker_count), signalled
         repeat(partial(sweep, database), _SWEEP_SECONDS, signalled, "sweeping")
+        repeat(JobQueue(database).tidy, _SWEEP_SECONDS, signalled, "tidying the queue")
         self._restarting = repeat(self._workers.replace_the_dead, _RESTART_SECONDS, signalled, "restarting workers")
 
     def stop(self) -> None:
