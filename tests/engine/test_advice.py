@@ -14,7 +14,7 @@ from zslengine.evaluation.suggestions import suggest
 def test_an_outlook_agrees_with_the_whole_ranking():
     ranking = rank_by_similarity(WORLD.class_names, WORLD.prototypes, WORLD.seen)
     for entry in ranking.classes:
-        (outlook,) = assess(WORLD.class_names, WORLD.prototypes, WORLD.seen, [WORLD.class_names.index(entry.name)])
+        (outlook,), _ = assess(WORLD.class_names, WORLD.prototypes, WORLD.seen, [WORLD.class_names.index(entry.name)])
         assert (outlook.hard, outlook.confusers, outlook.duplicate_of) == (entry.hard, entry.confusers, "")
         assert outlook.score == pytest.approx(entry.score, abs=1e-5)
 
@@ -22,7 +22,7 @@ def test_an_outlook_agrees_with_the_whole_ranking():
 def test_confusers_are_the_nearest_prototypes_and_a_multiple_is_a_duplicate():
     angles = np.radians([0, 10, 30, 70, 150, 10])
     prototypes = np.float32([np.cos(angles), np.sin(angles)]).T * np.arange(1, 7, dtype="f4")[:, None]
-    far, twin = assess("abcdef", prototypes, np.arange(6) < 2, [3, 5])
+    (far, twin), _ = assess("abcdef", prototypes, np.arange(6) < 2, [3, 5])
     assert (far.confusers[0], set(far.confusers[1:]), far.duplicate_of) == ("c", {"b", "f"}, "")
     assert (twin.confusers, twin.duplicate_of) == (("b", "a", "c"), "b")
 

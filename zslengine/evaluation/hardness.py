@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zslengine.arrays import Floats, Indexes, Mask, blocks, top_columns, unit_rows
+from zslengine.arrays import Floats, Indexes, Mask
 from zslengine.checks import checked_matrix, checked_prototypes
 from zslengine.errors import InvalidInputError
+from zslengine.evaluation.neighbours import Neighbours, find_neighbours
 
 MOST_CONFUSERS = 3
 _NEAREST_SEEN = 3
@@ -63,10 +64,26 @@ def rank_by_similarity(
     matrix, mask = checked_matrix(prototypes, "prototypes"), np.asarray(seen)
     if mask.dtype != bool or not len(class_names) == len(matrix) == mask.size:
         raise InvalidInputError("class_names, prototypes and seen must give a name, a row and a boolean for each class")
-    directions = unit_rows(checked_prototypes(class_names, matrix, matrix.shape[1]).astype(np.float64))
-    unseen, names = np.flatnonzero(~mask), np.array([*class_names], object)
-    scores, nearest, _ = _neighbourhoods(directions, mask, unseen)
-    return rank("ss", names[unseen].tolist(), scores, hard_count, names[nearest].tolist())
+    return SimilarityRanker().rank(
+        class_names, checked_prototypes(class_names, matrix, matrix.shape[1]), mask, hard_count
+    )
+
+
+class SimilarityRanker:
+    """Ranks one set of classes after another by SS. It compares only the classes that have changed since the last."""
+
+    def __init__(self) -> None:
+        self._last: tuple[list[tuple[str, bool, int]], Neighbours] | None = None
+
+    def rank(self, names: Sequence[str], prototypes: Floats, seen: Mask, hard_count: int | None = None) -> Ranking:
+        keys = list(zip(names, seen.tolist(), (hash(row.tobytes()) for row in prototypes), strict=True))
+        earlier_keys, earlier = self._last or ([], None)
+        positions = {key: position for position, key in enumerate(keys)}
+        moved = np.array([positions.get(key, -1) for key in earlier_keys], np.int64)
+        neighbours = find_neighbours(prototypes, seen, np.flatnonzero(~seen), earlier, moved)
+        self._last, named = (keys, neighbours), np.array([*names], object)
+        scores, nearest, _ = _similarities(neighbours, seen)
+        return rank("ss", named[neighbours.classes].tolist(), scores, hard_count, named[nearest].tolist())
 
 
 def rank(
@@ -81,16 +98,22 @@ def rank(
     return Ranking(metric, tuple(ranked))
 
 
-def assess(names: Sequence[str], prototypes: Floats, seen: Mask, positions: Sequence[int]) -> list[ClassOutlook]:
-    """Score a few unseen classes without ranking them all. A class is hard if it is below a sample's median SS."""
+def assess(
+    names: Sequence[str], prototypes: Floats, seen: Mask, positions: Sequence[int], earlier: Neighbours | None = None
+) -> tuple[list[ClassOutlook], Neighbours | None]:
+    """Score a few unseen classes without ranking them all. A class is hard if it is below a sample's median SS.
+
+    The neighbours that it returns save most of the work of a later call, if classes have only been appended since.
+    """
     if len(positions) == 0:
-        return []
+        return [], None
     unseen = np.flatnonzero(~seen)
     sample = unseen[:: math.ceil(len(unseen) / max(_SAMPLE_CLASSES, len(positions)))]
     distinct, places = np.unique(np.concatenate([positions, sample]), return_inverse=True)
-    scores, nearest, distances = (part[places] for part in _neighbourhoods(unit_rows(prototypes), seen, distinct))
+    neighbours = find_neighbours(prototypes, seen, distinct, earlier)
+    scores, nearest, distances = (part[places] for part in _similarities(neighbours, seen))
     median = np.sort(scores[len(positions) :])[(len(sample) - 1) // 2] + _SAME_DIRECTION
-    return [
+    outlooks = [
         ClassOutlook(
             names[position],
             float(score),
@@ -100,22 +123,17 @@ def assess(names: Sequence[str], prototypes: Floats, seen: Mask, positions: Sequ
         )
         for position, score, near, apart in zip(positions, scores, nearest, distances, strict=False)
     ]
+    return outlooks, neighbours
 
 
-def _neighbourhoods(directions: Floats, seen: Mask, chosen: Indexes) -> tuple[Floats, Indexes, Floats]:
-    """Return each chosen unseen class's SS, its nearest classes of any kind, and their cosine distances.
+def _similarities(neighbours: Neighbours, seen: Mask) -> tuple[Floats, Indexes, Floats]:
+    """Return each of these unseen classes' SS, its nearest classes of any kind, and their cosine distances.
 
     SS is the distance to the nearest other unseen class, minus the mean distance to the nearest seen ones.
     """
     count, seen_count = min(MOST_CONFUSERS, max(len(seen) - 1, 0)), min(_NEAREST_SEEN, int(seen.sum()))
-    scores, apart = np.zeros(len(chosen)), np.zeros((len(chosen), count))
-    nearest = np.zeros((len(chosen), count), np.int64)
-    for block in blocks(len(chosen) if count else 0, len(seen)):
-        distances = 1 - directions[chosen[block]] @ directions.T
-        np.put_along_axis(distances, chosen[block, None], np.inf, axis=1)
-        scores[block] = distances[:, ~seen if (~seen).sum() > 1 else seen].min(axis=1)
-        if seen_count:
-            scores[block] -= np.partition(distances[:, seen], seen_count - 1, axis=1)[:, :seen_count].mean(axis=1)
-        nearest[block] = top_columns(-distances, count)
-        apart[block] = np.take_along_axis(distances, nearest[block], axis=1)
-    return scores, nearest, apart
+    is_alone = (~seen).sum() == 1
+    scores = neighbours.distances(seen=bool(is_alone))[:, 0] if count else np.zeros(len(neighbours.classes))
+    if seen_count:
+        scores -= neighbours.distances(seen=True)[:, :seen_count].mean(axis=1)
+    return scores, *neighbours.of_any_kind(count)

@@ -722,6 +722,8 @@ class GetHardnessRequest(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     METRIC_FIELD_NUMBER: builtins.int
     POOL_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     version: builtins.int
@@ -730,6 +732,10 @@ class GetHardnessRequest(google.protobuf.message.Message):
     """Optional: `ss`, the default; or `cf` or `pncf`, which need a version and a pool."""
     pool: builtins.str
     """Optional, for `cf` and `pncf`: a pool, as in a recipe. The default is `unlabeled`. A large one is sampled."""
+    page_size: builtins.int
+    """The most classes of each ranking to return; 0 returns them all."""
+    page_token: builtins.str
+    """The previous response's `next_page_token`. Later pages stay on the first one's version."""
     def __init__(
         self,
         *,
@@ -737,8 +743,10 @@ class GetHardnessRequest(google.protobuf.message.Message):
         version: builtins.int = ...,
         metric: builtins.str = ...,
         pool: builtins.str = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "metric", b"metric", "pool", b"pool", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "metric", b"metric", "page_size", b"page_size", "page_token", b"page_token", "pool", b"pool", "version", b"version"]) -> None: ...
 
 global___GetHardnessRequest = GetHardnessRequest
 
@@ -751,8 +759,11 @@ class GetHardnessResponse(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     RANKING_FIELD_NUMBER: builtins.int
     TRAINING_RANKINGS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The version ranked, or 0 if the classifier is not trained yet."""
+    next_page_token: builtins.str
+    """Empty on the last page. Each page lists every ranking, with its next classes."""
     @property
     def ranking(self) -> global___Ranking:
         """Its unseen classes by the metric; the harder half is marked hard."""
@@ -767,9 +778,10 @@ class GetHardnessResponse(google.protobuf.message.Message):
         version: builtins.int = ...,
         ranking: global___Ranking | None = ...,
         training_rankings: collections.abc.Iterable[global___Ranking] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["ranking", b"ranking"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["ranking", b"ranking", "training_rankings", b"training_rankings", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "ranking", b"ranking", "training_rankings", b"training_rankings", "version", b"version"]) -> None: ...
 
 global___GetHardnessResponse = GetHardnessResponse
 

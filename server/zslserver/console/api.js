@@ -34,12 +34,13 @@ export const newId = () => [...crypto.getRandomValues(new Uint32Array(4))].map((
 /** A retry repeats the request id, so it changes nothing twice. */
 export const write = (method, fields) => read(method, { ...fields, requestId: newId() });
 
+/** `field` names a page's items, or is a function that finds them. */
 export async function readAll(method, field, fields = {}, signal) {
   const items = [];
   let pageToken = "";
   do {
     const page = await read(method, { ...fields, pageToken }, signal);
-    items.push(...page[field]);
+    items.push(...(typeof field === "function" ? field(page) : page[field]));
     pageToken = page.nextPageToken;
   } while (pageToken);
   return items;

@@ -59,7 +59,8 @@ export class OpenClassifier {
 
   /** The classes that the model was not trained on, hardest first. */
   hardness() {
-    return this.#ofLiveVersion("hardness", async () => (await this.read("Version/GetHardness")).ranking?.classes ?? []);
+    const ranked = (page) => page.ranking?.classes ?? [];
+    return this.#ofLiveVersion("hardness", () => this.readAll("Version/GetHardness", ranked, { pageSize: 2000 }));
   }
 
   /** Metrics with each class's mistakes, or null without a version or test samples. */

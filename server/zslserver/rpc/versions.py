@@ -8,6 +8,7 @@ from grpc import ServicerContext
 from zslapi.v1 import routing_pb2
 from zslapi.v1 import versions_pb2 as pb
 from zslapi.v1.versions_pb2_grpc import VersionServiceServicer
+from zslengine import Ranking
 from zslserver.rpc.admission.policy import CallKind, rpc
 from zslserver.rpc.requests import key_of, options_of
 from zslserver.service.backend import Backend
@@ -57,8 +58,21 @@ class VersionService(VersionServiceServicer):
 
     @rpc(Role.ADMIN)
     def GetHardness(self, request: pb.GetHardnessRequest, _: ServicerContext) -> pb.GetHardnessResponse:
-        hardness = get_hardness(self._backend, request.classifier, request.version, request.metric, request.pool)
-        return pb.GetHardnessResponse(**asdict(hardness))
+        hardness = get_hardness(
+            self._backend,
+            request.classifier,
+            request.version,
+            request.metric,
+            request.pool,
+            request.page_size,
+            request.page_token,
+        )
+        return pb.GetHardnessResponse(
+            version=hardness.version,
+            ranking=_ranking(hardness.ranking),
+            training_rankings=map(_ranking, hardness.training_rankings),
+            next_page_token=hardness.next_page_token,
+        )
 
     @rpc(Role.ADMIN)
     def SuggestSamples(self, request: pb.SuggestSamplesRequest, _: ServicerContext) -> pb.SuggestSamplesResponse:
@@ -92,3 +106,8 @@ class VersionService(VersionServiceServicer):
     def PruneVersions(self, request: pb.PruneVersionsRequest, _: ServicerContext) -> pb.PruneVersionsResponse:
         count = prune_versions(self._backend, request.classifier, request.keep, key_of(request))
         return pb.PruneVersionsResponse(deleted_count=count)
+
+
+def _ranking(ranking: Ranking) -> pb.Ranking:
+    """`asdict` would take most of a page's time."""
+    return pb.Ranking(metric=ranking.metric, classes=map(vars, ranking.classes), round=ranking.round)

@@ -148,7 +148,7 @@ class RecordWriter:
         self, base: LoadedModel, samples: Snapshot, added: Mapping[str, tuple[Floats, tuple[str, ...]]]
     ) -> None:
         """Build a few new classes' records from their prototypes and words before the write, which then runs once."""
-        if len(added) <= _FEW_RECORDS and added.keys().isdisjoint(base.model.classes.names):
+        if len(added) <= _FEW_RECORDS and not any(name in base.model.classes.positions for name in added):
             needs = [
                 _Need(RecordSource(name, prototype), NO_LOCATIONS, unencoded=words if base.is_tuned else ())
                 for name, (prototype, words) in added.items()

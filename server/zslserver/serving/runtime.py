@@ -15,6 +15,7 @@ from zslengine.model.classes import Scope
 from zslengine.model.export import served_graph
 from zslserver.errors import LimitError
 from zslserver.serving.corrections.loaded import Corrections
+from zslserver.serving.few_classes import FewClasses
 from zslserver.serving.none_of_these import LoadedNoneOfThese
 from zslserver.serving.sessions import Session
 from zslserver.serving.tuned import TunedEncoder
@@ -40,6 +41,7 @@ class _ResolvedScope:
     head: int
     mask: Floats  # added to the logits: 0 in the scope, and minus infinity outside
     seen: Mask  # of the classes in scope
+    few: FewClasses | None  # if it is quicker to score these alone
 
 
 class ServedVersion:
@@ -124,7 +126,9 @@ class ServedVersion:
     def best_of_each(self, rows: Floats, scope: Scope) -> list[tuple[int, Floats]]:
         """A quicker `classify` for the commonest call, which asks for one row's best class. Check the rows first."""
         resolved = self._resolve(scope)
-        logits, probabilities = self._session(resolved.head, False, True).run(rows, resolved.mask, self._offset)
+        logits, probabilities = (resolved.few or self._session(resolved.head, False, True)).run(
+            rows, resolved.mask, self._offset
+        )
         return [
             (best, probabilities[row : row + 1, best : best + 1]) for row, best in enumerate(logits.argmax(1).tolist())
         ]
@@ -153,7 +157,9 @@ class ServedVersion:
         """Yield each block's logits and probabilities, and fill in `rejected`."""
         offset, rate = np.array([self.model.offset(options.unseen_bias)], np.float32), options.false_reject_rate
         threshold = self.model.rejector.threshold(rate, resolved.seen) if rate else 0.0
-        session = self._session(resolved.head, bool(rate), len(rows) == 1)
+        session = (
+            resolved.few if resolved.few and not rate else self._session(resolved.head, bool(rate), len(rows) == 1)
+        )
         for block in blocks(len(rows), max(rows.shape[1], len(resolved.mask))):
             logits, probabilities, *familiarity = session.run(rows[block], resolved.mask, offset)
             if rejected is not None:
@@ -180,7 +186,8 @@ class ServedVersion:
             return self._named_scopes[scope]
         chosen = self.model.classes.in_scope(scope)
         mask = np.where(chosen, 0, -np.inf).astype(np.float32)
-        resolved = _ResolvedScope(self.model.head_for(chosen), mask, self.model.classes.seen[chosen])
+        few = FewClasses.of(self.model, chosen) if self._device == "cpu" and not isinstance(scope, str) else None
+        resolved = _ResolvedScope(self.model.head_for(chosen), mask, self.model.classes.seen[chosen], few)
         if isinstance(scope, str):
             self._named_scopes[scope] = resolved
         return resolved

@@ -59,7 +59,7 @@ def test_the_reply_says_what_to_expect_and_a_retry_says_the_same(server, version
     changes, key = (NEW | {"prototype": 3 * WORLD.prototypes[4]}, {"name": UNSEEN, "prototype": ONES}), data.new_name()
     reply = calls.change(*changes, request_id=key)
     prototypes = np.vstack([WORLD.prototypes[0], ONES, WORLD.prototypes[2:], 3 * WORLD.prototypes[4]])
-    expected = assess([*WORLD.class_names, "new"], prototypes, np.append(WORLD.seen, False), [32, 1])
+    expected, _ = assess([*WORLD.class_names, "new"], prototypes, np.append(WORLD.seen, False), [32, 1])
     assert (reply.version, list(reply.outlooks)) == (
         version,
         [pb.ClassOutlook(**vars(outlook)) for outlook in expected],

@@ -12,6 +12,8 @@ from zslclient.transport import to_wire
 from zslclient.transport.connection import replies
 from zslclient.transport.from_wire import decode
 
+_RANKED_A_PAGE = 2000
+
 
 class VersionCalls(Calls):
     def get_version(self, name: str, version: int = 0) -> Version:
@@ -72,8 +74,15 @@ class VersionCalls(Calls):
 
     def get_hardness(self, name: str, version: int = 0, *, metric: str = "ss", pool: str | None = None) -> Hardness:
         """Rank the unseen classes. The metric `ss` needs no training; `cf` and `pncf` need a version and a pool."""
-        request = versions_pb2.GetHardnessRequest(classifier=name, version=version, metric=metric, pool=pool or "")
-        return decode(Hardness, self._server.call(self._server.versions.GetHardness, request))
+        request = versions_pb2.GetHardnessRequest(
+            classifier=name, version=version, metric=metric, pool=pool or "", page_size=_RANKED_A_PAGE
+        )
+        whole, *later = self._server.pages(self._server.versions.GetHardness, request)
+        for page in later:
+            whole.ranking.classes.extend(page.ranking.classes)
+            for ranking, more in zip(whole.training_rankings, page.training_rankings, strict=True):
+                ranking.classes.extend(more.classes)
+        return decode(Hardness, whole)
 
     def export_onnx(
         self,

@@ -1,12 +1,13 @@
 """Changing classes while they are served: check the changes, apply them, and publish a version that has them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy.orm import Session
 
+from zslengine.arrays import Mask
 from zslengine.evaluation.hardness import ClassOutlook, assess
 from zslengine.evaluation.taken_rows import TakenRows
 from zslserver.errors import CorruptDataError, NewerModelError
@@ -17,6 +18,7 @@ from zslserver.service.writes import ClassifierWrite
 from zslserver.serving.runtime import ServedVersion
 from zslserver.store import classes, undo_steps
 from zslserver.store.models import loading
+from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples import batches
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Json, Version
@@ -73,7 +75,8 @@ def change_classes(
             write.records.build_ahead(loaded, Snapshot.of(write.classifier), added)
         outcome, served = write.commit(edit), backend.registry.serving(name)
     described = [change.final_name for change in changes if change.prototype is not None]
-    outlooks = _outlooks(backend, write.classifier, served, outcome, described) if described else []
+    appended_to = loaded if all(change.create for change in changes) else None
+    outlooks = _outlooks(backend, write.classifier, served, outcome, described, appended_to) if described else []
     moved = [change.final_name for change in changes if change.prototype is not None or len(change.examples)]
     taken = taken_after(backend, write.classifier, served, outcome, moved) if moved and outcome["version"] else None
     warnings += former + (wording.warnings_on(taken) if taken else [])
@@ -81,19 +84,34 @@ def change_classes(
 
 
 def _outlooks(
-    backend: Backend, classifier: Classifier, served: ServedVersion | None, outcome: Json, class_names: Sequence[str]
+    backend: Backend,
+    classifier: Classifier,
+    served: ServedVersion | None,
+    outcome: Json,
+    class_names: Sequence[str],
+    appended_to: LoadedModel | None,
 ) -> list[ClassOutlook]:
     """Rank these classes among all the classes as the change left them, so that a retry gets the same answer."""
     if served and (served.classifier_id, served.number) == (classifier.id, outcome["version"]):
-        known = served.model.classes
-        names, prototypes, seen = known.names, known.prototypes, known.seen
-    else:
-        samples = _samples_after(classifier, outcome)
-        with backend.database.read() as session:
-            version = session.get(Version, (classifier.id, outcome["version"]))
-            names, prototypes, seen = classes.as_arrays(session, version or samples, classifier.prototype_width)
-    unseen = {name: position for position, name in enumerate(names) if not seen[position]}
-    return assess(names, prototypes, seen, [unseen[name] for name in class_names if name in unseen])
+        loaded, known, earlier = served.loaded, served.model.classes, None
+        if appended_to and (appended_to.model_id, appended_to.class_revision + 1) == (
+            loaded.model_id,
+            loaded.class_revision,
+        ):
+            earlier = backend.last_neighbours.get(appended_to)
+        chosen = _unseen_among(class_names, known.positions, known.seen)
+        outlooks, backend.last_neighbours[loaded] = assess(known.names, known.prototypes, known.seen, chosen, earlier)
+        return outlooks
+    samples = _samples_after(classifier, outcome)
+    with backend.database.read() as session:
+        version = session.get(Version, (classifier.id, outcome["version"]))
+        names, prototypes, seen = classes.as_arrays(session, version or samples, classifier.prototype_width)
+    chosen = _unseen_among(class_names, {name: position for position, name in enumerate(names)}, seen)
+    return assess(names, prototypes, seen, chosen)[0]
+
+
+def _unseen_among(names: Sequence[str], positions: Mapping[str, int], seen: Mask) -> list[int]:
+    return [positions[name] for name in names if name in positions and not seen[positions[name]]]
 
 
 def taken_after(

@@ -11,6 +11,7 @@ from zslengine import Model, Ranking
 from zslengine.arrays import Floats, Indexes
 from zslengine.errors import InvalidInputError
 from zslengine.model import archive
+from zslengine.model.appending import appended
 from zslengine.model.classes import Classes
 from zslengine.model.core import Core
 from zslengine.model.updating import KnownClass
@@ -109,13 +110,15 @@ def _load_changes(session: Session, version: Version, earlier: LoadedModel) -> L
     kept = np.flatnonzero(np.concatenate([~outdated, np.ones(len(rows), bool)]))
     order = kept[np.argsort(class_ids[kept])]
     parts = [earlier.model.classes, _as_classes(rows, core)] if rows else [earlier.model.classes]
-    names = [name for part in parts for name in part.names]
-    # A registration only appends, and should not pay for a second copy of every record.
-    chosen = slice(None) if np.array_equal(order, np.arange(len(class_ids))) else order
-    arrays = (
-        np.concatenate([getattr(part, key) for part in parts])[chosen] for key in ("prototypes", "seen", "records")
-    )
-    model = Model(core, Classes(tuple(names[position] for position in order.tolist()), *arrays))
+    if rows and np.array_equal(order, np.arange(len(class_ids))):  # a registration only appends
+        known, new = parts
+        prototypes, stacked = appended(known.prototypes, new.prototypes), appended(known.records, new.records)
+        updated = Classes(known.names + new.names, prototypes, np.concatenate([known.seen, new.seen]), stacked)
+    else:
+        names, keys = [name for part in parts for name in part.names], ("prototypes", "seen", "records")
+        arrays = (np.concatenate([getattr(part, key) for part in parts])[order] for key in keys)
+        updated = Classes(tuple(names[position] for position in order.tolist()), *arrays)
+    model = Model(core, updated)
     return replace(earlier, model=model, class_revision=version.class_revision, class_ids=class_ids[order])
 
 
