@@ -301,4 +301,19 @@ def serving(
         raise click.ClickException(f"{error.filename} is missing; see docs/benchmarks.md for the data") from None
 
 
+@main.command()
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), default=10, help="How long it writes.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Decides the writes and faults, but not their timing.")
+@click.option("--stale-seconds", type=click.FloatRange(0), default=1, help="How far behind a server may answer.")
+def soak(minutes: float, seed: int, stale_seconds: float) -> None:
+    """Writes, calls, trainings, kills and restarts on PostgreSQL with two servers, checked against a model."""
+    from benchmarks.serving.programs import BenchmarkError
+    from benchmarks.soak.running import run
+
+    try:
+        run(60 * minutes, seed, stale_seconds)
+    except BenchmarkError as error:
+        raise click.ClickException(str(error)) from None
+
+
 main(prog_name="./run bench")

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import postgres
 from tests.encoders.tiny_models import COLOURS, make_image_text_model
 from tests.programs import needs
-from tests.server import data, postgres, raw
+from tests.server import data, raw
 from tests.server.calls import Calls
 from tests.server.harness import Server, memory_folder, until
 from zslserver.store.database import sqlite_url
@@ -33,7 +34,7 @@ def _dialect_of(item):
 @pytest.fixture(scope="package")
 def cluster():
     programs = needs(postgres.find_programs(), "PostgreSQL's initdb, on PATH or under /usr/lib/postgresql")
-    with postgres.Cluster(programs) as running:
+    with postgres.Cluster(programs, memory_folder()) as running:
         yield running
 
 

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import make_url
 
+from benchmarks.postgres import PASSWORD
 from tests.server import data
 from tests.server.harness import Server, failure_of
-from tests.server.postgres import PASSWORD
 from zslserver.cli import main
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from sqlalchemy import make_url
 
+from benchmarks.postgres import PASSWORD
 from tests.programs import program_path
 from tests.server import data, harness
 from tests.server.harness import Program, failure_of, free_port, output_of, refused
 from tests.server.http.web import Web, labels_of
-from tests.server.postgres import PASSWORD
 from zslclient import Client
 
 ROOT = Path(__file__).parents[3]

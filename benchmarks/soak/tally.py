@@ -1,0 +1,36 @@
+"""What the soak has done, and which promises it has seen broken."""
+
+import sys
+import threading
+import time
+from collections import Counter
+
+
+class BreachError(Exception):
+    """A promise was broken."""
+
+
+def expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise BreachError(otherwise)
+
+
+class Tally:
+    """All threads share it."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.peaks: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def count(self, what: str, amount: int = 1) -> None:
+        with self._lock:
+            self.counts[what] += amount
+
+    def measure(self, what: str, value: float) -> None:
+        with self._lock:
+            self.peaks[what] = max(value, self.peaks.get(what, 0))
+
+    def breach(self, what: object) -> None:
+        self.count("breaches")
+        print(f"{time.strftime('%X')} breach: {what}", file=sys.stderr, flush=True)
