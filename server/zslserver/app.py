@@ -75,7 +75,7 @@ class ServingProcess:
         threadpool_limits(1)  # BLAS threads would spin on the cores that calls need
         # Serving has connections of its own, so that it stays fresh even when every other one waits for a lock.
         self.database = Database(database.url, most_connections=_SERVING_CONNECTIONS)
-        self.health = Health(self.database)
+        self.health = Health(self.database, writer=database)
         registry = Registry(self.database, Budget(options.model_memory << 20), options.device, changes)
         pinned = PinnedVersions(self.database, registry, lambda: self.health.database_is_up)
         encoders = LoadedEncoders(self.database, registry.budget, options.device, processes.usable_cores())

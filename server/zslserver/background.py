@@ -4,7 +4,8 @@ import logging
 import threading
 from collections.abc import Callable
 
-from zslserver.outages import cause_of, is_outage
+from zslserver.errors import CorruptDataError
+from zslserver.outages import cause_of, trouble_of
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ def repeat(chore: Callable[[], object], seconds: float, stopping: threading.Even
                 chore()
             except Exception as error:
                 if not failing:
-                    unforeseen = not is_outage(error)
+                    unforeseen = not (trouble_of(error) or isinstance(error, CorruptDataError))
                     log.error("%s failed, and will be tried again: %s", name, cause_of(error), exc_info=unforeseen)
                 failing = True
             else:

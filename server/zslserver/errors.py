@@ -34,3 +34,7 @@ class UnauthenticatedError(RefusalError): ...
 
 
 class PermissionDeniedError(RefusalError): ...
+
+
+def damaged(what: str, cure: str) -> CorruptDataError:
+    return CorruptDataError(f"{what} is damaged; {cure}, and run `zsl-server verify` to find any more")

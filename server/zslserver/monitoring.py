@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from sqlalchemy.exc import SQLAlchemyError
 
-from zslserver.errors import UnavailableError
+from zslserver.errors import CorruptDataError, UnavailableError
 from zslserver.options import Address
 from zslserver.rpc.admission.lanes import Lane
 from zslserver.service.health import Health
@@ -68,8 +68,9 @@ class DatabaseMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         is_up = self._health.database_is_up
         yield GaugeMetricFamily("zsl_database_up", "Whether the database answers.", is_up)
+        yield GaugeMetricFamily("zsl_database_writable", "Whether it takes writes.", self._health.database_takes_writes)
         if is_up:
-            with suppress(SQLAlchemyError):  # an outage is just when the other figures are wanted
+            with suppress(SQLAlchemyError, CorruptDataError):  # an outage is just when the other figures are wanted
                 yield from self._stored()
 
     def _stored(self) -> Iterator[Metric]:

@@ -59,18 +59,25 @@ def opened(data_dir: Path, database_url: str | None, must_exist: bool = False) -
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    from sqlalchemy.exc import DBAPIError
+    import sqlite3
+
+    import psycopg
+    from sqlalchemy.exc import SQLAlchemyError
 
     from zslengine.errors import InvalidInputError
     from zslmigrations import NewerDatabaseError
     from zslserver.errors import RefusalError
-    from zslserver.outages import cause_of
+    from zslserver.outages import Trouble, cause_of, trouble_of
 
     try:
         yield
-    except DBAPIError as error:
-        raise click.ClickException(
-            f"cannot open the database ({cause_of(error)}); check its address or folder"
-        ) from None
+    except (SQLAlchemyError, sqlite3.Error, psycopg.Error) as error:
+        if (trouble := trouble_of(error)) is None:
+            raise
+        if trouble == Trouble.OUTAGE:
+            message = f"cannot open the database ({cause_of(error)}); check its address or folder"
+        else:
+            message = f"{trouble.value} ({cause_of(error)})"
+        raise click.ClickException(message) from None
     except (InvalidInputError, NewerDatabaseError, RefusalError, OSError) as error:
         raise click.ClickException(str(error)) from None

@@ -8,6 +8,8 @@ import click
 from zslserver.cli.common import check_installed, chosen_url, database_flags, one_line_errors, opened
 
 _CHECK_SECONDS = 5
+_STORING_SERVICE = "zsl.v1.ClassifierService"
+_CANNOT_STORE = "its database is down, full or read-only"
 
 
 @click.command()
@@ -27,8 +29,13 @@ def backup(file: Path, data_dir: Path, database_url: str | None) -> None:
     from zslserver.store.backups import back_up
 
     with one_line_errors():
-        back_up(chosen_url(data_dir, database_url, must_exist=True), file)
+        is_damaged = back_up(chosen_url(data_dir, database_url, must_exist=True), file)
     click.echo(f"wrote {file}")
+    if is_damaged:
+        click.echo(
+            "Warning: the database is damaged, and so is this copy; keep your older ones, and run `zsl-server verify`",
+            err=True,
+        )
 
 
 @click.command()
@@ -36,7 +43,7 @@ def backup(file: Path, data_dir: Path, database_url: str | None) -> None:
 @click.option("--service", default="", help="Ask about one service, such as zsl.v1.JobService.")
 @click.option("--ca-file", type=click.File("rb"), help="Use TLS, and trust this certificate.")
 def check(address: str, service: str, ca_file: BinaryIO | None) -> None:
-    """Exit with 0 if the server at ADDRESS is ready. For a container's health check."""
+    """Exit with 0 if the server at ADDRESS can classify, and say if it cannot store. For a container's health check."""
     check_installed()
     import grpc
     from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
@@ -47,10 +54,14 @@ def check(address: str, service: str, ca_file: BinaryIO | None) -> None:
         channel = grpc.insecure_channel(address, options)
     else:
         channel = grpc.secure_channel(address, grpc.ssl_channel_credentials(ca_file.read()), options)
-    try:
-        status = HealthStub(channel).Check(HealthCheckRequest(service=service), timeout=_CHECK_SECONDS).status
-    except grpc.RpcError as error:
-        raise click.ClickException(f"{address} gives no status ({error.code().name}); look at its log") from None
-    if status != HealthCheckResponse.SERVING:
-        raise click.ClickException(f"{address} is not ready: it is stopping, or its database is down")
-    click.echo("ready")
+
+    def is_serving(name: str) -> bool:
+        try:
+            reply = HealthStub(channel).Check(HealthCheckRequest(service=name), timeout=_CHECK_SECONDS)
+        except grpc.RpcError as error:
+            raise click.ClickException(f"{address} gives no status ({error.code().name}); look at its log") from None
+        return bool(reply.status == HealthCheckResponse.SERVING)
+
+    if not is_serving(service):
+        raise click.ClickException(f"{address} is not ready: it is stopping, or {_CANNOT_STORE}")
+    click.echo("ready" if service or is_serving(_STORING_SERVICE) else f"only classifying: {_CANNOT_STORE}")

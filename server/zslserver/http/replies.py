@@ -7,6 +7,7 @@ import msgspec
 from grpc import StatusCode
 
 from zslserver.errors import OverloadedError
+from zslserver.outages import Trouble, trouble_of
 from zslserver.rpc.status import status_of
 
 Header = tuple[bytes, bytes]
@@ -24,6 +25,8 @@ _STATUSES = {
     StatusCode.RESOURCE_EXHAUSTED: 429,
     StatusCode.UNAVAILABLE: 503,
 }
+# Their codes' own statuses would blame the request.
+_TROUBLE_STATUSES: dict[Trouble | None, int] = {Trouble.FULL: 507, Trouble.READ_ONLY: 503}
 _RETRY_AFTER = (b"retry-after", b"1")
 
 
@@ -64,4 +67,5 @@ def http_error_of(error: Exception) -> HttpError:
         headers.append(_RETRY_AFTER)
     if code == StatusCode.UNAUTHENTICATED:
         headers.append((b"www-authenticate", b"Bearer"))
-    return HttpError(_STATUSES.get(code, 500), code, message, *headers)
+    status = _TROUBLE_STATUSES.get(trouble_of(error), _STATUSES.get(code, 500))
+    return HttpError(status, code, message, *headers)

@@ -48,5 +48,5 @@ class HealthService(HealthServicer):  # type: ignore[misc]
     def _status(self, service: str) -> HealthCheckResponse:
         if service not in ("", *CLASSIFYING, *MANAGING):
             return HealthCheckResponse(status="SERVICE_UNKNOWN")
-        serving = self._health.ready and (self._health.database_is_up or service not in MANAGING)
+        serving = self._health.ready and (self._health.database_takes_writes or service not in MANAGING)
         return HealthCheckResponse(status="SERVING" if serving else "NOT_SERVING")

@@ -10,7 +10,7 @@ from zslapi.limits import RETRY_HINT
 from zslencoders.errors import EncoderError, TooLargeError
 from zslengine.errors import InvalidInputError, NotPossibleError, UnknownClassError
 from zslserver import errors
-from zslserver.outages import cause_of, is_outage
+from zslserver.outages import Trouble, cause_of, trouble_of
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,13 @@ _CODES: dict[type, StatusCode] = {
     errors.UnauthenticatedError: StatusCode.UNAUTHENTICATED,
     errors.PermissionDeniedError: StatusCode.PERMISSION_DENIED,
 }
+_TROUBLE_CODES = {
+    Trouble.OUTAGE: StatusCode.UNAVAILABLE,
+    Trouble.LOGIN: StatusCode.UNAVAILABLE,  # the caller's own key is fine, and another server may get in
+    Trouble.FULL: StatusCode.RESOURCE_EXHAUSTED,
+    Trouble.READ_ONLY: StatusCode.FAILED_PRECONDITION,
+    Trouble.DAMAGE: StatusCode.DATA_LOSS,
+}
 # Percent-encoded, a message must still fit the 8 KiB that clients allow for trailers.
 _LONGEST_MESSAGE_BYTES = 2400
 _RETRY_MILLISECONDS = "200"
@@ -39,9 +46,9 @@ _RETRY_MILLISECONDS = "200"
 def status_of(error: Exception) -> tuple[StatusCode, str]:
     if type(error) in _CODES:
         return _CODES[type(error)], str(error).encode()[:_LONGEST_MESSAGE_BYTES].decode(errors="ignore")
-    if is_outage(error):
+    if trouble := trouble_of(error):
         log.error("the database failed: %s", cause_of(error))
-        return StatusCode.UNAVAILABLE, "the database is down, busy or full; try again, with the same request_id"
+        return _TROUBLE_CODES[trouble], trouble.value
     log.error("a call failed", exc_info=error)
     return StatusCode.INTERNAL, "the server hit a fault of its own; its log has the details"
 

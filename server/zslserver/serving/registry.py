@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from zslengine.errors import NotPossibleError
 from zslserver import processes
 from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError, RefusalError
+from zslserver.outages import is_outage
 from zslserver.serving.budget import Budget
 from zslserver.serving.changes import Changes
 from zslserver.serving.corrections.loaded import load_corrections
@@ -171,18 +172,22 @@ class Registry:
             served = self.prepared(session, version, cached or self.loaded_model(name))
         except _UNREADABLE:
             self.unreadable.add(name)
+            # Each step has a new transaction, since PostgreSQL ends one that has met a damaged page.
             if before is None:
-                self._fall_back(session, name, version, used_at)
+                self._fall_back(name, version, used_at)
             if last_good := self._served.get(name):
-                _following(session, classifier, last_good, last_good)
+                with self._database.read() as another:
+                    _following(another, classifier, last_good, last_good)
             raise
         self.unreadable.discard(name)
         return self._serve(name, _following(session, classifier, served, before), used_at)
 
-    def _fall_back(self, session: Session, name: str, live: Version, used_at: float) -> None:
+    def _fall_back(self, name: str, live: Version, used_at: float) -> None:
         """Serve what a server that had been running all along would: the last version that can be read."""
-        for version in versions.fallbacks(session, live):
-            with suppress(*_UNREADABLE):
+        with self._database.read() as session:
+            fallbacks = versions.fallbacks(session, live)
+        for version in fallbacks:
+            with suppress(*_UNREADABLE), self._database.read() as session:
                 self._serve(name, self.prepared(session, version), used_at)
                 log.error("version %d of %r cannot be read, so version %d serves", live.number, name, version.number)
                 return
@@ -215,8 +220,8 @@ def _keeping_the_last_good(name: str) -> Iterator[None]:
         yield
     except (NotFoundError, NotPossibleError):
         pass
-    except SQLAlchemyError:
-        raise
     except Exception as error:  # whatever is wrong with one model, the other classifiers must be served
+        if isinstance(error, SQLAlchemyError) and is_outage(error):
+            raise
         unforeseen = not isinstance(error, RefusalError)
         log.error("the live version of %r cannot be loaded: %s", name, error, exc_info=unforeseen)

@@ -15,6 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver.errors import AbortedError, CorruptDataError
+from zslserver.outages import Trouble
 from zslserver.store.database import Database, in_pieces, upsert
 from zslserver.store.tables import Blob, BlobChunk, Chunk, now
 
@@ -67,7 +68,7 @@ def discard(session: Session, blob_id: int) -> None:
 
 def discard_unless_kept(database: Database, blob_id: int) -> None:
     # If this fails too, the blob expires by itself.
-    with suppress(SQLAlchemyError), database.write() as session:
+    with suppress(SQLAlchemyError, CorruptDataError), database.write() as session:
         session.execute(
             update(Blob).where(Blob.id == blob_id, Blob.expires_at > DISCARDED).values(expires_at=DISCARDED)
         )
@@ -109,9 +110,7 @@ def read_chunk(session: Session, blob_id: int, position: int) -> bytes:
     query = select(Chunk.digest, Chunk.data).join(BlobChunk).filter_by(blob_id=blob_id, position=position)
     chunk = session.execute(query).one_or_none()
     if chunk is None or hashlib.sha256(chunk.data).digest() != chunk.digest:
-        raise CorruptDataError(
-            f"stored data is damaged (blob {blob_id}, chunk {position}); restore the database from a backup"
-        )
+        raise CorruptDataError(f"{Trouble.DAMAGE.value} (blob {blob_id}, chunk {position})")
     return bytes(chunk.data)
 
 

@@ -9,6 +9,8 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from zslapi.names import NONE_OF_THESE
 from zslengine.arrays import Floats, Mask
+from zslserver.errors import CorruptDataError, damaged
+from zslserver.outages import Trouble
 from zslserver.store import checksums, former_names
 from zslserver.store.database import in_pieces
 from zslserver.store.samples.snapshots import Snapshot
@@ -25,6 +27,8 @@ class Definition(NamedTuple):
 
     @classmethod
     def of(cls, row: ClassDefinition) -> "Definition":
+        """A copy gets new checksums, so a damaged row is refused."""
+        check(row)
         return cls(row.class_id, row.name, row.prototype, row.descriptions or [], row.name_text)
 
     @property
@@ -48,6 +52,21 @@ def words_of(row: _Described) -> tuple[str, ...]:
     return tuple(row.descriptions or filter(None, [row.name_text]))
 
 
+def is_sound(row: ClassDefinition) -> bool:
+    words = [row.descriptions or [], row.name_text]
+    return checksums.holds(row.checksum, row.name, row.prototype) and checksums.holds(row.words_checksum, words)
+
+
+def check(*rows: ClassDefinition) -> None:
+    for row in rows:
+        if not is_sound(row):
+            raise damaged_class(row.name)
+
+
+def damaged_class(name: str) -> CorruptDataError:
+    return damaged(f"the class {name!r}", "give it again as it was, with `zsl register --replace`")
+
+
 def defined_at(classifier_id: int, revision: int) -> ColumnElement[bool]:
     return and_(ClassDefinition.classifier_id == classifier_id, ClassDefinition.holds_at(revision))
 
@@ -58,6 +77,7 @@ def defined_between(classifier_id: int, earlier: int, later: int) -> ColumnEleme
 
 
 def begun_between(session: Session, classifier_id: int, earlier: int, later: int) -> list[ClassDefinition]:
+    """Unchecked, so that a rollback can end a damaged definition."""
     rows = session.scalars(select(ClassDefinition).where(defined_between(classifier_id, earlier, later)))
     return sorted(rows, key=lambda row: row.class_id)  # ORDER BY would tempt SQLite to read every class
 
@@ -76,9 +96,20 @@ def ended_between(session: Session, classifier_id: int, earlier: int, later: int
     return list(session.scalars(query.where(ClassDefinition.end_revision.between(earlier + 1, later))))
 
 
-def at_revision(
+def at_revision(session: Session, classifier_id: int, revision: int) -> Sequence[ClassDefinition]:
+    """All of the classes, checked."""
+    rows, classifier = page(session, classifier_id, revision), session.get_one(Classifier, classifier_id)
+    # PostgreSQL takes a zeroed page for an empty one, so its rows just vanish.
+    if revision == classifier.class_revision and len(rows) != classifier.class_count:
+        raise CorruptDataError(Trouble.DAMAGE.value)
+    check(*rows)
+    return rows
+
+
+def page(
     session: Session, classifier_id: int, revision: int, after_id: int = 0, size: int | None = None
 ) -> Sequence[ClassDefinition]:
+    """Unchecked, so that a classifier with a damaged class can still be listed, and then mended."""
     query = select(ClassDefinition).where(defined_at(classifier_id, revision), ClassDefinition.class_id > after_id)
     return session.scalars(query.order_by(ClassDefinition.class_id).limit(size)).all()
 
@@ -95,7 +126,7 @@ def with_seen(
     session: Session, source: Version | Snapshot, after_id: int = 0, size: int | None = None
 ) -> list[tuple[ClassDefinition, bool]]:
     """Each class, and whether it is seen. Where there is no version, a class is seen if it has training samples."""
-    definitions = at_revision(session, source.classifier_id, source.class_revision, after_id, size)
+    definitions = page(session, source.classifier_id, source.class_revision, after_id, size)
     if isinstance(source, Snapshot):
         trained = source.trained_class_ids(session)
         return [(definition, definition.class_id in trained) for definition in definitions]
@@ -106,6 +137,7 @@ def with_seen(
 def as_arrays(session: Session, source: Version | Snapshot, width: int) -> tuple[tuple[str, ...], Floats, Mask]:
     """Names, prototypes, and which are seen."""
     rows = with_seen(session, source)
+    check(*(row for row, _ in rows))
     tuned: dict[int, bytes | None] = {}
     if isinstance(source, Version):
         query = select(ClassRecord.definition_id, ClassRecord.prototype).filter_by(model_id=source.model_id)
@@ -142,12 +174,26 @@ def revise(
     classifier.last_class_id = max([classifier.last_class_id, *(row.class_id for row in begun)])
     names = {row.class_id: row.name for row in begun}
     former_names.add(session, classifier, [row for row in ended if names.get(row.class_id) != row.name], names)
+    _mend(session, classifier.id, ended, begun)
     for piece in in_pieces([row.id for row in ended]):
         ending = update(ClassDefinition).where(ClassDefinition.id.in_(piece))
         session.execute(ending.values(end_revision=classifier.class_revision))
     if begun:
         common = {"classifier_id": classifier.id, "first_revision": classifier.class_revision}
         session.connection().execute(insert(ClassDefinition), [row._asdict() | row.checksums | common for row in begun])
+
+
+def _mend(session: Session, classifier_id: int, ended: Sequence[ClassDefinition], begun: Sequence[Definition]) -> None:
+    """A class that is given again as it was mends its damaged definitions, which versions still need."""
+    given = {row.class_id: row for row in begun}
+    for piece in in_pieces(row.class_id for row in ended if row.class_id in given and not is_sound(row)):
+        query = select(ClassDefinition).filter_by(classifier_id=classifier_id)
+        for row in session.scalars(query.where(ClassDefinition.class_id.in_(piece))).all():
+            if row.checksum == (new := given[row.class_id]).checksums["checksum"]:
+                row.name, row.prototype = new.name, new.prototype
+            if row.words_checksum == new.checksums["words_checksum"]:
+                row.descriptions, row.name_text = new.descriptions, new.name_text
+        session.flush()
 
 
 def prototypes_of(definitions: Iterable[ClassDefinition], width: int) -> Floats:

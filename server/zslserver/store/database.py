@@ -1,21 +1,27 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, ScalarSelect, create_engine, event, func, literal, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
 
 from zslengine.errors import InvalidInputError
+from zslserver.errors import CorruptDataError
+from zslserver.outages import Trouble, cause_of, trouble_of
+from zslserver.store.room import Room, size_of
 from zslserver.store.tables import Table
 
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING, without which DBOS cannot take a job from its queue
 _BUSY_SECONDS = 30
 _LOG_WAIT_SECONDS = 0.02  # writers are held up while it waits for readers
 _KEPT_CONNECTIONS = 5
@@ -28,6 +34,8 @@ _POSTGRESQL_DEFAULTS = {
     "keepalives_idle": "5",
     "keepalives_interval": "2",
 }
+# PostgreSQL does not tell how much room it has. This makes it write a temporary file of 2 MiB, and changes no table.
+_TRY_FOR_ROOM = "SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 150000)"
 
 Item = TypeVar("Item")
 
@@ -53,13 +61,21 @@ class Database:
         parsed = _checked_url(url)
         self.url = parsed.render_as_string(hide_password=False)
         self._is_sqlite = parsed.drivername == "sqlite"
+        if self._is_sqlite:
+            _check_sqlite_version()
+        self._room = Room(Path(parsed.database or "").resolve()) if self._is_sqlite else None
+        if self._room:
+            self._room.release_if_short()
+        self._may_be_full = True  # until PostgreSQL has shown that it is not
         self.engine = create_engine(
             parsed,
             pool_size=_KEPT_CONNECTIONS,
             max_overflow=most_connections - _KEPT_CONNECTIONS,
             pool_pre_ping=not self._is_sqlite,
             hide_parameters=True,
+            json_deserializer=_stored_json,
         )
+        event.listen(self.engine, "handle_error", self._on_error)
         reader = writer = self.engine
         if self._is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
@@ -77,12 +93,12 @@ class Database:
 
     def write(self) -> AbstractContextManager[Session]:
         """Keep it short: on SQLite, every other writer waits. On PostgreSQL, lock what you read to decide."""
-        return self._writers.begin()
+        return self._write(leaves_margin=False)
 
     @contextmanager
     def write_piece(self) -> Iterator[Session]:
         """One of a long run of writes. SQLite's lock is not fair, so each leaves a gap for other writers."""
-        with self.write() as session:
+        with self._write(leaves_margin=True) as session:
             session.connection()
             locked_at = time.monotonic()
             yield session
@@ -95,9 +111,22 @@ class Database:
             with closing(sqlite3.connect(self.engine.url.database or "", timeout=_LOG_WAIT_SECONDS)) as connection:
                 connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def ping(self) -> None:
+    def ping(self, writer: "Database") -> Trouble | None:
+        """Raise if the database does not answer. Return what would make `writer`'s uploads fail, if anything."""
         with self.engine.connect() as connection:
-            connection.exec_driver_sql("SELECT 1")
+            if self._room:
+                connection.exec_driver_sql("SELECT 1")
+                return self._room.tend()
+            if connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on":
+                return Trouble.READ_ONLY
+            if writer._may_be_full:
+                try:
+                    connection.exec_driver_sql(_TRY_FOR_ROOM)
+                except SQLAlchemyError as error:
+                    if trouble_of(error) == Trouble.FULL:
+                        return Trouble.FULL
+                writer._may_be_full = False
+        return None
 
     def migrate(self) -> None:
         import zslmigrations  # Alembic is slow to load, and no child process needs it
@@ -109,6 +138,31 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        if self._room:
+            self._room.keep_room_to_open()
+
+    @contextmanager
+    def _write(self, leaves_margin: bool) -> Iterator[Session]:
+        if self._room and self._room.release_if_short():
+            with suppress(sqlite3.Error):
+                self.empty_log()
+        with self._writers.begin() as session:
+            if not self._room:
+                yield session
+                return
+            connection: Any = session.connection().connection.driver_connection
+            size_before = size_of(connection)
+            yield session
+            if session.in_transaction():  # unless the caller has rolled it back
+                session.flush()
+                self._room.check(connection, size_before, leaves_margin)
+
+    def _on_error(self, context: ExceptionContext) -> None:
+        """A damaged page becomes the error that a wrong checksum is, so that one set of handlers serves for both."""
+        trouble = trouble_of(context.original_exception)
+        self._may_be_full |= trouble == Trouble.FULL
+        if trouble == Trouble.DAMAGE:
+            raise CorruptDataError(f"{trouble.value} ({cause_of(context.original_exception)})")
 
 
 def is_sqlite(session: Session) -> bool:
@@ -143,6 +197,21 @@ def _checked_url(url: str) -> URL:
     raise InvalidInputError("the database URL is not usable; give postgresql://USER@HOST/NAME or sqlite:///FILE")
 
 
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise InvalidInputError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and the server needs 3.35 or later; install it on a "
+            "Python that brings its own, such as uv's or conda's, or give --database-url for PostgreSQL"
+        )
+
+
+def _stored_json(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise CorruptDataError(Trouble.DAMAGE.value) from None
+
+
 def _configure_postgresql(stall_seconds: int, connection: Any, _: object) -> None:
     connection.execute(f"SET idle_in_transaction_session_timeout = {1000 * stall_seconds}")
     # A plan that scans a small table stays in use after an upload has made that table large. Where a scan is the only
@@ -158,6 +227,8 @@ def _configure_sqlite(connection: Any, _: object) -> None:
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:  # the first switch to WAL ignores the busy timeout, and another process may be making it too
         try:
+            if not connection.execute("PRAGMA page_count").fetchone()[0]:  # only a new file can be given this
+                connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
             connection.execute("PRAGMA journal_mode=WAL")
             return
         except sqlite3.OperationalError as error:

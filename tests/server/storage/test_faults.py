@@ -139,7 +139,7 @@ def test_a_full_disk(small_disk):
         server.train(name)
         before, rows = facts(client, name), data.noise((20 << 20) // (4 * data.WIDTH))
         allow(server.process.pid, 8 << 20)
-        with refused("UNAVAILABLE", "full"):
+        with refused("RESOURCE_EXHAUSTED", "full"):
             client.upload_samples(name, rows)
         assert facts(client, name) == before
 

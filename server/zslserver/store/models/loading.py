@@ -15,8 +15,8 @@ from zslengine.model.appending import appended
 from zslengine.model.classes import Classes
 from zslengine.model.core import Core
 from zslengine.model.updating import KnownClass
-from zslserver.errors import NewerModelError
-from zslserver.store import blobs, classes
+from zslserver.errors import NewerModelError, damaged
+from zslserver.store import blobs, checksums, classes
 from zslserver.store.database import in_pieces
 from zslserver.store.models import records, tunings
 from zslserver.store.tables import ClassDefinition, Job, StoredModel, StoredRanking, Version
@@ -61,6 +61,8 @@ class LoadedModel:
 
 def load(session: Session, version: Version, cached: LoadedModel | None = None) -> LoadedModel:
     """If `cached` is the same model, its core is reused; if it is also an earlier revision, only changes are read."""
+    if not checksums.holds(version.routing_checksum, version.routing):
+        raise damaged(f"the threshold of version {version.number}", "roll back or train again")
     if cached is None or cached.model_id != version.model_id:
         return _load_whole(session, version, _load_core(session, version))
     if cached.class_revision == version.class_revision:
@@ -93,7 +95,7 @@ def _load_whole(session: Session, version: Version, core: Core) -> LoadedModel:
     classifier_id, model_id, revision = version.classifier_id, version.model_id, version.class_revision
     rows = records.read(session, model_id, classes.defined_at(classifier_id, revision))
     if len(rows) != version.class_count:
-        raise records.damaged()
+        raise records.damaged_model()
     model, class_ids = Model(core, _as_classes(rows, core)), np.array([row.class_id for row in rows])
     trained_at = session.scalars(select(Job.class_revision).join(StoredModel).where(StoredModel.id == model_id)).one()
     scarce = scarce_records(core, classes.ids_by_name(session, classifier_id, trained_at)) if core.scarce_names else {}

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session, aliased
 from zslengine.arrays import Floats
 from zslengine.model.core import Core
 from zslengine.model.updating import KnownClass
-from zslserver.errors import CorruptDataError
-from zslserver.store import classes
+from zslserver.errors import CorruptDataError, damaged
+from zslserver.store import checksums, classes
 from zslserver.store.database import in_pieces
 from zslserver.store.tables import ClassDefinition, ClassRecord, Version
 
@@ -25,6 +25,9 @@ _CLASS_ROWS = select(
     ClassRecord.seen,
     ClassRecord.record,
     ClassRecord.checksum,
+    ClassRecord.prototype.is_not(None).label("is_tuned"),
+    ClassRecord.prototype_checksum,
+    ClassDefinition.checksum.label("definition_checksum"),
 ).outerjoin_from(
     ClassDefinition,
     ClassRecord,
@@ -82,8 +85,13 @@ def tuned_prototypes(
 def read(session: Session, model_id: int, condition: ColumnElement[bool]) -> ClassRows:
     """The definitions that meet the condition, with their records, in the order of their class ids."""
     rows = session.execute(_CLASS_ROWS.where(condition), {"model_id": model_id}).all()
-    if any(row.record is None or zlib.crc32(row.record) != row.checksum for row in rows):
-        raise damaged()
+    for _, name, prototype, _, record, checksum, is_tuned, prototype_checksum, definition_checksum in rows:
+        if record is None or zlib.crc32(record) != checksum:
+            raise damaged_model()
+        if is_tuned and not checksums.holds(prototype_checksum, prototype):
+            raise damaged_model()
+        if not is_tuned and not checksums.holds(definition_checksum, name, prototype):
+            raise classes.damaged_class(name)
     return sorted(rows, key=lambda row: row.class_id)
 
 
@@ -92,5 +100,5 @@ def known_class(row: Row[*tuple[Any, ...]], core: Core, without_examples: Floats
     return KnownClass(np.frombuffer(row.prototype, "<f4"), row.seen, record, without_examples)
 
 
-def damaged() -> CorruptDataError:
-    return CorruptDataError("the classes of this version's model are damaged; restore a backup, or train again")
+def damaged_model() -> CorruptDataError:
+    return damaged("this version's model", "roll back or train again")

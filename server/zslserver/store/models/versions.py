@@ -6,7 +6,8 @@ from sqlalchemy import Row, delete, func, select
 from sqlalchemy.orm import Session
 
 from zslengine.errors import NotPossibleError
-from zslserver.errors import NotFoundError
+from zslserver.errors import NotFoundError, damaged
+from zslserver.store import checksums
 from zslserver.store.tables import Classifier, Job, Json, StoredModel, Version
 
 _MOST_FALLBACKS = 5
@@ -26,6 +27,14 @@ def get(session: Session, classifier: Classifier, number: int = 0) -> Version:
 
 def live_routing(session: Session, classifier: Classifier) -> Json | None:
     return get(session, classifier).routing if classifier.live_version else None
+
+
+def out_of_fold(session: Session, model_id: int) -> bytes | None:
+    """Training's answers for the rows that it held out."""
+    model = session.get_one(StoredModel, model_id)
+    if model.out_of_fold is not None and not checksums.holds(model.out_of_fold_checksum, model.out_of_fold):
+        raise damaged("this version's model", "roll back or train again")
+    return model.out_of_fold
 
 
 def page(session: Session, classifier_id: int, before: int, size: int) -> Sequence[Row[Version, StoredModel]]:
