@@ -11,5 +11,5 @@ def main() -> None:
     """Run a zero-shot classification server or a training worker, and look after their database."""
 
 
-for command in (running.serve, running.worker, keys.keys, upkeep.migrate, upkeep.backup, upkeep.check):
+for command in (running.serve, running.worker, keys.keys, upkeep.migrate, upkeep.backup, upkeep.verify, upkeep.check):
     main.add_command(command)

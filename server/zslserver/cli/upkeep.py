@@ -1,5 +1,6 @@
 """The commands that look after a deployment."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,6 +37,37 @@ def backup(file: Path, data_dir: Path, database_url: str | None) -> None:
             "Warning: the database is damaged, and so is this copy; keep your older ones, and run `zsl-server verify`",
             err=True,
         )
+
+
+@click.command()
+@database_flags
+@click.option("--save-to", metavar="FOLDER|URL", help="Also copy all that is sound to a new database there.")
+def verify(data_dir: Path, database_url: str | None, save_to: str | None) -> None:
+    """Read the whole database, even while it is in use, and name whatever is damaged. It changes nothing."""
+    check_installed()
+    from zslserver.service.verifying import check_readable, damage_in
+    from zslserver.store.damage.salvage import salvage
+    from zslserver.store.database import Database, sqlite_url
+    from zslserver.store.training.queue import open_database
+
+    with (
+        one_line_errors(),
+        closing(Database(chosen_url(data_dir, database_url, must_exist=True), stall_seconds=0)) as database,
+    ):
+        check_readable(database)
+        is_damaged = False
+        for line in damage_in(database):
+            is_damaged = True
+            click.echo(line)
+        if not is_damaged:
+            click.echo("found no damage")
+        if save_to:
+            url = save_to if "://" in save_to else sqlite_url(Path(save_to))
+            with closing(open_database(url, stall_seconds=0)) as target:
+                salvage(database, target)
+            click.echo("saved all that is sound; start the servers on the new database")
+        elif is_damaged:
+            raise click.ClickException("the database is damaged; restore a backup, or save a copy with --save-to")
 
 
 @click.command()

@@ -185,7 +185,7 @@ class Registry:
     def _fall_back(self, name: str, live: Version, used_at: float) -> None:
         """Serve what a server that had been running all along would: the last version that can be read."""
         with self._database.read() as session:
-            fallbacks = versions.fallbacks(session, live)
+            fallbacks = versions.fallbacks(session, live.classifier_id, live.number)
         for version in fallbacks:
             with suppress(*_UNREADABLE), self._database.read() as session:
                 self._serve(name, self.prepared(session, version), used_at)

@@ -43,12 +43,12 @@ def page(session: Session, classifier_id: int, before: int, size: int) -> Sequen
     return session.execute(query.order_by(Version.number.desc()).limit(size)).all()
 
 
-def fallbacks(session: Session, version: Version) -> Sequence[Version]:
+def fallbacks(session: Session, classifier_id: int, number: int) -> Sequence[Version]:
     """What may serve if this version is damaged: the last version of each earlier model that was live, newest first."""
-    of_classifier = Version.classifier_id == version.classifier_id
+    of_classifier = Version.classifier_id == classifier_id
     last = select(func.max(Version.number)).join(StoredModel).join(Job).group_by(Version.model_id)
     has_served = ~(Job.unpromoted | StoredModel.held_back) | StoredModel.promoted
-    last = last.where(of_classifier, Version.number < version.number, has_served)
+    last = last.where(of_classifier, Version.number < number, has_served)
     query = select(Version).where(of_classifier, Version.number.in_(last.scalar_subquery().correlate(None)))
     return session.scalars(query.order_by(Version.number.desc()).limit(_MOST_FALLBACKS)).all()
 
