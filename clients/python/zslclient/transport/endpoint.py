@@ -21,7 +21,10 @@ from zslclient.arguments import FilePath
 from zslclient.errors import ZslError
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
-_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+")
+# A server pings a silent caller every 60 s, and so gets in first. It must: release 0.3.0 hangs up on frequent pings.
+_PING_AFTER_SECONDS = 65
+_ANSWER_SECONDS = 10  # for a ping, and for a new connection
+_LOOPBACK = re.compile(r"(ipv[46]:)?((localhost|127(\.\d+){3}|\[::1\]):\d+(,|$))+")
 _SWITCH = {"": False, "0": False, "false": False, "1": True, "true": True}
 
 
@@ -36,6 +39,11 @@ class Endpoint:
         address = address or os.environ.get("ZSL_SERVER") or DEFAULT_ADDRESS
         if address.isdecimal() or address.lower().startswith(("http://", "https://", "grpc://")):
             raise ZslError(f"the server's address is {address!r}; give HOST:PORT, such as 127.0.0.1:50051")
+        if re.match(r"([\w.-]+|\[[\w:]+\]):\d+,", address):
+            raise ZslError(
+                f"the server's address is {address!r}; for several servers, give a name that resolves to them all, "
+                "or a list such as ipv4:10.0.0.1:50051,10.0.0.2:50051"
+            )
         key = (os.environ.get("ZSL_API_KEY", "") if api_key is None else api_key).strip()
         if not re.fullmatch(r"[!-~]{0,256}", key):
             raise ZslError("the API key is not one word of ASCII; copy it as `zsl-server keys create` printed it")
@@ -48,6 +56,12 @@ class Endpoint:
             # By default, a restarted server may go unnoticed for minutes.
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 2000),
+            # By default, a call waits for good on a machine that has gone silent.
+            ("grpc.keepalive_time_ms", int(1000 * _PING_AFTER_SECONDS)),
+            ("grpc.keepalive_timeout_ms", int(1000 * _ANSWER_SECONDS)),
+            ("grpc.http2.ping_timeout_ms", int(1000 * _ANSWER_SECONDS)),
+            ("grpc.http2.max_pings_without_data", 0),  # no limit
+            ("grpc.min_reconnect_backoff_ms", int(1000 * _ANSWER_SECONDS)),  # in fact, how long connecting may take
             ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(self.address))),
         ]
         if self.credentials is None:
@@ -64,12 +78,14 @@ class Endpoint:
         elif code == grpc.StatusCode.DEADLINE_EXCEEDED:
             details = f"{self.address} did not answer in time, though a write may still take effect; allow longer"
         elif code == grpc.StatusCode.CANCELLED:
-            details = "the call was cancelled: the client closed, or a full server ended it as idle; call again"
+            details = "the call was cancelled: the client closed, or the server is full or stopping; call again"
         elif code == grpc.StatusCode.UNIMPLEMENTED:
             details = f"the server at {self.address} is too old for this call; upgrade the server"
         return ZslError(details, code)
 
     def _unreachable(self, details: str) -> str:
+        if re.search(r"ping timeout|keepalive|watchdog", details, re.IGNORECASE):
+            return f"the server at {self.address} has gone silent; check its machine and the network, and call again"
         if self.credentials is not None and re.search(r"handshake|hostname|peer name|ssl", details, re.IGNORECASE):
             return (
                 f"TLS failed with {self.address}; check that the server has a certificate for that name, "

@@ -17,6 +17,7 @@ from zslclient.transport.endpoint import Endpoint
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 5.0
 _LONGEST_TIMEOUT_SECONDS = 1e8  # gRPC treats a much later deadline as one that has passed
+_CLOSED_HERE = "Channel closed!"  # gRPC's words for the calls that `Client.close` ends
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,7 @@ class Attempts:
     def pause_after(self, error: grpc.RpcError) -> float:
         """Return the seconds to wait before the next attempt, or raise if there is to be none."""
         failure = self._endpoint.translated(error)
-        trailers: Any = error.trailing_metadata() or ()
-        if failure.code != grpc.StatusCode.UNAVAILABLE and not any(key == RETRY_HINT for key, _ in trailers):
+        if not _may_pass(error):
             raise failure from None
         pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(len(self._failures), 8), _LONGEST_PAUSE_SECONDS)
         pause *= random.uniform(1, 1.5)  # so that callers who failed together do not return together
@@ -58,6 +58,13 @@ class Attempts:
         if len(self._failures) > self._retries or monotonic() + pause >= self._deadline:
             raise self._failures[0] from None  # the first failure names the cause best
         return pause
+
+
+def _may_pass(error: grpc.RpcError) -> bool:
+    if error.code() == grpc.StatusCode.CANCELLED:  # as by a server that is stopping or full
+        return error.details() != _CLOSED_HERE
+    trailers: Any = error.trailing_metadata() or ()
+    return error.code() == grpc.StatusCode.UNAVAILABLE or any(key == RETRY_HINT for key, _ in trailers)
 
 
 def new_request_id() -> str:
