@@ -20,7 +20,9 @@ from zslserver.memory import return_free_pages
 from zslserver.monitoring import DatabaseMetrics, ServingMetrics, serve_metrics
 from zslserver.options import ServerOptions
 from zslserver.rpc.admission.interceptor import AdmissionInterceptor
+from zslserver.rpc.admission.pause import Pause
 from zslserver.rpc.admission.rules import Admission
+from zslserver.rpc.admission.unfinished import CHECK_SECONDS, UnfinishedMessages
 from zslserver.rpc.services import add_services
 from zslserver.service.backend import Backend
 from zslserver.service.health import Health
@@ -48,6 +50,12 @@ _OPTIONS = (
     *CHANNEL_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server could share the port, and get some of the calls
     ("grpc.keepalive_time_ms", 60_000),  # ends the calls of a caller whose machine has vanished
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),  # by default, a caller that pings is soon cut off
+    ("grpc.keepalive_permit_without_calls", 1),
+    # What a call may send ahead of its handler. By default it grows to many MiB, which nothing would count.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 256 << 10),
+    ("grpc.http2.max_frame_size", 256 << 10),
 )
 
 
@@ -85,8 +93,9 @@ class ServingProcess:
         self.metrics = ServingMetrics(registry)
         self._admission = Admission(self._keys, self.metrics.count_call if options.metrics_listen else None)
         self.metrics.lanes = list(self._admission.lanes.values())
+        self._pause = Pause()
         # A call that is let in runs in its lane, so this pool only ever refuses.
-        interceptors: list[grpc.ServerInterceptor] = [AdmissionInterceptor(self._admission)]
+        interceptors: list[grpc.ServerInterceptor] = [AdmissionInterceptor(self._admission, self._pause)]
         self._grpc = grpc.server(ThreadPoolExecutor(_REFUSING_THREADS), interceptors=interceptors, options=_OPTIONS)
         add_services(self._grpc, self._backend, self.health)
         self._http: HttpServer | None = None
@@ -118,6 +127,8 @@ class ServingProcess:
         # This one goes on to the end, or the last calls would see an outage.
         repeat(self.health.ping, HEALTH_SECONDS, self._finished, "reaching the database")
         repeat(return_free_pages, _TRIM_SECONDS, stopping, "returning memory")
+        unfinished = UnfinishedMessages(self._admission, lambda: backend.registry.budget.used_bytes)
+        repeat(unfinished.check, CHECK_SECONDS, self._finished, "bounding unfinished messages")
         if self._keys is not None:
             repeat(self._keys.refresh, _KEY_SECONDS, stopping, "following API keys")
         gc.collect()
@@ -131,8 +142,9 @@ class ServingProcess:
         self.health.ready = False
         log.info("stopping: no longer ready")
         time.sleep(self._options.drain_seconds)
-        self._backend.stopping.set()
-        self._stops = [server.stop(self._options.grace_seconds) for server in (self._grpc, self._http) if server]
+        with self._pause.once_quiet():
+            self._stops = [server.stop(self._options.grace_seconds) for server in (self._grpc, self._http) if server]
+        self._backend.stopping.set()  # only now, or the watches that it ends would come straight back
 
     def finish(self) -> None:
         """After `drain`, wait for the open calls."""

@@ -41,8 +41,6 @@ class Application:
             reply = refusal.reply() if route is None else route.refuse(call, refusal)
             return await self._send_at_once(reply, call, receive, send)
 
-        lane = call.lane = self._admission.lanes[route.policy.kind]
-        lane.on_loop_count += 1
         try:
             reply, code = await self._answer(call, route)
             if self._admission.on_end is not None:
@@ -50,7 +48,7 @@ class Application:
             if len(reply.body) > _PIECE_BYTES and not call.connection.awaits_body:
                 return await self._send_in_pieces(reply, call, send)
         finally:
-            lane.on_loop_count -= 1
+            call.end()
         return await self._send_at_once(reply, call, receive, send)
 
     def _admit(self, call: Call, route: Route, method: str) -> None:
@@ -60,13 +58,15 @@ class Application:
             allowed = (b"allow", route.method.encode())
             raise HttpError(405, StatusCode.UNIMPLEMENTED, f"the method is {method}; use {route.method}", allowed)
         authorization = call.headers.get(b"authorization", b"").decode("latin-1")
-        if refusal := self._admission.refusal(route.policy, authorization):
-            raise refusal
+        call.ticket = self._admission.admit(route.policy, authorization, call.connection.address)
+        call.ticket.context = call.connection
 
     async def _answer(self, call: Call, route: Route) -> tuple[Reply, StatusCode]:
         call.connection.answering = asyncio.current_task()
         try:
-            return await route.answer(call), StatusCode.OK
+            reply = await route.answer(call)
+            call.ticket.hold(len(reply.body))
+            return reply, StatusCode.OK
         except asyncio.CancelledError:
             if not call.connection.is_open:
                 return Reply(b""), StatusCode.CANCELLED
@@ -95,7 +95,7 @@ class Application:
     async def _send_in_pieces(self, reply: Reply, call: Call, send: Send) -> None:
         """The call keeps its place until its reply has been read, which bounds the memory of unread replies."""
         body, connection = reply.body, call.connection
-        call.lane.waiting[connection] = monotonic()
+        call.ticket.waiting_since = monotonic()
         try:
             await send(self._head(reply, call))
             for start in range(0, len(body), _PIECE_BYTES):
@@ -104,8 +104,6 @@ class Application:
                 connection.moved_bytes += _PIECE_BYTES
         except asyncio.CancelledError:
             connection.drop()
-        finally:
-            call.lane.waiting.pop(connection, None)
 
     def _head(self, reply: Reply, call: Call, *more: Header) -> Message:
         headers = [(b"content-type", reply.content_type), (b"content-length", b"%d" % len(reply.body))]

@@ -1,7 +1,9 @@
 """One request as a route sees it, and what a route declares about itself."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qs
@@ -14,8 +16,8 @@ from zslserver.errors import LimitError
 from zslserver.http.connection import Connection
 from zslserver.http.limits import BODY_BYTES
 from zslserver.http.replies import HttpError, Reply
-from zslserver.rpc.admission.lanes import Lane
 from zslserver.rpc.admission.policy import Policy
+from zslserver.rpc.admission.tickets import Ticket
 
 Result = TypeVar("Result")
 Message = dict[str, Any]  # of ASGI
@@ -24,14 +26,15 @@ _QUICK_BODY_BYTES = 128 << 10  # parsing this much takes about as long as handin
 
 
 class Call:
-    __slots__ = ("_receive", "_scope", "connection", "headers", "lane", "name")
-    lane: Lane  # set once the call has been let in
+    __slots__ = ("_on_thread", "_receive", "_scope", "connection", "headers", "name", "ticket")
+    ticket: Ticket  # set once the call has been let in
     name: str  # the classifier that its path names, if any
 
     def __init__(self, scope: Message, receive: Callable[[], Awaitable[Message]]) -> None:
         self._scope, self._receive = scope, receive
         self.connection: Connection = scope["state"]["connection"]
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self._on_thread: Future[Any] | None = None
 
     @property
     def context(self) -> Any:
@@ -56,7 +59,7 @@ class Call:
             message = f"Content-Encoding is {quoted(encoding.decode('latin-1'))}; send the body uncompressed"
             raise HttpError(415, StatusCode.UNIMPLEMENTED, message, (b"accept-encoding", b"identity"))
         declared, pieces, size = self.headers.get(b"content-length", b"").lstrip(b"0"), [], 0
-        self.lane.waiting[self.connection] = monotonic()
+        self.ticket.waiting_since = monotonic()
         try:
             while max(size, int(declared or 0)) <= BODY_BYTES:
                 message_in = await self._receive()
@@ -64,11 +67,12 @@ class Call:
                     raise asyncio.CancelledError  # the caller has left
                 pieces.append(message_in["body"])
                 size += len(pieces[-1])
+                self.ticket.hold(size)
                 if not message_in["more_body"] and size <= BODY_BYTES:
                     self.connection.flow.resume_reading()  # or a caller that hangs up would go unnoticed
                     return b"".join(pieces)
         finally:
-            self.lane.waiting.pop(self.connection, None)
+            self.ticket.waiting_since = math.inf
         raise LimitError(f"the body is over {BODY_BYTES >> 20} MiB; send less in each call")
 
     async def parsed(self, parse: Callable[[bytes], Result], body: bytes) -> Result:
@@ -76,7 +80,20 @@ class Call:
 
     async def on_thread(self, function: Callable[[], Result]) -> Result:
         """Run what may block on a thread of this call's lane, as a gRPC call would be."""
-        return await self.lane.run_from_loop(function)
+        self._on_thread = future = self.ticket.lane.start(function)
+        try:
+            return await asyncio.wrap_future(future)
+        finally:
+            if future.done():
+                self._on_thread = None
+
+    def end(self) -> None:
+        """If its caller has left while a thread works for it, it keeps its place until that is done."""
+        if self._on_thread is None:
+            self.ticket.close()
+        else:
+            ticket = self.ticket
+            self._on_thread.add_done_callback(lambda _: ticket.close())
 
 
 class Route(NamedTuple):

@@ -10,8 +10,10 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 
 from zslserver.http import limits
 from zslserver.http.replies import HttpError
+from zslserver.rpc.admission.addresses import address_of_host
 
 _NOT_HTTP = "the request is not valid HTTP/1.1; percent-encode its path, and send gRPC to the server's other port"
+_long_heads: dict["Connection", None] = {}  # those in the middle of long headers, oldest first; no key is known yet
 
 
 class Connection(HttpToolsProtocol):
@@ -20,6 +22,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.app_state = {"connection": self}
+        self.address = address_of_host(self.client[0] if self.client else "")
         self.is_open, self.moved_bytes, self._head_bytes = True, 0, 0
         self._running: RequestResponseCycle | None = None  # `self.cycle` may be a later call, which is pipelined
         self.answering: asyncio.Task[None] | None = None  # cancelled if the caller leaves, which spares queued work
@@ -29,6 +32,7 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
         self.app_state = {}
         self._watch.cancel()
+        _long_heads.pop(self, None)
         self._end_call()
 
     @property
@@ -47,6 +51,11 @@ class Connection(HttpToolsProtocol):
         self.transport.abort()
 
     def shutdown(self) -> None:
+        """Closing now could cross with the caller's next request, so a busy caller is told by its next reply."""
+        self.retire(limits.LAST_CALL_SECONDS)
+        self.loop.call_later(limits.LAST_CALL_SECONDS, self._close_when_idle)
+
+    def _close_when_idle(self) -> None:
         super().shutdown()
         if self.transport.is_closing() and not self.transport.get_write_buffer_size():
             self.transport.abort()  # TLS would wait for an idle caller to say goodbye
@@ -66,6 +75,11 @@ class Connection(HttpToolsProtocol):
             self._refuse(HttpError(431, StatusCode.RESOURCE_EXHAUSTED, message))
         elif len(self.pipeline) > limits.MOST_PIPELINED_CALLS:
             self.drop()
+        elif self._head_bytes > limits.SHORT_HEAD_BYTES:
+            _long_heads[self] = None
+            if len(_long_heads) > limits.MOST_LONG_HEADS:
+                del _long_heads[oldest := next(iter(_long_heads))]
+                oldest.drop()
 
     def _parse(self, data: bytes) -> bytes:
         """Return what is left to parse.
@@ -89,6 +103,7 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head_bytes = 0
+        _long_heads.pop(self, None)
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:

@@ -46,6 +46,7 @@ class HttpServer:
     def stop(self, grace_seconds: float) -> threading.Event:
         """Take no new call, and give the open ones this long. As with gRPC, the event is set once it has stopped."""
         self._server.config.timeout_graceful_shutdown = math.ceil(grace_seconds)
+        self._server.server_state.lame_duck = True  # a connection that opens from now on carries one call
         self._server.should_exit = True
         return self._stopped
 

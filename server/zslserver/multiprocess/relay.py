@@ -10,6 +10,7 @@ from typing import cast
 import uvloop
 
 from zslserver.multiprocess.handover import Receiver
+from zslserver.rpc.admission.addresses import relay_name
 
 _FLUSH_SECONDS = 0.01
 
@@ -95,6 +96,7 @@ class _Caller(_End):
     async def _connect(self) -> None:
         try:
             inner = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+            inner.bind(relay_name((self.transport.get_extra_info("peername") or ("",))[0]))
             inner.connect(self._path)  # it is done at once, and uvloop cannot connect to a name that is not a file's
             _, self.other = await asyncio.get_running_loop().create_unix_connection(lambda: _End(self), sock=inner)
         except OSError:  # gRPC has stopped, or this process is out of descriptors

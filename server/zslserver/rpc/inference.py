@@ -35,9 +35,12 @@ class InferenceService(InferenceServiceServicer):
         self, messages: Iterator[pb.ClassifyStreamRequest], context: ServicerContext
     ) -> Iterator[pb.ClassifyStreamResponse]:
         stream = ClassifyStream(self._backend, context.is_active)
-        for message in messages:
+
+        def answer(message: pb.ClassifyStreamRequest) -> pb.ClassifyStreamResponse:
             batch = stream.batch_for(_choice(message.request), message.continues_batch)
-            yield pb.ClassifyStreamResponse(response=_response(batch.classify(query_of(message.request))))
+            return pb.ClassifyStreamResponse(response=_response(batch.classify(query_of(message.request))))
+
+        return map(answer, messages)  # a loop would keep its last message while it waits for the next
 
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
     def Encode(self, request: pb.EncodeRequest, context: ServicerContext) -> pb.EncodeResponse:

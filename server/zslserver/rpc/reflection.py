@@ -14,7 +14,7 @@ from zslserver.values import Role
 
 
 class _Reflection(reflection.ReflectionServicer):  # type: ignore[misc]
-    @rpc(Role.CLASSIFY, CallKind.TRANSFER)  # grpcurl needs reflection to make any call
+    @rpc(Role.CLASSIFY, CallKind.REFLECTION)  # grpcurl needs reflection to make any call
     def ServerReflectionInfo(self, requests: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
         return super().ServerReflectionInfo(requests, context)
 

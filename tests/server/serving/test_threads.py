@@ -9,6 +9,7 @@ import pytest
 
 from tests.server.harness import refused, until
 from zslserver.rpc.admission.lanes import Lane
+from zslserver.rpc.admission.policy import CallKind
 from zslserver.rpc.admission.threads import Scheduler
 
 
@@ -38,10 +39,10 @@ def test_calls_that_hang_hold_up_no_other():
 
 @pytest.mark.parametrize("shape", ["stream_unary", "stream_stream"])
 def test_grpc_runs_a_call_in_its_lane_and_catches_its_error(shape):
-    lane, observed = Lane("the lane", 1), []
+    lane, observed = Lane(CallKind.TRANSFER), []
 
     def fail(requests, context):
-        observed.append((threading.current_thread().name, lane.open_count))
+        observed.append((threading.current_thread().name, lane.scheduler.open_count))
         raise ValueError("the handler's error")
 
     fail.experimental_thread_pool = lane
@@ -56,5 +57,5 @@ def test_grpc_runs_a_call_in_its_lane_and_catches_its_error(shape):
             channel.unary_unary("/Test/Fail")(b"", timeout=60)
     finally:
         server.stop(None).wait()
-    assert observed == [("the lane", 1)], "grpcio no longer runs a handler on its experimental_thread_pool"
-    until(lambda: not lane.open_count)  # an error that escaped gRPC's wrapper would leave the call counted
+    assert observed == [("transfer", 1)], "grpcio no longer runs a handler on its experimental_thread_pool"
+    until(lambda: not lane.scheduler.open_count)  # an error that escaped gRPC's wrapper would leave the call counted

@@ -1,24 +1,36 @@
 """Admits or refuses each gRPC call before any of its messages is read, and turns its errors into status codes."""
 
+import math
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import partial
 from time import monotonic
 from typing import Any
 
 import grpc
+from google.protobuf.message import DecodeError
 from grpc import ServicerContext, StatusCode
 
-from zslserver.errors import RefusalError
-from zslserver.rpc.admission.policy import policy_of
+from zslapi.limits import MESSAGE_BYTES
+from zslengine.errors import InvalidInputError
+from zslserver.errors import LimitError, RefusalError
+from zslserver.rpc.admission.addresses import address_of_peer
+from zslserver.rpc.admission.limits import SMALL_MESSAGE_BYTES
+from zslserver.rpc.admission.pause import Pause
+from zslserver.rpc.admission.policy import SMALL_KINDS, policy_of
 from zslserver.rpc.admission.rules import Admission
+from zslserver.rpc.admission.tickets import Ticket
 from zslserver.rpc.status import abort, status_of
 
 Handler = Any  # a `grpc.RpcMethodHandler`, of any of the four shapes
 
+_ticket: ContextVar[Ticket] = ContextVar("ticket")  # gRPC runs a call's interceptor and its handler in one context
+_UNKNOWN_ADDRESS = ""  # gRPC tells it only to the handler
+
 
 class AdmissionInterceptor(grpc.ServerInterceptor):
-    def __init__(self, admission: Admission) -> None:
-        self._admission = admission
+    def __init__(self, admission: Admission, pause: Pause) -> None:
+        self._admission, self._pause = admission, pause
         self._methods: dict[str, _GuardedMethod] = {}
 
     def intercept_service(self, continuation: Callable[[Any], Handler], details: grpc.HandlerCallDetails) -> Handler:
@@ -27,8 +39,11 @@ class AdmissionInterceptor(grpc.ServerInterceptor):
         if (method := self._methods.get(name)) is None:
             if (handler := continuation(details)) is None:
                 return None
-            method = self._methods[name] = _GuardedMethod(name, handler, self._admission)
-        if refusal := self._admission.refusal(method.policy, _authorization(details.invocation_metadata)):
+            method = self._methods[name] = _GuardedMethod(name, handler, self._admission, self._pause)
+        authorization = _authorization(details.invocation_metadata)
+        try:
+            _ticket.set(self._admission.admit(method.policy, authorization, _UNKNOWN_ADDRESS))
+        except RefusalError as refusal:
             return self._refusing(name, refusal)
         return method.handler
 
@@ -42,67 +57,102 @@ class AdmissionInterceptor(grpc.ServerInterceptor):
 
 
 class _GuardedMethod:
-    """One RPC. It is served as if its requests were a stream, since only then can a silent caller be noticed."""
+    """One RPC. It is served as if its requests were a stream, since only then can a silent caller be noticed.
 
-    def __init__(self, name: str, inner: Handler, admission: Admission) -> None:
+    It exchanges plain bytes with gRPC, so as to count them. No variable keeps a message while a stream waits.
+    """
+
+    def __init__(self, name: str, inner: Handler, admission: Admission, pause: Pause) -> None:
         self._serve = inner.unary_unary or inner.stream_unary or inner.unary_stream or inner.stream_stream
-        self.policy = policy_of(self._serve)
-        self.lane, self._name, self._admission = admission.lanes[self.policy.kind], name, admission
+        self.policy, self._name, self._admission, self._pause = policy_of(self._serve), name, admission, pause
         self._takes_stream = inner.request_streaming
+        self._parse, self._serialize = inner.request_deserializer, inner.response_serializer
+        self._most_bytes = SMALL_MESSAGE_BYTES if self.policy.kind in SMALL_KINDS else MESSAGE_BYTES
         streams = inner.response_streaming
         behaviour: Any = partial(self._replies if streams else self._reply)  # a bound method can take no attribute
-        behaviour.experimental_thread_pool = self.lane
-        make = grpc.stream_stream_rpc_method_handler if streams else grpc.stream_unary_rpc_method_handler
-        self.handler: Handler = make(behaviour, inner.request_deserializer, inner.response_serializer)
+        behaviour.experimental_thread_pool = admission.lanes[self.policy.kind]
+        self.handler: Handler = (
+            grpc.stream_stream_rpc_method_handler(behaviour, None, list.pop)
+            if streams
+            else grpc.stream_unary_rpc_method_handler(behaviour)
+        )
 
-    def _reply(self, requests: Iterator[Any], context: ServicerContext) -> Any:
-        started = monotonic()
+    def _reply(self, requests: Iterator[bytes], context: ServicerContext) -> Any:
+        started, ticket, is_unread = monotonic(), _ticket.get(), False
         try:
-            return self._serve(self._argument(requests, context), context)
+            reply = self._serialize(self._serve(self._begin(requests, context, ticket), context))
+            if len(reply) > SMALL_MESSAGE_BYTES:  # it is counted until its caller has read it
+                ticket.hold(len(reply))
+                ticket.waiting_since, is_unread = monotonic(), context.add_callback(ticket.close)
+            return reply
         except Exception as error:
             abort(context, error)
         finally:
+            if not is_unread:
+                ticket.close()
             self._end(context, started)
 
-    def _replies(self, requests: Iterator[Any], context: ServicerContext) -> Iterator[Any]:
-        started, waiting = monotonic(), self.lane.waiting
+    def _replies(self, requests: Iterator[bytes], context: ServicerContext) -> Iterator[list[bytes]]:
+        started, ticket = monotonic(), _ticket.get()
         try:
-            for reply in self._serve(self._argument(requests, context), context):
+            replies = self._serve(self._begin(requests, context, ticket), context)
+            kept_bytes = ticket.byte_count  # of a lone request
+            for reply in map(self._in_a_list, replies):
                 self._check_key_again(context)
-                waiting[context] = monotonic()
+                ticket.hold(kept_bytes + len(reply[0]))
+                ticket.waiting_since = monotonic()
                 yield reply
-                waiting.pop(context, None)
+                ticket.waiting_since = math.inf
                 if not context.is_active():
                     return
         except Exception as error:
             abort(context, error)
         finally:
-            waiting.pop(context, None)
+            ticket.close()
             self._end(context, started)
 
-    def _argument(self, requests: Iterator[Any], context: ServicerContext) -> Any:
+    def _in_a_list(self, reply: Any) -> list[bytes]:
+        """gRPC keeps each reply of a stream until it has the next. So it gets a list, which its serializer empties."""
+        return [self._serialize(reply)]
+
+    def _begin(self, requests: Iterator[bytes], context: ServicerContext, ticket: Ticket) -> Any:
+        """Return the servicer's argument."""
+        ticket.context = context
+        if self._pause.is_on:
+            self._pause.hold()
+        if ticket.caller == _UNKNOWN_ADDRESS:
+            ticket.count_for(address_of_peer(context.peer()))
         if self._takes_stream:
-            return self._stream(requests, context)
-        if (request := self._next(requests, context)) is None:
+            return iter(partial(self._next_of_stream, requests, context, ticket), None)
+        if (request := self._next(requests, ticket)) is None:
             context.abort(StatusCode.INVALID_ARGUMENT, "the call ended without its request; send one message")
         return request
 
-    def _stream(self, requests: Iterator[Any], context: ServicerContext) -> Iterator[Any]:
-        while (request := self._next(requests, context)) is not None:
+    def _next_of_stream(self, requests: Iterator[bytes], context: ServicerContext, ticket: Ticket) -> Any:
+        ticket.hold(0)
+        if (request := self._next(requests, ticket)) is not None:
             self._check_key_again(context)
-            yield request
+        return request
 
-    def _next(self, requests: Iterator[Any], context: ServicerContext) -> Any:
-        self.lane.waiting[context] = monotonic()
+    def _next(self, requests: Iterator[bytes], ticket: Ticket) -> Any:
+        ticket.waiting_since, ticket.is_receiving = monotonic(), True
         try:
-            return next(requests, None)
+            data = next(requests, None)
         finally:
-            self.lane.waiting.pop(context, None)
+            ticket.waiting_since, ticket.is_receiving = math.inf, False
+        if data is None:
+            return None
+        if len(data) > self._most_bytes:
+            raise LimitError(f"the request is over {self._most_bytes >> 10} KiB, too much for this call; shorten it")
+        ticket.hold(len(data))
+        try:
+            return self._parse(data)
+        except DecodeError:
+            raise InvalidInputError("the request is not this call's message; generate the client again") from None
 
     def _check_key_again(self, context: ServicerContext) -> None:
         """A stream ends at its first message after its key is revoked."""
-        if refusal := self._admission.key_refusal(self.policy, _authorization(context.invocation_metadata())):
-            raise refusal
+        self._admission.checked_key(self.policy, _authorization(context.invocation_metadata()))
 
     def _end(self, context: Any, started: float) -> None:
         if self._admission.on_end is not None:

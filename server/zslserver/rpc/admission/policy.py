@@ -17,6 +17,11 @@ class CallKind(StrEnum):
     WATCH = "watch"
     HEALTH = "health"
     HEALTH_WATCH = "health watch"
+    REFLECTION = "reflection"
+
+
+# Their requests are only names, and must be small. Every gRPC call that needs no key is among them.
+SMALL_KINDS = frozenset({CallKind.WATCH, CallKind.HEALTH, CallKind.HEALTH_WATCH, CallKind.REFLECTION})
 
 
 class Policy(NamedTuple):
