@@ -32,6 +32,7 @@ MOST_DESCRIPTIONS_A_CLASS = 32
 MOST_ENCODING_CALLS = 192  # that wait for an encoder at once, so that calls with vectors still get in
 LARGEST_ENCODER_BYTES = 4 << 30  # of an uploaded folder
 UNDO_DAYS = 7  # for which an import or a labelling can be undone
+UNDO_REPLACED_SAMPLES = 1000  # undo keeps as many replaced samples as the classifier has samples, or this many
 
 # A refusal that carries this trailer is for overload alone. Its value is how many milliseconds to wait.
 RETRY_HINT = "grpc-retry-pushback-ms"

@@ -274,6 +274,13 @@ class Server(Program):
         sweep(self.database)
         return {table: self.query(f"SELECT count(*) FROM {table}")[0] for table in Table.metadata.tables}
 
+    def erase(self, name):
+        """Sweep as if a minute had passed since the classifier's last change."""
+        noted = "noted_revision = sample_revision, noted_at = :then"
+        self.change(f"UPDATE classifiers SET {noted} WHERE name = :name", name=name, then="2000-01-01 00:00:00.000000")
+        sweep(self.database)
+        sweep(self.database)  # for the blobs that erasing has let go
+
     def id_of(self, name):
         return self.query("SELECT id FROM classifiers WHERE name = :name", name=name)[0]
 

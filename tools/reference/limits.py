@@ -57,6 +57,11 @@ def blocks() -> list[str]:
         "Characters of a text that is shown for review": f"{limits.LONGEST_SHOWN_TEXT:,}",
         "Texts and images in one list for review": f"{limits.SHOWN_CONTENT_BYTES >> 20} MiB",
     }
-    by_status["`FAILED_PRECONDITION`"] = {"Age of an import or a labelling to undo": f"{limits.UNDO_DAYS} days"}
+    by_status["`FAILED_PRECONDITION`"] = {
+        "Age of an import or a labelling to undo": f"{limits.UNDO_DAYS} days",
+        "Samples replaced since an import to undo, if it replaced any": (
+            f"fewer than the classifier holds, or than {limits.UNDO_REPLACED_SAMPLES:,}"
+        ),
+    }
     rows = [(what, most, status) for status, group in by_status.items() for what, most in group.items()]
     return ["## Fixed limits", table(["what", "at most", "status beyond it"], rows)]

@@ -76,7 +76,8 @@ def _kind(step: UndoStep) -> str:
 def _last_step(session: Session, classifier: Classifier, undo_group: str) -> UndoStep:
     if (step := undo_steps.last(session, classifier.id)) is None:
         raise NotPossibleError(
-            f"{classifier.name!r} has no import or labelling of the last {UNDO_DAYS} days to undo; "
+            f"{classifier.name!r} has no import or labelling of the last {UNDO_DAYS} days to undo, "
+            "or later imports have replaced too many samples to keep it; "
             "to take back a change of classes or a training, roll back to an earlier version"
         )
     if undo_group and step.undo_group != undo_group:
@@ -182,6 +183,8 @@ def _as_before(
     session: Session, classifier: Classifier, step: UndoStep, earlier: LoadedModel, rows: Sequence[ClassDefinition]
 ) -> set[int]:
     """Those of the classes that have the prototype and the training samples that they had before the step."""
+    if classifier.last_erased_deletion > step.sample_revision_before:  # there is no telling which class had that sample
+        return set()
     outdated = classes.ended_since(session, classifier.id, earlier.class_revision)
     prototypes = {row.class_id: row.prototype for row in outdated}
     same = {row.class_id for row in rows if prototypes.get(row.class_id) == row.prototype}

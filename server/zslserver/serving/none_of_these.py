@@ -10,9 +10,9 @@ from zslengine.arrays import Floats
 from zslengine.model.none_of_these import NoneOfThese, rival_classes
 from zslserver.serving.tuned import TunedEncoder
 from zslserver.store.models.loading import LoadedModel
-from zslserver.store.samples import contents, corrections
+from zslserver.store.samples import contents
 from zslserver.store.samples.contents import RowKey
-from zslserver.store.samples.snapshots import NO_LOCATIONS, Locations, Snapshot, keys_of
+from zslserver.store.samples.snapshots import NO_LOCATIONS, Locations, Snapshot, keys_of, rows_at
 from zslserver.store.tables import Classifier
 from zslserver.values import NO_CLASS, Split
 
@@ -58,7 +58,7 @@ def load_none_of_these(
         if tuned:  # it passes over the samples that have no text
             return tuned.stored_rows(keys, lambda missing: contents.texts(session, missing))
         new = wanted[np.array([key not in known for key in keys], bool)]
-        rows = map(np.copy, corrections.rows_at(session, samples.feature_width, new))  # a view would keep them all
+        rows = map(np.copy, rows_at(session, samples.feature_width, new))  # a view would keep them all
         found = dict(zip(keys_of(new), rows, strict=True))
         return {key: found[key] if key in found else known[key] for key in keys}
 

@@ -24,6 +24,10 @@ DISCARDED = datetime(1970, 1, 1)
 _ABANDONED_AFTER = timedelta(hours=1)
 
 
+class MissingChunkError(CorruptDataError):
+    """It is no damage if the blob's owner has dropped that chunk."""
+
+
 def create(session: Session) -> int:
     return session.scalars(insert(Blob).values(expires_at=now() + _ABANDONED_AFTER).returning(Blob.id)).one()
 
@@ -41,16 +45,14 @@ def put_chunk(session: Session, blob_id: int, position: int, data: bytes) -> Non
     session.execute(insert(BlobChunk).values(blob_id=blob_id, position=position, digest=digest))
 
 
-def take_chunk(session: Session, blob_id: int, position: int) -> bytes | None:
-    """Remove a chunk from a blob that is changed in place, and return it. Return None if there was none."""
-    place = BlobChunk.blob_id == blob_id, BlobChunk.position == position
-    if (digest := session.scalar(select(BlobChunk.digest).where(*place))) is None:
-        return None
-    data, connection = read_chunk(session, blob_id, position), session.connection()
+def drop_chunk(session: Session, blob_id: int, position: int) -> None:
+    """Take a chunk out of a blob, if it is there, and delete it unless another blob holds it."""
+    place, connection = (BlobChunk.blob_id == blob_id, BlobChunk.position == position), session.connection()
+    # Without the lock, two that let go of one chunk at once would each leave it for the other.
+    digest = connection.scalar(select(Chunk.digest).join(BlobChunk).where(*place).with_for_update(of=Chunk))
     connection.execute(delete(BlobChunk).where(*place))
     shared = select(BlobChunk.position).where(BlobChunk.digest == digest).exists()
     connection.execute(delete(Chunk).where(Chunk.digest == digest, ~shared))
-    return data
 
 
 def renew(session: Session, blob_id: int) -> None:
@@ -110,7 +112,8 @@ def read_chunk(session: Session, blob_id: int, position: int) -> bytes:
     query = select(Chunk.digest, Chunk.data).join(BlobChunk).filter_by(blob_id=blob_id, position=position)
     chunk = session.execute(query).one_or_none()
     if chunk is None or hashlib.sha256(chunk.data).digest() != chunk.digest:
-        raise CorruptDataError(f"{Trouble.DAMAGE.value} (blob {blob_id}, chunk {position})")
+        kind = CorruptDataError if chunk else MissingChunkError
+        raise kind(f"{Trouble.DAMAGE.value} (blob {blob_id}, chunk {position})")
     return bytes(chunk.data)
 
 

@@ -95,6 +95,11 @@ class Classifier(Table):
     last_class_id: Mapped[int] = mapped_column(default=0)
     class_revision: Mapped[int] = mapped_column(default=0)
     sample_revision: Mapped[int] = mapped_column(default=0)
+    # The sweeper has erased the samples that were gone at `erased_revision`, and will go on to `noted_revision`.
+    erased_revision: Mapped[int] = mapped_column(server_default="0")
+    noted_revision: Mapped[int] = mapped_column(server_default="0")
+    noted_at: Mapped[datetime | None]  # null if it has nothing to do
+    last_erased_deletion: Mapped[int] = mapped_column(server_default="0")  # the revision, of a training sample's
     class_count: Mapped[int] = mapped_column(default=0)
     sample_counts: Mapped[Json] = mapped_column(default=dict)  # by split
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -198,7 +203,11 @@ class SampleBatch(Table):
     """One upload. Its blob holds the feature rows, `chunk_rows` to a chunk."""
 
     __tablename__ = "sample_batches"
-    __table_args__ = (UniqueConstraint("classifier_id", "revision"), _FRESH_IDS)
+    __table_args__ = (
+        UniqueConstraint("classifier_id", "revision"),
+        _partial_index("classifier_id", "replaced_count", where="replaced_count > 0"),
+        _FRESH_IDS,
+    )
 
     id: Mapped[Key]
     classifier_id: Mapped[int] = mapped_column(ForeignKey("classifiers.id"))
@@ -206,8 +215,8 @@ class SampleBatch(Table):
     blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"), index=True)
     chunk_rows: Mapped[int]
     end_revision: Mapped[int | None]  # from which it is undone, and neither holds nor replaces any sample
-    # Whether the sweeper has contents yet to erase: those of the samples that it replaced or, once undone, its own.
-    has_replaced: Mapped[bool] = mapped_column(server_default=false())
+    replaced_count: Mapped[int] = mapped_column(server_default="1")  # of samples, until those are erased; 1 if unknown
+    has_replaced: Mapped[bool] = mapped_column(server_default=false())  # only for an older server, during an upgrade
     next_position: Mapped[int | None]  # only in the batch of live traffic, which goes on growing
 
     @classmethod
@@ -223,6 +232,7 @@ class Sample(Revised, Table):
         Index(None, "classifier_id", "sample_id"),
         Index(None, "classifier_id", "class_id"),
         _partial_index("classifier_id", "corrected_at", where="corrected_at IS NOT NULL"),
+        _partial_index("classifier_id", "end_revision", where="end_revision IS NOT NULL"),
     )
 
     batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
@@ -250,10 +260,7 @@ class TrafficRow(Table):
     """A sample that was picked from live traffic."""
 
     __tablename__ = "traffic_rows"
-    __table_args__ = (
-        Index(None, "batch_id", "digest"),
-        _partial_index("evicted_at", where="evicted_at IS NOT NULL"),
-    )
+    __table_args__ = (Index(None, "batch_id", "digest"),)
 
     batch_id: Mapped[int] = mapped_column(ForeignKey("sample_batches.id"), primary_key=True)
     position: Mapped[Key]
@@ -261,7 +268,7 @@ class TrafficRow(Table):
     priority: Mapped[float]  # the lowest is evicted first
     held_until: Mapped[datetime | None]  # till then, a person may be reviewing it, so others are evicted first
     evicted_at: Mapped[datetime | None]
-    evicted_revision: Mapped[int | None]
+    evicted_revision: Mapped[int | None]  # only for an older server, during an upgrade
 
 
 class ConfirmedLabel(Table):
@@ -345,6 +352,8 @@ class StoredModel(Table):
     training_set: Mapped[Json | None]
     out_of_fold: Mapped[bytes | None] = mapped_column(deferred=True)  # training's answers for rows that it held out
     out_of_fold_checksum: Mapped[int | None] = _checksum_of("out_of_fold")
+    known_rows_checksum: Mapped[int | None]
+    known_rows: Mapped[bytes | None] = mapped_column(deferred=True)  # its samples' hashes, once any may be erased
 
 
 class Tuning(Table):
@@ -355,6 +364,7 @@ class Tuning(Table):
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
     encoder_blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"))  # a ZIP file
     vectors_blob_id: Mapped[int] = mapped_column(ForeignKey("blobs.id"))  # that encoder's, for some stored samples
+    erasures: Mapped[int] = mapped_column(server_default="0")  # of samples, that those vectors have yet to follow
 
 
 class ClassRecord(Table):

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, and_, false, select
 from sqlalchemy.orm import Session
 
-from zslapi.limits import UNDO_DAYS
+from zslapi.limits import UNDO_DAYS, UNDO_REPLACED_SAMPLES
 from zslserver.store.tables import Classifier, SampleBatch, UndoStep, now
 
 KEPT_FOR = timedelta(days=UNDO_DAYS)
@@ -60,6 +60,21 @@ def record(
     step.sample_revisions = [*step.sample_revisions, *revisions]
     step.added_class_ids = [*step.added_class_ids, *added_class_ids]
     step.sample_revision_after, step.ended_at = classifier.sample_revision, now()
+
+
+def outgrown(session: Session, classifier: Classifier, revision: int) -> ColumnElement[bool]:
+    """The steps that must go for the room that they take, counting uploads up to a revision.
+
+    What an upload replaced is kept until later ones have replaced as many samples as the classifier holds.
+    """
+    query = select(SampleBatch.revision, SampleBatch.replaced_count).filter_by(classifier_id=classifier.id)
+    query = query.where(SampleBatch.replaced_count > 0, SampleBatch.revision <= revision)
+    room = max(sum(classifier.sample_counts.values()), UNDO_REPLACED_SAMPLES)
+    for uploaded_at, count in session.execute(query.filter_by(end_revision=None).order_by(SampleBatch.revision.desc())):
+        if room <= 0:
+            return and_(UndoStep.classifier_id == classifier.id, UndoStep.sample_revision_before < uploaded_at)
+        room -= count
+    return false()
 
 
 def last(session: Session, classifier_id: int) -> UndoStep | None:

@@ -10,6 +10,7 @@ import numpy as np
 from tests.server import data
 from tests.server.calls import Calls
 from tests.server.data import ROWS, WORLD
+from tests.server.stored import expire_undo, stored_samples
 from zslapi.v1.classifiers_pb2 import SPLIT_TEST, SPLIT_TRAIN, SPLIT_UNLABELED
 from zslengine import TrainingData, train
 from zslengine.model.classes import Classes
@@ -218,6 +219,16 @@ class RandomChanges:
         assert self.calls.ask("PruneVersions", keep=keep).deleted_count == len(deleted)
         sweep(self.calls.server.database)
 
+    def erase(self):
+        """Whatever is gone goes for good, but for what the open jobs train on."""
+        server, name = self.calls.server, self.calls.name
+        expire_undo(server, name)
+        server.erase(name)
+        listed = self.calls.samples(with_features=True)
+        assert [sample.features for sample in listed] == [sample.row.tobytes() for sample in self.samples.values()]
+        if not self.jobs:
+            assert stored_samples(server, name) == (len(self.samples), len(self.samples))
+
     def check(self):
         classifier, classes, samples = self.calls.state()
         names = self.last_names | {class_id: entry.name for class_id, entry in self.classes.items()} | {None: ""}
@@ -325,6 +336,7 @@ WEIGHTS = {
     RandomChanges.promote: 2,
     RandomChanges.roll_back: 1.5,
     RandomChanges.prune: 1.5,
+    RandomChanges.erase: 2.5,
 }
 
 

@@ -80,7 +80,8 @@ def test_random_steps_are_undone_one_by_one_to_the_same_samples_classes_and_answ
             write(group)
         if chance.random() < 0.3:
             undo()
-    live.server.sweep()
+            live.server.erase(live.name)
+    live.server.erase(live.name)
     while history:
         undo()
 

@@ -68,7 +68,7 @@ def test_deleted_replaced_and_refused_texts_are_erased(server, client, name):
     with refused("NOT_FOUND", "no such class"):
         client.upload_texts(name, ["refused"], ["no such class"])
     server.change("UPDATE undo_steps SET ended_at = '2000-01-01' WHERE classifier_id = :id", id=server.id_of(name))
-    server.sweep()
+    server.erase(name)
     assert stored(server, name) == ["kept", "new"]
     assert texts_of(client, name) == {"b": "new", "c": "", "d": "kept"}
     with refused("FAILED_PRECONDITION", "last 7 days"):
@@ -80,13 +80,13 @@ def test_a_replaced_text_is_kept_for_an_undo_unless_its_sample_is_deleted(server
     client.upload_texts(name, ["mistake", "new secret"], ids=["a", "b"])
     client.delete_samples(name, ["b"])
     assert stored(server, name) == ["mistake", "old"]
-    server.sweep()
+    server.erase(name)
     client.undo(name)
-    server.sweep()
+    server.erase(name)
     assert (texts_of(client, name), stored(server, name)) == ({"a": "old"}, ["old"])
     client.upload_texts(name, ["new"], ids=["a"])
     server.change("UPDATE undo_steps SET ended_at = '2000-01-01' WHERE classifier_id = :id", id=server.id_of(name))
-    server.sweep()
+    server.erase(name)
     assert stored(server, name) == ["new"]
 
 

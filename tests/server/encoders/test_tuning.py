@@ -27,7 +27,7 @@ from zslengine.evaluation.suggestions import suggest
 from zslserver.serving.budget import Budget
 from zslserver.serving.registry import Registry
 from zslserver.store import classifiers
-from zslserver.store.models import loading, versions
+from zslserver.store.models import loading, tunings, versions
 from zslserver.store.training import jobs
 
 TEXTS = TEST[0][::2]
@@ -267,6 +267,11 @@ def test_stored_samples_are_measured_with_its_encoder(client, tuned):
     assert set(client.discover_groups(name).groups[0].ids) <= {sample.id for sample in pool}
 
 
+def vectors_of(server, job):
+    with server.database.read() as session:
+        return tunings.vectors(session, server.query("SELECT id FROM models WHERE job_id = :job", job=job.id)[0])
+
+
 def test_a_job_follows_changes_and_its_encoder_goes_with_its_versions(server, client, name, caplog):
     server.train(name)
     job = client.submit_job(name, **TUNING, pool="unlabeled")
@@ -282,6 +287,14 @@ def test_a_job_follows_changes_and_its_encoder_goes_with_its_versions(server, cl
 
     of_job = "FROM tunings JOIN models ON id = model_id WHERE job_id = :job"
     blob_ids = [server.query(f"SELECT {kind}_blob_id {of_job}", job=job.id)[0] for kind in ("encoder", "vectors")]
+    before = set(vectors_of(server, job))
+    server.erase(name)
+    assert set(vectors_of(server, job)) == before  # since it never read the deleted texts
+    client.delete_samples(name, [client.list_samples(name, split="test")[0].id])
+    server.erase(name)
+    assert len(before - set(vectors_of(server, job))) == 1
+    assert blob_ids[1] not in server.query("SELECT id FROM blobs")
+    blob_ids[1:] = server.query(f"SELECT vectors_blob_id {of_job}", job=job.id)
     client.promote_version(name, 1)
     server.sweep()
     assert Registry(server.database, Budget(1 << 30)).get(name).tuned is None

@@ -1,6 +1,5 @@
 """A classifier keeps a bounded sample of what it classifies, as unlabelled rows."""
 
-from datetime import timedelta
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +11,6 @@ from tests.server.http.web import Web
 from zslapi.v1 import classifiers_pb2
 from zslclient.workflows.labelling import apply_labels
 from zslserver.serving import traffic as picking
-from zslserver.store.samples import traffic
 
 LABEL = data.WORLD.names(data.WORLD.trainval)[0]
 
@@ -74,12 +72,12 @@ def test_two_servers_keep_one_bound_and_erase_what_they_evict_but_no_labelled_ro
     assert set(kept(live).values()) < as_set(new)
     assert client.get_classifier(name).live_version == 1
 
-    traffic.erase_evicted(server.database, after=timedelta(0))
+    server.erase(name)
     live.finish(job)  # on the rows that were there at its submission
     shown = {suggestion.id for suggestion in client.suggest_samples(name, 5).suggestions}
     client.update_classifier(name, traffic_sample_size=5)
     assert kept(live).keys() == shown  # the rows that a person is reviewing go last
-    traffic.erase_evicted(server.database, after=timedelta(0))
+    server.erase(name)
     everything = stored_bytes(server)
     assert {row for row in as_set([*old, *new]) if row in everything} == {first[labelled], *kept(live).values()}
     batch = "SELECT id FROM sample_batches WHERE next_position IS NOT NULL AND classifier_id = :id"

@@ -7,9 +7,9 @@ from sqlalchemy import event, select, text
 
 from zslserver.store import blobs, classifiers
 from zslserver.store.database import Database
-from zslserver.store.samples import batches, contents, edits, reverting, sample_ids
+from zslserver.store.samples import batches, contents, edits, erasing, reverting, sample_ids
 from zslserver.store.samples.snapshots import TRAIN, Snapshot
-from zslserver.store.tables import ClassDefinition, Classifier, SampleBatch, SampleContent
+from zslserver.store.tables import ClassDefinition, Classifier, SampleBatch
 
 ROWS, CLASSES = 600, 100
 # What the database held when it was last analysed: classifiers, batches of each, and rows of each batch.
@@ -85,12 +85,13 @@ def test_the_work_of_a_query_grows_with_the_samples_and_not_with_their_square(cl
                 select(SampleBatch).filter_by(classifier_id=new.id, revision=snapshot.revision)
             ).one()
             assert len(batches.positions_of(session, last, ids)) == ROWS // 2
-            assert len(session.scalars(select(SampleContent).where(contents.replaced_by(last))).all()) == ROWS // 2
+            assert len(session.execute(erasing.replaced_by(last)).all()) == ROWS // 2
             assert edits.merge(session, new, {1: 2}) == {2}
             assert len(reverting.edited(session, new, [new.sample_revision])[0]) >= ROWS // CLASSES
             assert [counts.total() for counts in reverting.end_batches(session, new, [last.revision])] == [
                 ROWS // 2
             ] * 2
             assert len(edits.end_replaced(session, new, ids)) > ROWS
+            assert len(session.execute(erasing.deleted_between(new.id, 1, new.sample_revision)).all()) > ROWS
     most, statement = max(work)
     assert most < 100 * ROWS, statement

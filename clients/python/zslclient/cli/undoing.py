@@ -12,7 +12,8 @@ def undo(client: Client, name: str, dry_run: bool) -> Output:
     """Take back the last import or labelling, whole.
 
     Its rows go, the rows that it replaced or relabelled come back, and the classes that it added are removed. Run it
-    again for the one before. Each can be undone for seven days.
+    again for the one before. Each can be undone for seven days, or until later imports have replaced a whole
+    classifier's worth of samples.
     """
     done = client.undo(name, dry_run=dry_run)
     counts = {

@@ -15,7 +15,7 @@ from zslengine.model import archive
 from zslengine.model.updating import KnownClass
 from zslserver import processes
 from zslserver.service.jobs.guarding import against_live, warning_of
-from zslserver.service.judging.learned import fingerprints_of, training_set_of
+from zslserver.service.judging.learned import training_set_of
 from zslserver.service.judging.scored import Scored
 from zslserver.service.judging.thresholds import Router
 from zslserver.service.records import RecordWriter
@@ -24,6 +24,7 @@ from zslserver.store import blobs, classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import records, tunings, versions
 from zslserver.store.models.loading import LoadedModel, scarce_records
+from zslserver.store.samples.fingerprints import fingerprints_of
 from zslserver.store.tables import ClassDefinition, Json, StoredModel, StoredRanking, Tuning
 from zslserver.store.training import jobs
 from zslserver.values import NO_KEY, JobState

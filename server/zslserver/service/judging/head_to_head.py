@@ -11,19 +11,16 @@ import numpy as np
 from zslengine.arrays import Floats, Indexes, blocks
 from zslengine.evaluation.head_to_head import HeadToHead, believable_labels, class_losses, is_clearly_worse
 from zslengine.evaluation.precision import ANSWER
-from zslserver.service.judging.learned import (
-    KnownRows,
-    known_rows,
-    learned_rows,
-    samples_at_training,
-    trained_rows,
-)
+from zslserver.service.judging.learned import learned_rows, trained_rows
 from zslserver.service.judging.scored import ENOUGH_TEST_ROWS, Scored, Source
 from zslserver.serving.samples import as_read_by
 from zslserver.store import classes, classifiers
 from zslserver.store.database import Database
-from zslserver.store.samples.snapshots import TEST, Snapshot
+from zslserver.store.models import versions
+from zslserver.store.samples.fingerprints import KnownRows, at_training, known_rows
+from zslserver.store.samples.snapshots import LOCATION, TEST, TRAIN, Snapshot, are_among
 from zslserver.store.tables import Classifier, StoredModel
+from zslserver.values import Split
 
 _MOST_ROWS = 20_000
 _MOST_ROWS_TO_ENCODE = 3_000
@@ -58,7 +55,9 @@ class _Contest:
         self.old_rows, self._new_rows = (trained_rows(database, side.loaded) for side in (old, new))
 
     def test_rows(self) -> KnownRows:
-        tests = self._test_rows_of(self._samples)
+        with self._database.read() as session:
+            locations = self._samples.locations(session, TEST)
+        tests = known_rows(self._database, self._samples, locations)
         for side in (self._old, self._new) if len(tests.labels) else ():
             learned = learned_rows(self._database, side.loaded, side.sample_revision)
             tests = tests[~np.isin(tests.fingerprints, learned.fingerprints)]
@@ -67,15 +66,16 @@ class _Contest:
     def on_test_rows(self, tests: KnownRows) -> HeadToHead | None:
         if not len(tests.labels):
             return None
-        earlier = self._test_rows_of(samples_at_training(self._database, self._old.loaded))
+        earlier = at_training(self._database, self._old.loaded.model_id, Split.TEST)
         return self._answered_now(Source.TEST, tests, earlier)
 
     def on_training_rows(self) -> HeadToHead | None:
         """A model can learn its own rows by heart, so it is best judged by its folds' answers, which `auto` keeps."""
         rows = self._new_rows
         rows = rows[np.isin(rows.fingerprints, self.old_rows.fingerprints) & np.isin(rows.labels, self._shared_ids)]
+        rows = self._still_stored(rows)
         with self._database.read() as session:
-            stored = [session.get_one(StoredModel, side.loaded.model_id).out_of_fold for side in (self._old, self._new)]
+            stored = [versions.out_of_fold(session, side.loaded.model_id) for side in (self._old, self._new)]
         old, new = (dict(np.frombuffer(data or b"", ANSWER)[["row", "class"]].tolist()) for data in stored)
         if self._old.loaded.model_id != self._new.loaded.model_id:
             held = rows[np.isin(rows.fingerprints, [*old, *new])]
@@ -162,10 +162,19 @@ class _Contest:
                 answers[positions[block]] = loaded.class_ids[chosen][best]
         return answers
 
-    def _test_rows_of(self, samples: Snapshot) -> KnownRows:
+    def _still_stored(self, rows: KnownRows) -> KnownRows:
+        """A row that has been deleted or replaced may be erased. It judges only if a training sample is the same."""
         with self._database.read() as session:
-            locations = samples.locations(session, TEST)
-        return known_rows(self._database, samples, locations)
+            today = self._samples.locations(session, TRAIN)
+        is_gone = ~are_among(rows.locations, today)
+        if not is_gone.any():
+            return rows
+        newer = known_rows(self._database, self._samples, today[~are_among(today, rows.locations)])
+        copies = dict(zip(newer.fingerprints.tolist(), newer.locations, strict=True))
+        gone = rows[is_gone & np.isin(rows.fingerprints, newer.fingerprints)]
+        locations = np.array([copies[fingerprint] for fingerprint in gone.fingerprints.tolist()], LOCATION)
+        locations["class_id"] = gone.labels
+        return rows[~is_gone] + KnownRows(locations, gone.fingerprints)
 
     def _most_rows(self) -> int:
         most = _MOST_ROWS_TO_ENCODE if self._old.encoder or self._new.encoder else _MOST_ROWS

@@ -12,7 +12,7 @@ from zslserver.service.paging import Page, count_that_fit, page_size, read_token
 from zslserver.store import classes, classifiers
 from zslserver.store.samples import contents, sample_ids
 from zslserver.store.samples.contents import Content
-from zslserver.store.samples.snapshots import LOCATION, Snapshot
+from zslserver.store.samples.snapshots import LOCATION, Snapshot, rows_at
 from zslserver.values import NO_CLASS, Split
 
 _MOST_SAMPLES_A_PAGE = 2000
@@ -56,12 +56,11 @@ def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: 
             sizes = contents.sizes(session, places)
             size = count_that_fit(sizes.get(place, 0) for place in places)
             kept = contents.read(session, places[:size])
+        features = np.empty((len(rows[:size]), 0), np.float32)
+        if wanted.with_features:  # in this transaction, since an old token may list samples that are being erased
+            locations = np.array([(row.blob_id, row.chunk_rows, row.position, 0) for row in rows[:size]], LOCATION)
+            features = rows_at(session, now.feature_width, locations)
     next_token = write_token(*revisions, rows[size].revision, rows[size].position) if len(rows) > size else ""
-    rows = rows[:size]
-    features = np.empty((len(rows), 0), np.float32)
-    if wanted.with_features:
-        locations = np.array([(row.blob_id, row.chunk_rows, row.position, 0) for row in rows], LOCATION)
-        features = snapshot.rows(backend.database, locations)
     samples = [
         Sample(
             sample_ids.of(row),
@@ -72,7 +71,7 @@ def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: 
             vector,
             *_text_and_image(content),
         )
-        for row, vector, content in zip(rows, features, map(kept.get, places[:size]), strict=True)
+        for row, vector, content in zip(rows[:size], features, map(kept.get, places[:size]), strict=True)
     ]
     return Page(samples, next_token)
 

@@ -14,7 +14,7 @@ from zslserver.serving.corrections.near_texts import NearTexts, Wording
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples import corrections
 from zslserver.store.samples.contents import RowKey
-from zslserver.store.samples.snapshots import Locations, Snapshot, keys_of
+from zslserver.store.samples.snapshots import Locations, Snapshot, keys_of, rows_at
 
 _MATCH_BYTES, _BYTES_A_CORRECTION = 2 << 20, 256
 
@@ -87,9 +87,9 @@ def _wordings(
 
 def _rows(session: Session, width: int, locations: Locations, earlier: Corrections | None) -> Floats:
     if earlier is None or earlier.near_rows is None:
-        return corrections.rows_at(session, width, locations)
+        return rows_at(session, width, locations)
     positions = {key: position for position, key in enumerate(keys_of(earlier.locations))}
     sources = np.array([positions.get(key, -1) for key in keys_of(locations)])
     rows = earlier.near_rows.rows[sources]
-    rows[sources < 0] = corrections.rows_at(session, width, locations[sources < 0])
+    rows[sources < 0] = rows_at(session, width, locations[sources < 0])
     return rows

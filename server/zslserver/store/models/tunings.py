@@ -21,11 +21,14 @@ from zslserver.store.tables import Tuning
 
 def write(database: Database, encoder: Path, rows: Mapping[RowKey, Floats]) -> Tuning:
     """Store the blobs. They expire unless the result is given to `add`."""
+    encoder_blob_id = encoders.write_folder(database, encoder)
+    return Tuning(encoder_blob_id=encoder_blob_id, vectors_blob_id=write_vectors(database, rows))
+
+
+def write_vectors(database: Database, rows: Mapping[RowKey, Floats]) -> int:
     content = io.BytesIO()
     np.savez(content, keys=np.array([*rows], np.int64), vectors=np.array([*rows.values()], "<f4"))
-    return Tuning(
-        encoder_blob_id=encoders.write_folder(database, encoder), vectors_blob_id=blobs.write(database, content)
-    )
+    return blobs.write(database, content)
 
 
 def add(session: Session, model_id: int, tuning: Tuning) -> None:

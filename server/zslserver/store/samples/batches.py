@@ -13,17 +13,16 @@ from zslengine.arrays import Floats
 from zslserver.errors import LimitError
 from zslserver.store import blobs
 from zslserver.store.database import Database, unplanned
-from zslserver.store.samples import contents, corrections
+from zslserver.store.samples import chunks, contents, corrections
 from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Json, Sample, SampleBatch
 from zslserver.values import Split
 
-_MOST_CHUNK_ROWS = 1024
-
 
 def begin(session: Session, classifier: Classifier, blob_id: int) -> SampleBatch:
-    batch = SampleBatch(classifier_id=classifier.id, blob_id=blob_id, chunk_rows=_chunk_rows(classifier.feature_width))
+    chunk_rows = _chunk_rows(classifier.feature_width)
+    batch = SampleBatch(classifier_id=classifier.id, blob_id=blob_id, chunk_rows=chunk_rows, replaced_count=0)
     session.add(batch)
     session.flush()
     return batch
@@ -73,7 +72,7 @@ def make_visible(
     classifier.sample_counts = dict(+totals)
     classifier.sample_revision += 1
     stored = session.get_one(SampleBatch, batch.id)
-    stored.revision, stored.has_replaced = classifier.sample_revision, bool(replaced)
+    stored.revision, stored.replaced_count = classifier.sample_revision, replaced.total()
     # A few labelled rows are corrections, and many are data for the next training. Without the guards none are, since
     # programs rely on an upload to change no answer, and on a rollback to take back all the effect of examples.
     if classifier.guarded and classifier.live_version and 0 < counts[Split.TRAIN] <= MOST_CORRECTIONS_A_CALL:
@@ -119,4 +118,4 @@ def add_training_samples(
 
 
 def _chunk_rows(width: int) -> int:
-    return min(blobs.CHUNK_BYTES // (4 * width), _MOST_CHUNK_ROWS)
+    return min(blobs.CHUNK_BYTES // (4 * width), chunks.MOST_ROWS)

@@ -1,12 +1,14 @@
-"""The text or image that a sample came as. It is erased when the sample is deleted, or is replaced for good."""
+"""The text or image that a sample came as. Deleting the sample erases it at once, ahead of the rest."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, tuple_
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select
+from sqlalchemy.orm import Session
 
-from zslserver.store.database import in_pieces, unplanned
+from zslserver.errors import damaged
+from zslserver.store import checksums
+from zslserver.store.database import in_pieces
 from zslserver.store.tables import Sample, SampleBatch, SampleContent
 
 Place = tuple[int, int]  # a batch's id, and a position in it
@@ -35,7 +37,13 @@ def sizes(session: Session, places: Sequence[Place]) -> dict[Place, int]:
 
 def read(session: Session, places: Sequence[Place]) -> dict[Place, Content]:
     rows = (row for condition in _at(places) for row in session.scalars(select(SampleContent).where(condition)))
-    return {(row.batch_id, row.position): Content(row.is_image, row.data) for row in rows}
+    return {(row.batch_id, row.position): Content(row.is_image, checked(row.data, row.checksum)) for row in rows}
+
+
+def checked(data: bytes, checksum: int | None) -> bytes:
+    if not checksums.holds(checksum, data):
+        raise damaged("a sample's text or image", "import or delete that sample again")
+    return data
 
 
 def texts(session: Session, keys: Sequence[RowKey]) -> dict[RowKey, str]:
@@ -60,18 +68,6 @@ def erase(session: Session, places: Sequence[Place]) -> None:
     if places:
         one = delete(SampleContent).filter_by(batch_id=bindparam("batch"), position=bindparam("at"))
         session.connection().execute(one, [{"batch": batch_id, "at": position} for batch_id, position in places])
-
-
-def replaced_by(batch: SampleBatch) -> ColumnElement[bool]:
-    """The contents of the last earlier sample with each id in this batch. `snapshots` says why this is not a join."""
-    new = aliased(Sample)
-    last = select().join_from(Sample, SampleBatch)
-    last = last.where(SampleBatch.revision < batch.revision, SampleBatch.end_revision.is_(None))
-    last = last.where(Sample.classifier_id == unplanned(batch.classifier_id), Sample.sample_id == new.sample_id)
-    last = last.order_by(SampleBatch.revision.desc()).limit(1)
-    place = (last.add_columns(column).scalar_subquery() for column in (Sample.batch_id, Sample.position))
-    old = select(*place).where(new.batch_id == unplanned(batch.id), new.sample_id.is_not(None)).offset(0)
-    return tuple_(SampleContent.batch_id, SampleContent.position).in_(old)
 
 
 def _at(places: Sequence[Place]) -> Iterable[ColumnElement[bool]]:

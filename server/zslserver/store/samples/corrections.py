@@ -8,8 +8,10 @@ from sqlalchemy import Select, select, update
 from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats
-from zslserver.store.samples.snapshots import LOCATION, TRAIN, Locations, Snapshot, by_chunk, rows_of_chunk
-from zslserver.store.tables import Job, Sample, SampleBatch, SampleContent, StoredModel
+from zslserver.store.samples import contents
+from zslserver.store.samples.fingerprints import samples_at_training
+from zslserver.store.samples.snapshots import LOCATION, TRAIN, Locations, Snapshot, rows_at
+from zslserver.store.tables import Sample, SampleBatch, SampleContent, StoredModel
 
 _TEXTS_AT_ONCE = 256
 
@@ -26,26 +28,20 @@ def newest(session: Session, samples: Snapshot, count: int) -> Locations:
 
 def newest_texts(session: Session, samples: Snapshot, count: int) -> Iterator[str | None]:
     """The text of each of `newest`, or None if it has none."""
-    text = select(SampleContent.data).filter_by(batch_id=Sample.batch_id, position=Sample.position, is_image=False)
-    query = _newest(samples, count, text.scalar_subquery()).execution_options(yield_per=_TEXTS_AT_ONCE)
-    return (None if data is None else data.decode() for data in session.scalars(query))
+    its_text = select().select_from(SampleContent).filter_by(batch_id=Sample.batch_id, position=Sample.position)
+    its_text = its_text.where(~SampleContent.is_image)
+    columns = (its_text.add_columns(part).scalar_subquery() for part in (SampleContent.data, SampleContent.checksum))
+    rows = session.execute(_newest(samples, count, *columns).execution_options(yield_per=_TEXTS_AT_ONCE))
+    return (None if data is None else contents.checked(data, checksum).decode() for data, checksum in rows)
 
 
 def some_training_rows(session: Session, samples: Snapshot, model_id: int, most: int) -> Floats:
-    """Rows that a model was trained on, from end to end. Every server draws the same ones."""
-    job = session.scalars(select(Job).join(StoredModel).where(StoredModel.id == model_id)).one()
-    trained_on = Snapshot(samples.classifier_id, samples.feature_width, job.sample_revision, job.class_revision)
-    locations = trained_on.locations(session, TRAIN)
+    """Rows that a model was trained on, from end to end. If too many are erased, today's stand in for them."""
+    locations = samples_at_training(session, model_id).locations(session, TRAIN)
+    if len(locations) < most and session.get_one(StoredModel, model_id).known_rows_checksum is not None:
+        locations = samples.locations(session, TRAIN)
     chosen = np.linspace(0, len(locations), min(most, len(locations)), endpoint=False).astype(np.int64)
     return rows_at(session, samples.feature_width, locations[chosen])
-
-
-def rows_at(session: Session, width: int, locations: Locations) -> Floats:
-    """Like `Snapshot.rows`, inside the caller's transaction."""
-    rows = np.empty((len(locations), width), np.float32)
-    for positions in by_chunk(locations):
-        rows[positions] = rows_of_chunk(session, width, locations[positions])
-    return rows
 
 
 def _newest(samples: Snapshot, count: int, *columns: Any) -> Select[*tuple[Any, ...]]:

@@ -37,7 +37,7 @@ def end_batches(session: Session, classifier: Classifier, revisions: Collection[
         its_own = its_own.where(SampleBatch.id == batch.id).group_by(Sample.split, Sample.class_id)
         lost += Counter({(split, class_id): count for split, class_id, count in session.execute(its_own)})
         classifier.sample_revision += 1
-        batch.end_revision, batch.has_replaced = classifier.sample_revision, True
+        batch.end_revision = classifier.sample_revision
         session.flush()
         regained += Snapshot.of(classifier).replaced_by(session, batch.id)
     totals = Counter(classifier.sample_counts)

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Row, Select, and_, bindparam, case, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from zslengine.arrays import Floats, Indexes
-from zslserver.store import blobs
+from zslengine.arrays import Floats, Indexes, Mask
 from zslserver.store.database import Database, in_pieces, unplanned
+from zslserver.store.samples import chunks
 from zslserver.store.samples.contents import RowKey
 from zslserver.store.tables import ClassDefinition, Classifier, Sample, SampleBatch
 from zslserver.values import NO_CLASS, Split
@@ -57,19 +57,32 @@ def keys_of(locations: Locations) -> list[RowKey]:
     return list(zip(locations["blob_id"].tolist(), locations["position"].tolist(), strict=True))
 
 
+def are_among(locations: Locations, others: Locations) -> Mask:
+    """Mark the samples that `others` has too, under any label."""
+    keys = set(keys_of(others))
+    return np.array([key in keys for key in keys_of(locations)], bool)
+
+
 def by_chunk(locations: Locations) -> Sequence[Indexes]:
     """Positions in `locations`, grouped by the chunk that holds their features."""
-    chunks = locations["position"] // locations["chunk_rows"]
-    order = np.lexsort((chunks, locations["blob_id"]))
-    starts = np.diff(chunks[order], prepend=-1) | np.diff(locations["blob_id"][order], prepend=-1)
+    numbers = locations["position"] // locations["chunk_rows"]
+    order = np.lexsort((numbers, locations["blob_id"]))
+    starts = np.diff(numbers[order], prepend=-1) | np.diff(locations["blob_id"][order], prepend=-1)
     return np.split(order, np.flatnonzero(starts))[1:]
 
 
 def rows_of_chunk(session: Session, width: int, locations: Locations) -> Floats:
     """The features at locations that all lie in one chunk."""
-    chunks, offsets = np.divmod(locations["position"], locations["chunk_rows"])
-    data = blobs.read_chunk(session, int(locations["blob_id"][0]), int(chunks[0]))
-    return np.frombuffer(data, "<f4").reshape(-1, width)[offsets]
+    blob_id, chunk_rows = int(locations["blob_id"][0]), int(locations["chunk_rows"][0])
+    return chunks.read(session, width, blob_id, chunk_rows, locations["position"])
+
+
+def rows_at(session: Session, width: int, locations: Locations) -> Floats:
+    """Like `Snapshot.rows`, inside the caller's transaction."""
+    rows = np.empty((len(locations), width), np.float32)
+    for positions in by_chunk(locations):
+        rows[positions] = rows_of_chunk(session, width, locations[positions])
+    return rows
 
 
 @dataclass(frozen=True)

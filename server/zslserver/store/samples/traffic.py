@@ -1,32 +1,28 @@
 """A classifier's sample of live traffic: unlabelled samples in one batch that grows at its end.
 
-An evicted row ends as a deleted sample does, so that jobs and calls that began earlier can still read it. The sweeper
-then erases it, its features included. A position is never used again. A row that a caller has edited is never evicted.
+An evicted row ends, and is erased, as a deleted sample is. A position is never used again. A row that a caller has
+edited is never evicted.
 """
 
 import hashlib
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, and_, case, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, and_, case, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from zslengine.arrays import Floats
-from zslserver.errors import CorruptDataError
 from zslserver.store import blobs
-from zslserver.store.database import Database, in_pieces
-from zslserver.store.samples import batches, contents, edits, sample_ids
+from zslserver.store.database import in_pieces
+from zslserver.store.samples import batches, chunks, contents, edits, sample_ids
 from zslserver.store.samples.contents import Content
-from zslserver.store.tables import Classifier, Job, Sample, SampleBatch, TrafficRow, now
-from zslserver.values import OPEN_STATES, Split
+from zslserver.store.tables import Classifier, Sample, SampleBatch, TrafficRow, now
+from zslserver.values import Split
 
-ERASED_AFTER = timedelta(minutes=1)
 _CHUNK_ROWS = 32  # a chunk is written again whenever one of its rows comes or goes
-_ROWS_A_PIECE = 256
 _ABOVE_ANY_NEW_ROW = 1000
 
 
@@ -105,48 +101,9 @@ def exchange(
         entries = [{"position": at, "digest": row.digest, "priority": row.priority} for at, row in added.items()]
         connection.execute(insert(TrafficRow).values(batch_id=batch.id), entries)
         contents.add(session, batch.id, [(position, row.content) for position, row in added.items() if row.content])
-        _write_features(session, classifier, batch, {position: row.features for position, row in added.items()})
-
-
-def erase_evicted(database: Database, after: timedelta = ERASED_AFTER) -> None:
-    """Erase the evicted rows that no open job may train on."""
-    awaited = select(Job.id).where(Job.classifier_id == SampleBatch.classifier_id, Job.state.in_(OPEN_STATES))
-    awaited = awaited.where(Job.sample_revision < TrafficRow.evicted_revision)
-    query = select(SampleBatch.classifier_id, TrafficRow.batch_id, TrafficRow.position)
-    query = query.join_from(TrafficRow, SampleBatch).where(TrafficRow.evicted_at <= now() - after, ~awaited.exists())
-    while True:
-        with database.read() as session:
-            rows = sorted(map(tuple, session.execute(query.limit(_ROWS_A_PIECE))))
-        if not rows:
-            return
-        for (classifier_id, batch_id), group in groupby(rows, lambda row: row[:2]):
-            with database.write_piece() as session:
-                classifier = session.get(Classifier, classifier_id, with_for_update={"key_share": True})
-                if classifier and (batch := session.get(SampleBatch, batch_id)):  # or another server has swept them
-                    _erase(session, classifier, batch, [row[2] for row in group])
-
-
-def _erase(session: Session, classifier: Classifier, batch: SampleBatch, positions: Sequence[int]) -> None:
-    contents.erase(session, [(batch.id, position) for position in positions])
-    for table in (Sample, TrafficRow):
-        session.connection().execute(delete(table).where(table.batch_id == batch.id, table.position.in_(positions)))
-    for _, in_chunk in groupby(positions, lambda position: position // batch.chunk_rows):
-        with suppress(CorruptDataError):  # its readers report that, and the sweeper must go on
-            _write_features(session, classifier, batch, dict.fromkeys(in_chunk, np.zeros(1, np.float32)))
-
-
-def _write_features(session: Session, classifier: Classifier, batch: SampleBatch, rows: dict[int, Floats]) -> None:
-    """A chunk has zeros where it has no row, and goes when it has none."""
-    size = batch.chunk_rows
-    for chunk, positions in groupby(sorted(rows), lambda position: position // size):
-        values = np.zeros((size, classifier.feature_width), "<f4")
-        if stored := blobs.take_chunk(session, batch.blob_id, chunk):
-            values[:] = np.frombuffer(stored, "<f4").reshape(values.shape)
-        for position in positions:
-            values[position % size] = rows[position]
-        in_chunk = TrafficRow.position.between(chunk * size, (chunk + 1) * size - 1)
-        if session.scalar(select(func.count()).where(TrafficRow.batch_id == batch.id, in_chunk)):
-            blobs.put_chunk(session, batch.blob_id, chunk, values.tobytes())
+        for chunk, positions in groupby(added, lambda position: position // batch.chunk_rows):
+            rows = {position: added[position].features for position in positions}
+            chunks.rewrite(session, classifier.feature_width, batch, chunk, rows)
 
 
 def _priority() -> ColumnElement[float]:
@@ -154,5 +111,7 @@ def _priority() -> ColumnElement[float]:
 
 
 def _is_untouched(batch: SampleBatch) -> ColumnElement[bool]:
-    ended = select(Sample.position).where(Sample.batch_id == batch.id, Sample.position == TrafficRow.position)
-    return and_(TrafficRow.batch_id == batch.id, ~ended.where(Sample.end_revision.is_not(None)).offset(0).exists())
+    """An edited or deleted sample has a row that has ended, and an erased one has no row."""
+    last_end = select(func.max(func.coalesce(Sample.end_revision, 0)))
+    last_end = last_end.where(Sample.batch_id == batch.id, Sample.position == TrafficRow.position)
+    return and_(TrafficRow.batch_id == batch.id, last_end.scalar_subquery() == 0)
