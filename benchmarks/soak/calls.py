@@ -25,6 +25,7 @@ _METHODS = {
 }
 _CALL_SECONDS = 60
 _RETRYING_SECONDS = 180
+_RETRIED = ("UNAVAILABLE", "CANCELLED")  # by the SDK; any other code would reach its user
 _REFUSALS = ("INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "FAILED_PRECONDITION", "ABORTED")
 
 
@@ -63,9 +64,8 @@ class Caller:
                     if error.code in _REFUSALS:
                         error.args = (f"{name} over {port} was refused with {error}",)
                         raise
-                    self._tally.count("calls that had to be repeated")
-                    # The SDK repeats a call after UNAVAILABLE alone, so any other code would reach its user.
-                    if error.code != "UNAVAILABLE" or not (chosen.signal or self._fleet.had_outage_since(started)):
+                    self._tally.count(f"calls repeated after {error.code}")
+                    if error.code not in _RETRIED or not (chosen.signal or self._fleet.had_outage_since(started)):
                         state = f", after signal {chosen.signal}" if chosen.signal else ""
                         self._tally.breach(f"{name} over {port} failed on {chosen.name}{state}: {error}")
             expect(time.monotonic() < deadline, f"{name} found no server to answer it")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from zslapi.limits import UNDO_REPLACED_SAMPLES
 from zslapi.v1.classifiers_pb2 import SPLIT_TRAIN, SPLIT_UNLABELED
 
 CORRECTION = "correction-"  # the server chooses the rest of such an id
@@ -19,6 +20,11 @@ class Sample(NamedTuple):
     row: int  # a hash of its features
     split: int
     class_key: int | None
+
+
+class UndoStep(NamedTuple):
+    earlier: dict[str, Sample | None]  # what it found under the ids that it wrote
+    replaced_count: int
 
 
 class Contents(NamedTuple):
@@ -49,11 +55,11 @@ def shown_id(sample_id: str) -> str:
 class Model:
     classes: list[Class] = field(default_factory=list)  # a class's key is its position
     samples: dict[str, Sample] = field(default_factory=dict)
-    undo_steps: list[dict[str, Sample | None]] = field(default_factory=list)  # what each found under the ids it wrote
+    undo_steps: list[UndoStep] = field(default_factory=list)  # those that the server must still have
     job_count: int = 0
 
     def copy(self) -> "Model":
-        steps = [*map(dict, self.undo_steps)]
+        steps = [step._replace(earlier=dict(step.earlier)) for step in self.undo_steps]
         return replace(self, classes=list(self.classes), samples=dict(self.samples), undo_steps=steps)
 
     def class_keys(self) -> list[int]:
@@ -85,7 +91,10 @@ class Model:
                 )
 
     def store(self, samples: Mapping[str, Sample]) -> None:
-        self.undo_steps.append({sample_id: self.samples.get(sample_id) for sample_id in samples})
+        earlier = {sample_id: self.samples.get(sample_id) for sample_id in samples}
+        self.undo_steps.append(UndoStep(earlier, len(samples.keys() & self.samples.keys())))
+        while sum(step.replaced_count for step in self.undo_steps[1:]) >= UNDO_REPLACED_SAMPLES:
+            del self.undo_steps[0]
         self.samples.update(samples)
 
     def label(self, class_keys: Mapping[str, int | None]) -> None:
@@ -103,16 +112,16 @@ class Model:
                 samples.pop(sample_id, None)
 
     def undo(self) -> None:
-        for sample_id, earlier in self.undo_steps.pop().items():
+        for sample_id, earlier in self.undo_steps.pop().earlier.items():
             if earlier is None:
                 del self.samples[sample_id]
             else:
                 self.samples[sample_id] = earlier
 
     def learn_id(self, guessed: str, given: str) -> None:
-        """For a sample that the last write stored."""
-        self.samples[given] = self.samples.pop(guessed)
-        self.undo_steps[-1][given] = self.undo_steps[-1].pop(guessed)
+        for samples in self._now_and_before():
+            if guessed in samples:
+                samples[given] = samples.pop(guessed)
 
     def _now_and_before(self) -> list[dict[str, Any]]:
-        return [self.samples, *self.undo_steps]
+        return [self.samples, *(step.earlier for step in self.undo_steps)]

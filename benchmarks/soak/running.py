@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import threading
@@ -29,8 +30,8 @@ _SIZE = "size of the database, MiB"
 _LEFT_OVER = "rows left once every classifier is deleted"
 _LIMITS: dict[str, float] = {MEMORY: 400, _CONNECTIONS: 80, _SIZE: 256, _LEFT_OVER: 0}
 
-_WRITERS, _READERS = 3, 2
-_PAUSE_SECONDS = 0.03  # between a thread's calls, so that a small machine has time to train
+# Seconds between a thread's steps. The slow writer undoes writes so old that the sweeper has been over them.
+_WRITERS_PAUSES, _READERS_PAUSES = (0.03, 0.03, 2.0), (0.05, 0.05)
 _CALM_SECONDS = 2, 8  # between faults
 _SWEEPING_SECONDS = 120
 _LASTING_TABLES = {"alembic_version", "requests", "workers", "dbos_migrations", "application_versions", "queues"}
@@ -39,10 +40,11 @@ _LASTING_TABLES = {"alembic_version", "requests", "workers", "dbos_migrations", 
 def run(seconds: float, seed: int, stale_seconds: float) -> None:
     if (programs := postgres.find_programs()) is None:
         raise BenchmarkError("PostgreSQL's initdb is missing; on Debian, install postgresql")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it leaves nothing running
     folder, tally = Path(tempfile.mkdtemp(prefix="zsl-soak-")), Tally()
     with postgres.Cluster(programs) as cluster, closing(Fleet(cluster, folder, tally)) as fleet:
         fleet.start()
-        writers = [Writer(f"soak-{number}", fleet, tally, seed) for number in range(_WRITERS)]
+        writers = [Writer(f"soak-{number}", fleet, tally, seed) for number in range(len(_WRITERS_PAUSES))]
         _soak(fleet, writers, tally, seconds, seed)
         _check_the_end(fleet, writers, tally)
     limits = _LIMITS | {STALENESS: stale_seconds}
@@ -62,9 +64,9 @@ def _soak(fleet: Fleet, writers: list[Writer], tally: Tally, seconds: float, see
     """The first server is spared for the second half, so that a leak has time to show."""
     random, done, end = Random(seed), threading.Event(), time.monotonic() + seconds
 
-    def repeat(step: Callable[[], object]) -> None:
+    def repeat(step: Callable[[], object], pause: float) -> None:
         try:
-            while not done.wait(_PAUSE_SECONDS):
+            while not done.wait(pause):
                 _noting_a_breach(tally, step)
         finally:
             done.set()
@@ -74,17 +76,16 @@ def _soak(fleet: Fleet, writers: list[Writer], tally: Tally, seconds: float, see
             writer.ledger.check_a_classification(caller)
 
     steps: list[Callable[[], object]] = [writer.step for writer in writers]
-    steps += [partial(read, Caller(fleet, tally, f"{seed} reader {number}")) for number in range(_READERS)]
+    steps += [partial(read, Caller(fleet, tally, f"{seed} reader {number}")) for number in range(len(_READERS_PAUSES))]
     with ThreadPoolExecutor(len(steps)) as pool:
-        threads = [pool.submit(repeat, step) for step in steps]
+        threads = pool.map(repeat, steps, _WRITERS_PAUSES + _READERS_PAUSES)
         try:
             while not done.wait(random.uniform(*_CALM_SECONDS)) and (left := end - time.monotonic()) > 0:
                 _measure(fleet, tally)
                 fleet.strike(random, spares_first_server=left < seconds / 2)
         finally:
             done.set()
-    for thread in threads:
-        thread.result()
+    list(threads)  # raises what any of them raised
 
 
 def _check_the_end(fleet: Fleet, writers: list[Writer], tally: Tally) -> None:
@@ -97,6 +98,10 @@ def _check_the_end(fleet: Fleet, writers: list[Writer], tally: Tally) -> None:
         tally.breach(f"`zsl-server verify` says: {verified.stdout}{verified.stderr}")
     for writer in writers:
         _noting_a_breach(tally, writer.delete_classifier)
+    with psycopg.connect(fleet.url) as connection:  # a write that was cut off is kept for an hour
+        connection.execute(
+            "UPDATE blobs SET expires_at = expires_at - interval '1 hour' WHERE expires_at > '2000-01-01'"
+        )
     deadline = time.monotonic() + _SWEEPING_SECONDS
     while (left := _rows_by_table(fleet.url)) and time.monotonic() < deadline:
         time.sleep(1)

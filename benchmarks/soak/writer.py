@@ -38,7 +38,7 @@ class Writer:
             self._upload: 6,
             self._label: 4,
             self._delete: 3,
-            self._undo: 4,
+            self._undo: 3,
             self._correct: 3,
             self._train: 1.5,
             self._cancel: 0.2,
@@ -146,7 +146,7 @@ class Writer:
             )
 
     def _undo(self) -> None:
-        if self._model.undo_steps:
+        for _ in range(min(self._random.choice((1, 1, 1, 2, 10)), len(self._model.undo_steps))):
             (after := self._model.copy()).undo()
             self.ledger.write("Undo", {}, expected=after)
 
