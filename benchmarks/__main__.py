@@ -16,7 +16,7 @@ _BOOSTS = ("splits", "scarce", "oracle")
 _AMOUNTS = ("labels", "pools", "some", "newcomers")
 _WITH_DATA = ("text", "photos", "processes", "saturated")
 _UNDER_LOAD = ("text", "photos", "vectors", "processes", "saturated")
-_SERVING = (*_UNDER_LOAD, "stream", "import", "recovery")
+_SERVING = (*_UNDER_LOAD, "stream", "import", "recovery", "restarts", "held")
 _GUARDS = ("worse", "routing", "retiring")
 _TUNING = ("examples", "packs", "setfit", "mpnet")
 _CORRECTIONS = ("texts", "photos", "cost")
@@ -268,7 +268,7 @@ def serving(
     database_url: str | None,
 ) -> None:
     """Latency and throughput against other servers; memory at scale; and the time that recovery takes."""
-    from benchmarks.serving import photos, recovery, saturated, scale, text, vectors
+    from benchmarks.serving import held, photos, recovery, restarts, saturated, scale, text, vectors
     from benchmarks.serving.programs import BenchmarkError, check_machine
     from benchmarks.serving.rounds import Effort
 
@@ -278,6 +278,8 @@ def serving(
         "stream": scale.stream,
         "import": scale.imports,
         "recovery": lambda: recovery.run(database_url, effort.rounds),
+        "restarts": lambda: restarts.run(4 * effort.rounds),
+        "held": held.run,
     }
     if data:
         printers |= {

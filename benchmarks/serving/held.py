@@ -1,14 +1,12 @@
 """A server's resident memory under callers who send large messages, or send them and then wait."""
 
-import tempfile
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
-from pathlib import Path
 from typing import Any
 
 import grpc
@@ -17,52 +15,37 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 
 from benchmarks.printing import print_table
 from benchmarks.serving import world
-from benchmarks.serving.restarts import Server
+from benchmarks.serving.restarts import NAME, Server, running, trained_folder
 from zslapi.v1.classifiers_pb2 import SPLIT_UNLABELED, SampleBlock, UploadSamplesRequest
 from zslapi.v1.inference_pb2 import ClassifyRequest, ClassifyStreamRequest
-from zslclient import Client
 from zslclient.transport.to_wire import matrix
 
-_NAME = "holding"
 _ROWS = 6400  # 50 MiB
 _SETTLING_SECONDS = 12  # a server returns its free memory every five
 
 
 def run() -> None:
     features = matrix(world.rows(_ROWS))
-    request = ClassifyRequest(classifier=_NAME, features=features)
-    upload = UploadSamplesRequest(classifier=_NAME, samples=SampleBlock(features=features, split=SPLIT_UNLABELED))
+    request = ClassifyRequest(classifier=NAME, features=features)
+    upload = UploadSamplesRequest(classifier=NAME, samples=SampleBlock(features=features, split=SPLIT_UNLABELED))
     watch = _over_grpc("/grpc.health.v1.Health/Watch", HealthCheckRequest(service="x" * len(features.data)))
     stream = _over_grpc("/zsl.v1.InferenceService/ClassifyStream", ClassifyStreamRequest(request=request))
     cases: list[tuple[str, int, Callable[[Server, ExitStack], str]]] = [
         ("health watches", 10, watch),
-        ("health watches", 64, watch),
+        ("health watches", 32, watch),
         ("classification streams", 8, stream),
         ("uploads", 4, _over_grpc("/zsl.v1.ClassifierService/UploadSamples", upload, answers=False)),
-        ("gRPC classifications", 64, _over_grpc("/zsl.v1.InferenceService/Classify", request)),
-        ("HTTP classifications", 64, lambda server, _: _over_http(server, features.data)),
+        ("gRPC classifications", 32, _over_grpc("/zsl.v1.InferenceService/Classify", request)),
+        ("HTTP classifications", 32, lambda server, _: _over_http(server, features.data)),
     ]
-    with tempfile.TemporaryDirectory() as folder:
-        with _server(Path(folder), workers=1) as server, Client(server.grpc) as client:
-            world.fill(client, _NAME, 3 * world.SEEN)
-            client.train(_NAME, "gaussian")
-        rows = ([f"{count} {title}", *_measure(Path(folder), count, call)] for title, count, call in cases)
+    with trained_folder() as folder:
+        rows = ([f"{count} {title}", *_measure(folder, count, call)] for title, count, call in cases)
         headings = ["at once, each with 50 MiB", "MiB at the peak", "MiB once idle", "outcomes, with no retries"]
         print_table("growth of a server's resident memory", headings, rows)
 
 
-@contextmanager
-def _server(folder: Path, workers: int = 0) -> Iterator[Server]:
-    server = Server(str(folder), processes=1)
-    server.start(workers)
-    try:
-        yield server
-    finally:
-        server.stop()
-
-
-def _measure(folder: Path, count: int, call: Callable[[Server, ExitStack], str]) -> list[object]:
-    with _server(folder) as server, ExitStack() as stack, ThreadPoolExecutor(count) as pool:
+def _measure(folder: str, count: int, call: Callable[[Server, ExitStack], str]) -> list[object]:
+    with running(folder) as server, ExitStack() as stack, ThreadPoolExecutor(count) as pool:
         process = psutil.Process(server.process.pid)
         sizes = [process.memory_info().rss]
         calls = [pool.submit(call, server, stack) for _ in range(count)]
@@ -100,7 +83,7 @@ def _over_http(server: Server, body: bytes) -> str:
     with closing(HTTPConnection(server.http)) as connection:
         try:
             headers = {"Content-Type": "application/octet-stream"}
-            connection.request("POST", f"/v1/classifiers/{_NAME}/classify", body, headers)
+            connection.request("POST", f"/v1/classifiers/{NAME}/classify", body, headers)
             return str(connection.getresponse().status)
         except ConnectionError:
             return "dropped"

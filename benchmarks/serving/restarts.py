@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection
 
@@ -27,7 +27,7 @@ from zslengine.arrays import Floats
 
 Caller = Callable[[], Iterator[object]]  # yields once for each call that succeeds
 
-_NAME = "restarting"
+NAME = "world"
 
 
 class Server:
@@ -50,30 +50,44 @@ class Server:
         self.process.communicate()
 
 
+@contextmanager
+def running(folder: str, processes: int = 1, workers: int = 0) -> Iterator[Server]:
+    server = Server(folder, processes)
+    server.start(workers)
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+@contextmanager
+def trained_folder() -> Iterator[str]:
+    """A data folder with the classifier `NAME`."""
+    with tempfile.TemporaryDirectory() as folder:
+        with running(folder, workers=1) as server, Client(server.grpc) as client:
+            world.fill(client, NAME, 3 * world.SEEN)
+            client.train(NAME, "gaussian")
+        yield folder
+
+
 def run(stops: int) -> None:
-    for processes in (1, 2):
-        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-            servers = [Server(folder, processes) for _ in range(2)]
-            for server, workers in zip(servers, (1, 0), strict=True):
-                server.start(workers)
-                stack.callback(server.stop)
-            with Client(servers[0].grpc) as client:
-                world.fill(client, _NAME, 3 * world.SEEN)
-                client.train(_NAME, "gaussian")
-            rows = _restart_under_load(servers, stops)
-        print_table(f"{stops} stops, with --processes {processes}", ["callers", "succeeded", "failed"], rows)
+    with trained_folder() as folder:
+        for processes in (1, 2):
+            with running(folder, processes) as one, running(folder, processes) as other:
+                rows = _restart_under_load([one, other], stops)
+            print_table(f"{stops} stops, with --processes {processes}", ["callers", "succeeded", "failed"], rows)
 
 
 def _restart_under_load(servers: list[Server], stops: int) -> list[list[object]]:
     both, row, done = "ipv4:" + ",".join(server.grpc for server in servers), world.rows(1), threading.Event()
     with Client(both) as client, grpc.insecure_channel(both, [("grpc.enable_http_proxy", 0)]) as channel:
-        job = client.submit_job(_NAME, "gaussian", needs_gpu=True)  # so it waits for good
-        plain = partial(InferenceServiceStub(channel).Classify, ClassifyRequest(classifier=_NAME, features=matrix(row)))
+        job = client.submit_job(NAME, "gaussian", needs_gpu=True)  # so it waits for good
+        plain = partial(InferenceServiceStub(channel).Classify, ClassifyRequest(classifier=NAME, features=matrix(row)))
         callers: dict[str, list[Caller]] = {
-            "SDK, one row": [lambda: iter(lambda: client.classify(_NAME, row).version, None)] * 8,
-            "SDK, writes": [lambda: iter(lambda: client.upload_samples(_NAME, row), None)],
-            "SDK, a stream": [lambda: client.classify_stream(_NAME, _slowly(row))],
-            "SDK, a job's watch": [lambda: client.watch_job(_NAME, job.id)],
+            "SDK, one row": [lambda: iter(lambda: client.classify(NAME, row).version, None)] * 8,
+            "SDK, writes": [lambda: iter(lambda: client.upload_samples(NAME, row), None)],
+            "SDK, a stream": [lambda: client.classify_stream(NAME, _slowly(row))],
+            "SDK, a job's watch": [lambda: client.watch_job(NAME, job.id)],
             "async SDK, one row": [partial(_awaited, both)] * 2,
             "generated stub, no retries": [lambda: iter(plain, None)] * 8,
             "HTTP, kept alive": [partial(_over_http, servers)] * 4,
@@ -87,7 +101,7 @@ def _restart_under_load(servers: list[Server], stops: int) -> list[list[object]]
                     server.start()
             finally:
                 done.set()
-                client.cancel_job(_NAME, job.id)
+                client.cancel_job(NAME, job.id)
     totals = {kind: sum((count.result() for count in some), Counter[str]()) for kind, some in counts.items()}
     return [[kind, total.pop("OK", 0), dict(total) or 0] for kind, total in totals.items()]
 
@@ -117,7 +131,7 @@ def _awaited(address: str) -> Iterator[object]:
         client, row = AsyncClient(address), world.rows(1)
         try:
             while True:
-                yield runner.run(client.classify(_NAME, row))
+                yield runner.run(client.classify(NAME, row))
         finally:
             runner.run(client.close())
 
@@ -132,5 +146,5 @@ def _over_http(servers: list[Server]) -> Iterator[object]:
             except ConnectionRefusedError:
                 continue
             while connection.sock is not None:
-                connection.request("POST", f"/v1/classifiers/{_NAME}/classify", body, headers)
+                connection.request("POST", f"/v1/classifiers/{NAME}/classify", body, headers)
                 yield json.load(connection.getresponse())["results"]
