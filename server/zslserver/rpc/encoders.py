@@ -24,12 +24,15 @@ class EncoderService(EncoderServiceServicer):
 
     @rpc(Role.ADMIN, CallKind.TRANSFER)
     def UploadEncoder(self, stream: Iterator[pb.UploadEncoderRequest], _: ServicerContext) -> pb.UploadEncoderResponse:
-        parts = (FolderPart(part.kind, part.classifier, part.path, part.data, part.finish) for part in stream)
-        return pb.UploadEncoderResponse(encoder=_encoder(upload_encoder(self._backend, parts)))
+        return pb.UploadEncoderResponse(encoder=_encoder(upload_encoder(self._backend, map(_part, stream))))
 
     @rpc(Role.ADMIN)
     def GetEncoder(self, request: pb.GetEncoderRequest, _: ServicerContext) -> pb.GetEncoderResponse:
         return pb.GetEncoderResponse(encoder=_encoder(get_encoder(self._backend, request.id)))
+
+
+def _part(message: pb.UploadEncoderRequest) -> FolderPart:
+    return FolderPart(message.kind, message.classifier, message.path, message.data, message.finish)
 
 
 def _encoder(encoder: Encoder) -> pb.Encoder:

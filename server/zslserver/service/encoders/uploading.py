@@ -4,7 +4,7 @@ import hashlib
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from tempfile import TemporaryFile
 from typing import IO
@@ -39,12 +39,13 @@ class FolderPart:
 
 def upload_encoder(backend: Backend, parts: Iterator[FolderPart]) -> Encoder:
     first = next(parts, FolderPart("", "", "", b"", False))
+    parts, first = chain(iter([first]), parts), replace(first, path="", data=b"")  # no part is kept once it is written
     naming.check_kind(first.kind)
     if first.classifier:  # refuse before the files are sent
         with backend.database.read() as session:
             _purposes(classifiers.named(session, first.classifier), first.kind)
     with TemporaryFile() as file:
-        digest = _write_archive(_until_finish(chain([first], parts)), file)
+        digest = _write_archive(_until_finish(parts), file)
         legacy = bool(first.classifier) and first.kind != "image-text"
         source = Source(first.kind, naming.UPLOAD_PREFIX + digest[:_NAME_DIGITS], legacy)
         with backend.database.read() as session:
@@ -91,7 +92,9 @@ def _until_finish(parts: Iterator[FolderPart]) -> Iterator[FolderPart]:
             raise LimitError(f"the folder has more than {LARGEST_ENCODER_BYTES >> 30} GiB; use a smaller model")
         if part.path or part.data:
             yield part
-        if part.finish:
+        is_last = part.finish
+        del part
+        if is_last:
             if next(parts, None) is not None:
                 raise InvalidInputError("a message came after finish, so nothing was stored; set it only once")
             return
@@ -109,6 +112,7 @@ def _write_archive(parts: Iterator[FolderPart], file: IO[bytes]) -> str:
                 for piece in pieces:
                     entry.write(piece.data)
                     digest.update(piece.data)
+                    del piece
             digests[path] = digest.digest()
     if not digests:
         raise InvalidInputError("the upload has no files; send the model's configuration, tokenizer and weights")

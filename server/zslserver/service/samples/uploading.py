@@ -4,8 +4,8 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import accumulate, chain, groupby
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
 
 from sqlalchemy.orm import Session
 
@@ -51,12 +51,14 @@ def upload_samples(
     backend: Backend, parts: Iterator[UploadPart], is_wanted: Callable[[], bool]
 ) -> tuple[int, list[str]]:
     """Store every part or none. Return the number of samples, and any warnings."""
-    first, fingerprint = next(parts, UploadPart("", NO_KEY, None, False)), hashlib.sha256()
+    part: UploadPart | None
+    part, fingerprint = next(parts, UploadPart("", NO_KEY, None, False)), hashlib.sha256()
+    first = replace(part, block=None, classes=())
     with backend.database.read() as session:
         # A retry needs only its fingerprint, and its labels may no longer be classes.
         is_retry = is_used(session, first.key.request_id)
     with closing(_Upload(backend, first.classifier, is_wanted)) as upload:
-        for part in chain([first], parts):
+        while part is not None:
             if part.classifier not in ("", first.classifier):
                 raise InvalidInputError(
                     f"classifier changes to {quoted(part.classifier)} in mid-stream; upload to one at a time"
@@ -64,8 +66,11 @@ def upload_samples(
             fingerprint.update(part.key.fingerprint)
             if not is_retry:
                 upload.add(part.classes, part.block)
-            if part.finish:
-                if next(parts, None) is not None:  # its rows would be dropped unnoticed
+            is_last = part.finish
+            del part  # or an idle upload would keep its last message
+            part = next(parts, None)
+            if is_last:
+                if part is not None:  # its rows would be dropped unnoticed
                     raise InvalidInputError("a message came after finish, so nothing was stored; set it only once")
                 outcome = upload.finish(RequestKey(first.key.request_id, fingerprint.digest()), first.undo_group)
                 backend.registry.catch_up(first.classifier)  # it may have made or replaced corrections
