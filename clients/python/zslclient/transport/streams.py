@@ -1,17 +1,29 @@
-"""A stream of classifications that outlives its server: what has had no answer is sent again, on a new call."""
+"""Streams of classifications: on one call, or on as many as it takes."""
 
 import itertools
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import grpc
 
 from zslapi.v1.inference_pb2 import ClassifyResponse, ClassifyStreamRequest
 from zslclient.transport.connection import Connection, RequestStream, replies
 
+Messages = Iterable[ClassifyStreamRequest]
+Stream = Callable[[Messages], Iterator[ClassifyResponse]]
 
-def answers_to(server: Connection, messages: Iterable[ClassifyStreamRequest]) -> Iterator[ClassifyResponse]:
+
+def single_stream(server: Connection, call_options: dict[str, Any], messages: Messages) -> Iterator[ClassifyResponse]:
+    requests = RequestStream(messages)
+    for reply in replies(server.inference.ClassifyStream(requests, **call_options)):
+        yield reply.response
+    requests.raise_if_failed()
+
+
+def resumed_stream(server: Connection, messages: Messages) -> Iterator[ClassifyResponse]:
+    """If a call fails, what has had no answer is sent again on a new one."""
     backlog, attempts, version = _Backlog(messages), server.attempts(timed=False), 0
     while True:
         try:
@@ -33,7 +45,7 @@ def answers_to(server: Connection, messages: Iterable[ClassifyStreamRequest]) ->
 class _Backlog:
     """The messages that have no answer yet. A failed call's thread may still be reading the source, and loses none."""
 
-    def __init__(self, messages: Iterable[ClassifyStreamRequest]) -> None:
+    def __init__(self, messages: Messages) -> None:
         self.source, self._reading = RequestStream(messages), threading.Lock()
         self._kept: dict[int, ClassifyStreamRequest] = {}
         self._read_count = self._answered_count = 0
