@@ -1145,6 +1145,7 @@ class ListSamplesRequest(google.protobuf.message.Message):
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     WITH_FEATURES_FIELD_NUMBER: builtins.int
     WITH_CONTENT_FIELD_NUMBER: builtins.int
+    SEARCH_FIELD_NUMBER: builtins.int
     classifier: builtins.str
     """The classifier's name."""
     split: global___Split.ValueType
@@ -1159,6 +1160,10 @@ class ListSamplesRequest(google.protobuf.message.Message):
     """Optional: also return each sample's features, in shorter pages."""
     with_content: builtins.bool
     """Optional: also return each sample's text or image, in shorter pages."""
+    search: builtins.str
+    """Optional: only the samples whose text or id contains this, in any case, and with `_` read as a space. A call
+    searches only so far, so a page may be short or empty, and yet not the last.
+    """
     def __init__(
         self,
         *,
@@ -1169,8 +1174,9 @@ class ListSamplesRequest(google.protobuf.message.Message):
         page_token: builtins.str = ...,
         with_features: builtins.bool = ...,
         with_content: builtins.bool = ...,
+        search: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "split", b"split", "with_content", b"with_content", "with_features", b"with_features"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classifier", b"classifier", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "search", b"search", "split", b"split", "with_content", b"with_content", "with_features", b"with_features"]) -> None: ...
 
 global___ListSamplesRequest = ListSamplesRequest
 

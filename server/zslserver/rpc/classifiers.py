@@ -112,7 +112,7 @@ class ClassifierService(ClassifierServiceServicer):
     @rpc(Role.ADMIN)
     def ListSamples(self, request: pb.ListSamplesRequest, _: ServicerContext) -> pb.ListSamplesResponse:
         wanted = SampleFilter(
-            requests.split_of(request.split), request.label, request.with_features, request.with_content
+            requests.split_of(request.split), request.label, request.with_features, request.with_content, request.search
         )
         page = list_samples(self._backend, request.classifier, wanted, request.page_size, request.page_token)
         return pb.ListSamplesResponse(samples=map(_sample, page.items), next_page_token=page.next_token)

@@ -3,16 +3,20 @@
 import io
 import uuid
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 from sqlalchemy import make_url
 
 from tests.server import data, raw
+from tests.server.calls import Calls
 from tests.server.harness import refused, until
 from zslapi.limits import STORED_IMAGE_SIDE
 from zslapi.v1 import classifiers_pb2 as pb
 from zslclient import ClassChange
+from zslserver.service.samples.listing import SampleFilter, list_samples
+from zslserver.store.samples import searching
 
 
 @pytest.fixture
@@ -57,6 +61,26 @@ def test_an_image_is_kept_at_a_bounded_size(server, client, image_classifier):
     (sample,) = client.list_samples(name, with_content=True)
     assert Image.open(io.BytesIO(sample.image)).size == (STORED_IMAGE_SIDE, 50)
     assert client.classify_images(image_classifier, [sample.image]).labels[0, 0] == "red"
+
+
+def test_a_search_finds_texts_and_ids_in_any_case_across_pages(server, client, name, monkeypatch):
+    texts = ["an ÉCLAIR", "replaced éclair", "none", "two e\u0301clairs", "deleted éclair", "100% sure"]
+    client.upload_texts(name, texts, ids=list("abcdef"))
+    client.upload_texts(name, ["nothing", "nor here"], ids=["b", "my_éclair"])
+    client.delete_samples(name, ["e"])
+    for search, ids in {"Éclair": ["a", "d", "my_éclair"], "my é": ["my_éclair"], "%": ["f"], "\0": []}.items():
+        assert [sample.id for sample in client.list_samples(name, search=search)] == ids
+    assert [sample.text for sample in Calls(server, name).samples(search="no", page_size=1, with_content=True)] == [
+        "none",
+        "nothing",
+        "nor here",
+    ]
+    monkeypatch.setattr(searching, "_MOST_ROWS", 2)
+    backend, wanted = SimpleNamespace(database=server.database), SampleFilter(None, "", False, False, "here")
+    pages = [list_samples(backend, name, wanted, 0, "")]
+    while pages[-1].next_token:
+        pages.append(list_samples(backend, name, wanted, 0, pages[-1].next_token))
+    assert [len(page.items) for page in pages] == [0, 0, 1]
 
 
 def test_deleted_replaced_and_refused_texts_are_erased(server, client, name):

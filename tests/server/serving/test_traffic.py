@@ -85,6 +85,13 @@ def test_two_servers_keep_one_bound_and_erase_what_they_evict_but_no_labelled_ro
         len(server.query(f"SELECT position FROM traffic_rows WHERE batch_id = ({batch})", id=server.id_of(name))) == 6
     )
 
+    deleted, features = kept(live).popitem()
+    client.delete_samples(name, [deleted])
+    server.erase(name)
+    assert features not in stored_bytes(server)
+    client.update_classifier(name, traffic_sample_size=4)
+    assert len(kept(live)) == 4  # an erased row takes no place
+
     client.delete_classifier(name)
     server.sweep()
     assert first[labelled] not in stored_bytes(server)

@@ -75,8 +75,8 @@ def test_the_work_of_a_query_grows_with_the_samples_and_not_with_their_square(cl
             locations = snapshot.locations(session, TRAIN)
             assert len(locations) == snapshot.count(session, TRAIN) == ROWS
             assert len(snapshot.trained_class_ids(session)) == CLASSES
-            assert len(snapshot.page(session, None, range(1, CLASSES + 1), 0, 0, ROWS)) == ROWS
-            assert len(snapshot.page(session, None, [], 0, 0, ROWS)) == ROWS
+            assert len(session.execute(snapshot.listed(None, range(1, CLASSES + 1), 0, 0).limit(ROWS)).all()) == ROWS
+            assert len(session.execute(snapshot.listed(None, [], 0, 0).limit(ROWS)).all()) == ROWS
             assert len(snapshot.newest_training_locations(session, range(1, CLASSES + 1), 5)) == CLASSES
             assert len(snapshot.some_locations(session, snapshot.labelled_class_ids(session), 5)) == 5 * CLASSES
             assert len(sample_ids.find(session, snapshot, ids)) == ROWS

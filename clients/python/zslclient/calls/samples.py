@@ -72,17 +72,25 @@ class SampleCalls(Calls):
         return self._upload(name, [samples], request_id, on_progress)
 
     def list_samples(
-        self, name: str, *, split: str | None = None, label: str | None = None, with_content: bool = False
+        self,
+        name: str,
+        *,
+        split: str | None = None,
+        label: str | None = None,
+        with_content: bool = False,
+        search: str = "",
     ) -> list[Sample]:
         """Return the samples in the order of upload, without their features, perhaps of one split or class only.
 
-        `with_content` also returns the text or image that each one keeps.
+        `with_content` also returns the text or image that each one keeps. With `search`, only the samples whose text
+        or id contains it, in any case, are returned.
         """
         request = classifiers_pb2.ListSamplesRequest(
             classifier=name,
             split=classifiers_pb2.SPLIT_UNSPECIFIED if split is None else to_wire.split(split),
             label=label or "",
             with_content=bool(with_content),
+            search=search,
         )
         pages = self._server.pages(self._server.classifiers.ListSamples, request)
         return [decode(Sample, item) for page in pages for item in page.samples]

@@ -3,7 +3,7 @@ import { NONE_OF_THESE } from "../api.js";
 import { h, named } from "../views/dom.js";
 import { count } from "../views/format.js";
 import { sampleContent } from "../views/sample.js";
-import { searchable, table } from "../views/table.js";
+import { table } from "../views/table.js";
 import { chooseClass } from "./class-chooser.js";
 import { ask, button } from "./forms.js";
 import { pagesOf } from "./pages-of.js";
@@ -14,38 +14,24 @@ const PAGE_SIZE = 20;
 /** `filter` has ListSamples' `split` and `label`. `words` must be in a sample's text or id. */
 export function sampleList(classifier, filter, words = "") {
   const read = (pageToken, pageSize) =>
-    classifier.read("Classifier/ListSamples", {
-      ...filter,
-      withContent: !words || classifier.takesTexts,
-      pageSize,
-      pageToken,
-    });
-  const load = (token, say) =>
-    words ? search(read, searchable(words), token, say, () => list.isConnected) : read(token, PAGE_SIZE);
+    classifier.read("Classifier/ListSamples", { ...filter, search: words, withContent: true, pageSize, pageToken });
+  const load = (token, say) => (words ? search(read, token, say, () => list.isConnected) : read(token, PAGE_SIZE));
   const list = pagesOf(load, ({ samples }) =>
     samples.length ? tableOf(classifier, samples) : h("p.quiet", "There are no such samples."),
   );
   return list;
 }
 
-/** The server cannot search, so this reads its longest pages until it has found enough. A token is a place in one. */
-async function search(read, words, token, say, isWanted) {
+/** One call searches only so far, so this goes on until it has a page. */
+async function search(read, token, say, isWanted) {
   const samples = [];
-  let searched = 0;
-  let [pageToken, first] = token || ["", 0];
   do {
-    const page = await read(pageToken, 0);
-    for (let at = first; at < page.samples.length; at++) {
-      const sample = page.samples[at];
-      if (!searchable(`${sample.text}\n${sample.id}`).includes(words)) continue;
-      if (samples.length === PAGE_SIZE) return { samples, nextPageToken: [pageToken, at] };
-      samples.push(sample);
-    }
-    searched += page.samples.length;
-    say(`Searched ${count(searched)} samples…`);
-    [pageToken, first] = [page.nextPageToken, 0];
-  } while (pageToken && isWanted());
-  return { samples };
+    const page = await read(token, PAGE_SIZE - samples.length);
+    samples.push(...page.samples);
+    token = page.nextPageToken;
+    say(`Found ${count(samples.length)} so far…`);
+  } while (token && samples.length < PAGE_SIZE && isWanted());
+  return { samples, nextPageToken: token };
 }
 
 function tableOf(classifier, samples) {

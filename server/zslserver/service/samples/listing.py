@@ -10,7 +10,7 @@ from zslengine.checks import check_name, unknown_class
 from zslserver.service.backend import Backend
 from zslserver.service.paging import Page, count_that_fit, page_size, read_token, write_token
 from zslserver.store import classes, classifiers
-from zslserver.store.samples import contents, sample_ids
+from zslserver.store.samples import contents, sample_ids, searching
 from zslserver.store.samples.contents import Content
 from zslserver.store.samples.snapshots import LOCATION, Snapshot, rows_at
 from zslserver.values import NO_CLASS, Split
@@ -38,6 +38,7 @@ class SampleFilter:
     label: str
     with_features: bool
     with_content: bool
+    search: str = ""
 
 
 def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: int, token: str) -> Page[Sample]:
@@ -50,7 +51,11 @@ def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: 
         *revisions, batch, position = read_token(token, now.revision, now.class_revision, 0, 0)
         snapshot = Snapshot(now.classifier_id, now.feature_width, *revisions)
         labels = classes.labels(session, snapshot)
-        rows = snapshot.page(session, wanted.split, _class_ids(labels, wanted.label), batch, position, size + 1)
+        listed = snapshot.listed(wanted.split, _class_ids(labels, wanted.label), batch, position)
+        if wanted.search:
+            rows, next_place = searching.find(session, snapshot, listed, wanted.search, size + 1)
+        else:
+            rows, next_place = session.execute(listed.limit(size + 1)).all(), None
         places, kept = [(row.batch_id, row.position) for row in rows[:size]], {}
         if wanted.with_content:
             sizes = contents.sizes(session, places)
@@ -60,7 +65,8 @@ def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: 
         if wanted.with_features:  # in this transaction, since an old token may list samples that are being erased
             locations = np.array([(row.blob_id, row.chunk_rows, row.position, 0) for row in rows[:size]], LOCATION)
             features = rows_at(session, now.feature_width, locations)
-    next_token = write_token(*revisions, rows[size].revision, rows[size].position) if len(rows) > size else ""
+    if len(rows) > size:
+        next_place = rows[size].revision, rows[size].position
     samples = [
         Sample(
             sample_ids.of(row),
@@ -73,7 +79,7 @@ def list_samples(backend: Backend, name: str, wanted: SampleFilter, asked_size: 
         )
         for row, vector, content in zip(rows[:size], features, map(kept.get, places[:size]), strict=True)
     ]
-    return Page(samples, next_token)
+    return Page(samples, write_token(*revisions, *next_place) if next_place else "")
 
 
 def _text_and_image(content: Content | None) -> tuple[str, bytes]:

@@ -188,7 +188,7 @@ def _erase_in_chunk(
         if any(split != Split.UNLABELED for split, _ in rows):
             is_its_own = Tuning.model_id.in_(select(StoredModel.id).filter_by(classifier_id=classifier.id))
             connection.execute(update(Tuning).where(is_its_own).values(erasures=Tuning.erasures + 1))
-        if ends := [end for split, end in rows if are_deleted and split == Split.TRAIN]:
+        if ends := [end for split, end in rows if end and are_deleted and split == Split.TRAIN]:
             classifier.last_erased_deletion = max(classifier.last_erased_deletion, *ends)
         if batch.next_position is None and _is_empty(session, batch):
             blobs.discard(session, batch.blob_id)

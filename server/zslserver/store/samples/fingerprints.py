@@ -84,7 +84,7 @@ def models_that_keep_none(session: Session, classifier_id: int, before_revision:
 
 def keep(database: Database, model_id: int) -> None:
     """Damaged samples are left out: to delete them is their cure, and must not wait for them to be read."""
-    arrays, content = {}, io.BytesIO()
+    arrays, content = dict[str, np.ndarray](), io.BytesIO()
     for split in (Split.TRAIN, Split.TEST):
         rows = _at_training(database, model_id, split, skipping=(CorruptDataError,))
         arrays |= {f"{split.value}.{name}": rows.locations[name] for name in NO_LOCATIONS.dtype.names or ()}

@@ -112,9 +112,9 @@ class Snapshot:
     def trained_class_ids(self, session: Session) -> set[int]:
         return set(session.scalars(self.select(Sample.class_id).where(TRAIN).distinct()))
 
-    def page(
-        self, session: Session, split: Split | None, class_ids: Sequence[int], batch: int, position: int, size: int
-    ) -> Sequence[SampleRow]:
+    def listed(
+        self, split: Split | None, class_ids: Sequence[int], batch: int, position: int
+    ) -> Select[*tuple[Any, ...]]:
         """Samples in the order of upload, from this position in the batch that has this revision."""
         first_position = case((SampleBatch.revision == batch, position), else_=0)
         query = self.select(*SAMPLE_COLUMNS).where(SampleBatch.revision >= batch, Sample.position >= first_position)
@@ -122,7 +122,7 @@ class Snapshot:
             query = query.where(Sample.split == split)
         if class_ids:
             query = query.where(Sample.classifier_id == unplanned(self.classifier_id), Sample.class_id.in_(class_ids))
-        return session.execute(query.order_by(*_UPLOAD_ORDER).limit(size)).all()
+        return query.order_by(*_UPLOAD_ORDER)
 
     def replaced_by(self, session: Session, batch_id: int) -> Counter[tuple[str, int | None]]:
         """How many samples of each split and class share their id with one in this batch, which must not hold."""
