@@ -44,7 +44,7 @@ def run(seconds: float, seed: int, stale_seconds: float) -> None:
     folder, tally = Path(tempfile.mkdtemp(prefix="zsl-soak-")), Tally()
     with postgres.Cluster(programs) as cluster, closing(Fleet(cluster, folder, tally)) as fleet:
         fleet.start()
-        writers = [Writer(f"soak-{number}", fleet, tally, seed) for number in range(len(_WRITERS_PAUSES))]
+        writers = [Writer(f"soak-{number}", fleet, tally, f"{seed} {number}") for number in range(len(_WRITERS_PAUSES))]
         _soak(fleet, writers, tally, seconds, seed)
         _check_the_end(fleet, writers, tally)
     limits = _LIMITS | {STALENESS: stale_seconds}
@@ -91,6 +91,8 @@ def _soak(fleet: Fleet, writers: list[Writer], tally: Tally, seconds: float, see
 def _check_the_end(fleet: Fleet, writers: list[Writer], tally: Tally) -> None:
     for writer in writers:
         _noting_a_breach(tally, writer.finish)
+    if not tally.counts["jobs succeeded"]:
+        tally.breach("no job succeeded, so nothing was served")
     _measure(fleet, tally)
     environment = os.environ | {"ZSL_DATABASE_URL": fleet.url}
     verified = subprocess.run([*COMMAND, "verify"], env=environment, capture_output=True, text=True, check=False)

@@ -27,9 +27,9 @@ _SETTINGS = {"prototype_scaling": "unit", "kernel_width": 2, "ridge": 0.03, "shr
 
 
 class Writer:
-    def __init__(self, name: str, fleet: Fleet, tally: Tally, seed: int) -> None:
+    def __init__(self, name: str, fleet: Fleet, tally: Tally, seed: str) -> None:
         self._name, self._fleet, self._tally = name, fleet, tally
-        self._random, self._numbers = Random(f"{seed} {name}"), count()
+        self._random, self._numbers = Random(seed), count()
         self._generator = np.random.default_rng(self._random.getrandbits(64))
         self._steps: dict[Callable[[], object], float] = {
             self._register: 4,
