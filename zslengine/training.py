@@ -1,5 +1,6 @@
 """Training from start to end: check the request, run the method, and report the result."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -77,6 +78,8 @@ def checked_task(data: TrainingData, recipe: Recipe, seed: int, device: str, sta
     check_device(device)
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise InvalidInputError(f"seed is {seed!r}; give an integer from 0 to {2**32 - 1}")
+    for warning in recipe.ignored(data.shared_space, data.pool is not None, data.pool_is_unseen):
+        warnings.warn(warning, stacklevel=3)
     return Task(data, int(seed), device, parent=start_from)
 
 

@@ -1,7 +1,7 @@
 """The catalogue of methods, and the check that turns a request into a recipe. It imports no method's code."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -13,7 +13,7 @@ from zslengine.errors import InvalidInputError, NotPossibleError
 from zslengine.methods import presets
 from zslengine.methods import settings as schemas
 from zslengine.methods.presets import PRESETS, QUICK
-from zslengine.methods.settings import HarstSettings, Settings, TuneSettings
+from zslengine.methods.settings import CONDITIONS, HarstSettings, Settings, TuneSettings
 
 AUTO = "auto"
 TUNE = "tune"  # it is named as a boost is, but changes the encoder, and so goes with any base
@@ -69,6 +69,8 @@ class Recipe:
     base_settings: Settings
     boosts: Mapping[str, Settings]
     tune: TuneSettings | None = None
+    preset: str = field(default=QUICK, compare=False)
+    given: tuple[str, ...] = field(default=(), compare=False)  # the settings that the caller named
 
     @property
     def tunes(self) -> bool:
@@ -105,6 +107,19 @@ class Recipe:
                 f"leave it out, or use {self.method}+harst"
             )
 
+    def ignored(self, shared_space: bool, has_pool: bool, pool_is_unseen: bool) -> list[str]:
+        """Return a warning for each of the caller's choices that will have no effect."""
+        settings, found = self.settings, []
+        if settings.keys() <= set(self.given):  # a job or a version lists them all, and may be repeated so
+            return []
+        if self.preset != QUICK and not BASES[self.base].presets:
+            found.append(f"{self.method} ignores the preset {self.preset}, since only the networks have presets")
+        values = settings | {"shared_space": shared_space, "has_pool": has_pool, "pool_is_unseen": pool_is_unseen}
+        for key in sorted(self.given):
+            if unmet := [rule.words for rule in CONDITIONS if key in rule.keys and not rule.holds(values)]:
+                found.append(f"{self.method} ignores the setting {key} here; it is read only {' and '.join(unmet)}")
+        return found
+
     @property
     def priors(self) -> Mapping[str, float] | None:
         harst = self.boosts.get("harst")
@@ -135,6 +150,9 @@ class Recipe:
 
 
 def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any] | None = None) -> Recipe:
+    for name, value, kind in (("method", method, str), ("preset", preset, str), ("settings", settings, Mapping | None)):
+        if not isinstance(value, kind):
+            raise InvalidInputError(f"{name} is a {type(value).__name__}; give {'text' if kind is str else 'a dict'}")
     base_name, boost_names = _parse(method)
     if preset not in PRESETS:
         raise InvalidInputError(f"preset is {quoted(preset)}; use one of {', '.join(PRESETS)}")
@@ -150,7 +168,8 @@ def resolve(method: str = AUTO, preset: str = QUICK, settings: Mapping[str, Any]
             )
     checked = {prefix: _checked(schema, prefix, values) for prefix, schema in parts.items()}
     boosts = {name: checked[f"{name}."] for name in boost_names if name != TUNE}
-    recipe = Recipe(base_name, checked[""], boosts, cast(TuneSettings | None, checked.get(f"{TUNE}.")))
+    tune = cast(TuneSettings | None, checked.get(f"{TUNE}."))
+    recipe = Recipe(base_name, checked[""], boosts, tune, preset, given=tuple(settings or ()))
     if base.schema is schemas.CadaVaeSettings and recipe.settings.get("lsa.target") == "means":
         raise InvalidInputError(f"setting lsa.target is 'means', but {base_name} makes codes, not rows; use 'labels'")
     return recipe
@@ -176,7 +195,7 @@ def resolve_fine_tuning(
             raise InvalidInputError(
                 f"setting {key} is {value!r} in the version to start from, and cannot change; drop it"
             )
-    return recipe
+    return replace(recipe, given=tuple(settings))
 
 
 def _advice_on_setting(key: str, known: Collection[str]) -> str:

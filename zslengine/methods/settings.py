@@ -1,6 +1,8 @@
 """The schema of every method's settings. These defaults, with the changes in `presets`, are the `quick` preset."""
 
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Callable, Mapping
+from operator import itemgetter
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -237,3 +239,55 @@ class TuneSettings(Settings):
         None, ge=1, le=4, description="Validation tunes this many encoders. With null, enough to hold out 75 rows."
     )
     require_gain: bool = Field(True, description="The tuned encoder is kept only if it does better in validation.")
+
+
+class Condition(NamedTuple):
+    """Some settings that a method reads only if `holds` is true of all its settings, and of the facts of its data."""
+
+    keys: tuple[str, ...]
+    holds: Callable[[Mapping[str, Any]], object]
+    words: str  # they follow "it is read only"
+
+
+def _is(key: str, value: object, *keys: str) -> Condition:
+    """It holds for a method that has no setting `key`, too."""
+    return Condition(keys, lambda values: values.get(key, value) == value, f"with {key}={_SHOWN.get(value, value)}")
+
+
+_SHOWN: dict[object, str] = {True: "true", None: "null"}
+_SECOND_CRITIC = ("second_critic_weight", "second_critic_training")
+CONDITIONS = (
+    Condition(("prototype_weight",), itemgetter("shared_space"), "where prototypes lie in the features' space"),
+    Condition(
+        ("em_rounds", "em_anchor", "pool_directions", "second_critic", *_SECOND_CRITIC),
+        itemgetter("has_pool"),
+        "with a pool",
+    ),
+    _is("space", "whitened", "directions", "pool_directions", "shrinkage", "prototype_directions"),
+    _is("space", "min-max", "centre_prototypes"),
+    Condition(
+        ("prototype_scaling",),
+        lambda values: values.get("space", "whitened") == "whitened" or values.get("centre_prototypes"),
+        "where prototypes are centred, as with space=whitened",
+    ),
+    _is("epochs", None, "most_epochs"),
+    _is("classifier", "discriminant", "classifier_shrinkage"),
+    _is("classifier", "softmax", "zsl_synthetic_rows", "classifier_epochs", "classifier_rate", "classifier_batch_size"),
+    _is("second_critic", True, *_SECOND_CRITIC),
+    _is("hars.hss", True, "hars.hss_rows", "hars.alpha"),
+    _is("hars.hus", True, "hars.beta"),
+    _is("lsa.target", "labels", "lsa.mix", "lsa.concentration", "lsa.hidden", "lsa.rate"),
+    _is("lsa.concentration", None, "lsa.mix"),
+    Condition(
+        ("harst.warm_start", "harst.epoch_share", "harst.as_examples"),
+        lambda values: "epochs" in values,
+        "by a base that trains a network",
+    ),
+    _is("harst.warm_start", True, "harst.epoch_share"),
+    Condition(
+        ("harst.k", "harst.fill_empty"),
+        lambda values: values["harst.selection"] != "random",
+        "where harst.selection is not random",
+    ),
+    Condition(("harst.gate",), itemgetter("pool_is_unseen"), "with a pool of unseen classes alone"),
+)

@@ -283,6 +283,7 @@ class Job:
     needs_gpu: bool = False
     waiting_reason: str = ""  # why it waits for a worker, in words that may change
     force: bool = False  # whether its version goes live even if it is clearly worse
+    warnings: list[str] = field(default_factory=list)  # only from `submit_job`: the settings that the method ignores
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -126,6 +126,7 @@ class Job(google.protobuf.message.Message):
     NEEDS_GPU_FIELD_NUMBER: builtins.int
     WAITING_REASON_FIELD_NUMBER: builtins.int
     FORCE_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Unique on the server."""
     classifier: builtins.str
@@ -164,6 +165,10 @@ class Job(google.protobuf.message.Message):
     def end_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it ended."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Only in the reply to SubmitJob: the request's settings that the method ignores, and why, in words for people."""
+
     def __init__(
         self,
         *,
@@ -182,9 +187,10 @@ class Job(google.protobuf.message.Message):
         needs_gpu: builtins.bool = ...,
         waiting_reason: builtins.str = ...,
         force: builtins.bool = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time", "end_time", b"end_time", "recipe", b"recipe", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "force", b"force", "fraction", b"fraction", "id", b"id", "needs_gpu", b"needs_gpu", "recipe", b"recipe", "start_time", b"start_time", "state", b"state", "unpromoted", b"unpromoted", "version", b"version", "waiting_reason", b"waiting_reason"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "force", b"force", "fraction", b"fraction", "id", b"id", "needs_gpu", b"needs_gpu", "recipe", b"recipe", "start_time", b"start_time", "state", b"state", "unpromoted", b"unpromoted", "version", b"version", "waiting_reason", b"waiting_reason", "warnings", b"warnings"]) -> None: ...
 
 global___Job = Job
 

@@ -1,6 +1,7 @@
 """Calls on training jobs."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -56,7 +57,7 @@ class JobCalls(VersionCalls):
         `settings` change those of the `preset`. `pool` names rows to learn from without their labels. `from_version`
         fine-tunes that version's generator, and `needs_gpu` waits for a worker with a GPU. A method with "+tune", such
         as "auto+tune", also trains the text encoder. The guards hold back a model that is clearly worse than the live
-        one, unless `force` is set.
+        one, unless `force` is set. A setting that the method ignores gives a Python warning.
         """
         recipe = to_wire.recipe(method, preset, settings, seed, pool or "", from_version)
         request = jobs_pb2.SubmitJobRequest(
@@ -67,7 +68,10 @@ class JobCalls(VersionCalls):
             force=bool(force),
             request_id=request_id,
         )
-        return decode(Job, self._server.call(self._server.jobs.SubmitJob, request).job)
+        job = decode(Job, self._server.call(self._server.jobs.SubmitJob, request).job)
+        for warning in job.warnings:
+            warnings.warn(warning, stacklevel=3)
+        return job
 
     def get_job(self, name: str, job_id: int) -> Job:
         """Return a job as it stands now."""

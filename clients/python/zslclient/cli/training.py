@@ -1,6 +1,7 @@
 """Commands on jobs."""
 
 import json
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -60,7 +61,10 @@ def train(client: Client, name: str, method: str, detach: bool, **recipe: Any) -
 
     The guards hold back a model that is clearly worse than the live one, and the command then fails.
     """
-    job = client.submit_job(name, method, **recipe)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        job = client.submit_job(name, method, **recipe)
+    for line in display.warnings(job.warnings):
+        click.echo(line, err=True)
     if detach:
         return Output(job, [f"Job {job.id} is queued. Follow it with: {command_line('watch', name, job.id)}"])
     return _follow(client, name, job.id)

@@ -10,7 +10,7 @@ from zslserver.service.backend import Backend
 from zslserver.service.jobs.footprint import check_footprint
 from zslserver.service.jobs.tracking import Job, JobRecipe, get_job
 from zslserver.service.jobs.tunable import check_encoder, check_has_texts
-from zslserver.service.samples.pools import empty_pool, pool_named
+from zslserver.service.samples.pools import UNSEEN_POOLS, empty_pool, pool_named
 from zslserver.store import classes, classifiers
 from zslserver.store.models import versions
 from zslserver.store.requests import earlier_outcome, write_once
@@ -29,18 +29,19 @@ def submit_job(
             versions.get(session, locked, request.from_version)
         job_id = jobs.create(session, locked, recipe, unpromoted, needs_gpu, force)
         backend.queue.enqueue(session, job_id, needs_gpu)
-        return {"job_id": job_id}
+        return {"job_id": job_id, "warnings": warnings}
 
     with backend.database.read() as session:
         # A retry is not checked again, since the samples may have changed.
         if not (outcome := earlier_outcome(session, key)):
             classifier = classifiers.named(session, name)
-            recipe = _checked(backend, session, classifier, request)
-    return get_job(backend, name, (outcome or write_once(backend.database, key, enqueue))["job_id"])
+            recipe, warnings = _checked(backend, session, classifier, request)
+    outcome = outcome or write_once(backend.database, key, enqueue)
+    return replace(get_job(backend, name, outcome["job_id"]), warnings=outcome.get("warnings", []))
 
 
-def _checked(backend: Backend, session: Session, classifier: Classifier, request: JobRecipe) -> Json:
-    """The request as a job stores it, with every setting."""
+def _checked(backend: Backend, session: Session, classifier: Classifier, request: JobRecipe) -> tuple[Json, list[str]]:
+    """The request as a job stores it, with every setting; and the warnings about it."""
     request = replace(request, method=request.method or AUTO, preset=request.preset or QUICK)
     recipe, pool = _resolved(session, classifier, request), request.pool
     samples, in_pool = Snapshot.of(classifier), pool_named(pool) if pool else None
@@ -58,7 +59,8 @@ def _checked(backend: Backend, session: Session, classifier: Classifier, request
     )
     if recipe.priors is not None:
         recipe.check_priors([row.name for row, seen in classes.with_seen(session, samples) if not seen])
-    return vars(request) | {"method": recipe.method, "settings": recipe.settings}
+    ignored = recipe.ignored(classifier.shared_space, bool(pool), pool in UNSEEN_POOLS)
+    return vars(request) | {"method": recipe.method, "settings": recipe.settings}, ignored
 
 
 def _resolved(session: Session, classifier: Classifier, request: JobRecipe) -> Recipe:

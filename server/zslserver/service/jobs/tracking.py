@@ -50,6 +50,7 @@ class Job:
     needs_gpu: bool
     waiting_reason: str
     force: bool
+    warnings: Sequence[str] = ()
 
 
 def get_job(backend: Backend, name: str, job_id: int) -> Job:
