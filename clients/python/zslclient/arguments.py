@@ -45,6 +45,14 @@ def unwatched(_stage: str) -> AbstractContextManager[None]:
     return nullcontext()
 
 
+def shown(value: object) -> str:
+    """Quote any value in a message, which must stay one short line."""
+    try:
+        return " ".join(f"{value!r:.80}".splitlines())
+    except ValueError:  # Python refuses to print an integer of thousands of digits
+        return "too long to print"
+
+
 def numbers(values: ArrayLike, field: str) -> np.ndarray:
     try:
         array = np.asarray(values)
@@ -74,7 +82,7 @@ def texts(values: Iterable[object], field: str) -> list[str]:
     result = []
     for row, value in enumerate(values):
         if not isinstance(value, str):
-            raise ZslError(f"{field} row {row} is {value!r}; give it as text")
+            raise ZslError(f"{field} row {row} is {shown(value)}; give it as text")
         result.append(value)
     return result
 
@@ -82,5 +90,5 @@ def texts(values: Iterable[object], field: str) -> list[str]:
 def whole_number(value: object, field: str, lowest: int, highest: float = math.inf) -> int:
     if not isinstance(value, int | np.integer) or not lowest <= int(value) <= highest:
         bounds = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
-        raise ZslError(f"{field} is {value!r}; give an integer {bounds}")
+        raise ZslError(f"{field} is {shown(value)}; give an integer {bounds}")
     return int(value)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from zslapi.limits import MOST_OPEN_CALLS
 from zslapi.v1 import jobs_pb2
 from zslclient.arguments import FilePath, OnProgress, Scope, rows_of
+from zslclient.calls.checking import with_checked_methods
 from zslclient.calls.jobs import JobUpdates, OnUpdate
 from zslclient.client import Client
 from zslclient.results import Classification, Job, Progress, Version
@@ -40,6 +41,7 @@ def _on_a_thread(
     return _signature_of(method)(call)
 
 
+@with_checked_methods
 class AsyncClient:
     """A client with `Client`'s arguments and methods, to be awaited. It belongs to the first loop that uses it."""
 

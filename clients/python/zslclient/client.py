@@ -3,7 +3,9 @@
 from copy import copy
 from typing import Self
 
+from zslapi.v1.classifiers_pb2 import UndoRequest
 from zslclient.arguments import FilePath
+from zslclient.calls.checking import with_checked_methods
 from zslclient.calls.classes import ClassCalls
 from zslclient.calls.corrections import CorrectionCalls
 from zslclient.calls.encoders import EncoderCalls
@@ -17,6 +19,7 @@ from zslclient.transport.endpoint import Endpoint
 from zslclient.transport.retrying import RetryPolicy
 
 
+@with_checked_methods
 class Client(
     EncoderCalls, ClassCalls, SampleCalls, CorrectionCalls, ReviewCalls, JobCalls, VersionCalls, InferenceCalls
 ):
@@ -66,7 +69,7 @@ class Client(
         """
         other = copy(self)
         other._server = copy(self._server)
-        other._server.undo_group = undo_group
+        other._server.undo_group = UndoRequest(undo_group=undo_group).undo_group  # a bad one fails here, and not later
         return other
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslclient.arguments import FilePath, OnProgress, texts
+from zslclient.calls.checking import checked
 from zslclient.client import Client
 from zslclient.embedding import local, routing
 from zslclient.embedding.encoders import Encoders
@@ -18,6 +19,7 @@ from zslclient.transport import origins
 from zslclient.transport.raw_rows import RawRows
 
 
+@checked
 def encode_samples(
     classifier: Classifier, items: Iterable[FilePath], *, on_progress: OnProgress | None = None
 ) -> NDArray[np.float32]:
@@ -33,6 +35,7 @@ def encode_samples(
     return _encode(classifier, rows, on_progress)
 
 
+@checked
 def encode_descriptions(classifier: Classifier, descriptions: Iterable[str]) -> NDArray[np.float32]:
     """Return a prototype for each description, in the same way."""
     return _encode(classifier, RawRows.of_texts(descriptions, "descriptions"), None)
@@ -55,5 +58,5 @@ def _encode(classifier: Classifier, rows: RawRows, on_progress: OnProgress | Non
             raise
         vectors, remarks = local.encode(encoder, rows, on_progress)
     for remark in remarks:
-        warnings.warn(remark, stacklevel=3)
+        warnings.warn(remark, stacklevel=4)
     return vectors

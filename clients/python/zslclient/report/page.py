@@ -8,6 +8,7 @@ import jinja2
 
 import zslviews
 from zslclient.arguments import FilePath
+from zslclient.calls.checking import checked
 from zslclient.client import Client
 from zslclient.files.atomic import atomic_write
 from zslclient.report.accuracy import accuracy_of
@@ -17,6 +18,7 @@ from zslclient.report.matrices import matrices_of
 from zslclient.results import Metrics, RankedClass, Ranking
 
 
+@checked
 def write_report(client: Client, name: str, path: FilePath, *, version: int = 0, with_samples: bool = True) -> int:
     """Write a version's report as one HTML page. Return the version's number, or 0 if nothing is trained.
 

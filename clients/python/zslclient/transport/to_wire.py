@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_CLASSES_A_CALL, MOST_RESULTS_A_MESSAGE
 from zslapi.v1 import classifiers_pb2, common_pb2, inference_pb2, jobs_pb2
-from zslclient.arguments import ClassChange, Prototype, Scope, float32, numbers, rows_of, texts, whole_number
+from zslclient.arguments import ClassChange, Prototype, Scope, float32, numbers, rows_of, shown, texts, whole_number
 from zslclient.errors import ZslError
 from zslclient.transport.raw_rows import RawRows
 
@@ -37,7 +37,7 @@ def count(value: object, field: str) -> int:
 
 def real_number(value: object, field: str) -> float:
     if not isinstance(value, int | float | np.integer | np.floating):
-        raise ZslError(f"{field} is {value!r:.80}; give a number")
+        raise ZslError(f"{field} is {shown(value)}; give a number")
     return float(value)
 
 
@@ -45,7 +45,7 @@ def scope(choice: Scope) -> common_pb2.Scope:
     if not isinstance(choice, str):
         return common_pb2.Scope(classes=common_pb2.Scope.Names(names=texts(choice, "scope")))
     if choice not in _GROUPS:
-        raise ZslError(f"scope is {choice!r}; use 'all', 'unseen' or a list of class names")
+        raise ZslError(f"scope is {shown(choice)}; use 'all', 'unseen' or a list of class names")
     return common_pb2.Scope(group=_GROUPS[choice])
 
 
@@ -82,7 +82,7 @@ def classify_fields(
 
 def split(name: str) -> classifiers_pb2.Split.ValueType:
     if name not in _SPLITS:
-        raise ZslError(f"split is {name!r}; use one of {', '.join(_SPLITS)}")
+        raise ZslError(f"split is {shown(name)}; use one of {', '.join(_SPLITS)}")
     return _SPLITS[name]
 
 
@@ -158,12 +158,12 @@ def _prototype(class_name: str, values: ArrayLike) -> list[float]:
 def class_change(change: ClassChange) -> tuple[classifiers_pb2.ClassChange, RawRows]:
     """Return the message, and its images, which know their files' names."""
     if not isinstance(change, ClassChange):
-        raise ZslError(f"changes holds {change!r:.80}; give a list of ClassChange")
-    names = {"name": change.name, "new_name": change.new_name, "merge_into": change.merge_into}
+        raise ZslError(f"changes holds {shown(change)}; give a list of ClassChange")
+    names = {"class_name": change.name, "new_name": change.new_name, "merge_into": change.merge_into}
     for field, value in names.items():
         # On the wire, empty means absent: an empty `merge_into` would turn a merge into a plain removal.
         if value is not None and not (isinstance(value, str) and value):
-            raise ZslError(f"{field} is {value!r}; give a class's name as text")
+            raise ZslError(f"{field} is {shown(value)}; give a class's name as text")
     words = RawRows.of_texts(() if change.example_texts is None else change.example_texts, "example_texts")
     images = RawRows.of_images(() if change.example_images is None else change.example_images)
     message = classifiers_pb2.ClassChange(
@@ -200,7 +200,7 @@ def recipe(
         try:
             message.settings[key] = _plain(value)
         except (TypeError, ValueError, OverflowError):
-            raise ZslError(f"setting {key} is {value!r:.80}; give a number, text, a boolean, None or a dict") from None
+            raise ZslError(f"setting {key} is {shown(value)}; give a number, text, a boolean, None or a dict") from None
     return message
 
 

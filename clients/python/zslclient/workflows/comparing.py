@@ -5,12 +5,14 @@ from typing import Any
 
 import grpc
 
+from zslclient.calls.checking import checked
 from zslclient.client import Client
 from zslclient.errors import ZslError
 from zslclient.results import Comparison, DataChange, HeadToHead, Metrics, Recipe
 from zslclient.transport.from_wire import decode
 
 
+@checked
 def compare_versions(client: Client, name: str, old: int, new: int = 0) -> Comparison:
     """Compare two versions' classes, settings and training samples, and score both on the current test samples."""
     first, second = client.get_version(name, old), client.get_version(name, new)

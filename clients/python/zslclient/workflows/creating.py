@@ -8,6 +8,7 @@ from pathlib import Path
 import grpc
 
 from zslclient.arguments import FilePath, OnStage, unwatched
+from zslclient.calls.checking import checked
 from zslclient.client import Client
 from zslclient.embedding import preparing
 from zslclient.embedding.encoders import Encoders, Model, models_named
@@ -21,6 +22,7 @@ from zslclient.workflows import registering
 Classes = FilePath | Iterable[str] | Mapping[str, str | Iterable[str] | None]
 
 
+@checked
 def create_from_names(
     client: Client, name: str, classes: Classes, *, encoder: str = "text", discard_content: bool = False
 ) -> Registration:

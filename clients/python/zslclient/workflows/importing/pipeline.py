@@ -8,6 +8,7 @@ from pathlib import Path
 import grpc
 
 from zslclient.arguments import FilePath, OnProgress, OnStage, texts, whole_number
+from zslclient.calls.checking import checked
 from zslclient.client import Client
 from zslclient.embedding import preparing
 from zslclient.embedding.encoders import models_named
@@ -25,6 +26,7 @@ from zslclient.workflows.known_names import KnownNames
 from zslclient.workflows.registering import existing_classifier
 
 
+@checked
 def import_dataset(
     client: Client,
     name: str,
@@ -42,6 +44,7 @@ def import_dataset(
     return run_import(client, name, Path(path), _counting_uploads(on_progress), None, dry_run, new_classes)[0]
 
 
+@checked
 def import_files(
     client: Client,
     name: str,
