@@ -102,8 +102,8 @@ def check_names(names: Sequence[str], field: str) -> None:
     first_use: dict[str, int] = {}
     for position, name in enumerate(names):
         check_name(name, f"{field}[{position}]")
-        if first_use.setdefault(name, position) != position:
-            raise InvalidInputError(f"{field}[{position}] repeats {name!r} from [{first_use[name]}]; keep one of them")
+        if (first := first_use.setdefault(name, position)) != position:
+            raise InvalidInputError(f"{field}[{position}] repeats {name!r} from {field}[{first}]; keep one of them")
 
 
 def quoted(text: str) -> str:

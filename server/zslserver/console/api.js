@@ -5,15 +5,26 @@ export const NONE_OF_THESE = "(none of these)"; // the label of a sample that fi
 const KEY = "zsl-api-key";
 const RETRY_MILLISECONDS = [300, 1500];
 
+const QUOTED_OR_FIELD =
+  /\B'(?:[^'\\]|\\.)*'|\B"(?:[^"\\]|\\.)*"|(\d )?\b((?:[a-z_]+\[\d+\]|(?:samples|classifier)(?=\.[a-z]))(?:\.[a-z_]+(?:\[\d+\]| row \d+)?)*)/g;
+
+/** The server names a field by its place in the request, which the user never saw. `placeOf` takes an item's index. */
+export const reworded = (message, placeOf = () => "") =>
+  message.replace(QUOTED_OR_FIELD, (quoted, count, path) => {
+    if (!path) return quoted;
+    const last = path.split(".").at(-1);
+    const field = last.match(/[a-z_]+/)[0].replace(/^(changes|classes)$/, "name");
+    const words = (/\d/.test(last) ? field.replace(/s$/, "") : field).replaceAll("_", " ");
+    const index = path.match(/\d+/)?.[0];
+    return count ? count + words : `the ${words}${index ? placeOf(Number(index)) : ""}`;
+  });
+
 export class ApiError extends Error {
-  constructor(code, message) {
-    // The server names a field by its place in the request, which the user never saw.
-    const words = message.replace(
-      /^(?:changes|classes)\[\d+\](?:\.(\w+))?/,
-      (_, field = "name") => `the ${field.replaceAll("_", " ")}`,
-    );
+  constructor(code, message, placeOf) {
+    const words = reworded(message, placeOf);
     super(words[0].toUpperCase() + words.slice(1) + (/[.?]$/.test(words) ? "" : "."));
     this.code = code;
+    this.withPlaces = (placeOf) => new ApiError(code, message, placeOf);
   }
 }
 

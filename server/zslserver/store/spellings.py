@@ -1,6 +1,7 @@
 """Finds the stored spelling of a name. Names are stored as they were first given, and match by their canonical form."""
 
 from collections.abc import Collection
+from typing import Any
 
 from sqlalchemy import ColumnElement, LargeBinary, cast, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
@@ -25,7 +26,7 @@ def of_classifiers(session: Session, names: Collection[str]) -> Spellings:
 
 def _stored(
     session: Session,
-    column: InstrumentedAttribute[str | None],
+    column: InstrumentedAttribute[Any],
     names: Collection[str],
     *conditions: ColumnElement[bool],
 ) -> Spellings:

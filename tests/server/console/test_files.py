@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from tests.fuzzing import damaged, scaled
 from tests.server.http.web import Web
 
 ROWS = [["Café, très cher", "billing"], ['He said "no"; twice', "login"], ["one\ntwo", "a|b"]]
@@ -49,6 +50,32 @@ def test_the_ways_of_saving_one_table_make_no_difference(read):
         saved(ROWS[:1]) + saved(ROWS[1:]),
     ]
     assert read(*files) == [ROWS] * len(files)
+
+
+def test_the_servers_words_for_a_field_become_the_users(tab, read):
+    said = {
+        "samples.ids row 3 is 'ids[1]', but": "the id in row 5 is 'ids[1]', but",
+        'changes[0].new_name is "it\'s"': 'the new name in row 2 is "it\'s"',
+        "classes[1] repeats 'a' from classes[0]; keep": "the name in row 3 repeats 'a' from the name in row 2; keep",
+        "of 1 of 2 samples.texts (samples.texts[1]), so": "of 1 of 2 texts (the text in row 3), so",
+        "classifier.name is empty; list the samples.": "the name is empty; list the samples.",
+    }
+    script = """async (messages) => {
+      const { reworded } = await import("./console/api.js");
+      return messages.map((message) => reworded(message, (at) => ` in row ${at + 2}`));
+    }"""
+    assert tab[0].evaluate(script, list(said)) == list(said.values())
+
+
+def test_damaged_files_are_read_or_refused_in_the_consoles_own_words(read):
+    chance, whole = (
+        random.Random(0),
+        [saved().encode(), saved(delimiter="\t").encode("utf-16"), b"name;description\na;b"],
+    )
+    results = read(*(damaged(chance, chance.choice(whole)) for _ in range(scaled(300))))
+    refusals = [result for result in results if isinstance(result, str)]
+    assert [message for message in refusals if not message.endswith(".")] == []  # as JavaScript's own do not
+    assert 30 < len(refusals) < len(results) - 30
 
 
 def test_any_text_survives(read):

@@ -173,10 +173,14 @@ def test_the_rest_of_the_hugging_face_format(web, text_classifier, image_classif
     assert [score["label"] for score in listed.ok] == ["weather", "football"]
     thai = "พัสดุของฉันยังมาไม่ถึง"
     warnings = json.loads(web.post(path, {"inputs": thai}).headers["zsl-warnings"])
-    assert warnings == web.classify(text_classifier, {"texts": [thai]}).ok["warnings"] != []
+    (said,) = web.classify(text_classifier, {"texts": [thai]}).ok["warnings"]
+    assert warnings == [said.replace("texts[0]", "inputs[0]")] != [said]
     for body, words in [
         ({"input": "a"}, "did you mean 'inputs'"),
         ({}, "no key 'inputs'"),
+        ({"inputs": ["a", " "]}, "inputs[1] is blank"),
+        ({"inputs": "a", "parameters": {"top_k": -1}}, "parameters.top_k is -1"),
+        ({"inputs": "a", "parameters": {"candidate_labels": ["\u200b"]}}, "parameters.candidate_labels[0] is"),
         ({"inputs": "a", "parameters": {"topk": 1}}, "parameters has the unknown key 'topk'; did you mean 'top_k'"),
         ({"inputs": "a", "parameters": {"candidate_labels": ["a", ""]}}, "candidate_labels[1]"),
         ({"inputs": "a", "parameters": {"candidate_labels": ["a"], "hypothesis_template": "{0.x}"}}, "with one {}"),

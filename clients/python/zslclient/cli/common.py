@@ -62,7 +62,10 @@ def command(name: str, on_classifier: bool = True) -> Callable[[Callable[..., Ou
     def decorate(function: Callable[..., Output]) -> click.Command:
         @functools.wraps(function)
         def run(server: str | None, as_json: bool, **arguments: Any) -> None:
-            with zslclient.Client(_server_flag()) as client:
+            from zslclient.cli.wording import wordings_of
+            from zslclient.errors import rewording
+
+            with rewording(wordings_of(click.get_current_context())), zslclient.Client(_server_flag()) as client:
                 function(client, **arguments).print()
 
         with_name = click.argument("name")(run) if on_classifier else run

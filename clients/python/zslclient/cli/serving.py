@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from zslapi.fields import reworded
 from zslclient.cli.common import Client, Output, command, or_zero, parse_number, version_option, wants_json
 from zslclient.cli.table_options import table_options
 from zslclient.terminal import display
@@ -82,6 +83,7 @@ def _scoring_options(function: Callable[..., Output]) -> Callable[..., Output]:
 @table_options("text", "image", "id")
 def classify(client: Client, name: str, file: Path | None, out: Path | None, **options: Any) -> Output:
     """Classify texts, or FILE, which is a table, an array, an image or a folder of images."""
+    from zslclient.cli.wording import wordings_of
     from zslclient.files.writers.results import ranked_lines, save_results, write_results
     from zslclient.workflows.sample_files import classify_file
 
@@ -90,7 +92,7 @@ def classify(client: Client, name: str, file: Path | None, out: Path | None, **o
         raise click.UsageError("give either FILE or --text")
     result, ids, encoded = classify_file(client, name, file or texts, on_stage=bar, **options)
     for line in display.warnings(result.warnings):
-        click.echo(line, err=True)
+        click.echo(reworded(line, wordings_of(click.get_current_context())), err=True)
     warnings = {"warnings": result.warnings} if encoded or options["labels"] else {}
     count, rejecting = len(result.labels), result.may_reject or bool(options["false_reject_rate"])
     if out is not None:

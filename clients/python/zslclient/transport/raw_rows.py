@@ -1,9 +1,8 @@
 """Texts or images on their way to the server, which encodes them."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +10,10 @@ from typing import Any, Self
 
 import grpc
 
+from zslapi.fields import Wordings, reworded
 from zslapi.limits import MESSAGE_BYTES
 from zslclient import arguments
-from zslclient.errors import ZslError
+from zslclient.errors import ZslError, rewording
 from zslencoders.checks import check_texts
 from zslencoders.errors import EncoderError, TooLargeError
 
@@ -78,22 +78,19 @@ class RawRows:
 
     def with_places(self, message: str, first_row: int = 0) -> str:
         """Put an item's place where a message has its index, which counts from `first_row`."""
+        return reworded(message, self._wordings(first_row))
 
-        def place(match: re.Match[str]) -> str:
-            row = first_row + int(match[1])
+    def naming_places(self, first_row: int = 0) -> AbstractContextManager[None]:
+        return rewording(self._wordings(first_row))
+
+    def _wordings(self, first_row: int) -> Wordings:
+        def place(index: int) -> str:
+            row = first_row + index
             name = self.places[row] if row < len(self.places) else ""
             return (name if name.isprintable() else repr(name)) or f"{self.field}[{row}]"
 
-        path = rf"(?:[\w\[\]]+\.)*(?:example_)?{self.field}"  # such as changes[2].example_images
-        message = re.sub(rf"(?<=\d ){path}(?= \()", self.field, message, count=1)
-        return re.sub(rf"{path}\[(\d+)\]", place, message, count=1)
-
-    @contextmanager
-    def naming_places(self, first_row: int = 0) -> Iterator[None]:
-        try:
-            yield
-        except ZslError as error:
-            raise ZslError(self.with_places(str(error), first_row), error.code) from None
+        fields = (self.field, f"example_{self.field}")
+        return {f"{field}[]": place for field in fields} | {f"# {field}": self.field for field in fields}
 
     def _text_sizes(self) -> list[int]:
         try:

@@ -1,6 +1,5 @@
 """Adds the classes of a file to a classifier, leaving alone those that it already has."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -9,13 +8,14 @@ from pathlib import Path
 import grpc
 import numpy as np
 
+from zslapi.fields import Wordings, reworded
 from zslapi.limits import MESSAGE_BYTES, MOST_CLASSES, MOST_CLASSES_A_CALL
 from zslapi.names import LONGEST_NAME, NONE_OF_THESE
 from zslclient.arguments import ClassChange, float32
 from zslclient.client import Client
 from zslclient.embedding import local, routing
 from zslclient.embedding.encoders import Encoders
-from zslclient.errors import ZslError
+from zslclient.errors import ZslError, rewording
 from zslclient.files.readers.classes import ClassFile, read_class_file
 from zslclient.files.tables.layout import Layout
 from zslclient.results import Class, Classifier, ClassUpdate
@@ -173,14 +173,13 @@ def as_changes(
     return changes, warnings
 
 
-def with_names(message: str, changes: Sequence[ClassChange]) -> str:
+def by_name(changes: Sequence[ClassChange]) -> Wordings:
     """Put a class's name where the server's message has its place in the request."""
 
-    def named(at: re.Match[str]) -> str:
-        return f"class {changes[int(at[1])].name!r}" if int(at[1]) < len(changes) else at[0]
+    def named(index: int) -> str | None:
+        return f"class {changes[index].name!r:.300}" if index < len(changes) else None
 
-    message = re.sub(r"(?<=\d) changes \(", " classes (", message)
-    return re.sub(r"(?:changes|classes)\[(\d+)\](\.descriptions\[\d+\])?(?=[ )])", named, message, count=1)
+    return {"# changes": "classes"} | dict.fromkeys(("changes[]", "classes[]"), named)
 
 
 def _send(
@@ -191,8 +190,9 @@ def _send(
     reuse_names: bool = False,
 ) -> ClassUpdate:
     changes, warnings = as_changes(client, classifier, given, replaced)
-    update = client.change_classes(classifier.name, [replace(change, reuse_name=reuse_names) for change in changes])
-    return replace(update, warnings=[*warnings, *(with_names(warning, changes) for warning in update.warnings)])
+    with rewording(wordings := by_name(changes)):
+        update = client.change_classes(classifier.name, [replace(change, reuse_name=reuse_names) for change in changes])
+    return replace(update, warnings=[*warnings, *(reworded(warning, wordings) for warning in update.warnings)])
 
 
 def _respelt(source: ClassFile, known: KnownNames) -> ClassFile:

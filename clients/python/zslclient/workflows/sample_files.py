@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import grpc
 import numpy as np
 
+from zslapi.fields import Wordings
 from zslclient.arguments import ClassChange, OnStage, Scope
 from zslclient.client import Client
 from zslclient.embedding import preparing, routing
 from zslclient.embedding.encoders import Encoders
-from zslclient.errors import ZslError
+from zslclient.errors import ZslError, numbered, rewording
 from zslclient.files.readers.rows import read_rows_and_ids, read_rows_to_upload
 from zslclient.files.readers.samples import SampleFile, ids_of, is_array_file, read_samples
 from zslclient.files.tables.layout import Layout
@@ -37,6 +38,7 @@ def upload_file(client: Client, name: str, path: Path, label: str | None, layout
     rows: Rows
     if is_array_file(path):
         rows, ids = read_rows_to_upload(path)
+        samples = SampleFile(path, rows)
     else:
         classifier = client.get_classifier(name)
         samples = _read(classifier, path, layout)
@@ -45,7 +47,8 @@ def upload_file(client: Client, name: str, path: Path, label: str | None, layout
         if label is None and any(samples.labels):
             notes.append("The file's own labels were not used; `zsl import` takes them.")
     if label is not None:
-        update = _add_examples(client, name, label, rows, ids, on_stage)
+        with rewording(_cells(samples, "id", ("ids[]", "example_ids[]"))):
+            update = _add_examples(client, name, label, rows, ids, on_stage)
         return Upload(ids, [], update.version, [*notes, *_as_notes(update.warnings), *update.notes])
     # Uploading labelled samples again would take their labels away.
     labelled = {sample.id for split in ("train", "test") for sample in client.list_samples(name, split=split)}
@@ -53,7 +56,7 @@ def upload_file(client: Client, name: str, path: Path, label: str | None, layout
     if skipped := [sample_id for sample_id in ids if sample_id in labelled]:
         notes.append(f"Already labelled, and left as they are: {len(skipped)}.")
     if ids := [ids[row] for row in kept]:
-        with on_stage("uploading") as on_progress:
+        with rewording(_cells(samples, "id", ("ids[]",), kept)), on_stage("uploading") as on_progress:
             notes += _as_notes(
                 client._upload(name, [Samples("unlabeled", rows, kept, [], ids)], "", on_progress).warnings
             )
@@ -111,6 +114,7 @@ def correct_file(
     """Correct a file's samples, or some texts, to the class `label` or else to the file's own labels."""
     classifier, labels = client.get_classifier(name), list[str]()
     given: Rows
+    cells: Wordings = {}
     if not isinstance(source, Path):
         given = _typed_texts(classifier, source)
     elif is_array_file(source):
@@ -118,12 +122,14 @@ def correct_file(
     else:
         samples = _read(classifier, source, layout)
         given, labels = rows_in(samples), samples.labels
+        cells = _cells(samples, "label", ("labels[]",)) if label is None else {}
         if label is None and any(labels) and not all(labels):
             raise ZslError(f"{source}: {samples.place(labels.index(''))} has no label; fill it in, or remove the row")
     if label is None and not any(labels):
         raise ZslError("the right class is not given; add --label CLASS")
     rows, warnings = routing.to_store(client, classifier, given, on_stage)
-    done = client._correct(name, rows, labels if label is None else label)
+    with rewording(cells):
+        done = client._correct(name, rows, labels if label is None else label)
     return replace(done, warnings=[*warnings, *done.warnings])
 
 
@@ -135,6 +141,15 @@ def rows_in(samples: SampleFile) -> Rows:
         return RawRows.of_images(samples.content)
     places = [f"{samples.place(row)} of {samples.path.name}" for row in range(len(samples.content))]
     return RawRows.of_texts(samples.content, places=places)
+
+
+def _cells(samples: SampleFile, column: str, fields: Sequence[str], sent: np.ndarray | None = None) -> Wordings:
+    """Name the cell that filled an item of these fields. `sent` has the samples' positions, unless all were sent."""
+
+    def cell(index: int) -> str:
+        return f"{samples.path}: the {column} in {samples.place(index if sent is None else int(sent[index]))}"
+
+    return dict.fromkeys(fields, cell)
 
 
 def _add_examples(client: Client, name: str, label: str, rows: Rows, ids: list[str], on_stage: OnStage) -> ClassUpdate:
@@ -161,7 +176,7 @@ def _typed_texts(classifier: Classifier, texts: Sequence[str]) -> RawRows:
         raise ZslError(f"{classifier.name!r} has no encoder for text; give a file, or import with --encoder text")
     if not all(map(str.strip, texts)):
         raise ZslError("--text is empty; give some words")
-    return RawRows.of_texts(texts, places=[f"row {row}" for row in range(len(texts))])
+    return RawRows.of_texts(texts, places=[*map(numbered("--text", len(texts)), range(len(texts)))])
 
 
 def _read(classifier: Classifier, path: Path, layout: Layout) -> SampleFile:

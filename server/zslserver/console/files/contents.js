@@ -131,7 +131,8 @@ function samplesIn(table, roles) {
     }
     if (!split) throw new Error(`Row ${row.number} has the split "${word}". Use train, test or unlabelled.`);
     const isLabelled = label && split !== "SPLIT_UNLABELED";
-    return { id, text, label: isLabelled ? label : "", split: isLabelled ? split : "SPLIT_UNLABELED" };
+    const sample = { id, text, row: row.number };
+    return { ...sample, label: isLabelled ? label : "", split: isLabelled ? split : "SPLIT_UNLABELED" };
   });
 }
 

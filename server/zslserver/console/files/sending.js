@@ -1,5 +1,5 @@
 // Sends classes and samples in pieces, so that there is progress to show. Undo takes the pieces back as one import.
-import { newId, write } from "../api.js";
+import { newId, reworded, write } from "../api.js";
 
 const MOST_ROWS = 1000;
 const MOST_CHARACTERS = 2_000_000;
@@ -10,8 +10,8 @@ export async function send(classifier, { classes, samples }, onProgress, signal)
     evenPieces(rows, (row) => row.text),
   );
   const pieces = [
-    ...evenPieces(classes, (entry) => entry.descriptions.join("")).map((piece) => [piece.length, { classes: piece }]),
-    ...blocks.map((piece) => [piece.length, { samples: blockOf(piece) }]),
+    ...evenPieces(classes, (entry) => entry.descriptions.join("")).map((items) => [items, { classes: items }]),
+    ...blocks.map((items) => [items, { samples: blockOf(items) }]),
   ];
   const undoGroup = newId();
   const warnings = new Set();
@@ -19,12 +19,14 @@ export async function send(classifier, { classes, samples }, onProgress, signal)
   let done = 0;
   addEventListener("beforeunload", warn);
   try {
-    for (const [size, piece] of pieces) {
+    for (const [items, piece] of pieces) {
       onProgress(done / (classes.length + samples.length));
-      (await write("Classifier/AddSamples", { classifier, ...piece, undoGroup })).warnings.forEach((warning) =>
-        warnings.add(warning),
-      );
-      done += size;
+      const placeOf = (at) => (piece.classes ? ` of the class "${items[at].name}"` : ` in row ${items[at].row}`);
+      const reply = await write("Classifier/AddSamples", { classifier, ...piece, undoGroup }).catch((error) => {
+        throw error.withPlaces?.(placeOf) ?? error;
+      });
+      reply.warnings.forEach((warning) => warnings.add(reworded(warning, placeOf)));
+      done += items.length;
       signal.throwIfAborted();
     }
   } catch (error) {

@@ -1,4 +1,5 @@
 // What stands in a page when there is nothing to show, not yet, or an error.
+import { reworded } from "../api.js";
 import { fill, h } from "../views/dom.js";
 
 const TOAST_MILLISECONDS = 6000;
@@ -10,7 +11,7 @@ export const empty = (title, advice, ...actions) =>
 
 export const alertOf = (error) => h("p.note.bad", { role: "alert" }, error.message);
 
-export const warningsOf = (sentences) => sentences.map((sentence) => h("p.note.warn", sentence));
+export const warningsOf = (sentences) => sentences.map((sentence) => h("p.note.warn", reworded(sentence)));
 
 export function failure(error, retry, ...actions) {
   return h(
@@ -62,7 +63,7 @@ export function toast(message, warnings = []) {
     h(
       "div",
       h("p", message),
-      warnings.map((warning) => h("p.warning", warning)),
+      warnings.map((warning) => h("p.warning", reworded(warning))),
     ),
     dismiss,
   );

@@ -9,6 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from zslapi.fields import Wordings, reworded
 from zslapi.limits import MOST_CLASSES, MOST_LABELS_A_CALL
 from zslapi.names import LONGEST_NAME
 from zslengine.checks import check_names, quoted
@@ -33,6 +34,14 @@ _JSON_START = re.compile(rb"\s*\{")
 _IMAGE_START = re.compile(
     r"(data:image/[\w.+-]+;base64,)?(/9j/|iVBORw0KGg|R0lGOD|UklGR|SUkqA|TU0AK|Qk)[\w+/]{60}", re.ASCII
 )
+_FIELDS: Wordings = {  # what this format calls the service's fields
+    "texts": "inputs",
+    "images": "inputs",
+    "texts[]": "inputs[{}]".format,
+    "images[]": "inputs[{}]".format,
+    "labels[]": "parameters.candidate_labels[{}]".format,
+    "top_k": "parameters.top_k",
+}
 
 
 class InferenceParameters(Struct, forbid_unknown_fields=True):
@@ -83,13 +92,14 @@ async def answer(backend: Backend, call: Call) -> Reply:
     scores = await json_list_of(call, result, partial(_scores, labels))
     headers = [(b"zsl-version", b"%d" % result.version)]
     if result.warnings:  # the format has no place for them
-        headers.append((b"zsl-warnings", json.dumps(result.warnings).encode()))
+        headers.append((b"zsl-warnings", json.dumps([reworded(line, _FIELDS) for line in result.warnings]).encode()))
     # Of the four tasks, text classification alone puts one input's answer in a list of answers.
     return Reply(scores if is_list or (are_texts and not labels) else scores[1:-1], headers=headers)
 
 
 def refuse(_: Call, error: HttpError) -> Reply:
-    return error.reply(error=str(error))  # the key that the hub's clients show
+    message = reworded(str(error), _FIELDS)
+    return error.reply(message=message, error=message)  # the hub's clients show the second
 
 
 def _parse(body: bytes) -> InferenceRequest:

@@ -214,7 +214,7 @@ def _check_new_names(session: Session, classifier: Classifier, changes: Sequence
         if successor.class_id not in (None, NO_CLASS):
             raise AlreadyExistsError(
                 f"{created[name].where} is {name!r}, a former name of {successor.name!r}; "
-                "use that class, choose another name, or set reuse_name in ChangeClasses"
+                "use that class, choose another name, or add it with ChangeClasses.reuse_name"
             )
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import grpc
 
+from zslapi.fields import reworded
 from zslclient.arguments import OnStage
 from zslclient.client import Client
 from zslclient.embedding import local, preparing, routing
-from zslclient.errors import ZslError
+from zslclient.errors import ZslError, rewording
 from zslclient.results import Classifier, UploadCount
 from zslclient.transport import to_wire
 from zslclient.transport.to_wire import Rows, Samples
@@ -69,12 +70,10 @@ def _upload(
         return UploadCount(0, warnings)
     changes, remarks = registering.as_changes(client, classifier, added)
     classes = [to_wire.new_class(change) for change in changes]
-    try:
-        with on_stage("uploading") as on_progress:
-            sent = client._upload(classifier.name, _samples(dataset, rows), "", on_progress, classes)
-    except ZslError as error:
-        raise ZslError(registering.with_names(str(error), changes), error.code) from None
-    named = [registering.with_names(warning, changes) for warning in sent.warnings]
+    wordings = {**registering.by_name(changes), "samples.ids[]": "a sample's id", "samples.labels[]": "a label"}
+    with rewording(wordings), on_stage("uploading") as on_progress:
+        sent = client._upload(classifier.name, _samples(dataset, rows), "", on_progress, classes)
+    named = [reworded(warning, wordings) for warning in sent.warnings]
     return UploadCount(sent, [*warnings, *remarks, *named])
 
 
