@@ -3,6 +3,7 @@
 The members' names and the manifest's fields are the format, so they never change.
 """
 
+import errno
 import io
 import json
 import os
@@ -10,7 +11,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -74,7 +75,9 @@ def load_bundle(path: str | os.PathLike[str]) -> Bundle:
         return Bundle(model, encoders, parameters, manifest["classes"], manifest["feature_names"])
     except InvalidInputError:
         raise
-    except (BadZipFile, KeyError, TypeError, ValueError):
+    except Exception as error:  # zipfile and json raise a dozen kinds for a damaged file
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno != errno.EINVAL):
+            raise  # the path or the machine is at fault
         raise InvalidInputError(
             "the file is not a saved classifier, or is damaged; give one that ZeroShotClassifier.save wrote, "
             "or use load_model for one that save_model wrote"

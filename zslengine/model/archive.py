@@ -6,7 +6,6 @@ The tags and the stored field names are the format, so they never change. A new 
 import json
 import os
 import tempfile
-import zipfile
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -97,9 +96,9 @@ def read_part(kind: type[Part], file: IO[bytes]) -> Part:
             if manifest["format"] > _FORMAT:
                 raise InvalidInputError(_TOO_NEW)
             part = _build(manifest["root"], dict(arrays))
-    except InvalidInputError:
+    except (InvalidInputError, MemoryError):
         raise
-    except (zipfile.BadZipFile, KeyError, TypeError, ValueError):
+    except Exception:  # zipfile, NumPy and json raise a dozen kinds for a damaged file
         part = None
     if not isinstance(part, kind):
         raise InvalidInputError("the file is not a saved model, or is damaged; give one that save_model wrote")

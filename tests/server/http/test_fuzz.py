@@ -3,19 +3,21 @@
 import base64
 import json
 import random
+from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 from google.protobuf.descriptor import FieldDescriptor
 
+from tests import fuzzing
+from tests.fuzzing import scaled
 from tests.server import data, raw
-from tests.server.harness import SERVICES
-from tests.server.http.web import classify_path
+from tests.server.http.web import classify_path, head, outcome_of, read_answer, unary_methods
 
 IMAGE = base64.b64encode(raw.picture("red")).decode()
 NUMBERS = [0, 1, -1, 3, 0.2, 2**31, -(2**63), 10**25, 1e308, 1e-320]
 TEXTS = ["", " ", "all", "unseen", "red", "a\nb", "\x00", "\ud800", "鳥", "{}", "NaN", "-Infinity", "x" * 300, IMAGE]
 ODDITIES = [*NUMBERS, *TEXTS, None, True, [], {}, [[]], [None], [{}], {"": {"": []}}]
-OPTIONS = ["top_k", "scope", "labels", "version", "min_version", "unseen_bias", "false_reject_rate"]
+OPTIONS = ["top_k", "scope", "labels", "version", "min_version", "unseen_bias", "false_reject_rate", "min_probability"]
 PARAMETERS = ["top_k", "candidate_labels", "hypothesis_template", "multi_label", "function_to_apply"]
 TYPES = ["application/json", "application/octet-stream", "image/png", "application/proto", "text/plain", "", "ü"]
 
@@ -36,13 +38,6 @@ def damaged(chance, body):
     return bytes(body)
 
 
-def outcome_of(answer, sent):
-    assert answer.status < 500, (sent, answer.body)
-    if answer.status != 200:
-        assert len(answer.refused(answer.status, answer.json["code"])) < 1000, sent
-    return answer.status
-
-
 def test_the_routes_that_classify(web, trained, text_classifier, image_classifier):
     chance, statuses = random.Random(0), []
     good = {
@@ -50,7 +45,7 @@ def test_the_routes_that_classify(web, trained, text_classifier, image_classifie
         text_classifier: ("texts", "hello", b"hello"),
         image_classifier: ("images", IMAGE, raw.picture("red")),
     }
-    for _ in range(600):
+    for _ in range(scaled(600)):
         name = chance.choice(list(good))
         key, item, file = good[name if chance.random() < 0.9 else chance.choice(list(good))]
         items = [item if chance.random() < 0.85 else odd(chance) for _ in range(chance.randint(1, 2))]
@@ -84,16 +79,26 @@ def message_of(chance, descriptor, name, depth=0):
 
 
 def test_the_rpcs(web, live):
-    chance, statuses = random.Random(0), []
-    left_out = ("DeleteClassifier", "PrepareEncoder")  # one would end the test early, and one would ask for downloads
-    methods = [
-        method
-        for service in SERVICES
-        for method in service.methods
-        if not (method.client_streaming or method.server_streaming or method.name in left_out)
-    ]
-    for method in chance.choices(methods, k=500):
+    chance, statuses, methods = random.Random(0), [], unary_methods()
+    for method in chance.choices(methods, k=scaled(500)):
         body = damaged(chance, json.dumps(message_of(chance, method.input_type, live.name)).encode())
         answer = web.post(f"/{method.containing_service.full_name}/{method.name}", body)
         statuses.append(outcome_of(answer, (method.name, body)))
     assert min(statuses.count(200), statuses.count(400)) > 50
+
+
+def test_paths_queries_and_headers(web, trained):
+    """A request that is not HTTP may get no answer, but the `server` fixture fails on any traceback."""
+    chance, statuses = random.Random(0), []
+    paths = ["/", "/health?service=a", "/openapi.json", "/console/main.js", f"/models/{quote(trained())}"]
+    paths += [f"{classify_path(trained())}?top_k=2&scope=all", "/zsl.v1.JobService/WatchJob", "/console/%2e%2e/%00%ff"]
+    lines = ["Authorization: Bearer a", "Origin: http://localhost", "If-None-Match: a", "Connect-Timeout-Ms: 900"]
+    lines += ["Content-Encoding: gzip", "Expect: 100-continue", *(f"Content-Type: {kind}; a=b" for kind in TYPES)]
+    for _ in range(scaled(200)):
+        parts = [chance.choice(paths).encode(), *(line.encode() for line in chance.sample(lines, 2))]
+        at = chance.randrange(len(parts))
+        parts[at] = fuzzing.damaged(chance, parts[at]).translate(None, b"\r\n")
+        start = head("{}", "{}", "{}", method=chance.choice(["GET", "POST", "POST", "OPTIONS"])).replace(b"{}", b"%b")
+        with web.socket(start % tuple(parts)) as opened, suppress(ConnectionError):
+            statuses.append(read_answer(opened).status)
+    assert 200 in statuses and 500 not in statuses

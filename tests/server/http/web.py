@@ -7,7 +7,7 @@ from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
 from typing import NamedTuple
 from urllib.parse import quote
 
-from tests.server.harness import TIMEOUT_SECONDS
+from tests.server.harness import SERVICES, TIMEOUT_SECONDS
 
 FLOAT32 = {"Content-Type": "application/octet-stream"}
 HTTP_FLAGS = ["--http-listen", "127.0.0.1:0"]
@@ -109,6 +109,23 @@ def read_to_the_end(opened):
 
 def labels_of(reply):
     return [result["label"] for result in reply["results"]]
+
+
+def outcome_of(answer, sent):
+    assert answer.status < 500, (sent, answer.body)
+    if answer.status != 200:
+        assert len(answer.refused(answer.status, answer.json["code"])) < 1000, sent
+    return answer.status
+
+
+def unary_methods():
+    left_out = ("DeleteClassifier", "PrepareEncoder")  # one would end the test early, and one would ask for downloads
+    return [
+        method
+        for service in SERVICES
+        for method in service.methods
+        if not (method.client_streaming or method.server_streaming or method.name in left_out)
+    ]
 
 
 def _answer_of(response):

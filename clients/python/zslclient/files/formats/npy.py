@@ -48,6 +48,8 @@ def texts_of(values: np.ndarray, key: str) -> list[str]:
     values = flat(values, key)
     try:
         text = np.strings.decode(values, "utf-8-sig") if values.dtype.kind == "S" else values
+        if text.dtype.kind == "U":  # NumPy stores any number as a character
+            text.astype(text.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
     except UnicodeDecodeError:
         raise ZslError(f"{key} holds bytes that are not UTF-8; save it as text") from None
     return [str(value).strip() for value in text.tolist()]

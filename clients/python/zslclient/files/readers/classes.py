@@ -115,7 +115,7 @@ def _from_table(path: Path, layout: Layout, attribute_names: Sequence[str], desc
         if columns and description_column is not None:
             if described is None:
                 raise ZslError(
-                    f"there are descriptions, and other columns such as {table.headings[columns[0]]!r}; choose the "
+                    f"there are descriptions, and other columns such as {table.headings[columns[0]]!r:.80}; choose the "
                     "descriptions with --description-column, or leave them out with --ignore-column"
                 )
             table.unassign("description", description_column)
