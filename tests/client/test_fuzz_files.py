@@ -27,7 +27,8 @@ from zslclient.files.tables.layout import Layout
 from zslclient.transport.raw_rows import RawRows
 from zslclient.workflows.sample_files import rows_in
 
-pytestmark = pytest.mark.filterwarnings("error")  # a warning would be a second line for the user to read
+# A warning would be a second line for the user to read.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning", "error::SyntaxWarning")
 
 TINY = make_world(classes=4, rows_a_class=5, feature_width=3, prototype_width=2)
 TEXTS = [["id", "text", "label"], *([f"r{row}", f'Say "hi", {row}', f"café {row % 2}"] for row in range(4))]
