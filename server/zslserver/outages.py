@@ -23,10 +23,10 @@ class NoRoomError(SQLAlchemyError):
     """A write was refused before it could fill the disk."""
 
 
-# An extended code comes before its primary one.
+# An extended code comes before its primary one. pysqlite3 has no names for them.
 _SQLITE = {
-    sqlite3.SQLITE_IOERR_WRITE: Trouble.FULL,  # how a quota shows itself
-    sqlite3.SQLITE_IOERR_SHMSIZE: Trouble.FULL,
+    778: Trouble.FULL,  # SQLITE_IOERR_WRITE, which is how a quota shows itself
+    4874: Trouble.FULL,  # SQLITE_IOERR_SHMSIZE
     sqlite3.SQLITE_FULL: Trouble.FULL,
     sqlite3.SQLITE_BUSY: Trouble.OUTAGE,
     sqlite3.SQLITE_LOCKED: Trouble.OUTAGE,

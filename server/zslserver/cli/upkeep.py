@@ -45,8 +45,7 @@ def backup(file: Path, data_dir: Path, database_url: str | None) -> None:
 def verify(data_dir: Path, database_url: str | None, save_to: str | None) -> None:
     """Read the whole database, even while it is in use, and name whatever is damaged. It changes nothing."""
     check_installed()
-    from zslserver.service.verifying import check_readable, damage_in
-    from zslserver.store.damage.salvage import salvage
+    from zslserver.service.verifying import check_readable, damage_in, save_the_rest
     from zslserver.store.database import Database, sqlite_url
     from zslserver.store.training.queue import open_database
 
@@ -64,7 +63,8 @@ def verify(data_dir: Path, database_url: str | None, save_to: str | None) -> Non
         if save_to:
             url = save_to if "://" in save_to else sqlite_url(Path(save_to))
             with closing(open_database(url, stall_seconds=0)) as target:
-                salvage(database, target)
+                for line in save_the_rest(database, target):
+                    click.echo(line)
             click.echo("saved all that is sound; start the servers on the new database")
         elif is_damaged:
             raise click.ClickException("the database is damaged; restore a backup, or save a copy with --save-to")

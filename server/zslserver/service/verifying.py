@@ -10,6 +10,7 @@ from zslengine.errors import InvalidInputError
 from zslserver.errors import CorruptDataError
 from zslserver.service.classes.wording import listed
 from zslserver.store.damage import findings
+from zslserver.store.damage.salvage import salvage
 from zslserver.store.damage.tables import damaged_tables
 from zslserver.store.database import Database
 from zslserver.store.tables import Classifier
@@ -42,7 +43,17 @@ def damage_in(database: Database) -> Iterator[str]:
         for encoder in findings.damaged_encoders(database):
             yield f"the encoder {encoder.kind}:{encoder.model} is damaged; prepare it again in a saved copy"
     for place in damaged_tables(database):
-        yield f"there is damage in {place}; a saved copy leaves it out"
+        yield f"there is damage in {place}; save a copy"
+
+
+def save_the_rest(database: Database, target: Database) -> list[str]:
+    """Return what the copy lacks. That may be less than is damaged, since its indexes are new."""
+    return [
+        f"in the copy, {loss.name!r} lacks {loss.version_count} of its versions, {loss.class_count} of its classes "
+        f"and {loss.sample_count} of its samples; "
+        + (f"version {loss.live_version} is live" if loss.live_version else "no version is live")
+        for loss in salvage(database, target)
+    ]
 
 
 def _of_classifier(damaged: findings.DamagedClassifier) -> Iterator[str]:

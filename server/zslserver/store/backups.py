@@ -10,7 +10,7 @@ from zslengine.errors import InvalidInputError
 from zslserver.errors import AlreadyExistsError, UnavailableError
 from zslserver.outages import Trouble, trouble_of
 from zslserver.store.database import existing_sqlite_file
-from zslserver.store.room import Room
+from zslserver.store.room.sqlite import SqliteRoom
 
 
 def back_up(url: str, target: Path) -> bool:
@@ -24,7 +24,7 @@ def back_up(url: str, target: Path) -> bool:
         raise AlreadyExistsError(f"{target} exists; give another name, or delete it")
     if not target.parent.is_dir():
         raise InvalidInputError(f"there is no folder {target.parent}; make it first")
-    Room(source).release_if_short()  # even reading needs a little room
+    SqliteRoom(source).release_if_short()  # even reading needs a little room
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         copy = Path(folder, target.name)
         try:

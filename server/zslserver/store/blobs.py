@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from zslserver.errors import AbortedError, CorruptDataError
 from zslserver.outages import Trouble
 from zslserver.store.database import Database, in_pieces, upsert
+from zslserver.store.room.postgresql import count_added
 from zslserver.store.tables import Blob, BlobChunk, Chunk, now
 
 CHUNK_BYTES = 1 << 20
@@ -35,6 +36,7 @@ def create(session: Session) -> int:
 def append(session: Session, blob_id: int, data: bytes) -> None:
     count = _update_unfinished(session, blob_id, expires_at=now() + _ABANDONED_AFTER, chunk_count=Blob.chunk_count + 1)
     put_chunk(session, blob_id, count - 1, data)
+    count_added(session, len(data))
 
 
 def put_chunk(session: Session, blob_id: int, position: int, data: bytes) -> None:

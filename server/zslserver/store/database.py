@@ -12,16 +12,17 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, ScalarSelect, create_engine, event, func, literal, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session, sessionmaker
 
 from zslengine.errors import InvalidInputError
+from zslserver import OLDEST_SQLITE
 from zslserver.errors import CorruptDataError
 from zslserver.outages import Trouble, cause_of, trouble_of
-from zslserver.store.room import Room, size_of
+from zslserver.store.room.postgresql import PostgresqlRoom
+from zslserver.store.room.sqlite import SqliteRoom
 from zslserver.store.tables import Table
 
-_OLDEST_SQLITE = (3, 35)  # the first with RETURNING, without which DBOS cannot take a job from its queue
 _BUSY_SECONDS = 30
 _LOG_WAIT_SECONDS = 0.02  # writers are held up while it waits for readers
 _KEPT_CONNECTIONS = 5
@@ -34,8 +35,6 @@ _POSTGRESQL_DEFAULTS = {
     "keepalives_idle": "5",
     "keepalives_interval": "2",
 }
-# PostgreSQL does not tell how much room it has. This makes it write a temporary file of 2 MiB, and changes no table.
-_TRY_FOR_ROOM = "SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 150000)"
 
 Item = TypeVar("Item")
 
@@ -61,12 +60,10 @@ class Database:
         parsed = _checked_url(url)
         self.url = parsed.render_as_string(hide_password=False)
         self._is_sqlite = parsed.drivername == "sqlite"
-        if self._is_sqlite:
+        self._room = SqliteRoom(Path(parsed.database or "").resolve()) if self._is_sqlite else PostgresqlRoom()
+        if isinstance(self._room, SqliteRoom):
             _check_sqlite_version()
-        self._room = Room(Path(parsed.database or "").resolve()) if self._is_sqlite else None
-        if self._room:
             self._room.release_if_short()
-        self._may_be_full = True  # until PostgreSQL has shown that it is not
         self.engine = create_engine(
             parsed,
             pool_size=_KEPT_CONNECTIONS,
@@ -89,7 +86,8 @@ class Database:
 
     def read(self) -> AbstractContextManager[Session]:
         """A transaction that sees one consistent snapshot."""
-        return self._readers.begin()
+        # SQLite refuses to commit one that has met damage, even if its reader has coped. So there it is just closed.
+        return self._readers() if self._is_sqlite else self._readers.begin()
 
     def write(self) -> AbstractContextManager[Session]:
         """Keep it short: on SQLite, every other writer waits. On PostgreSQL, lock what you read to decide."""
@@ -114,19 +112,8 @@ class Database:
     def ping(self, writer: "Database") -> Trouble | None:
         """Raise if the database does not answer. Return what would make `writer`'s uploads fail, if anything."""
         with self.engine.connect() as connection:
-            if self._room:
-                connection.exec_driver_sql("SELECT 1")
-                return self._room.tend()
-            if connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on":
-                return Trouble.READ_ONLY
-            if writer._may_be_full:
-                try:
-                    connection.exec_driver_sql(_TRY_FOR_ROOM)
-                except SQLAlchemyError as error:
-                    if trouble_of(error) == Trouble.FULL:
-                        return Trouble.FULL
-                writer._may_be_full = False
-        return None
+            connection.exec_driver_sql("SELECT 1")
+            return writer._room.tend(connection)
 
     def migrate(self) -> None:
         import zslmigrations  # Alembic is slow to load, and no child process needs it
@@ -138,29 +125,22 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
-        if self._room:
+        if isinstance(self._room, SqliteRoom):
             self._room.keep_room_to_open()
 
     @contextmanager
     def _write(self, leaves_margin: bool) -> Iterator[Session]:
-        if self._room and self._room.release_if_short():
+        if isinstance(self._room, SqliteRoom) and self._room.release_if_short():
             with suppress(sqlite3.Error):
                 self.empty_log()
-        with self._writers.begin() as session:
-            if not self._room:
-                yield session
-                return
-            connection: Any = session.connection().connection.driver_connection
-            size_before = size_of(connection)
+        with self._writers.begin() as session, self._room.guarding(session, leaves_margin):
             yield session
-            if session.in_transaction():  # unless the caller has rolled it back
-                session.flush()
-                self._room.check(connection, size_before, leaves_margin)
 
     def _on_error(self, context: ExceptionContext) -> None:
         """A damaged page becomes the error that a wrong checksum is, so that one set of handlers serves for both."""
         trouble = trouble_of(context.original_exception)
-        self._may_be_full |= trouble == Trouble.FULL
+        if trouble == Trouble.FULL and isinstance(self._room, PostgresqlRoom):
+            self._room.note_full()
         if trouble == Trouble.DAMAGE:
             raise CorruptDataError(f"{trouble.value} ({cause_of(context.original_exception)})")
 
@@ -198,10 +178,10 @@ def _checked_url(url: str) -> URL:
 
 
 def _check_sqlite_version() -> None:
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         raise InvalidInputError(
-            f"this Python has SQLite {sqlite3.sqlite_version}, and the server needs 3.35 or later; install it on a "
-            "Python that brings its own, such as uv's or conda's, or give --database-url for PostgreSQL"
+            f"this Python has SQLite {sqlite3.sqlite_version}, and the server needs 3.35 or later; "
+            "run `pip install pysqlite3` beside it, which brings a newer one, or use PostgreSQL"
         )
 
 

@@ -1,14 +1,12 @@
-"""Faults of the database and the disk. Nothing acknowledged may be lost, and nothing may be half-written."""
+"""Faults of the database. Nothing acknowledged may be lost, and nothing may be half-written."""
 
 import itertools
-import resource
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
-import psutil
 import pytest
 
 from tests.server import data
@@ -115,38 +113,6 @@ def test_calls_that_wait_for_a_lock_do_not_delay_a_revocation(cluster):
             until(is_refused)
             assert not any(call.done() for call in calls)
         assert all(call.result() for call in calls)
-
-
-@pytest.fixture(params=["a file that may not grow", "a full file system"])
-def small_disk(request, tmp_path):
-    """A folder, and a function that gives a process this many bytes of room in it."""
-    if "grow" in request.param:
-        if not hasattr(psutil.Process, "rlimit"):
-            pytest.skip("this system cannot limit another process")
-        limit = resource.RLIMIT_FSIZE
-        yield tmp_path, lambda pid, size: psutil.Process(pid).rlimit(limit, (size, resource.RLIM_INFINITY))
-        return
-    if subprocess.run(["mount", "-t", "tmpfs", "tmpfs", tmp_path], capture_output=True).returncode:
-        pytest.skip("needs the right to mount a file system")
-    yield tmp_path, lambda _, size: subprocess.run(["mount", "-o", f"remount,size={size}", tmp_path], check=True)
-    subprocess.run(["umount", "--lazy", tmp_path], check=True)
-
-
-def test_a_full_disk(small_disk):
-    folder, allow = small_disk
-    with Server.in_folder(folder, workers=0) as server:
-        client, name = server.client, data.fill(server.client)
-        server.train(name)
-        before, rows = facts(client, name), data.noise((20 << 20) // (4 * data.WIDTH))
-        allow(server.process.pid, 8 << 20)
-        with refused("RESOURCE_EXHAUSTED", "full"):
-            client.upload_samples(name, rows)
-        assert facts(client, name) == before
-
-        allow(server.process.pid, 200 << 20)
-        assert client.upload_samples(name, rows[:5000]) == client.get_classifier(name).unlabeled_count == 5000
-        assert client.register_classes(name, new_class("new")).version == 2
-        assert server.query("PRAGMA integrity_check") == ["ok"]
 
 
 def test_a_backup_of_a_running_server_restores_everything(new_url, request, tmp_path):

@@ -17,6 +17,8 @@ from zslclient.files.spooling import spooled
 def write_pack(client: Client, name: str, path: Path) -> int:
     """Return the number of rows written. A test row counts as seen if its class has training rows."""
     classifier, classes = client.get_classifier(name), client.list_classes(name, with_prototypes=True)
+    if damaged := next((entry.name for entry in classes if not entry.prototype), None):
+        raise ZslError(f"the class {damaged!r} is damaged; run `zsl-server verify`", grpc.StatusCode.DATA_LOSS)
     positions, labels, is_test = {entry.name: at for at, entry in enumerate(classes)}, list[int](), list[bool]()
 
     def rows() -> Iterator[NDArray[np.float32]]:

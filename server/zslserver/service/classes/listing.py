@@ -45,6 +45,8 @@ def list_classes(backend: Backend, name: str, version: int, asked_size: int, tok
         rows = classes.with_seen(session, source, after_id, size + 1)
     listed = [
         Class(row.class_id, row.name, np.frombuffer(row.prototype, "<f4"), seen, row.descriptions or [])
+        if classes.is_sound(row)
+        else Class(row.class_id, row.name, np.empty(0, np.float32), seen, [])  # so that a client sends it again
         for row, seen in rows[:size]
     ]
     size = count_that_fit(len("".join(item.descriptions).encode()) for item in listed)

@@ -20,7 +20,7 @@ from zslserver.store import classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import versions
 from zslserver.store.samples.snapshots import TEST, Locations, Snapshot
-from zslserver.store.tables import Classifier, Json, StoredModel
+from zslserver.store.tables import Classifier, Json
 from zslserver.values import NO_CLASS, Split
 
 _ROWS = {Source.TEST: "test rows", Source.HELD_OUT: "held-out training rows"}
@@ -71,7 +71,7 @@ def held_out(database: Database, scored: Scored) -> HeldOut | None:
         classifier = classifiers.by_id(session, loaded.classifier_id)
         samples = replace(Snapshot.of(classifier), class_revision=loaded.class_revision)
         tests = np.append(samples.locations(session, TEST), samples.none_of_these_locations(session, TEST))
-        out_of_fold = np.frombuffer(session.get_one(StoredModel, loaded.model_id).out_of_fold or b"", ANSWER)
+        out_of_fold = np.frombuffer(versions.out_of_fold(session, loaded.model_id) or b"", ANSWER)
         no_class = load_none_of_these(session, classifier, loaded, scored.encoder)
     out_of_fold = out_of_fold[out_of_fold["weight"] > 0]
     is_learned = are_learned(database, loaded, scored.sample_revision, tests)

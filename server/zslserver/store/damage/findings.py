@@ -136,9 +136,10 @@ def _read_model(model_id: int, session: Session) -> bool:
     if session.scalar(select(Version.number).filter_by(model_id=model_id).limit(1)) is None:
         return True
     versions.out_of_fold(session, model_id)
-    tuning = session.get(Tuning, model_id)
+    model, tuning = session.get_one(StoredModel, model_id), session.get(Tuning, model_id)
     tuned = [tuning.encoder_blob_id, tuning.vectors_blob_id] if tuning else []
-    return _read_blobs([session.get_one(StoredModel, model_id).core_blob_id, *tuned], session)
+    knows_rows = checksums.holds(model.known_rows_checksum, model.known_rows)
+    return knows_rows and _read_blobs([model.core_blob_id, *tuned], session)
 
 
 def _read_blobs(blob_ids: Sequence[int | None], session: Session) -> bool:

@@ -1,6 +1,8 @@
 """Copies all that is sound to a new database, and there removes whatever has lost a part."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Column, Connection, Table, delete, func, insert, select, update
@@ -14,6 +16,8 @@ from zslserver.store.damage.tables import ALL
 from zslserver.store.database import Database, in_pieces
 from zslserver.store.models import versions
 from zslserver.store.tables import (
+    Blob,
+    BlobChunk,
     ClassDefinition,
     ConfirmedLabel,
     Sample,
@@ -29,7 +33,18 @@ from zslserver.values import Split
 _PARENT_KEYS = {key.column for table in ALL for key in table.foreign_keys}
 
 
-def salvage(source: Database, target: Database) -> None:
+@dataclass(frozen=True)
+class Loss:
+    """What a classifier lacks in the copy."""
+
+    name: str
+    version_count: int
+    class_count: int
+    sample_count: int
+    live_version: int
+
+
+def salvage(source: Database, target: Database) -> list[Loss]:
     """The target must be migrated, and empty. The queue is not copied, since a server queues open jobs again."""
     with source.read() as reading, target.write() as writing:
         if any(writing.execute(select(1).select_from(table).limit(1)).first() for table in ALL):
@@ -38,15 +53,20 @@ def salvage(source: Database, target: Database) -> None:
         for table in ALL:
             if table is not Worker.__table__:
                 _copy(reading.connection(), writing.connection(), table, copied)
+            if table is Blob.__table__:
+                _rebuild_blobs(reading.connection(), writing.connection(), copied[table.c.id])
+            _resume_ids(writing.connection(), table)
+    losses = []
     for damaged in list(findings.damaged_classifiers(target)):
         with target.write() as session:
-            _remove_damage(session, damaged)
+            losses.append(_remove_damage(session, damaged))
     for encoder in findings.damaged_encoders(target):
         with target.write() as session:
             encoder = encoders.get(session, encoder.id)
             blobs.discard(session, encoder.blob_id or 0)
             encoder.blob_id, encoder.width = None, 0
             encoders.fail(session, encoder, "its files were damaged; prepare it again")
+    return losses
 
 
 def _copy(source: Connection, target: Connection, table: Table, copied: dict[Column[Any], set[object]]) -> None:
@@ -62,11 +82,25 @@ def _copy(source: Connection, target: Connection, table: Table, copied: dict[Col
             target.execute(insert(table), rows)
             for column in _PARENT_KEYS.intersection(table.columns):
                 copied[column].update(row[column.name] for row in rows)
+
+
+def _rebuild_blobs(source: Connection, target: Connection, blob_ids: set[object]) -> None:
+    """One page holds hundreds of blobs' rows, which say nothing that their chunks' places do not."""
+    counts = Counter[int]()
+    for row in chain.from_iterable(SoundRows(source, Blob.metadata.tables[BlobChunk.__tablename__])):
+        if row["blob_id"] not in blob_ids:
+            counts[row["blob_id"]] = max(counts[row["blob_id"]], row["position"] + 1)
+    if counts:
+        target.execute(insert(Blob), [{"id": blob_id, "chunk_count": count} for blob_id, count in counts.items()])
+    blob_ids.update(counts)
+
+
+def _resume_ids(target: Connection, table: Table) -> None:
     if target.dialect.name != "sqlite" and (serial := table.autoincrement_column) is not None:
         target.execute(select(func.setval(func.pg_get_serial_sequence(table.name, serial.name), func.max(serial))))
 
 
-def _remove_damage(session: Session, damaged: findings.DamagedClassifier) -> None:
+def _remove_damage(session: Session, damaged: findings.DamagedClassifier) -> Loss:
     """A class that fails its checksum stays, so that its samples keep their labels until it is given again."""
     classifier = classifiers.by_id(session, damaged.id)
     for piece in in_pieces(damaged.versions):
@@ -88,5 +122,8 @@ def _remove_damage(session: Session, damaged: findings.DamagedClassifier) -> Non
     if damaged.lacks_classes:
         session.execute(nameless.values(class_id=None, split=Split.UNLABELED, test_unseen=False, corrected_at=None))
     session.execute(delete(UndoStep).filter_by(classifier_id=damaged.id))  # they may need what is lost
+    class_count, sample_count = classifier.class_count, sum(classifier.sample_counts.values())
     classifier.class_count = len(classes.page(session, damaged.id, classifier.class_revision))
     classifier.sample_counts = findings.sample_counts(session, classifier)
+    lost = class_count - classifier.class_count, sample_count - sum(classifier.sample_counts.values())
+    return Loss(damaged.name, len(damaged.versions), *lost, classifier.live_version)

@@ -11,7 +11,7 @@ from zslserver.store.damage.rows import SoundRows
 from zslserver.store.database import Database, is_sqlite
 
 ALL = tables.Table.metadata.sorted_tables  # parents first
-ELSEWHERE = "the queue of jobs, or the free space"
+ELSEWHERE = "the queue of jobs, or the database's own bookkeeping"
 
 # For each index, a query that reads all of it.
 _INDEX_SCANS = text("""

@@ -1,4 +1,4 @@
-"""Keeps an SQLite database from filling its disk, on which even deleting would fail.
+"""Keeps an SQLite database from filling its disk.
 
 A commit goes to the write-ahead log, and the database's file grows later. If it then cannot, the log is stuck. So a
 write is refused unless the file has room to follow, and an upload must also leave a margin for cleaning up after it.
@@ -10,8 +10,13 @@ import random
 import shutil
 import sqlite3
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+from sqlalchemy.orm import Session
 
 from zslserver.outages import NoRoomError, Trouble
 
@@ -21,13 +26,20 @@ _ROOMY = 1 << 30
 _LEAST_RESERVE = 256 << 10  # enough to open the database, which makes two files beside it
 
 
-class Room:
+class SqliteRoom:
     def __init__(self, file: Path) -> None:
         self._file, self._reserve = file, file.with_name(f"{file.name}-reserve")
 
-    def check(self, connection: sqlite3.Connection, size_before: int, leaves_margin: bool) -> None:
-        """Refuse the open transaction if it has grown the database by more than there is room for."""
-        if (size := size_of(connection)) > size_before:
+    @contextmanager
+    def guarding(self, session: Session, leaves_margin: bool) -> Iterator[None]:
+        """Refuse the transaction if it grows the database by more than there is room for."""
+        connection: Any = session.connection().connection.driver_connection
+        size_before = _size_of(connection)
+        yield
+        if not session.in_transaction():  # the caller has rolled it back
+            return
+        session.flush()
+        if (size := _size_of(connection)) > size_before:
             free, margin = self._free_and_margin()
             left = min(free - max(0, size - self._file.stat().st_size), _longest_file() - size)
             if left < (margin if leaves_margin else 0):
@@ -46,31 +58,34 @@ class Room:
         """Closing the database removes its two other files. On a full disk, hold on to the room that they had."""
         with suppress(OSError):
             free, margin = self._free_and_margin()
-            if free < 3 * margin and not self._reserve.exists():
+            if free < 3 * margin and self._held() < _LEAST_RESERVE:
                 self._reserve.write_bytes(random.randbytes(_LEAST_RESERVE))  # as much of it as fits
 
-    def tend(self) -> Trouble | None:
+    def tend(self, _: Connection) -> Trouble | None:
         """Make the reserve once there is room to spare, and return what would make an upload fail, if anything."""
         if not os.access(self._file, os.W_OK):
             return Trouble.READ_ONLY
         free, margin = self._free_and_margin()
         wanted = margin if free < _ROOMY else _LEAST_RESERVE
-        held = 0
-        with suppress(FileNotFoundError):
-            held = self._reserve.stat().st_size
-        if held < wanted < free - 2 * margin:
+        if (held := self._held()) < wanted < free - 2 * margin:
             with suppress(OSError):
                 held = self._reserve.write_bytes(random.randbytes(wanted))  # a file system may compress zeros away
         # A reserve that has just been given up does not count as room.
         spare = min(free - max(0, wanted - held), _longest_file() - self._file.stat().st_size)
         return Trouble.FULL if spare < margin else None
 
+    def _held(self) -> int:
+        try:
+            return self._reserve.stat().st_size
+        except FileNotFoundError:
+            return 0
+
     def _free_and_margin(self) -> tuple[int, int]:
         disk = shutil.disk_usage(self._file.parent)
         return disk.free, min(_MOST_MARGIN, min(disk.total, _longest_file()) // _MARGINS_A_DISK)
 
 
-def size_of(connection: sqlite3.Connection) -> int:
+def _size_of(connection: sqlite3.Connection) -> int:
     """The bytes of the database as this transaction sees it."""
     (pages,), (page_bytes,) = (connection.execute(f"PRAGMA {name}").fetchone() for name in ("page_count", "page_size"))
     return int(pages * page_bytes)
