@@ -13,5 +13,6 @@ def needs(found, what):
     return found
 
 
-def program_path(name):
-    return needs(shutil.which(name), f"{name} on PATH")
+def program_path(*names):
+    """The first of these that is installed."""
+    return needs(next(filter(None, map(shutil.which, names)), None), f"{' or '.join(names)} on PATH")

@@ -27,7 +27,7 @@ def tab():
 
     Playwright keeps an event loop running on this thread, so it must end before any other package's tests.
     """
-    path, faults = program_path("chromium"), []
+    path, faults = program_path("chromium-headless-shell", "chromium"), []
     expect.set_options(timeout=_WAIT_MILLISECONDS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=_FRUGAL) as browser:
         page = browser.new_page(reduced_motion="reduce")
