@@ -1,48 +1,20 @@
-"""Deadlines and retries, through a relay that drops chosen replies."""
+"""Deadlines and retries, through a relay that drops chosen replies or goes silent."""
 
 import asyncio
 import socket
 import threading
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import grpc
 import numpy as np
 import pytest
 
+from tests.relay import Relay
+from tests.server.harness import until
 from tests.worlds import SMALL_GAN
 from zslclient import AsyncClient, Client, ZslError
-
-
-class Relay:
-    """Once `cuts(data)` is true of something that the server sends, that data is dropped and its connection ends."""
-
-    def __init__(self, address):
-        host, port = address.split(":")
-        self._server, self._listener = (host, int(port)), socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self.cuts, self.cut_count = None, 0
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def close(self):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-
-    def _accept(self):
-        with suppress(OSError), ExitStack() as sockets:
-            while True:
-                caller = sockets.enter_context(self._listener.accept()[0])
-                server = sockets.enter_context(socket.create_connection(self._server))
-                for ends in [(caller, server, False), (server, caller, True)]:
-                    threading.Thread(target=self._pass_on, args=ends, daemon=True).start()
-
-    def _pass_on(self, source, target, is_reply):
-        with suppress(OSError):
-            while data := source.recv(1 << 16):
-                if is_reply and self.cuts and self.cuts(data):
-                    self.cuts, self.cut_count = None, self.cut_count + 1
-                    break
-                target.sendall(data)
-            target.shutdown(socket.SHUT_RDWR)
+from zslclient.transport import from_wire
 
 
 class Awaited:
@@ -114,6 +86,60 @@ def test_a_watch_resumes_and_repeats_no_step(relay, client, imported, connect):
     assert [steps] == [update for _, update in client.watch_job(imported, version.job_id)]
 
 
+def test_a_stream_resumes_in_the_middle_of_a_batch(relay, client, live, world, monkeypatch):
+    rows, sizes = np.resize(world.features, (40_000, world.features.shape[1])), []
+    expected = client.classify(live, rows)
+    monkeypatch.setattr(from_wire, "classification", read_piece := Mock(wraps=from_wire.classification))
+
+    def near_the_end_and_after_a_change(data):
+        sizes.append(len(data))
+        if sum(sizes) < 7 * len(rows):  # a row's answer takes 8 bytes
+            return False
+        until(lambda: read_piece.called)
+        return client.register_classes(live, {"Snowy Owl": -world.prototypes[0]})
+
+    with Client(relay.address) as relayed:
+        relay.cuts = near_the_end_and_after_a_change
+        (result,) = relayed.classify_stream(live, [rows])
+    assert (relay.cut_count, result.version) == (1, expected.version)
+    np.testing.assert_array_equal(result.probabilities, expected.probabilities)
+
+
+def test_a_watch_leaves_a_server_that_has_gone_silent(relay, client, imported, connect, monkeypatch):
+    monkeypatch.setattr("zslclient.transport.endpoint._PING_AFTER_SECONDS", 0.2)
+    monkeypatch.setattr("zslclient.transport.endpoint._ANSWER_SECONDS", 0.5)
+    job = client.submit_job(imported, needs_gpu=True)
+
+    def go_silent(update, _):
+        if update.state == "queued":
+            relay.go_silent()
+            client.cancel_job(imported, job.id)
+
+    with connect(relay.address, retries=20) as relayed, pytest.raises(ZslError, match=f"job {job.id} was cancelled"):
+        relayed.wait_for_job(imported, job.id, on_update=go_silent)
+
+
+def test_a_cancelled_call_is_retried_unless_its_client_closed():
+    contexts, closed = [], threading.Event()
+
+    def cancel_the_first(_, context):
+        contexts.append(context)
+        context.cancel() if len(contexts) == 1 else closed.wait()
+
+    server = grpc.server(ThreadPoolExecutor(2))
+    handlers = {"ListWorkers": grpc.unary_unary_rpc_method_handler(cancel_the_first)}
+    server.add_registered_method_handlers("zsl.v1.JobService", handlers)
+    client = Client(f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}")
+    server.start()
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(client.list_workers)
+        until(lambda: len(contexts) == 2 or call.done())
+        client.close()
+    closed.set()
+    server.stop(None).wait()
+    assert (len(contexts), call.exception().code) == (2, grpc.StatusCode.CANCELLED)
+
+
 def test_retries_can_be_turned_off(relay, trained, world, connect):
     relay.cuts = lambda data: b"class " in data
     with connect(relay.address, retries=0) as relayed, pytest.raises(ZslError, match="no server answers"):
@@ -142,6 +168,7 @@ def test_a_huge_timeout_is_no_limit(address):
     [
         ({"timeout": 0}, "timeout is 0"),
         ({"timeout": "5"}, "timeout is '5'"),
+        ({"address": "one:50051,other:50051"}, "several servers"),
         ({"retries": -1}, "retries is -1"),
         ({"api_key": "two words"}, "not one word"),
         ({"ca_file": "no such file"}, "cannot read the CA file"),
