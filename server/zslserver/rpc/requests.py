@@ -98,6 +98,7 @@ def upload_parts_of(messages: Iterator[classifiers_pb2.UploadSamplesRequest]) ->
         classes = registrations_of(message.classes, class_count) if message.classes else []
         class_count += len(classes)
         yield UploadPart(message.classifier, key, block, message.finish, classes, undo_group_of(message))
+        del message, block, classes  # or an idle upload would keep them
 
 
 def undo_group_of(request: Any) -> str:

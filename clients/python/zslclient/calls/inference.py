@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import grpc
@@ -15,8 +16,8 @@ from zslclient.calls.classifiers import ClassifierCalls
 from zslclient.errors import ZslError
 from zslclient.results import Classification
 from zslclient.transport import from_wire, to_wire
-from zslclient.transport.connection import RequestStream, replies
 from zslclient.transport.raw_rows import RawRows
+from zslclient.transport.streams import Stream, resumed_stream, single_stream
 from zslclient.transport.to_wire import Rows
 
 
@@ -111,14 +112,11 @@ class InferenceCalls(ClassifierCalls):
         )
         pieces = []
         in_pieces = (to_wire.classify_pieces(name, rows_of(batch), top_k, options) for batch in batches)
-        try:
-            for piece, ends_batch in self._classify_batches(in_pieces, {"metadata": self._server.endpoint.metadata}):
-                pieces.append(piece)
-                if ends_batch:
-                    yield from_wire.joined(pieces)
-                    pieces = []
-        except grpc.RpcError as error:  # no retry, since the batches that were sent cannot be read again
-            raise self._server.endpoint.translated(error) from None
+        for piece, ends_batch in _answered(in_pieces, partial(resumed_stream, self._server)):
+            pieces.append(piece)
+            if ends_batch:
+                yield from_wire.joined(pieces)
+                pieces = []
 
     def _classify(
         self, name: str, rows: Rows, top_k: int, options: dict[str, Any], on_progress: OnProgress | None
@@ -148,7 +146,8 @@ class InferenceCalls(ClassifierCalls):
 
         def attempt(call_options: dict[str, Any]) -> Classification:
             pieces, done = [], 0
-            for piece, _ in self._classify_batches([to_wire.classify_pieces(name, rows, top_k, options)], call_options):
+            batch = to_wire.classify_pieces(name, rows, top_k, options)
+            for piece, _ in _answered([batch], partial(single_stream, self._server, call_options)):
                 pieces.append(piece)
                 done += len(piece.labels)
                 if on_progress is not None:
@@ -157,19 +156,18 @@ class InferenceCalls(ClassifierCalls):
 
         return self._server.retried(attempt)
 
-    def _classify_batches(
-        self, batches: Iterable[tuple[int, Iterator[inference_pb2.ClassifyRequest]]], call_options: dict[str, Any]
-    ) -> Iterator[tuple[Classification, bool]]:
-        """Yield each piece's result, and whether it is the last of its batch."""
-        ends: deque[bool] = deque()
 
-        def messages() -> Iterator[inference_pb2.ClassifyStreamRequest]:
-            for count, requests in batches:
-                for index, request in enumerate(requests):
-                    ends.append(index == count - 1)
-                    yield inference_pb2.ClassifyStreamRequest(request=request, continues_batch=index > 0)
+def _answered(
+    batches: Iterable[tuple[int, Iterator[inference_pb2.ClassifyRequest]]], stream: Stream
+) -> Iterator[tuple[Classification, bool]]:
+    """Yield each piece's result, and whether it is the last of its batch."""
+    ends: deque[bool] = deque()
 
-        stream = RequestStream(messages())
-        for reply in replies(self._server.inference.ClassifyStream(stream, **call_options)):
-            yield from_wire.classification(reply.response), ends.popleft()
-        stream.raise_if_failed()
+    def messages() -> Iterator[inference_pb2.ClassifyStreamRequest]:
+        for count, requests in batches:
+            for index, request in enumerate(requests):
+                ends.append(index == count - 1)
+                yield inference_pb2.ClassifyStreamRequest(request=request, continues_batch=index > 0)
+
+    for reply in stream(messages()):
+        yield from_wire.classification(reply), ends.popleft()

@@ -78,12 +78,13 @@ class OpenInferenceService:
 
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION_STREAM)
     def ModelStreamInfer(self, stream: Iterator[Message], context: ServicerContext) -> Iterator[Message]:
-        for request in stream:
+        def answer(request: Message) -> Message:
             try:
-                reply = _StreamResponse(infer_response=self.ModelInfer(request, context))
+                return _StreamResponse(infer_response=self.ModelInfer(request, context))
             except Exception as error:  # it fails one request, and the stream goes on
-                reply = _StreamResponse(error_message=status_of(error)[1], infer_response={"id": request.id})
-            yield reply
+                return _StreamResponse(error_message=status_of(error)[1], infer_response={"id": request.id})
+
+        return map(answer, stream)  # a loop would keep its last message while it waits for the next
 
     @rpc(Role.CLASSIFY, CallKind.CLASSIFICATION)
     def ModelInfer(self, request: Message, context: ServicerContext) -> Message:
