@@ -39,5 +39,6 @@ def _stored(
     found = among({*names, *map(canonical, names)})
     if not found.issuperset(names):
         size = func.length(cast(column, LargeBinary)) if is_sqlite(session) else func.octet_length(column)
-        found.update(session.scalars(query.where(size > func.length(column))))
+        # Without the order, SQLite would pass over the partial index that holds just these names.
+        found.update(session.scalars(query.where(size > func.length(column)).order_by(column)))
     return Spellings(sorted(found))

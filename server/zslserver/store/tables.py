@@ -148,6 +148,13 @@ class ClassDefinition(Revised, Table):
         Index(None, "classifier_id", "first_revision"),
         _partial_index("classifier_id", "end_revision", where="end_revision IS NOT NULL"),
         _partial_index("classifier_id", "name", where="end_revision IS NULL", unique=True),
+        Index(  # for `spellings`, whose query must have the same condition
+            "ix_class_definitions_beyond_ascii",
+            "classifier_id",
+            "name",
+            sqlite_where=text("end_revision IS NULL AND length(CAST(name AS BLOB)) > length(name)"),
+            postgresql_where=text("end_revision IS NULL AND octet_length(name) > length(name)"),
+        ),
         _FRESH_IDS,
     )
 
