@@ -44,6 +44,13 @@ def test_route(zsl, client, tmp_path):
     np.save(tmp_path / "rows.npy", topics.draw(5, 9)[0])
     rows = csv.DictReader(zsl.text("classify", name, "rows.npy", "--format", "csv").splitlines())
     assert len({row["rejected"] for row in rows}) == 2
-    assert "none of these" not in zsl.text("classify", name, "rows.npy", "--min-probability", 0)
+    table = zsl.text("classify", name, "rows.npy")
+    assert "(unsure)" in table and "none of these" not in table
+    assert "(unsure)" not in zsl.text("classify", name, "rows.npy", "--min-probability", 0)
     assert "Routing for 95% precision" in zsl.text("train", name)
     assert "Routing is off" in zsl.text("route", name, "--off")
+    client.upload_samples(name, *topics.draw(5, 9), split="test")
+    zsl.text("train", name)
+    headings, tested, untested, *_ = zsl.text("versions", name).splitlines()
+    at = headings.index("test accuracy"), headings.index("held-out accuracy")
+    assert [[line[start] == "-" for start in at] for line in (tested, untested)] == [[False, False], [True, False]]

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
+import zslclient
 from zslapi.fields import reworded
 from zslclient.cli.common import Client, Output, command, or_zero, parse_number, version_option, wants_json
 from zslclient.cli.table_options import table_options
@@ -95,8 +97,9 @@ def classify(client: Client, name: str, file: Path | None, out: Path | None, **o
         click.echo(reworded(line, wordings_of(click.get_current_context())), err=True)
     warnings = {"warnings": result.warnings} if encoded or options["labels"] else {}
     count, rejecting = len(result.labels), result.may_reject or bool(options["false_reject_rate"])
+    threshold = _threshold(client, name, result, options) if form == "table" else 0.0
     if out is not None:
-        save_results(out, form, result, ids, rejecting)
+        save_results(out, form, result, ids, rejecting, threshold)
         facts = {"path": str(out), "rows": count, "version": result.version}
         return Output(facts | warnings, [f"Wrote {count} rows, as version {result.version} classifies them, to {out}."])
     if form != "table":
@@ -104,7 +107,7 @@ def classify(client: Client, name: str, file: Path | None, out: Path | None, **o
         sys.stdout.buffer.flush()
         return Output(None, [])
     answers = {key: getattr(result, key) for key in ("labels", "probabilities", "version", "rejected")}
-    return Output(answers | ({"ids": ids} if ids else {}) | warnings, ranked_lines(result, ids))
+    return Output(answers | ({"ids": ids} if ids else {}) | warnings, ranked_lines(result, ids, threshold))
 
 
 @command("export")
@@ -123,6 +126,16 @@ def export(client: Client, name: str, out: Path, **options: Any) -> Output:
     if routing := client.get_version(name, version).routing:
         lines.append(f"The file does not route. To do so, reject rows below a probability of {routing.threshold:.4f}.")
     return Output({"path": str(out), "version": version}, lines)
+
+
+def _threshold(client: Client, name: str, result: zslclient.Classification, options: dict[str, Any]) -> float:
+    """The probability below which the call rejected rows for being unsure."""
+    if options["min_probability"] is not None:
+        return float(options["min_probability"])
+    if result.rejected.any() and not (options["false_reject_rate"] or options["labels"]):
+        with suppress(zslclient.ZslError):  # a key that may only classify cannot read it
+            return routing.threshold if (routing := client.get_version(name, result.version).routing) else 0.0
+    return 0.0
 
 
 def _chosen_form(form: str | None, out: Path | None, file: Path | None) -> str:

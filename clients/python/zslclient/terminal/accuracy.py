@@ -73,8 +73,9 @@ def chance_warnings(metrics: Metrics) -> Iterator[str]:
 
 
 def versions_table(before: Sequence[str], rows: Sequence[Row], after: Sequence[str] = ()) -> Iterator[str]:
-    """A version that was not tested shows its estimate."""
-    shown = [row.tested or row.version.expected_metrics for row in rows]
+    """If no version was tested, each shows its estimate. If only some were, the estimates get their own column."""
+    is_mixed = any(row.tested for row in rows) and any(row.version.expected_metrics for row in rows if not row.tested)
+    shown = [row.tested or (None if is_mixed else row.version.expected_metrics) for row in rows]
     figures = [
         (metrics.t1, metrics.u, metrics.s, metrics.h)
         if metrics and row.version.unseen_count and metrics.t1 is not None
@@ -84,12 +85,14 @@ def versions_table(before: Sequence[str], rows: Sequence[Row], after: Sequence[s
     names, cells = _FIGURES if any(figures) else (), []
     for row, metrics, values in zip(rows, shown, figures, strict=True):
         source = "test rows" if row.tested else "held-out rows" if metrics else None
-        overall = _overall(metrics) if metrics else None
-        cells.append((*row.before, overall, *(values or [None] * len(names)), source, *row.after))
-    yield from table((*before, "accuracy", *names, "measured on", *after), cells)
+        last = _overall(row.version.expected_metrics) if is_mixed else source
+        cells.append((*row.before, _overall(metrics), *(values or [None] * len(names)), last, *row.after))
+    first_heading, last_heading = ("test accuracy", "held-out accuracy") if is_mixed else ("accuracy", "measured on")
+    yield from table((*before, first_heading, *names, last_heading, *after), cells)
     if names:
         yield _LEGEND
-    for row, metrics in zip(rows, shown, strict=True):
+    for row in rows:
+        metrics = row.tested or row.version.expected_metrics
         if metrics and metrics.beats_chance is False:
             yield f"Warning: version {row.version.number} is no better than chance, as far as its rows can show."
         yield from overlap_warnings(metrics, f"version {row.version.number}") if metrics else ()
@@ -110,9 +113,9 @@ def _of_version(version: Version) -> Iterator[str]:
         yield from _papers_figures(expected, "Estimate for unseen classes, by hiding seen ones")
 
 
-def _overall(metrics: Metrics) -> float | None:
+def _overall(metrics: Metrics | None) -> float | None:
     """Release 0.3.0 estimated only the papers' figures, of which S is the nearest."""
-    return metrics.s if metrics.accuracy is None else metrics.accuracy
+    return metrics and (metrics.s if metrics.accuracy is None else metrics.accuracy)
 
 
 def _papers_figures(metrics: Metrics, title: str) -> Iterator[str]:

@@ -8,14 +8,12 @@ import numpy as np
 
 from zslapi.limits import MOST_GROUPED_SAMPLES, MOST_GROUPS, SHOWN_CONTENT_BYTES
 from zslengine.arrays import Indexes
-from zslengine.errors import InvalidInputError
 from zslengine.review import discovery
 from zslengine.review.novelty import Labelled
 from zslengine.review.terms import telling_terms, terms_in
-from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
 from zslserver.service.review.reading import ONE_AT_A_TIME, points_of, some_of
-from zslserver.service.review.showing import Shown, shown
+from zslserver.service.review.showing import Shown, checked_count, shown
 from zslserver.service.samples.traffic import hold_for_review
 from zslserver.service.versions.reading import load_with_samples
 from zslserver.store.database import Database
@@ -48,10 +46,7 @@ class Discovery:
 
 def discover_groups(backend: Backend, name: str, count: int) -> Discovery:
     """Samples are compared by their stored features, since a tuned encoder has learned to see only its own classes."""
-    if count < 0:
-        raise InvalidInputError(f"count is {count}; ask for one group or more")
-    if count > MOST_GROUPS:
-        raise LimitError(f"count is {count}; ask for at most {MOST_GROUPS} groups")
+    count = checked_count(count, _DEFAULT_GROUPS, MOST_GROUPS)
     with ONE_AT_A_TIME:  # taken first, since rows that are evicted during a long wait would be erased
         (version, loaded, samples), database = load_with_samples(backend, name, 0), backend.database
         stored = Snapshot(samples.classifier_id, samples.feature_width, samples.revision, loaded.class_revision)
@@ -66,7 +61,7 @@ def discover_groups(backend: Backend, name: str, count: int) -> Discovery:
         points = points_of(database, stored, np.concatenate([pool, train]))
         counts = np.bincount(np.searchsorted(loaded.class_ids, train["class_id"]), minlength=len(loaded.class_ids))
         rows, labelled = samples.rows(database, pool), Labelled(points[len(pool) :], counts)
-        found = discovery.discover(loaded.model, rows, points[: len(pool)], labelled, count or _DEFAULT_GROUPS)
+        found = discovery.discover(loaded.model, rows, points[: len(pool)], labelled, count)
     if found:
         hold_for_review(backend, stored.classifier_id, pool[np.concatenate([group.rows for group in found])], days=1)
     terms, groups = _terms(database, stored, pool, train, [group.rows for group in found]), []

@@ -58,12 +58,12 @@ def found_samples(session: Session, classifier: Classifier, ids: Sequence[str]) 
     return [found[sample_id] for sample_id in ids]
 
 
-def checked_count(count: int) -> int:
+def checked_count(count: int, default: int = _DEFAULT_SUGGESTIONS, most: int = MOST_SUGGESTIONS) -> int:
     if count < 0:
-        raise InvalidInputError(f"count is {count}; ask for one sample or more")
-    if count > MOST_SUGGESTIONS:
-        raise LimitError(f"count is {count}; ask for at most {MOST_SUGGESTIONS}, label those, and ask again")
-    return count or _DEFAULT_SUGGESTIONS
+        raise InvalidInputError(f"count is {count}; ask for one or more")
+    if count > most:
+        raise LimitError(f"count is {count}; ask for at most {most}, deal with those, and ask again")
+    return count or default
 
 
 def _text_and_image(content: Content | None) -> tuple[str, bytes]:

@@ -17,26 +17,29 @@ _BLOCK_VALUES = 1 << 18
 _Columns = dict[str, list[Any]]
 
 
-def save_results(path: Path, form: str, result: Classification, ids: Sequence[str], rejecting: bool) -> None:
+def save_results(
+    path: Path, form: str, result: Classification, ids: Sequence[str], rejecting: bool, threshold: float = 0.0
+) -> None:
     with atomic_write(path) as file:
         if form == "table":
-            file.writelines(f"{line}\n".encode() for line in ranked_lines(result, ids))
+            file.writelines(f"{line}\n".encode() for line in ranked_lines(result, ids, threshold))
         else:
             file.write(codecs.BOM_UTF8 if form == "csv" else b"")  # without it, Excel misreads other scripts
             write_results(file, form, result, ids, rejecting)
 
 
-def ranked_lines(result: Classification, ids: Sequence[str]) -> Iterator[str]:
-    """The name comes last, so that columns line up without a pass over every label."""
+def ranked_lines(result: Classification, ids: Sequence[str], threshold: float = 0.0) -> Iterator[str]:
+    """A rejected row below `threshold` is only unsure. The name comes last, so that columns line up in one pass."""
     width = max(len(str(len(result.labels))), len("row"), *map(len, ids))
     yield f"{'id' if ids else 'row':<{width}}  probability  class (version {result.version})"
     for index, (labels, probabilities) in enumerate(zip(result.labels, result.probabilities, strict=True)):
         row = ids[index] if ids else index
-        if result.rejected[index]:
+        is_unsure = result.rejected[index] and probabilities[0] < threshold
+        if result.rejected[index] and not is_unsure:
             yield f"{row:<{width}}  {'-':<11}  none of these"
             continue
         for label, probability in zip(labels, probabilities, strict=True):
-            yield f"{row:<{width}}  {probability:<11.4f}  {label}"
+            yield f"{row:<{width}}  {probability:<11.4f}  {label}{' (unsure)' * bool(is_unsure)}"
 
 
 def write_results(file: BinaryIO, form: str, result: Classification, ids: Sequence[str], rejecting: bool) -> None:
