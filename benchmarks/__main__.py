@@ -169,6 +169,25 @@ def live(methods: tuple[str, ...], class_counts: tuple[int, ...]) -> None:
 
 
 @main.command()
+@click.option("--classes", "class_counts", multiple=True, type=click.IntRange(300), default=(10_000, 50_000))
+def hardness(class_counts: tuple[int, ...]) -> None:
+    """Ranking many classes by hardness, through a real server."""
+    from benchmarks.hardness import run
+
+    run(class_counts)
+
+
+@main.command()
+@click.option("--only", multiple=True, help="Run only the jobs whose description has these words. May be repeated.")
+def memory(only: tuple[str, ...]) -> None:
+    """Jobs' estimated memory against their peaks, through a real server. It fails if an estimate is too low."""
+    from benchmarks.memory import run
+
+    if not run(only):
+        raise click.ClickException("a job took more memory than its estimate")
+
+
+@main.command()
 def console() -> None:
     """The console's pages with 10,000 classes and 100,000 texts. It needs `chromium` on PATH."""
     from benchmarks.console import run

@@ -86,11 +86,10 @@ def checked_task(data: TrainingData, recipe: Recipe, seed: int, device: str, sta
 def train_recipe(task: Task, recipe: Recipe, monitor: Monitor) -> TrainingResult:
     """Train the recipe's base and boosts on the task's vectors. Any tuning of the encoder is the caller's part."""
     data = task.data
-    needs_rows = BASES[recipe.base].needs_rows or bool(recipe.boosts) or not data.shared_space
     if isinstance(recipe.base_settings, AutoSettings) and from_names.starts_from_names(data):
         fit = from_names.train(recipe.base_settings, task, monitor)  # it takes any number of rows a class
     else:
-        fit = train_around_scarce(trainer_of(recipe), task, monitor, needs_rows)
+        fit = train_around_scarce(trainer_of(recipe), task, monitor, needs_rows(recipe, data.shared_space))
     if not np.isfinite(fit.model.classes.records).all():
         raise TrainingError("training diverged, and the model's weights are not finite; lower the learning rate")
 
@@ -103,6 +102,10 @@ def train_recipe(task: Task, recipe: Recipe, monitor: Monitor) -> TrainingResult
     return TrainingResult(
         fit.model, recipe.method, used, rankings, notes, fit.expected, fit.candidates, fit.out_of_fold
     )
+
+
+def needs_rows(recipe: Recipe, shared_space: bool) -> bool:
+    return BASES[recipe.base].needs_rows or bool(recipe.boosts) or not shared_space
 
 
 def trainer_of(recipe: Recipe) -> Trainer:

@@ -68,7 +68,7 @@ def serve(database: Database, options: ServerOptions) -> None:
         serving.add_http(http)
     stored = DatabaseMetrics(serving.database, serving.health)
     metrics = options.metrics_listen and serve_metrics(options.metrics_listen, serving.metrics, stored)
-    housekeeping = Housekeeping(database, options.workers, signalled)
+    housekeeping = Housekeeping(database, options, signalled)
     serving.start()
     listeners.print_ready(options, port, http, metrics)
 
@@ -87,7 +87,7 @@ class ServingProcess:
         registry = Registry(self.database, Budget(options.model_memory << 20), options.device, changes)
         pinned = PinnedVersions(self.database, registry, lambda: self.health.database_is_up)
         encoders = LoadedEncoders(self.database, registry.budget, options.device, processes.usable_cores())
-        queue, most_job_bytes = JobQueue(database), options.job_memory << 20
+        queue, most_job_bytes = JobQueue(database), options.job_memory and options.job_memory << 20
         self._backend = Backend(database, registry, pinned, encoders, queue, most_job_bytes, threading.Event())
         self._keys = KeyRing(self.database) if options.require_keys else None
         self.metrics = ServingMetrics(registry)

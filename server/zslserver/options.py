@@ -31,7 +31,7 @@ class ServerOptions:
     certificate: Certificate | None
     device: str
     model_memory: int  # MiB
-    job_memory: int  # MiB
+    job_memory: int | None  # MiB; None leaves it to the workers' real memory
     metrics_listen: Address | None
     drain_seconds: float
     grace_seconds: float

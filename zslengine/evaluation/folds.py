@@ -19,7 +19,7 @@ MOST_VALIDATION_ROWS = 3_000
 _VALIDATION_ONE_IN = 5
 _ENOUGH_VALIDATION_ROWS = 1_000
 _MOST_CLASSES_OF_A_ROW_FOLD = 5_000
-_MOST_SCORES = 4_000_000
+MOST_SCORES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def row_folds(data: TrainingData, count: int, seed: int) -> list[Fold]:
     for index in range(min(count, _VALIDATION_ONE_IN)):
         spared = (numbers >= 0) & (numbers % _VALIDATION_ONE_IN == index)
         if spared.any() and sum(len(fold.seen_rows) for fold in folds) < _ENOUGH_VALIDATION_ROWS:
-            scored = rows[spared][:: spared.sum() * len(data.seen) // _MOST_SCORES + 1]
+            scored = rows[spared][:: spared.sum() * len(data.seen) // MOST_SCORES + 1]
             folds.append(Fold(classes, classes[:0], rows[~spared], scored, rows[:0]))
     return folds
 

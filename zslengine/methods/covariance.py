@@ -64,10 +64,15 @@ def measure_classes(
     return ClassStatistics(means, axes.astype(np.float32), np.maximum(variances, 0).astype(np.float32), counts)
 
 
+def class_means(rows: Floats, labels: Indexes) -> Floats:
+    """In the order of the sorted labels."""
+    return np.stack([rows[members].mean(axis=0) for members in rows_by_class(labels).values()])
+
+
 def means_and_precision(rows: Floats, labels: Indexes, shrinkage: float) -> tuple[Floats, Floats]:
     """Return the means in the order of the sorted labels, and the inverse of the shrunk pooled covariance."""
     by_class, width = rows_by_class(labels).values(), rows.shape[1]
-    means = np.stack([rows[members].mean(axis=0) for members in by_class])
+    means = class_means(rows, labels)
     residuals = (rows[members] - mean for mean, members in zip(means, by_class, strict=True))
     covariance = _scatter(residuals, width, divisor=len(rows))
     floor = shrinkage * covariance.trace() / width if covariance.trace() > 1e-6 else 1.0

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from zslengine.arrays import Mask
+from zslengine.arrays import Indexes, Mask
 from zslengine.data import TrainingData
 from zslengine.evaluation.folds import FEWEST_CLASSES
 from zslengine.evaluation.precision import renumbered
@@ -19,10 +19,13 @@ _ROWS_TO_BEAT_PROTOTYPES = 5
 
 
 def scarce_classes(data: TrainingData, needs_rows: bool) -> Mask:
+    return scarce_among(np.bincount(data.labels, minlength=len(data.seen)), needs_rows)
+
+
+def scarce_among(counts: Indexes, needs_rows: bool) -> Mask:
     """Find the classes that have few rows, and under half as many as a typical class has."""
-    if not data.seen.any():
-        return data.seen
-    counts = np.bincount(data.labels, minlength=len(data.seen))
+    if not counts.any():
+        return counts > 0
     # The median is weighted, so that neither many tiny classes nor one huge class decides what is typical.
     typical = np.quantile(counts, 0.5, weights=np.minimum(counts, ENOUGH_ROWS), method="inverted_cdf")
     fewest_rows = min(ENOUGH_ROWS, typical / 2)
@@ -35,7 +38,7 @@ def scarce_classes(data: TrainingData, needs_rows: bool) -> Mask:
     )
     if too_little and not needs_rows:
         fewest_rows = ENOUGH_ROWS  # a fit to so few rows would do worse than the prototypes alone
-    return data.seen & (counts < fewest_rows)
+    return (counts > 0) & (counts < fewest_rows)
 
 
 def train_around_scarce(inner: Trainer, task: Task, monitor: Monitor, needs_rows: bool) -> Fit:

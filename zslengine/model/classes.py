@@ -69,4 +69,5 @@ class Classes:
 
 def linear_scores(rows: Floats, head: Floats) -> Floats:
     """Score rows with one head, which has a row for each class: its weights, and then its bias."""
-    return rows @ head[:, :-1].T + head[:, -1]
+    biases = np.ascontiguousarray(head[:, -1])  # or adding them would stride through the whole head for each row
+    return rows @ head[:, :-1].T + biases

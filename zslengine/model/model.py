@@ -128,7 +128,7 @@ class Model:
             for side in (seen, ~seen):
                 logits[:, side] -= log_sum_exp(logits[:, side])[:, None]
             logits[:, ~seen] += forward(self.core.gate, rows) + calibration.unseen_offset
-        return logits[:, chosen]
+        return logits if chosen.all() else logits[:, chosen]
 
     def _blocks(self, rows: Floats) -> list[slice]:
         return list(blocks(len(rows), max(rows.shape[1], len(self.classes.names))))

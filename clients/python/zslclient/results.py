@@ -296,6 +296,7 @@ class Worker:
     alive: bool
     job_id: int  # 0 if it is free
     classifier: str
+    memory: int = 0  # the bytes that it can give a job
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14zslapi/v1/jobs.proto\x12\x06zsl.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x01\n\x06Recipe\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0e\n\x06preset\x18\x02 \x01(\t\x12)\n\x08settings\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04seed\x18\x04 \x01(\r\x12\x0c\n\x04pool\x18\x05 \x01(\t\x12\x14\n\x0c\x66rom_version\x18\x06 \x01(\x03\"\xfd\x03\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x12\n\nclassifier\x18\x02 \x01(\t\x12\x1e\n\x06recipe\x18\x03 \x01(\x0b\x32\x0e.zsl.v1.Recipe\x12 \n\x05state\x18\x04 \x01(\x0e\x32\x11.zsl.v1.Job.State\x12\x10\n\x08\x66raction\x18\x05 \x01(\x01\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\x05\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x0f\n\x07version\x18\x08 \x01(\x03\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nunpromoted\x18\x0c \x01(\x08\x12\x11\n\tneeds_gpu\x18\r \x01(\x08\x12\x16\n\x0ewaiting_reason\x18\x0e \x01(\t\x12\r\n\x05\x66orce\x18\x0f \x01(\x08\x12\x10\n\x08warnings\x18\x10 \x03(\t\"a\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\n\n\x06QUEUED\x10\x01\x12\x0b\n\x07RUNNING\x10\x02\x12\r\n\tSUCCEEDED\x10\x03\x12\n\n\x06\x46\x41ILED\x10\x04\x12\r\n\tCANCELLED\x10\x05\"e\n\x06Worker\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\r\n\x05\x61live\x18\x04 \x01(\x08\x12\x0e\n\x06job_id\x18\x05 \x01(\x03\x12\x12\n\nclassifier\x18\x06 \x01(\t\"\xa5\x01\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\r\n\x05steps\x18\x03 \x01(\x05\x12\x10\n\x08\x66raction\x18\x04 \x01(\x01\x12,\n\x06losses\x18\x05 \x03(\x0b\x32\x1c.zsl.v1.Progress.LossesEntry\x1a-\n\x0bLossesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x90\x01\n\x10SubmitJobRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x1e\n\x06recipe\x18\x02 \x01(\x0b\x32\x0e.zsl.v1.Recipe\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x12\n\nunpromoted\x18\x04 \x01(\x08\x12\x11\n\tneeds_gpu\x18\x05 \x01(\x08\x12\r\n\x05\x66orce\x18\x06 \x01(\x08\"-\n\x11SubmitJobResponse\x12\x18\n\x03job\x18\x01 \x01(\x0b\x32\x0b.zsl.v1.Job\"3\n\rGetJobRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\x03\"*\n\x0eGetJobResponse\x12\x18\n\x03job\x18\x01 \x01(\x0b\x32\x0b.zsl.v1.Job\"L\n\x0fListJobsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"F\n\x10ListJobsResponse\x12\x19\n\x04jobs\x18\x01 \x03(\x0b\x32\x0b.zsl.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"5\n\x0fWatchJobRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\x03\"P\n\x10WatchJobResponse\x12\x18\n\x03job\x18\x01 \x01(\x0b\x32\x0b.zsl.v1.Job\x12\"\n\x08progress\x18\x02 \x03(\x0b\x32\x10.zsl.v1.Progress\"6\n\x10\x43\x61ncelJobRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\x03\"-\n\x11\x43\x61ncelJobResponse\x12\x18\n\x03job\x18\x01 \x01(\x0b\x32\x0b.zsl.v1.Job\";\n\x12ListWorkersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"O\n\x13ListWorkersResponse\x12\x1f\n\x07workers\x18\x01 \x03(\x0b\x32\x0e.zsl.v1.Worker\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\x91\x03\n\nJobService\x12@\n\tSubmitJob\x12\x18.zsl.v1.SubmitJobRequest\x1a\x19.zsl.v1.SubmitJobResponse\x12\x37\n\x06GetJob\x12\x15.zsl.v1.GetJobRequest\x1a\x16.zsl.v1.GetJobResponse\x12=\n\x08ListJobs\x12\x17.zsl.v1.ListJobsRequest\x1a\x18.zsl.v1.ListJobsResponse\x12?\n\x08WatchJob\x12\x17.zsl.v1.WatchJobRequest\x1a\x18.zsl.v1.WatchJobResponse0\x01\x12@\n\tCancelJob\x12\x18.zsl.v1.CancelJobRequest\x1a\x19.zsl.v1.CancelJobResponse\x12\x46\n\x0bListWorkers\x12\x1a.zsl.v1.ListWorkersRequest\x1a\x1b.zsl.v1.ListWorkersResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14zslapi/v1/jobs.proto\x12\x06zsl.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x01\n\x06Recipe\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0e\n\x06preset\x18\x02 \x01(\t\x12)\n\x08settings\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04seed\x18\x04 \x01(\r\x12\x0c\n\x04pool\x18\x05 \x01(\t\x12\x14\n\x0c\x66rom_version\x18\x06 \x01(\x03\"\xfd\x03\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x12\n\nclassifier\x18\x02 \x01(\t\x12\x1e\n\x06recipe\x18\x03 \x01(\x0b\x32\x0e.zsl.v1.Recipe\x12 \n\x05state\x18\x04 \x01(\x0e\x32\x11.zsl.v1.Job.State\x12\x10\n\x08\x66raction\x18\x05 \x01(\x01\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\x05\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x0f\n\x07version\x18\x08 \x01(\x03\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nunpromoted\x18\x0c \x01(\x08\x12\x11\n\tneeds_gpu\x18\r \x01(\x08\x12\x16\n\x0ewaiting_reason\x18\x0e \x01(\t\x12\r\n\x05\x66orce\x18\x0f \x01(\x08\x12\x10\n\x08warnings\x18\x10 \x03(\t\"a\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\n\n\x06QUEUED\x10\x01\x12\x0b\n\x07RUNNING\x10\x02\x12\r\n\tSUCCEEDED\x10\x03\x12\n\n\x06\x46\x41ILED\x10\x04\x12\r\n\tCANCELLED\x10\x05\"u\n\x06Worker\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\r\n\x05\x61live\x18\x04 \x01(\x08\x12\x0e\n\x06job_id\x18\x05 \x01(\x03\x12\x12\n\nclassifier\x18\x06 \x01(\t\x12\x0e\n\x06memory\x18\x07 \x01(\x03\"\xa5\x01\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\r\n\x05steps\x18\x03 \x01(\x05\x12\x10\n\x08\x66raction\x18\x04 \x01(\x01\x12,\n\x06losses\x18\x05 \x03(\x0b\x32\x1c.zsl.v1.Progress.LossesEntry\x1a-\n\x0bLossesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x90\x01\n\x10SubmitJobRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x1e\n\x06recipe\x18\x02 \x01(\x0b\x32\x0e.zsl.v1.Recipe\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x12\n\nunpromoted\x18\x04 \x01(\x08\x12\x11\n\tneeds_gpu\x18\x05 \x01(\x08\x12\r\n\x05\x66orce\x18\x06 \x01(\x08\"-\n\x11SubmitJobResponse\x12\x18\n\x03job\x18\x01 \x01(\x0b\x32\x0b.zsl.v1.Job\"3\n\rGetJobRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\x03\"*\n\x0eGetJobResponse\x12\x18\n\x03job\x18\x01 \x01(\x0b\x32\x0b.zsl.v1.Job\"L\n\x0fListJobsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"F\n\x10ListJobsResponse\x12\x19\n\x04jobs\x18\x01 \x03(\x0b\x32\x0b.zsl.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"5\n\x0fWatchJobRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\x03\"P\n\x10WatchJobResponse\x12\x18\n\x03job\x18\x01 \x01(\x0b\x32\x0b.zsl.v1.Job\x12\"\n\x08progress\x18\x02 \x03(\x0b\x32\x10.zsl.v1.Progress\"6\n\x10\x43\x61ncelJobRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\x03\"-\n\x11\x43\x61ncelJobResponse\x12\x18\n\x03job\x18\x01 \x01(\x0b\x32\x0b.zsl.v1.Job\";\n\x12ListWorkersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"O\n\x13ListWorkersResponse\x12\x1f\n\x07workers\x18\x01 \x03(\x0b\x32\x0e.zsl.v1.Worker\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\x91\x03\n\nJobService\x12@\n\tSubmitJob\x12\x18.zsl.v1.SubmitJobRequest\x1a\x19.zsl.v1.SubmitJobResponse\x12\x37\n\x06GetJob\x12\x15.zsl.v1.GetJobRequest\x1a\x16.zsl.v1.GetJobResponse\x12=\n\x08ListJobs\x12\x17.zsl.v1.ListJobsRequest\x1a\x18.zsl.v1.ListJobsResponse\x12?\n\x08WatchJob\x12\x17.zsl.v1.WatchJobRequest\x1a\x18.zsl.v1.WatchJobResponse0\x01\x12@\n\tCancelJob\x12\x18.zsl.v1.CancelJobRequest\x1a\x19.zsl.v1.CancelJobResponse\x12\x46\n\x0bListWorkers\x12\x1a.zsl.v1.ListWorkersRequest\x1a\x1b.zsl.v1.ListWorkersResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,35 +42,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JOB_STATE']._serialized_start=644
   _globals['_JOB_STATE']._serialized_end=741
   _globals['_WORKER']._serialized_start=743
-  _globals['_WORKER']._serialized_end=844
-  _globals['_PROGRESS']._serialized_start=847
-  _globals['_PROGRESS']._serialized_end=1012
-  _globals['_PROGRESS_LOSSESENTRY']._serialized_start=967
-  _globals['_PROGRESS_LOSSESENTRY']._serialized_end=1012
-  _globals['_SUBMITJOBREQUEST']._serialized_start=1015
-  _globals['_SUBMITJOBREQUEST']._serialized_end=1159
-  _globals['_SUBMITJOBRESPONSE']._serialized_start=1161
-  _globals['_SUBMITJOBRESPONSE']._serialized_end=1206
-  _globals['_GETJOBREQUEST']._serialized_start=1208
-  _globals['_GETJOBREQUEST']._serialized_end=1259
-  _globals['_GETJOBRESPONSE']._serialized_start=1261
-  _globals['_GETJOBRESPONSE']._serialized_end=1303
-  _globals['_LISTJOBSREQUEST']._serialized_start=1305
-  _globals['_LISTJOBSREQUEST']._serialized_end=1381
-  _globals['_LISTJOBSRESPONSE']._serialized_start=1383
-  _globals['_LISTJOBSRESPONSE']._serialized_end=1453
-  _globals['_WATCHJOBREQUEST']._serialized_start=1455
-  _globals['_WATCHJOBREQUEST']._serialized_end=1508
-  _globals['_WATCHJOBRESPONSE']._serialized_start=1510
-  _globals['_WATCHJOBRESPONSE']._serialized_end=1590
-  _globals['_CANCELJOBREQUEST']._serialized_start=1592
-  _globals['_CANCELJOBREQUEST']._serialized_end=1646
-  _globals['_CANCELJOBRESPONSE']._serialized_start=1648
-  _globals['_CANCELJOBRESPONSE']._serialized_end=1693
-  _globals['_LISTWORKERSREQUEST']._serialized_start=1695
-  _globals['_LISTWORKERSREQUEST']._serialized_end=1754
-  _globals['_LISTWORKERSRESPONSE']._serialized_start=1756
-  _globals['_LISTWORKERSRESPONSE']._serialized_end=1835
-  _globals['_JOBSERVICE']._serialized_start=1838
-  _globals['_JOBSERVICE']._serialized_end=2239
+  _globals['_WORKER']._serialized_end=860
+  _globals['_PROGRESS']._serialized_start=863
+  _globals['_PROGRESS']._serialized_end=1028
+  _globals['_PROGRESS_LOSSESENTRY']._serialized_start=983
+  _globals['_PROGRESS_LOSSESENTRY']._serialized_end=1028
+  _globals['_SUBMITJOBREQUEST']._serialized_start=1031
+  _globals['_SUBMITJOBREQUEST']._serialized_end=1175
+  _globals['_SUBMITJOBRESPONSE']._serialized_start=1177
+  _globals['_SUBMITJOBRESPONSE']._serialized_end=1222
+  _globals['_GETJOBREQUEST']._serialized_start=1224
+  _globals['_GETJOBREQUEST']._serialized_end=1275
+  _globals['_GETJOBRESPONSE']._serialized_start=1277
+  _globals['_GETJOBRESPONSE']._serialized_end=1319
+  _globals['_LISTJOBSREQUEST']._serialized_start=1321
+  _globals['_LISTJOBSREQUEST']._serialized_end=1397
+  _globals['_LISTJOBSRESPONSE']._serialized_start=1399
+  _globals['_LISTJOBSRESPONSE']._serialized_end=1469
+  _globals['_WATCHJOBREQUEST']._serialized_start=1471
+  _globals['_WATCHJOBREQUEST']._serialized_end=1524
+  _globals['_WATCHJOBRESPONSE']._serialized_start=1526
+  _globals['_WATCHJOBRESPONSE']._serialized_end=1606
+  _globals['_CANCELJOBREQUEST']._serialized_start=1608
+  _globals['_CANCELJOBREQUEST']._serialized_end=1662
+  _globals['_CANCELJOBRESPONSE']._serialized_start=1664
+  _globals['_CANCELJOBRESPONSE']._serialized_end=1709
+  _globals['_LISTWORKERSREQUEST']._serialized_start=1711
+  _globals['_LISTWORKERSREQUEST']._serialized_end=1770
+  _globals['_LISTWORKERSRESPONSE']._serialized_start=1772
+  _globals['_LISTWORKERSRESPONSE']._serialized_end=1851
+  _globals['_JOBSERVICE']._serialized_start=1854
+  _globals['_JOBSERVICE']._serialized_end=2255
 # @@protoc_insertion_point(module_scope)

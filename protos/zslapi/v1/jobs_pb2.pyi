@@ -206,6 +206,7 @@ class Worker(google.protobuf.message.Message):
     ALIVE_FIELD_NUMBER: builtins.int
     JOB_ID_FIELD_NUMBER: builtins.int
     CLASSIFIER_FIELD_NUMBER: builtins.int
+    MEMORY_FIELD_NUMBER: builtins.int
     id: builtins.str
     """New each time the process starts."""
     host: builtins.str
@@ -218,6 +219,8 @@ class Worker(google.protobuf.message.Message):
     """The job that it is running, or 0."""
     classifier: builtins.str
     """The name of that job's classifier."""
+    memory: builtins.int
+    """The bytes of memory that it can give a job. A worker of an earlier release gives 0, and takes any job."""
     def __init__(
         self,
         *,
@@ -227,8 +230,9 @@ class Worker(google.protobuf.message.Message):
         alive: builtins.bool = ...,
         job_id: builtins.int = ...,
         classifier: builtins.str = ...,
+        memory: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["alive", b"alive", "classifier", b"classifier", "device", b"device", "host", b"host", "id", b"id", "job_id", b"job_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["alive", b"alive", "classifier", b"classifier", "device", b"device", "host", b"host", "id", b"id", "job_id", b"job_id", "memory", b"memory"]) -> None: ...
 
 global___Worker = Worker
 

@@ -4,7 +4,6 @@ import ipaddress
 import logging
 import os
 import ssl
-import subprocess
 import sys
 import threading
 from functools import partial
@@ -39,6 +38,7 @@ def _address_of(_: click.Context, flag: click.Parameter, text: str | None) -> Ad
 
 
 _address = partial(click.option, metavar="HOST:PORT", callback=_address_of, default=None)
+_job_memory = partial(click.option, "--job-memory", type=click.IntRange(1), metavar="MIB")
 
 
 @click.command()
@@ -59,7 +59,7 @@ _address = partial(click.option, metavar="HOST:PORT", callback=_address_of, defa
 @click.option(
     "--model-memory", type=click.IntRange(1), default=2048, metavar="MIB", help="For all models, in each process."
 )
-@click.option("--job-memory", type=click.IntRange(1), default=65536, metavar="MIB", help="The limit for one job.")
+@_job_memory(help="The limit for one job, and what its own workers give one. By default, the workers' real memory.")
 @_address("--metrics-listen", help="Serve Prometheus metrics there.")
 @click.option("--drain-seconds", type=_SECONDS, default=0, help="After SIGTERM, how long it still takes new calls.")
 @click.option("--grace-seconds", type=_SECONDS, default=10, help="After draining, how long open calls may last.")
@@ -106,23 +106,20 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
 @click.command()
 @click.option("--database-url", envvar="ZSL_DATABASE_URL", metavar="URL", required=True, help=URL_HELP)
 @click.option("--device", default="cpu", help="Where it trains: cpu, or a GPU such as cuda:0.")
+@_job_memory(help="What it can give a job. By default, the memory of its machine or container, less 256.")
 @_log_format
-def worker(database_url: str, device: str, log_format: str) -> None:
+def worker(database_url: str, device: str, job_memory: int | None, log_format: str) -> None:
     """Train the jobs in a server's database, one at a time."""
     check_installed()
     _start_logging(log_format)
+    from zslserver.jobs.device_check import device_problem
     from zslserver.jobs.worker import run_worker
     from zslserver.store.training.queue import open_database
 
-    if device != "cpu":
-        # In a child, so that the worker itself never holds torch.
-        check = [sys.executable, "-P", "-m", "zslserver.jobs.device_check", device]
-        checked = subprocess.run(check, stdout=subprocess.PIPE, text=True, check=False)
-        if checked.returncode:
-            crash = f"torch crashed as it tried {device} (status {checked.returncode}); reinstall it, or the driver"
-            raise click.ClickException(checked.stdout.strip() or crash)
+    if problem := device_problem(device):
+        raise click.ClickException(problem)
     with one_line_errors():
-        run_worker(open_database(database_url, stall_seconds=STALL_SECONDS), device, threading.Event())
+        run_worker(open_database(database_url, stall_seconds=STALL_SECONDS), device, threading.Event(), job_memory)
 
 
 def _start_logging(log_format: str) -> None:

@@ -22,7 +22,7 @@ from zslengine.errors import InvalidInputError, TrainingCancelledError, Training
 from zslengine.methods.catalogue import resolve
 from zslengine.monitor import Checkpoints
 from zslengine.tuning import Corpus, train_tuned
-from zslserver import processes
+from zslserver import memory, processes
 from zslserver.errors import CorruptDataError, RefusalError
 from zslserver.jobs import STALL_SECONDS, tuning
 from zslserver.logs import configure_logging
@@ -73,6 +73,16 @@ def run_attempt(database: Database, attempt: jobs.Attempt, device: str, failure_
 
 
 def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str, folder: Path) -> None:
+    trained, samples = _train(database, attempt, device, folder)
+    memory.return_free_pages()
+    metrics = _retrying(lambda: score(database, trained, samples, samples.revision))
+    _retrying(lambda: publish(database, attempt, trained, metrics))
+
+
+def _train(
+    database: Database, attempt: jobs.Attempt, device: str, folder: Path
+) -> tuple[loading.LoadedModel, Snapshot]:
+    """Return the stored model, and the samples as it reads them. The rows are freed before it is scored."""
     job, classifier, definitions, parent = _retrying(lambda: _job_inputs(database, attempt))
     samples = Snapshot(classifier.id, classifier.feature_width, job.sample_revision, job.class_revision)
     method, pool = job.recipe["method"], job.recipe["pool"]
@@ -91,10 +101,7 @@ def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str, f
             encoder = _retrying(lambda: tuning.loaded_with_vectors(database, target, samples, encoding))
             tuned = _retrying(lambda: tunings.write(database, target, encoder.remembered))
     trained = _retrying(lambda: store_model(database, attempt, result, definitions, tuned, data))
-    metrics = _retrying(
-        lambda: score(database, trained, as_read_by(encoder, samples, skips_textless=True), job.sample_revision)
-    )
-    _retrying(lambda: publish(database, attempt, trained, metrics))
+    return trained, as_read_by(encoder, samples, skips_textless=True)
 
 
 def _job_inputs(

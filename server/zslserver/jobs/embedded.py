@@ -11,8 +11,8 @@ _GRACE_SECONDS = 10
 
 
 class EmbeddedWorkers:
-    def __init__(self, url: str, count: int) -> None:
-        self._url = url
+    def __init__(self, url: str, count: int, job_memory: int | None) -> None:
+        self._url, self._job_memory = url, job_memory
         self._children = [self._spawn() for _ in range(count)]
 
     def replace_the_dead(self) -> None:
@@ -29,4 +29,4 @@ class EmbeddedWorkers:
             processes.end(child, _GRACE_SECONDS)
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        return processes.spawn("zslserver.jobs.worker", url=self._url, device="cpu")
+        return processes.spawn("zslserver.jobs.worker", url=self._url, device="cpu", job_memory=self._job_memory)

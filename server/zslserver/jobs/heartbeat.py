@@ -14,15 +14,17 @@ log = logging.getLogger("zslserver.worker")
 
 
 class Heartbeat:
-    def __init__(self, database: Database, worker_id: str, device: str, job_lock: threading.Lock) -> None:
+    def __init__(
+        self, database: Database, worker_id: str, device: str, job_lock: threading.Lock, memory: int | None = None
+    ) -> None:
         self._database, self._worker_id, self._device, self._job_lock = database, worker_id, device, job_lock
-        self._queue = JobQueue(database)
+        self._queue, self._memory = JobQueue(database), memory
         self._first_seen: dict[tuple[str, int], float] = {}  # by a worker's id and its count of beats
         self._claim_idle_since: float | None = None
 
     def beat(self, stopped: bool = False) -> None:
         with self._database.write() as session:
-            workers.beat(session, self._worker_id, self._device, stopped)
+            workers.beat(session, self._worker_id, self._device, stopped, self._memory)
 
     def beat_and_take_over(self) -> None:
         self._beat_and_forget_the_dead()

@@ -13,8 +13,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from zslserver import processes
 from zslserver.background import repeat
 from zslserver.jobs import STALL_SECONDS
+from zslserver.jobs.capacity import job_mebibytes
 from zslserver.jobs.encoders import EncoderSupervisor
 from zslserver.jobs.heartbeat import Heartbeat
+from zslserver.jobs.oversized import OversizedJobs
 from zslserver.jobs.supervisor import Supervisor, WorkerStoppingError
 from zslserver.logs import configure_logging
 from zslserver.store.database import Database
@@ -29,23 +31,28 @@ _QUEUE_POLL_SECONDS = 0.25
 _UNLIMITED_RECOVERIES = 1_000_000
 
 
-def run_worker(database: Database, device: str, stopping: threading.Event) -> NoReturn:
+def run_worker(database: Database, device: str, stopping: threading.Event, job_memory: int | None) -> NoReturn:
+    """`job_memory` is the MiB that it can give a job, or None to go by what the machine has."""
     processes.stop_signal(stopping)
     worker_id, has_gpu = uuid.uuid4().hex, device != "cpu"
+    memory, oversized = (job_memory or job_mebibytes()) << 20, OversizedJobs(database)
     supervisor = Supervisor(database, worker_id, device, stopping)
-    heartbeat = Heartbeat(database, worker_id, device, supervisor.job_lock)
+    heartbeat = Heartbeat(database, worker_id, device, supervisor.job_lock, memory)
 
     def look_for_work() -> None:
         if not supervisor.job_lock.locked():
-            move_oldest_job(database, has_gpu)
+            move_oldest_job(database, has_gpu, memory)
+            oversized.fail_overdue()
 
     heartbeat.beat()  # a worker must be on record before it takes a job, or its death could go unnoticed
-    _launch_dbos(database, worker_id, supervisor, queue_name(has_gpu))
+    _launch_dbos(database, worker_id, supervisor, queue_name(has_gpu, memory))
     heartbeat_thread = repeat(heartbeat.beat_and_take_over, _BEAT_SECONDS, stopping, "the heartbeat")
     repeat(look_for_work, _BEAT_SECONDS, stopping, "looking for work")
     encoders = EncoderSupervisor(database, worker_id, stopping)
     repeat(encoders.prepare_next, _BEAT_SECONDS, stopping, "preparing encoders")
-    log.info("worker %s is ready on %s", worker_id, device, extra={"worker": worker_id})
+    log.info(
+        "worker %s is ready on %s, with %d MiB for a job", worker_id, device, memory >> 20, extra={"worker": worker_id}
+    )
 
     def record_stop() -> None:
         heartbeat_thread.join()
@@ -95,4 +102,4 @@ if __name__ == "__main__":
     configure_logging()
     orphaned = threading.Event()
     arguments = processes.receive_arguments(on_orphaned=orphaned.set)
-    run_worker(Database(arguments["url"], STALL_SECONDS), arguments["device"], orphaned)
+    run_worker(Database(arguments["url"], STALL_SECONDS), arguments["device"], orphaned, arguments["job_memory"])

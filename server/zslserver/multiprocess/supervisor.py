@@ -50,7 +50,7 @@ def serve(database: Database, options: ServerOptions) -> None:
         changes.truncate(TABLE_BYTES)
         children = _Children(database.url, options, list(ports), changes.fileno(), sums)
         stack.callback(children.stop)
-        stack.callback(Housekeeping(database, options.workers, signalled).stop)
+        stack.callback(Housekeeping(database, options, signalled).stop)
         if not children.await_start(signalled):
             return
         for name, listener in ports.items():

@@ -24,7 +24,7 @@ class Backend:
     pinned: PinnedVersions
     encoders: LoadedEncoders
     queue: JobQueue
-    most_job_bytes: int
+    most_job_bytes: int | None
     stopping: threading.Event
     single_rows: SingleRows = field(default_factory=SingleRows)  # only for the HTTP port's event loop
     open_watches: set[object] = field(default_factory=set)

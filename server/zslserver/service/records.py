@@ -217,6 +217,7 @@ def _needs(
     definitions: Sequence[ClassDefinition],
     renamed: Collection[int],
 ) -> list[_Need]:
+    classes.check(*definitions)
     stored = records.of_definitions(session, base.model_id, base.model.core, [row.id for row in definitions])
     finished = {class_id: base.known_class(class_id) for class_id in renamed} | stored
     unfinished = {row.class_id for row in definitions} - finished.keys()

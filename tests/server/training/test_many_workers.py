@@ -26,7 +26,7 @@ def worker_on(server):
 @contextmanager
 def gpu_worker_on(server):
     """This skips the command's check of the device, so the worker takes jobs though there is no GPU."""
-    child = processes.spawn("zslserver.jobs.worker", url=server.url, device="cuda:99")
+    child = processes.spawn("zslserver.jobs.worker", url=server.url, device="cuda:99", job_memory=None)
     try:
         yield child
     finally:

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from zslengine.arrays import Floats, Indexes, Mask, log_sum_exp, random_stream, unit_rows
+from zslengine.arrays import Floats, Indexes, Mask, blocks, log_sum_exp, random_stream, unit_rows
 from zslengine.data import TrainingData
 from zslengine.evaluation.calibration import FoldScores, best_temperature, expected_accuracy, out_of_fold_answers
 from zslengine.evaluation.metrics import Metrics
@@ -26,7 +26,7 @@ from zslengine.monitor import Monitor
 
 _WELL_KNOWN_CLASSES, _ROWS_OF_A_WELL_KNOWN_CLASS = 20, 15
 _ROWS_WORTH_A_DEFAULT = 15  # a measured figure and its default count the same at this many rows
-_MOST_MEASURED_ROWS = 2000
+MOST_MEASURED_ROWS = 2000
 _ENLARGEMENT = 16
 _TYPICAL_RATE = 0.1  # of false rejections
 _NORMAL_POINTS = 2000  # evenly spaced quantiles stand for a normal distribution
@@ -34,8 +34,11 @@ _NORMAL_POINTS = 2000  # evenly spaced quantiles stand for a normal distribution
 
 def starts_from_names(data: TrainingData) -> bool:
     """In a shared space, learning how prototypes relate to rows pays only when most classes, and many, have rows."""
-    well_known = (np.bincount(data.labels, minlength=len(data.seen)) >= _ROWS_OF_A_WELL_KNOWN_CLASS).sum()
-    return data.shared_space and bool(well_known < max(_WELL_KNOWN_CLASSES, len(data.seen) / 2))
+    return data.shared_space and has_few_known_classes(np.bincount(data.labels, minlength=len(data.seen)))
+
+
+def has_few_known_classes(counts: Indexes) -> bool:
+    return bool((counts >= _ROWS_OF_A_WELL_KNOWN_CLASS).sum() < max(_WELL_KNOWN_CLASSES, len(counts) / 2))
 
 
 def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
@@ -92,7 +95,7 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
 def _cosines_of_new_rows(task: Task) -> tuple[Floats, Indexes]:
     """The prototypes have met no row, so any can test them. A tuned encoder has met all but those held out from it."""
     data = task.data
-    sample = random_stream(task.seed, "sample").permutation(len(data.labels))[:_MOST_MEASURED_ROWS]
+    sample = random_stream(task.seed, "sample").permutation(len(data.labels))[:MOST_MEASURED_ROWS]
     parts: list[tuple[TrainingData, Indexes]] = [(data, sample)]
     if task.folds:
         parts = [(fold.source(data), fold.unseen_rows) for fold in task.class_folds(FOLDS)]
@@ -106,7 +109,12 @@ def _sharpness(default: float, cosines: Floats, labels: Indexes) -> float:
         return default
     # It weighs the examples too, so even names that are mere codes may lower it only so far.
     tried, own = default * np.geomspace(1 / 2, 2, 17), cosines[np.arange(len(labels)), labels]
-    best = min(tried.tolist(), key=lambda value: float(np.mean(log_sum_exp(value * cosines) - value * own)))
+
+    def loss(value: float) -> float:
+        totals = np.concatenate([log_sum_exp(value * cosines[block]) for block in blocks(*cosines.shape)])
+        return float(np.mean(totals - value * own))
+
+    best = min(tried.tolist(), key=loss)
     # Rows of one class tell much the same, since what varies is how well each class is named.
     weight = min(_weight(len(labels)), _weight(len(np.unique(labels))))
     return float(default ** (1 - weight) * best**weight)

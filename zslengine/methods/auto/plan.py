@@ -36,8 +36,11 @@ class Plan:
 
 
 def plan(data: TrainingData, budget: float, device: str = "cpu") -> Plan:
+    return plan_for(len(data.features), data.features.shape[1], int(data.seen.sum()), data.shared_space, budget, device)
+
+
+def plan_for(row_count: int, width: int, seen_count: int, shared_space: bool, budget: float, device: str) -> Plan:
     """Start with one fold and one round of search, and add whatever still fits, the most useful first."""
-    (row_count, width), seen_count = data.features.shape, int(data.seen.sum())
     classes = min(seen_count, MOST_CLASSES)
 
     def statistics(rows: int) -> float:
@@ -49,7 +52,7 @@ def plan(data: TrainingData, budget: float, device: str = "cpu") -> Plan:
     def cost(folds: int, rounds: int, tries_roots: bool) -> float:
         return statistics(row_count) + folds * (1 + tries_roots) * (fold_statistics + rounds * fold_round)
 
-    roots = not data.shared_space  # in a shared space, square roots would take rows out of the prototypes' space
+    roots = not shared_space  # in a shared space, square roots would take rows out of the prototypes' space
     steps = [(1, 1, False), (2, 1, False), (FOLDS, 1, False), (FOLDS, 1, roots), (FOLDS, 2, roots)]
     # With few classes, one pass of the folds is mostly chance, so further passes split them anew.
     steps += [(FOLDS * passes, 2, roots) for passes in (2, 3) if (passes - 1) * classes < _HELD_OUT_CLASSES_WANTED]

@@ -13,7 +13,7 @@ from zslengine.model.classes import linear_scores
 from zslengine.model.rejection import RATES, Rejector, familiarity
 from zslengine.monitor import Monitor
 
-_MOST_ROWS, _MOST_SCORES = 12_000, 8_000_000
+MOST_ROWS, MOST_SCORES = 12_000, 8_000_000
 _OUTLIER_RATE = 0.02  # rows that would be rejected at this rate are left out
 # If half of a pool would be rejected at this rate, it earns trust only over this range of mean confidence.
 _RATE_OF_A_LOW_MEDIAN, _CONFIDENCE_RANGE = 0.12, (0.52, 0.62)
@@ -38,7 +38,7 @@ def learn_from_pool(
     classes, untaught = data.pool_classes, Taught(np.zeros_like(head), temperature, rejector)
     if classes.sum() < 2:
         return untaught
-    count = min(_MOST_ROWS, _MOST_SCORES // len(head))
+    count = min(MOST_ROWS, MOST_SCORES // len(head))
     rows = unit_rows(data.pool[random_stream(seed, "pool").permutation(len(data.pool))[:count]])
     scores = linear_scores(rows, head[classes])
     seen, unseen_shift = data.seen[classes], rejector.unseen_shift if rejector else 0.0

@@ -35,7 +35,7 @@ from zslengine.model.model import Model
 from zslengine.model.rejection import Rejector
 from zslengine.monitor import Monitor
 
-_MOST_POOL_ROWS = 50_000
+MOST_POOL_ROWS = 50_000
 
 
 def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
@@ -64,7 +64,7 @@ def train(settings: AutoSettings, task: Task, monitor: Monitor) -> Fit:
     elif data.pool is not None and not scores:
         notes.append("The pool was left unused: with so few classes to train on, nothing could show that it helps.")
     elif data.pool is not None:
-        rows = forward_in_blocks(trunk, data.pool[:: math.ceil(len(data.pool) / _MOST_POOL_ROWS)])
+        rows = forward_in_blocks(trunk, data.pool[:: math.ceil(len(data.pool) / MOST_POOL_ROWS)])
         # EM's strengths are relative to the closed form's own temperature, which logistic regression would move.
         plain = [fold.scores(fit.records) for fold, fit in zip(choice.folds, by_fold, strict=True)]
         pool = ScoredPool(blended.fitted, calibrate(plain, None, None, offset)[0], rows, data.pool_is_unseen)

@@ -12,8 +12,7 @@ from torch.nn import functional
 
 from zslengine.arrays import Floats, Indexes, Mask, class_balanced_weights, random_stream, unit_rows
 from zslengine.data import TrainingData
-from zslengine.evaluation.folds import rows_by_class
-from zslengine.methods.covariance import whitening
+from zslengine.methods.covariance import class_means, whitening
 from zslengine.methods.neural.parts import SLOPE, Affine, adam, descend, draw, initialise_by_fan_in, leaky, noise_like
 from zslengine.methods.task import Task
 from zslengine.model.layers import Concat, Dense, LeakyRelu, SignedRoot, TrunkLayer, UnitLength, forward_in_blocks
@@ -40,7 +39,7 @@ def fit_gate(task: Task, pool_labels: Indexes, monitor: Monitor) -> tuple[tuple[
     if min(map(len, held_back)) < _FEWEST_HELD_BACK:
         return (*whiten, *network), None
 
-    seen, unseen = (_directions(rows[side], fitted.labels[side]) for side in (is_seen, ~is_seen))
+    seen, unseen = (unit_rows(class_means(rows[side], fitted.labels[side])) for side in (is_seen, ~is_seen))
     difference = _linear(np.array([[-1, 1]]))
     opinions = (*whiten, Concat(network, (UnitLength(), Concat(best_cosine(seen), best_cosine(unseen)), difference)))
     scores = forward_in_blocks(opinions, np.concatenate(held_back))
@@ -89,10 +88,6 @@ def _train(sides: list[Tensor], task: Task, monitor: Monitor) -> tuple[Dense, De
             descend(loss, optimizer)
         monitor.report(epoch + 1, _EPOCHS, {"cross-entropy": loss.item()})
     return hidden.frozen(), output.frozen()
-
-
-def _directions(rows: Floats, labels: Indexes) -> Floats:
-    return unit_rows(np.stack([rows[members].mean(axis=0) for members in rows_by_class(labels).values()]))
 
 
 def best_cosine(directions: Floats) -> tuple[TrunkLayer, ...]:

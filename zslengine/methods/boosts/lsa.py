@@ -15,7 +15,6 @@ import torch
 from torch import Tensor
 
 from zslengine.arrays import Indexes, random_stream
-from zslengine.methods.closed_form.means import regression_of_means
 from zslengine.methods.neural.batches import Batch, mixed_cross_entropy
 from zslengine.methods.neural.learner import ExtraLoss
 from zslengine.methods.neural.parts import Affine, draw, initialise_by_fan_in, leaky
@@ -67,7 +66,7 @@ class MixtureMeans(ExtraLoss):
     def __init__(self, settings: LsaSettings, setup: Setup, row_width: int) -> None:
         super().__init__()
         task, data, random = setup.task, setup.task.data, random_stream(setup.task.seed, "lsa")
-        means, regression = regression_of_means(setup.rows, setup.labels, data.prototypes)
+        means, regression = setup.batches.regression_of_means()
         classes = random.choice(_added_classes(settings, task), _MIXTURES)
         partners = random.choice(np.flatnonzero(data.seen | (not settings.seen_only)), _MIXTURES)
         shares = random.beta(_CONCENTRATION, _CONCENTRATION, (_MIXTURES, 1)).astype(np.float32)

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from zslengine.arrays import Floats, Indexes
-from zslengine.evaluation.folds import rows_by_class
+from zslengine.methods.covariance import class_means
 from zslengine.model.layers import Scaling
 from zslengine.model.records.regression import MeanRegression
 
@@ -18,9 +18,8 @@ _MOST_SEARCHED_CLASSES = 400
 
 def regression_of_means(rows: Floats, labels: Indexes, prototypes: Floats) -> tuple[Floats, MeanRegression]:
     """Return every class's mean, and the regression, whose settings best predict each measured mean from the rest."""
-    members = rows_by_class(labels)
-    means, measured = np.empty((len(prototypes), rows.shape[1]), np.float32), np.array(list(members))
-    means[measured] = [rows[places].mean(axis=0) for places in members.values()]
+    means, measured = np.empty((len(prototypes), rows.shape[1]), np.float32), np.unique(labels)
+    means[measured] = class_means(rows, labels)
     searched = measured[:: math.ceil(len(measured) / _MOST_SEARCHED_CLASSES)]
 
     def error(settings: tuple[Scaling, float, float]) -> float:

@@ -1,7 +1,7 @@
 """Training rows, resident on the device, and uniform draws from them."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -33,6 +33,8 @@ class Batches:
         self, task: Task, rows: Floats, labels: Indexes, prototypes: Floats, prototype_noise: float, signed: bool = True
     ) -> None:
         mixed, shifted, to_device = task.mixed_rows, task.shifted_rows, partial(torch.as_tensor, device=task.device)
+        # HarS and LSA both lean on it.
+        self.regression_of_means = cache(partial(regression_of_means, rows, labels, task.data.prototypes))
         has_rows = np.isin(np.arange(len(prototypes)), labels)
         pairs, shares = _twice(np.arange(len(rows))), np.ones(len(rows), np.float32)
         if mixed is not None:
@@ -44,7 +46,7 @@ class Batches:
             pairs = np.concatenate([pairs, _twice(shifted.rows[needed])])
             targets = np.concatenate([targets, _twice(shifted.labels[needed])])
             shares = np.concatenate([shares, np.ones(needed.sum(), np.float32)])
-            self._means = to_device(regression_of_means(rows, labels, task.data.prototypes)[0])
+            self._means = to_device(self.regression_of_means()[0])
         self.rows, self.labels, self.prototypes = map(to_device, (rows, labels, prototypes))
         self._pairs, self._targets, self._shares = map(to_device, (pairs, targets, shares[:, None]))
         # Noise makes what is learned from a class generalise, but a pseudo-labelled class should be learned exactly.

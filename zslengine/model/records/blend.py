@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zslengine.arrays import Floats
+from zslengine.arrays import Floats, blocks
 from zslengine.model.classes import Classes, linear_scores
 from zslengine.model.records.discriminant import DiscriminantBuilder
 from zslengine.model.records.mahalanobis import discriminant_head, median_bias, move_discriminant
@@ -56,9 +56,9 @@ class MeanPredictor:
         squares = np.maximum((weights * means).sum(axis=1, keepdims=True), 1e-3 * self.typical_square + 1e-12)
         stretch = (self.typical_square / squares) ** (self.length_equalisation / 2)
         head = discriminant_head(stretch * means, stretch * weights)
-        if self.hubness_penalty:
-            nearest = np.sort(linear_scores(self.seen_means, head), axis=0)[-_NEAREST_SEEN:]
-            head[:, -1] -= self.hubness_penalty * nearest.mean(axis=0)
+        for block in blocks(len(head) if self.hubness_penalty else 0, len(self.seen_means)):
+            nearest = np.sort(linear_scores(self.seen_means, head[block]), axis=0)[-_NEAREST_SEEN:]
+            head[block, -1] -= self.hubness_penalty * nearest.mean(axis=0)
         return head
 
 

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zslengine.arrays import Floats, unit_rows
+from zslengine.arrays import Floats, blocks, unit_rows
 from zslengine.model.classes import Classes
 from zslengine.model.layers import Layer, Scaling, fit_scaling, forward
 from zslengine.model.records.mahalanobis import discriminant_head, median_bias, move_discriminant
+
+# NumPy's solvers make up to three copies. SciPy's need not, but are slow to import and bring their own threads.
+MOST_COPIED_CLASSES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,26 +33,28 @@ class MeanRegression:
         anchors = forward(layers, prototypes)
         if len(anchors) == 0:
             return cls(layers, anchors, 1.0, means, np.zeros(means.shape[1], np.float32), weight)
-        distances = _squared_distances(anchors, anchors)
+        distances = _distances_among(anchors)
         gamma = 1 / (kernel_width * max(float(distances.mean()), 1e-6))
         targets = means - weight * unit_rows(prototypes) if weight else means
         intercept = targets.mean(axis=0)
-        kernel = np.exp(-gamma * distances) + ridge * np.eye(len(anchors))
-        coefficients = np.linalg.solve(kernel, targets - intercept)
+        coefficients = _solve(_to_kernel(distances, gamma, ridge), targets - intercept)
         return cls(layers, anchors, gamma, coefficients.astype(np.float32), intercept, weight)
 
     def leave_one_out_errors(self, ridge: float) -> Floats:
         """Return, for each seen class, by how much a fit without it would miss its mean."""
-        kernel = np.exp(-self.gamma * _squared_distances(self.anchors, self.anchors))
-        leverage = np.linalg.inv(kernel + ridge * np.eye(len(kernel))).diagonal()
+        leverage = _diagonal_of_inverse(_to_kernel(_distances_among(self.anchors), self.gamma, ridge))
         return (self.coefficients / leverage[:, None]).astype(np.float32)
 
     def predict(self, prototypes: Floats) -> Floats:
-        distances = _squared_distances(forward(self.scaling, prototypes), self.anchors)
-        means = np.exp(-self.gamma * distances) @ self.coefficients + self.intercept
-        if self.prototype_weight:
-            means += self.prototype_weight * unit_rows(prototypes)
-        return np.asarray(means, np.float32)
+        anchors, coefficients = self.anchors.astype(np.float64), self.coefficients.astype(np.float64)
+        result = np.empty((len(prototypes), len(self.intercept)), np.float32)
+        for block in blocks(len(prototypes), max(coefficients.shape)):
+            distances = _squared_distances(forward(self.scaling, prototypes[block]), anchors)
+            means = np.exp(-self.gamma * distances) @ coefficients + self.intercept
+            if self.prototype_weight:
+                means += self.prototype_weight * unit_rows(prototypes[block])
+            result[block] = means
+        return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,5 +75,43 @@ class RegressionBuilder:
 
 
 def _squared_distances(left: Floats, right: Floats) -> Floats:
-    left, right = left.astype(np.float64), right.astype(np.float64)
+    left, right = np.asarray(left, np.float64), np.asarray(right, np.float64)
     return np.maximum(np.square(left).sum(axis=1)[:, None] + np.square(right).sum(axis=1) - 2 * left @ right.T, 0)
+
+
+def _distances_among(anchors: Floats) -> Floats:
+    anchors, distances = anchors.astype(np.float64), np.empty((len(anchors), len(anchors)))
+    for block in blocks(len(anchors), len(anchors)):
+        distances[block] = _squared_distances(anchors[block], anchors)
+    return distances
+
+
+def _to_kernel(distances: Floats, gamma: float, ridge: float) -> Floats:
+    """It works in place, since this matrix is the largest that training makes among many classes."""
+    np.exp(np.multiply(distances, -gamma, out=distances), out=distances)
+    distances[np.diag_indices(len(distances))] += ridge
+    return distances
+
+
+def _solve(kernel: Floats, targets: Floats) -> Floats:
+    if len(kernel) <= MOST_COPIED_CLASSES:
+        return np.linalg.solve(kernel, targets)
+    from scipy.linalg import cho_solve
+
+    return np.asarray(cho_solve((_cholesky_in_place(kernel), True), targets, check_finite=False))
+
+
+def _diagonal_of_inverse(kernel: Floats) -> Floats:
+    if len(kernel) <= MOST_COPIED_CLASSES:
+        return np.linalg.inv(kernel).diagonal()
+    from scipy.linalg.lapack import dtrtri
+
+    inverse, _ = dtrtri(_cholesky_in_place(kernel), lower=True, overwrite_c=True)
+    return np.asarray(np.einsum("ij,ij->j", inverse, inverse))
+
+
+def _cholesky_in_place(kernel: Floats) -> Floats:
+    from scipy.linalg import cholesky
+
+    # The kernel is symmetric, and its transpose has the layout that LAPACK can overwrite.
+    return np.asarray(cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False))

@@ -102,10 +102,18 @@ def workers(client: Client) -> Output:
     """List the training workers, and what each is doing."""
     found = client.list_workers()
     rows = [
-        (worker.id, worker.host, worker.device, worker.alive, worker.job_id or None, worker.classifier)
+        (
+            worker.id,
+            worker.host,
+            worker.device,
+            worker.alive,
+            worker.job_id or None,
+            worker.classifier,
+            worker.memory >> 20 or None,
+        )
         for worker in found
     ]
-    table = display.table(("worker", "host", "device", "alive", "job", "classifier"), rows)
+    table = display.table(("worker", "host", "device", "alive", "job", "classifier", "MiB"), rows)
     return Output(found, table if found else ["No worker is running. Start one with: zsl-server worker"])
 
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from zslengine.arrays import Mask
 from zslengine.evaluation.hardness import ClassOutlook, assess
 from zslengine.evaluation.taken_rows import TakenRows
-from zslserver.errors import CorruptDataError, NewerModelError
+from zslserver.errors import AbortedError, CorruptDataError, NewerModelError
 from zslserver.service.backend import Backend
 from zslserver.service.classes import editing, encoding, taking, wording
 from zslserver.service.classes.editing import ClassChange
@@ -118,7 +118,7 @@ def taken_after(
     backend: Backend, classifier: Classifier, served: ServedVersion | None, outcome: Json, class_names: Sequence[str]
 ) -> TakenRows | None:
     """The change is already made, so stored data that cannot be read costs only this report."""
-    with suppress(CorruptDataError, NewerModelError):
+    with suppress(AbortedError, CorruptDataError, NewerModelError):
         loaded = served.loaded if served and served.classifier_id == classifier.id else None
         if loaded is None or (served and served.number != outcome["version"]):
             with backend.database.read() as session:

@@ -123,7 +123,9 @@ def _waiting_reason(session: Session, job: tables.Job) -> str:
     alive = [worker for worker in workers.listed(session) if worker.alive]
     if job.state == JobState.RUNNING and (not job.worker_id or any(worker.id == job.worker_id for worker in alive)):
         return ""
-    able = [worker for worker in alive if worker.device != "cpu" or not job.needs_gpu]
+    if shortfall := workers.shortfall(alive, job.needs_gpu, job.memory):
+        return shortfall
+    able = [worker for worker in alive if worker.can_run(job.needs_gpu, job.memory)]
     kind, flag = ("GPU worker", " --device cuda:0") if job.needs_gpu else ("worker", "")
     if not able:
         reason = f"no {kind} is running; start one with `zsl-server worker{flag}`"
@@ -132,6 +134,8 @@ def _waiting_reason(session: Session, job: tables.Job) -> str:
         return reason
     if not all(worker.job_id for worker in able):
         return f"a {kind} is about to take it"
+    if len(able) < sum(worker.has_device(job.needs_gpu) for worker in alive):
+        return f"every {kind} with enough memory for it is busy"
     return f"every {kind} is busy, and it is number {jobs.count_ahead(session, job) + 1} in the queue"
 
 

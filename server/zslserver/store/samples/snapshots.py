@@ -109,6 +109,10 @@ class Snapshot:
     def count(self, session: Session, condition: ColumnElement[bool]) -> int:
         return session.scalars(self.select(func.count()).where(condition, self._is_usable())).one()
 
+    def counts_by_class(self, session: Session, condition: ColumnElement[bool]) -> dict[int, int]:
+        query = self.select(Sample.class_id, func.count()).where(condition, self._is_usable())
+        return dict(session.execute(query.group_by(Sample.class_id)).tuples().all())
+
     def trained_class_ids(self, session: Session) -> set[int]:
         return set(session.scalars(self.select(Sample.class_id).where(TRAIN).distinct()))
 

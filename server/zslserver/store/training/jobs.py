@@ -40,6 +40,7 @@ def create(
     unpromoted: bool = False,
     needs_gpu: bool = False,
     force: bool = False,
+    memory: int | None = None,
 ) -> int:
     if session.scalars(select(func.count()).where(Job.state.in_(OPEN_STATES))).one() >= MOST_OPEN_JOBS:
         raise LimitError(f"{MOST_OPEN_JOBS} jobs are already waiting or running; wait for some, or cancel them")
@@ -51,6 +52,7 @@ def create(
         unpromoted=unpromoted,
         needs_gpu=needs_gpu,
         force=force,
+        memory=memory,
     )
     session.add(job)
     session.flush()
@@ -78,10 +80,12 @@ def all_open(session: Session) -> Sequence[Job]:
     return session.scalars(select(Job).where(Job.state.in_(OPEN_STATES)).order_by(Job.id)).all()
 
 
-def first_waiting(session: Session, has_gpu: bool) -> int | None:
+def first_waiting(session: Session, has_gpu: bool, memory: int | None = None) -> int | None:
     """The oldest open job that such a worker may run, and that no living worker holds."""
     held = select(Worker.id).where(Worker.id == Job.worker_id, Job.state == JobState.RUNNING).exists()
     query = select(func.min(Job.id)).where(Job.state.in_(OPEN_STATES), ~held)
+    if memory is not None:
+        query = query.where(func.coalesce(Job.memory, 0) <= memory)
     return session.scalar(query if has_gpu else query.where(~Job.needs_gpu))
 
 
@@ -145,6 +149,12 @@ def hand_back(session: Session, attempt: Attempt) -> None:
 def fail(session: Session, attempt: Attempt, error: str) -> None:
     job = _locked(session, attempt.job_id)
     if job is not None and attempt.holds(job):
+        end(session, job, JobState.FAILED, error)
+
+
+def fail_unstarted(session: Session, job_id: int, error: str) -> None:
+    job = _locked(session, job_id)
+    if job is not None and job.state == JobState.QUEUED and not job.attempt:
         end(session, job, JobState.FAILED, error)
 
 

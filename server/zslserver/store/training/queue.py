@@ -10,7 +10,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from zslserver.store.database import Database, is_sqlite
-from zslserver.store.training import jobs
+from zslserver.store.training import jobs, workers
 
 WORKFLOW = "run_job"
 # Workers take only workflows of their own version, so change it only when the workflow's steps change.
@@ -27,24 +27,26 @@ def open_database(url: str, **options: int) -> Database:
     return database
 
 
-def queue_name(gpu: bool) -> str:
-    return "training-gpu" if gpu else "training"
+def queue_name(gpu: bool, memory: int | None = None) -> str:
+    """Workers that can run the same jobs share a queue. Those of earlier releases give no memory."""
+    return ("training-gpu" if gpu else "training") + ("" if memory is None else f"-{memory >> 20}")
 
 
-def move_oldest_job(database: Database, has_gpu: bool) -> None:
+def move_oldest_job(database: Database, has_gpu: bool, memory: int | None = None) -> None:
     """Move the oldest job that an idle worker may run into the queue that the worker listens to.
 
     DBOS counts a worker's jobs queue by queue, so one that listened to both would claim a job while it ran another.
     This writes to DBOS's private table because `resume_workflow` would also restart a job that had just been claimed.
     """
     with database.read() as session:
-        job_id = jobs.first_waiting(session, has_gpu)
+        job_id = jobs.first_waiting(session, has_gpu, memory)
     if job_id is not None:
         with database.write() as session:
             columns = key, status, queue = [column(name, String) for name in ("workflow_uuid", "status", "queue_name")]
             workflows = table("workflow_status", *columns, schema=None if is_sqlite(session) else "dbos")
-            waits_elsewhere = key == _workflow(job_id), status == "ENQUEUED", queue != queue_name(has_gpu)
-            session.execute(update(workflows).where(*waits_elsewhere).values(queue_name=queue_name(has_gpu)))
+            own = queue_name(has_gpu, memory)
+            waits_elsewhere = key == _workflow(job_id), status == "ENQUEUED", queue != own
+            session.execute(update(workflows).where(*waits_elsewhere).values(queue_name=own))
 
 
 class JobQueue:
@@ -56,10 +58,15 @@ class JobQueue:
             retry_connection_errors=False,
         )
 
-    def enqueue(self, session: Session, job_id: int, needs_gpu: bool) -> None:
+    def enqueue(self, session: Session, job_id: int, needs_gpu: bool, memory: int | None = None) -> None:
+        """Use the queue of the smallest worker that can run it. An idle worker of another kind moves it to its own."""
+        able = [worker for worker in workers.listed(session) if worker.can_run(needs_gpu, memory)]
+        kinds = sorted(
+            {(worker.device != "cpu", worker.memory) for worker in able}, key=lambda kind: (kind[0], kind[1] or 0)
+        )
         options = EnqueueOptions(
             workflow_name=WORKFLOW,
-            queue_name=queue_name(needs_gpu),
+            queue_name=queue_name(*kinds[0]) if kinds else queue_name(needs_gpu),
             workflow_id=_workflow(job_id),
             app_version=WORKFLOW_VERSION,
         )
@@ -93,7 +100,7 @@ class JobQueue:
             self._client.cancel_workflows(needless)
         for job in (job for key, job in open_jobs.items() if key not in statuses):
             with self._database.write() as session:
-                self.enqueue(session, job.id, job.needs_gpu)
+                self.enqueue(session, job.id, job.needs_gpu, job.memory)
 
     def _list(self, **filters: Any) -> list[WorkflowStatus]:
         return self._client.list_workflows(load_input=False, load_output=False, **filters)
