@@ -62,7 +62,7 @@ class Member:
         self._stack.close()
 
     def _word_after(self, words: str) -> str:
-        if found := re.search(rf"{words} (\S+)\n", self.log()):
+        if found := re.search(rf"{words} (\S+)\s", self.log()):
             return found[1]
         raise ConnectionError
 

@@ -63,13 +63,13 @@ def run_attempt(database: Database, attempt: jobs.Attempt, device: str, failure_
     try:
         with tempfile.TemporaryDirectory(prefix="zsl-job-") as folder:
             _train_and_publish(database, attempt, device, Path(folder))
-    except (TrainingCancelledError, SQLAlchemyError):
+    except TrainingCancelledError:
         raise
     except (InvalidInputError, TrainingError, RefusalError) as error:
         fail(str(error))
     except Exception as error:
         log.exception("job %d failed", attempt.job_id, extra={"job": attempt.job_id})
-        fail(f"training failed with {type(error).__name__}: {error}")
+        fail(f"training failed with {type(error).__name__}: {cause_of(error)}")
 
 
 def _train_and_publish(database: Database, attempt: jobs.Attempt, device: str, folder: Path) -> None:

@@ -5,12 +5,16 @@ import threading
 import time
 
 from dbos import DBOS
+from sqlalchemy.exc import SQLAlchemyError
 
+from zslserver.outages import cause_of, is_outage
 from zslserver.store.database import Database
 from zslserver.store.training import workers
 from zslserver.store.training.queue import JobQueue
 
 log = logging.getLogger("zslserver.worker")
+
+_RETRY_SECONDS = 1.0
 
 
 class Heartbeat:
@@ -25,6 +29,21 @@ class Heartbeat:
     def beat(self, stopped: bool = False) -> None:
         with self._database.write() as session:
             workers.beat(session, self._worker_id, self._device, stopped, self._memory)
+
+    def begin(self, stopping: threading.Event) -> bool:
+        """Make the first beat, as soon as the database takes it. Return False if the worker was stopped first."""
+        has_warned = False
+        while not stopping.wait(_RETRY_SECONDS if has_warned else 0):
+            try:
+                self.beat()
+                return True
+            except SQLAlchemyError as error:
+                if not is_outage(error):
+                    raise
+                if not has_warned:
+                    log.warning("the worker waits for the database: %s", cause_of(error))
+                has_warned = True
+        return False
 
     def beat_and_take_over(self) -> None:
         self._beat_and_forget_the_dead()

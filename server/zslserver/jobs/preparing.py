@@ -14,6 +14,7 @@ from zslserver import processes
 from zslserver.errors import RefusalError
 from zslserver.jobs import STALL_SECONDS
 from zslserver.logs import configure_logging
+from zslserver.outages import cause_of, is_outage
 from zslserver.store import blobs, encoders
 from zslserver.store.database import Database
 from zslserver.store.tables import StoredEncoder
@@ -22,19 +23,20 @@ log = logging.getLogger("zslserver.encoders")
 
 
 def prepare_claimed(database: Database, encoder_id: int, worker_id: str) -> None:
-    """If the database fails, another attempt follows. Any other fault would recur, so it fails the encoder."""
+    """After an outage, another attempt follows. Any other fault would recur, so it fails the encoder."""
     with database.read() as session:
         stored = encoders.get(session, encoder_id)
     try:
         blob_id, digest, width = _converted(database, stored)
-    except SQLAlchemyError:
-        raise
     except Exception as error:
+        if isinstance(error, SQLAlchemyError) and is_outage(error):
+            raise
         is_foreseen = isinstance(error, PreparationError | RefusalError | OSError)
         log.error("the encoder %s could not be prepared: %s", stored.model, error, exc_info=not is_foreseen)
         with database.write() as session:
             if (locked := encoders.get(session, encoder_id, lock=True)).worker_id == worker_id:
-                encoders.fail(session, locked, str(error) if is_foreseen else f"{type(error).__name__}: {error}")
+                cause = str(error) if is_foreseen else f"{type(error).__name__}: {cause_of(error)}"
+                encoders.fail(session, locked, cause)
         return
     with database.write() as session:
         if (locked := encoders.get(session, encoder_id, lock=True)).worker_id == worker_id:

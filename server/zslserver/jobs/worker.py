@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 import uuid
 from contextlib import suppress
@@ -44,7 +45,8 @@ def run_worker(database: Database, device: str, stopping: threading.Event, job_m
             move_oldest_job(database, has_gpu, memory)
             oversized.fail_overdue()
 
-    heartbeat.beat()  # a worker must be on record before it takes a job, or its death could go unnoticed
+    if not heartbeat.begin(stopping):  # it must be on record before it takes a job, or the others would take that over
+        sys.exit()
     _launch_dbos(database, worker_id, supervisor, queue_name(has_gpu, memory))
     heartbeat_thread = repeat(heartbeat.beat_and_take_over, _BEAT_SECONDS, stopping, "the heartbeat")
     repeat(look_for_work, _BEAT_SECONDS, stopping, "looking for work")
@@ -65,9 +67,8 @@ def run_worker(database: Database, device: str, stopping: threading.Event, job_m
         recording = threading.Thread(target=record_stop)
         recording.start()
         recording.join(workers.SILENT_SECONDS)  # after this long, the others take it for dead anyway
-    os._exit(
-        int(supervisor.device_is_broken)
-    )  # an orderly exit would wait for ever on the thread of an interrupted step
+    # An orderly exit would wait for ever on the thread of an interrupted step.
+    os._exit(1 if supervisor.device_is_broken else 0)
 
 
 def _launch_dbos(database: Database, worker_id: str, supervisor: Supervisor, queue: str) -> None:

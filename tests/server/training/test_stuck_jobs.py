@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 from dbos import DBOS, DBOSPortableJSONSerializer
@@ -10,7 +11,9 @@ from sqlalchemy import text
 from tests.server.harness import until
 from tests.server.training.test_queue import submit
 from zslserver.jobs import supervisor
+from zslserver.jobs.attempt import run_attempt
 from zslserver.jobs.heartbeat import Heartbeat
+from zslserver.outages import NoRoomError
 from zslserver.store.tables import Job
 from zslserver.store.training import jobs, workers
 from zslserver.store.training.queue import JobQueue, open_database
@@ -97,3 +100,22 @@ def test_an_error_on_a_gpu_that_still_works_fails_the_job(database, monkeypatch)
     with database.read() as session:
         job = session.get(Job, job_id)
     assert (job.state, job.attempt, job.error) == ("failed", 1, "training failed with KeyError: 'from_version'")
+
+
+@pytest.mark.sqlite_only
+def test_an_error_of_the_database_that_is_no_outage_fails_the_job_at_once(database):
+    (job_id,) = submit(database, False)
+    with database.write() as session:
+        attempt = jobs.begin_attempt(session, job_id, cause="")
+    execute(database, "DROP TABLE class_definitions")
+    run_attempt(database, attempt, "cpu")
+    ((state, error),) = execute(database, "SELECT state, error FROM jobs")
+    assert (state, error) == ("failed", "training failed with OperationalError: no such table: class_definitions")
+
+
+@pytest.mark.sqlite_only
+def test_a_worker_that_starts_on_a_full_disk_waits_for_room(database, monkeypatch, caplog):
+    monkeypatch.setattr("zslserver.jobs.heartbeat._RETRY_SECONDS", 0)
+    monkeypatch.setattr(workers, "beat", beat := Mock(side_effect=[NoRoomError, NoRoomError, None]))
+    assert Heartbeat(database, "own", "cpu", threading.Lock(), 1 << 30).begin(threading.Event())
+    assert (beat.call_count, caplog.text.count("waits for the database")) == (3, 1)
