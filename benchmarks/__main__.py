@@ -196,6 +196,14 @@ def console() -> None:
 
 
 @main.command()
+def space() -> None:
+    """The database's size as samples are replaced and deleted. It takes about twelve minutes."""
+    from benchmarks.space import run
+
+    run()
+
+
+@main.command()
 @click.argument("data", type=_FOLDER)
 @click.option("--table", "tables", multiple=True, type=click.Choice(_CORRECTIONS), default=_CORRECTIONS)
 @click.option("--seeds", type=click.IntRange(1), default=3, help="Splits of the texts, and rounds of timing.")
