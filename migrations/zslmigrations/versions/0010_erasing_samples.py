@@ -1,4 +1,4 @@
-"""Deleted and replaced samples are erased."""
+"""Deleted and replaced samples are erased, and the indexes of samples are partial."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,7 +19,10 @@ def upgrade() -> None:
     op.add_column("models", sa.Column("known_rows", sa.LargeBinary(), nullable=True))
     op.add_column("tunings", sa.Column("erasures", _INTEGER, nullable=False, server_default="0"))
     op.drop_index("ix_traffic_rows_evicted_at", "traffic_rows")
-    _index("samples", "end_revision", where="end_revision IS NOT NULL")
+    for column in ("sample_id", "class_id"):
+        op.drop_index(f"ix_samples_classifier_id_{column}", "samples")
+    for column in ("sample_id", "class_id", "end_revision"):
+        _index("samples", column, where=f"{column} IS NOT NULL")
     _index("sample_batches", "replaced_count", where="replaced_count > 0")
 
 

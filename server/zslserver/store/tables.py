@@ -236,8 +236,9 @@ class Sample(Revised, Table):
 
     __tablename__ = "samples"
     __table_args__ = (
-        Index(None, "classifier_id", "sample_id"),
-        Index(None, "classifier_id", "class_id"),
+        # Each is partial, so that no statistics can make one look fit for another's query.
+        _partial_index("classifier_id", "sample_id", where="sample_id IS NOT NULL"),
+        _partial_index("classifier_id", "class_id", where="class_id IS NOT NULL"),
         _partial_index("classifier_id", "corrected_at", where="corrected_at IS NOT NULL"),
         _partial_index("classifier_id", "end_revision", where="end_revision IS NOT NULL"),
     )

@@ -13,7 +13,7 @@ from zslserver.store.tables import ClassDefinition, Classifier, SampleBatch
 
 ROWS, CLASSES = 600, 100
 # What the database held when it was last analysed: classifiers, batches of each, and rows of each batch.
-PASTS = {"nothing": (0, 0, 0), "one upload": (1, 1, 1000), "a few": (5, 2, 100), "tiny": (5, 2, 1)}
+PASTS = {"nothing": (0, 0, 0), "one upload": (1, 1, 1000), "a few": (5, 2, 100), "one row each": (40, 1, 1)}
 
 
 def add_classifier(session, name, class_count):

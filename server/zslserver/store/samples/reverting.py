@@ -49,15 +49,17 @@ def end_batches(session: Session, classifier: Classifier, revisions: Collection[
 
 def edited(session: Session, classifier: Classifier, revisions: Collection[int]) -> tuple[list[Edited], set[Kind]]:
     """The samples that these revisions changed, but for those that are gone, and every kind that any passed through."""
-    query = select(*Sample.__table__.columns).where(Sample.classifier_id == unplanned(classifier.id))
+    query, classifier_id = select(*Sample.__table__.columns), unplanned(classifier.id)
+    ended = query.where(Sample.classifier_id == classifier_id)
+    begun = query.join(SampleBatch).where(SampleBatch.classifier_id == classifier_id)
     before: dict[Place, Json] = {}
     after: dict[Place, Json] = {}
     kinds: set[Kind] = set()
     for piece in in_pieces(sorted(revisions)):
-        for row in session.execute(query.where(Sample.end_revision.in_(piece)).order_by(Sample.end_revision)):
+        for row in session.execute(ended.where(Sample.end_revision.in_(piece)).order_by(Sample.end_revision)):
             before.setdefault((row.batch_id, row.position), row._asdict())
             kinds.add((row.split, row.class_id))
-        for row in session.execute(query.where(Sample.first_revision.in_(piece)).order_by(Sample.first_revision)):
+        for row in session.execute(begun.where(Sample.first_revision.in_(piece)).order_by(Sample.first_revision)):
             after[row.batch_id, row.position] = row._asdict()
             kinds.add((row.split, row.class_id))
     rows = sample_ids.rows_in_places(session, Snapshot.of(classifier), after)

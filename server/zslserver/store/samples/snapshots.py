@@ -167,7 +167,7 @@ class Snapshot:
     def labelled_class_ids(self, session: Session) -> list[int]:
         """Every class that has samples, and perhaps some that once had. Only an index is read."""
         query = select(Sample.class_id).filter_by(classifier_id=unplanned(self.classifier_id))
-        return [class_id for class_id in session.scalars(query.distinct()) if class_id not in (None, NO_CLASS)]
+        return [class_id for class_id in session.scalars(query.where(Sample.class_id > 0).distinct()) if class_id]
 
     def some_locations(self, session: Session, class_ids: Iterable[int], most: int) -> Locations:
         """The first few samples that the index has for each class. Any other choice would read them all."""
