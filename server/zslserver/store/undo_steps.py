@@ -4,19 +4,21 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, false, select
+from sqlalchemy import ColumnElement, and_, false, func, select
 from sqlalchemy.orm import Session
 
 from zslapi.limits import UNDO_DAYS, UNDO_REPLACED_SAMPLES
 from zslserver.store.tables import Classifier, SampleBatch, UndoStep, now
 
 KEPT_FOR = timedelta(days=UNDO_DAYS)
-CAN_UNDO_BATCH = (
-    select(UndoStep.id)
+_OLDEST_START = (
+    select(UndoStep.sample_revision_before)
     .where(UndoStep.classifier_id == SampleBatch.classifier_id)
-    .where(SampleBatch.revision.between(UndoStep.sample_revision_before + 1, UndoStep.sample_revision_after))
-    .exists()
+    .order_by(UndoStep.id)
+    .limit(1)
+    .scalar_subquery()
 )
+BATCH_IS_FINAL = SampleBatch.revision <= func.coalesce(_OLDEST_START, SampleBatch.revision)
 
 
 class Start(NamedTuple):

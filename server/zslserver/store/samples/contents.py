@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from zslserver.errors import damaged
 from zslserver.store import checksums
 from zslserver.store.database import in_pieces
+from zslserver.store.room.postgresql import count_added
 from zslserver.store.tables import Sample, SampleBatch, SampleContent
 
 Place = tuple[int, int]  # a batch's id, and a position in it
@@ -23,10 +24,11 @@ class Content(NamedTuple):
     data: bytes  # a JPEG, or UTF-8, since PostgreSQL's text cannot hold every character
 
 
-def add(session: Session, batch_id: int, contents: Iterable[tuple[int, Content]]) -> None:
+def add(session: Session, batch_id: int, contents: Sequence[tuple[int, Content]]) -> None:
     """Each item is a position in the batch, and that sample's content."""
     if rows := [{"batch_id": batch_id, "position": position, **content._asdict()} for position, content in contents]:
         session.connection().execute(insert(SampleContent), rows)
+        count_added(session, sum(len(content.data) for _, content in contents))
 
 
 def sizes(session: Session, places: Sequence[Place]) -> dict[Place, int]:

@@ -38,7 +38,7 @@ ERASED_AFTER = timedelta(minutes=1)
 
 Places = Select[int, int]  # batches' ids, and positions in them
 
-_REPLACED_FOR_GOOD = SampleBatch.replaced_count > 0, SampleBatch.end_revision.is_(None), ~undo_steps.CAN_UNDO_BATCH
+_REPLACED_FOR_GOOD = SampleBatch.replaced_count > 0, SampleBatch.end_revision.is_(None), undo_steps.BATCH_IS_FINAL
 
 
 def erase_due(cleaning: Cleaning) -> None:
