@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, Table, column, select, text
+from sqlalchemy import Connection, Integer, Row, Select, Table, column, select, text
 
 from zslserver.errors import CorruptDataError
 from zslserver.store import checksums
@@ -38,7 +38,7 @@ class SoundRows:
 
     def _by_rowid(self) -> Iterator[Sequence[AnyRow]]:
         """Nothing says where damage ends, so it is crossed in growing strides, and the last is then retraced."""
-        rowid, most = column("rowid"), _ROWS_A_PIECE.get(self._table.name, _USUAL_ROWS_A_PIECE)
+        rowid, most = column("rowid", Integer), _ROWS_A_PIECE.get(self._table.name, _USUAL_ROWS_A_PIECE)
         query = select(self._table, rowid).order_by(rowid)
         start, size, failed_count, stride = 0, most, 0, 1
         while start < _HIGHEST_ROWID:

@@ -82,6 +82,8 @@ class SqliteRoom:
 
     def _free_and_margin(self) -> tuple[int, int]:
         disk = shutil.disk_usage(self._file.parent)
+        if not disk.total:  # some file systems do not say
+            return sys.maxsize, _MOST_MARGIN
         return disk.free, min(_MOST_MARGIN, min(disk.total, _longest_file()) // _MARGINS_A_DISK)
 
 
