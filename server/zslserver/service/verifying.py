@@ -49,8 +49,7 @@ def damage_in(database: Database) -> Iterator[str]:
 def save_the_rest(database: Database, target: Database) -> list[str]:
     """Return what the copy lacks. That may be less than is damaged, since its indexes are new."""
     return [
-        f"in the copy, {loss.name!r} lacks {loss.version_count} of its versions, {loss.class_count} of its classes "
-        f"and {loss.sample_count} of its samples; "
+        f"in the copy, {loss.name!r} has lost {loss.class_count} of its classes and {loss.sample_count} of its samples; "
         + (f"version {loss.live_version} is live" if loss.live_version else "no version is live")
         for loss in salvage(database, target)
     ]
@@ -63,7 +62,8 @@ def _of_classifier(damaged: findings.DamagedClassifier) -> Iterator[str]:
     if damaged.lacks_classes:
         yield "some classes cannot be read; in a saved copy, import the classes and their samples again"
     if damaged.live_version in damaged.versions:
-        yield f"the live version, {damaged.live_version}, is damaged; roll back, or train again"
+        # The same model would be stored in the same chunks, which cannot be overwritten if a page of theirs is damaged.
+        yield f"the live version, {damaged.live_version}, is damaged; roll back, or train again in a saved copy"
     if others := [str(number) for number in damaged.versions if number != damaged.live_version]:
         more = f" and {len(others) - _MOST_NUMBERS} more" if len(others) > _MOST_NUMBERS else ""
         yield f"damaged versions: {', '.join(others[:_MOST_NUMBERS])}{more}; delete them"

@@ -78,7 +78,7 @@ def test_a_zeroed_page_in_a_model(new_url, request, tmp_path):
         np.testing.assert_array_equal(client.classify(other, ROWS).probabilities, answers)
         assert server.train(other).number == 2
         assert [line for line in findings_in(url).splitlines() if "table" not in line] == [
-            "'hit': the live version, 1, is damaged; roll back, or train again"
+            "'hit': the live version, 1, is damaged; roll back, or train again in a saved copy"
         ]
         if url.startswith("sqlite"):
             output_of("backup", tmp_path / "backup", "--database-url", url)

@@ -95,7 +95,9 @@ def new_and_changed(
     known = {entry.name: entry for entry in client.list_classes(classifier.name, with_prototypes=True)}
     described, changed = [], set[str]()
     for label in (label for label in given if label in known):
-        if isinstance(definition := given[label], list):
+        if not known[label].prototype:  # the server found it damaged
+            changed.add(label)
+        elif isinstance(definition := given[label], list):
             described.append((known[label], definition))
         elif _differs(float32(definition), known[label].prototype, _ENCODER_NOISE if encoded else 0):
             changed.add(label)

@@ -35,10 +35,9 @@ _PARENT_KEYS = {key.column for table in ALL for key in table.foreign_keys}
 
 @dataclass(frozen=True)
 class Loss:
-    """What a classifier lacks in the copy."""
+    """What a classifier lacks in the copy, beside any damaged versions."""
 
     name: str
-    version_count: int
     class_count: int
     sample_count: int
     live_version: int
@@ -126,4 +125,4 @@ def _remove_damage(session: Session, damaged: findings.DamagedClassifier) -> Los
     classifier.class_count = len(classes.page(session, damaged.id, classifier.class_revision))
     classifier.sample_counts = findings.sample_counts(session, classifier)
     lost = class_count - classifier.class_count, sample_count - sum(classifier.sample_counts.values())
-    return Loss(damaged.name, len(damaged.versions), *lost, classifier.live_version)
+    return Loss(damaged.name, *lost, classifier.live_version)
