@@ -46,13 +46,12 @@ def damage_in(database: Database) -> Iterator[str]:
         yield f"there is damage in {place}; save a copy"
 
 
-def save_the_rest(database: Database, target: Database) -> list[str]:
-    """Return what the copy lacks. That may be less than is damaged, since its indexes are new."""
-    return [
-        f"in the copy, {loss.name!r} has lost {loss.class_count} of its classes and {loss.sample_count} of its samples; "
-        + (f"version {loss.live_version} is live" if loss.live_version else "no version is live")
-        for loss in salvage(database, target)
-    ]
+def save_the_rest(database: Database, target: Database) -> Iterator[str]:
+    """Say what the copy lacks. That may be less than is damaged, since its indexes are new."""
+    for loss in salvage(database, target):
+        lost = f"{loss.class_count} of its classes and {loss.sample_count} of its samples"
+        live = f"version {loss.live_version}" if loss.live_version else "no version"
+        yield f"in the copy, {loss.name!r} has lost {lost}; {live} is live"
 
 
 def _of_classifier(damaged: findings.DamagedClassifier) -> Iterator[str]:
