@@ -3,6 +3,7 @@
 from tools.reference.markdown import table
 from zslapi import limits
 from zslapi.names import LONGEST_NAME
+from zslserver.rpc.admission.limits import HELD_BYTES, SMALL_MESSAGE_BYTES
 
 _COUNTS = {
     "MOST_RESULTS_A_MESSAGE": "Rows × `top_k` in a message",
@@ -20,7 +21,7 @@ _COUNTS = {
     "MOST_SUGGESTIONS": "Samples from one `SuggestSamples` or `SuggestCorrections`",
     "MOST_GROUPS": "Groups from one `DiscoverGroups`",
     "MOST_OPEN_JOBS": "Queued and running jobs in a database",
-    "MOST_OPEN_CALLS": "Open calls [of each kind](#overload) on a server",
+    "MOST_OPEN_CALLS": "A caller's open calls [of each kind](#overload)",
     "MOST_ENCODING_CALLS": "Calls that wait for an encoder on a server",
 }
 _WARNED = {"MOST_TOKENS_A_TEXT": "Tokens that are read of a text"}
@@ -39,6 +40,8 @@ def blocks() -> list[str]:
     values = {name: f"{value:,}" for name, value in vars(limits).items() if name.startswith("MOST_")}
     exhausted = {
         "A message, or the body of an HTTP request": f"{limits.MESSAGE_BYTES >> 20} MiB",
+        "A request for health, reflection or a job's watch": f"{SMALL_MESSAGE_BYTES >> 10} KiB",
+        "A caller's messages in all its [open calls](#overload)": f"{HELD_BYTES >> 20} MiB",
         "Characters in a text or a description": f"{limits.LONGEST_TEXT:,}",
         "Pixels along an image's side": f"{limits.LONGEST_SIDE:,}",
         **{_COUNTS[name]: value for name, value in values.items() if name not in _WARNED | _NEWEST | _SAMPLED},
