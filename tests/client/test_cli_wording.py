@@ -25,6 +25,7 @@ ERRORS = {
     "upload drinks rows.csv": "rows.csv: the id in row 3 is 'zsl:1'",
     "upload drinks rows.csv --label tea": "rows.csv: the id in row 3 is 'zsl:1'",
     "upload drinks texts.csv --label nope": "--label is 'nope'",
+    "import drinks --samples splits.csv": "splits.csv: the id in row 2 is 'zsl:1'",
     "label drinks rows.csv": "rows.csv: the label in row 3 is 'nope'",
     "unlabel trained nope": "ID is 'nope'",
     "confirm trained a a": "ID (number 2) repeats 'a' from ID (number 1)",
@@ -51,6 +52,7 @@ def test_every_kind_of_command(zsl, client, trained, text_model, tmp_path):
     np.save(tmp_path / "narrow.npy", np.ones((2, 5)))
     np.save(tmp_path / "nan.npy", np.full((2, 24), np.nan))
     files = {"names.txt": "a\nb", "twice.txt": "caf\xe9\ncafe\u0301", "texts.csv": "text\nhi"}
+    files["splits.csv"] = "id,text,label,split\nzsl:1,hi,tea,test\na,ho,tea,train"
     for file, text in (files | {"rows.csv": "id,text,label\na,hi,tea\nzsl:1,ho,nope"}).items():
         (tmp_path / file).write_text(text, "utf-8")
     said = {line: zsl.failure(*shlex.split(line)).removeprefix("error: ") for line in ERRORS}

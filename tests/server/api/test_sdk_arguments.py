@@ -138,6 +138,7 @@ def test_the_message_names_the_argument(client, trained):
         "feature_width is 2147483648, which is out of range": lambda: client.create_classifier("wide", 2**31, 1),
         r"ids\[1\] is 'a\\ud800', which has half": lambda: client.delete_samples(name, ["a", SURROGATE]),
         r"changes\[0\].name is 'a\\ud800'": lambda: client.change_classes(name, [ClassChange(SURROGATE, remove=True)]),
+        r"a text is 'a\\ud800'": lambda: client.delete_samples(name, iter([SURROGATE])),
         "job_id is '3'; give an integer": lambda: list(client.watch_job(name, "3")),
         "path is .*; give text or a path": lambda: client.export_onnx(name, io.BytesIO()),
     }

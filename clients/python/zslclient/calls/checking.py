@@ -44,6 +44,8 @@ def checked(function: Function) -> Function:
     def blame(error: Exception, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
         if fault := _first_fault(function, arguments, named, error):
             raise ZslError(fault) from error
+        if isinstance(error, UnicodeEncodeError) and error.encoding == "utf-8":  # it came from an iterator, say
+            raise ZslError(_text_fault(error.object, "a text", is_path=False) or str(error)) from error
 
     def call(*arguments: Any, **named: Any) -> Any:
         try:
@@ -120,11 +122,8 @@ def _fault(value: Any, hint: Any, place: str, bits: int) -> str | None:
         return _text_fault(value, place, is_path=any(get_origin(option) is os.PathLike for option in options))
     if isinstance(value, numbers.Integral):
         largest = sys.float_info.max if fitting[0] is float else 2 ** (bits - 1) - 1
-        return (
-            f"{place} is {shown(value)}, which is out of range; give a number nearer to 0"
-            if abs(int(value)) > largest
-            else None
-        )
+        fault = f"{place} is {shown(value)}, which is out of range; give a number nearer to 0"
+        return fault if abs(int(value)) > largest else None
     faults = (_fault(*part, bits) for part in _parts(value, fitting[0], place))
     return next(filter(None, faults), None)
 

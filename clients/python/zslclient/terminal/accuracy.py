@@ -115,7 +115,9 @@ def _of_version(version: Version) -> Iterator[str]:
 
 def _overall(metrics: Metrics | None) -> float | None:
     """Release 0.3.0 estimated only the papers' figures, of which S is the nearest."""
-    return metrics and (metrics.s if metrics.accuracy is None else metrics.accuracy)
+    if metrics is None:
+        return None
+    return metrics.s if metrics.accuracy is None else metrics.accuracy
 
 
 def _papers_figures(metrics: Metrics, title: str) -> Iterator[str]:

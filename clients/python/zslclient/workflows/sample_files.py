@@ -47,7 +47,7 @@ def upload_file(client: Client, name: str, path: Path, label: str | None, layout
         if label is None and any(samples.labels):
             notes.append("The file's own labels were not used; `zsl import` takes them.")
     if label is not None:
-        with rewording(_cells(samples, "id", ("ids[]", "example_ids[]"))):
+        with rewording(cells_of(samples, "id")):
             update = _add_examples(client, name, label, rows, ids, on_stage)
         return Upload(ids, [], update.version, [*notes, *_as_notes(update.warnings), *update.notes])
     # Uploading labelled samples again would take their labels away.
@@ -56,7 +56,7 @@ def upload_file(client: Client, name: str, path: Path, label: str | None, layout
     if skipped := [sample_id for sample_id in ids if sample_id in labelled]:
         notes.append(f"Already labelled, and left as they are: {len(skipped)}.")
     if ids := [ids[row] for row in kept]:
-        with rewording(_cells(samples, "id", ("ids[]",), kept)), on_stage("uploading") as on_progress:
+        with rewording(cells_of(samples, "id", kept)), on_stage("uploading") as on_progress:
             notes += _as_notes(
                 client._upload(name, [Samples("unlabeled", rows, kept, [], ids)], "", on_progress).warnings
             )
@@ -122,7 +122,7 @@ def correct_file(
     else:
         samples = _read(classifier, source, layout)
         given, labels = rows_in(samples), samples.labels
-        cells = _cells(samples, "label", ("labels[]",)) if label is None else {}
+        cells = cells_of(samples, "label") if label is None else {}
         if label is None and any(labels) and not all(labels):
             raise ZslError(f"{source}: {samples.place(labels.index(''))} has no label; fill it in, or remove the row")
     if label is None and not any(labels):
@@ -143,13 +143,13 @@ def rows_in(samples: SampleFile) -> Rows:
     return RawRows.of_texts(samples.content, places=places)
 
 
-def _cells(samples: SampleFile, column: str, fields: Sequence[str], sent: np.ndarray | None = None) -> Wordings:
-    """Name the cell that filled an item of these fields. `sent` has the samples' positions, unless all were sent."""
+def cells_of(samples: SampleFile, column: str, sent: np.ndarray | None = None) -> Wordings:
+    """Name the cell of each id, or each label. `sent` has the samples' positions, unless all were sent in order."""
 
     def cell(index: int) -> str:
         return f"{samples.path}: the {column} in {samples.place(index if sent is None else int(sent[index]))}"
 
-    return dict.fromkeys(fields, cell)
+    return dict.fromkeys((f"{column}s[]", f"example_{column}s[]"), cell)
 
 
 def _add_examples(client: Client, name: str, label: str, rows: Rows, ids: list[str], on_stage: OnStage) -> ClassUpdate:

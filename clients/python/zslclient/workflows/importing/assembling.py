@@ -94,6 +94,7 @@ def assemble(
         descriptions=described,
         encoders=encoders,
         discard_content=sources.discard_content,
+        source=samples,
     )
 
 

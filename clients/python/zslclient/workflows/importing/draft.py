@@ -8,6 +8,7 @@ from zslapi.names import NONE_OF_THESE
 from zslclient.embedding.encoders import Encoders
 from zslclient.files.readers.dataset import Dataset
 from zslclient.files.readers.rows import digest
+from zslclient.files.readers.samples import SampleFile
 from zslclient.transport.raw_rows import RawRows
 from zslclient.transport.to_wire import Rows
 from zslclient.workflows.registering import Definitions, definitions
@@ -26,6 +27,7 @@ class Draft(Dataset):
     descriptions: list[list[str]] | None = None  # a list for each of the file's classes; any may be empty
     encoders: Encoders = field(default_factory=Encoders)
     discard_content: bool = False
+    source: SampleFile | None = None  # the file of samples, unless it is a pack
 
     @property
     def rows(self) -> Rows:

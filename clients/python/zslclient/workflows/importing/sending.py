@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import grpc
+import numpy as np
 
 from zslapi.fields import reworded
 from zslclient.arguments import OnStage
@@ -17,6 +18,7 @@ from zslclient.workflows import registering
 from zslclient.workflows.importing.draft import SPLITS, Draft
 from zslclient.workflows.known_names import former_names
 from zslclient.workflows.registering import Definitions
+from zslclient.workflows.sample_files import cells_of
 
 
 def check_fit(client: Client, existing: Classifier | None, dataset: Draft) -> None:
@@ -70,7 +72,9 @@ def _upload(
         return UploadCount(0, warnings)
     changes, remarks = registering.as_changes(client, classifier, added)
     classes = [to_wire.new_class(change) for change in changes]
-    wordings = {**registering.by_name(changes), "samples.ids[]": "a sample's id", "samples.labels[]": "a label"}
+    wordings, order = dict(registering.by_name(changes)), np.concatenate([*dataset.lists.values()])
+    if dataset.source is not None:
+        wordings |= {**cells_of(dataset.source, "id", order), **cells_of(dataset.source, "label", order)}
     with rewording(wordings), on_stage("uploading") as on_progress:
         sent = client._upload(classifier.name, _samples(dataset, rows), "", on_progress, classes)
     named = [reworded(warning, wordings) for warning in sent.warnings]
