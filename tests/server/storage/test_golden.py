@@ -74,6 +74,8 @@ def test_a_released_database_keeps_its_contents_and_takes_changes(path, tmp_path
     with Server.in_folder(tmp_path, workers=0) as server:
         client = server.client
         assert [classifier.name for classifier in client.list_classifiers()] == list(recorded)
+        for name in recorded:
+            server.erase(name)  # which must take nothing that the release showed
         assert_holds(facts_of(client, recorded), recorded, path.name)
 
         assert all(version.cause for version in client.list_versions(NAME))

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
-from sqlalchemy import update
+from sqlalchemy import text, update
 
 from tests.server import data
 from tests.server.harness import Server, refused, until
@@ -37,6 +37,21 @@ def test_a_deleted_classifier_leaves_nothing_and_takes_nothing_shared(server, cl
     client.delete_classifier(name)
     until(lambda: server.sweep() == before)
     assert client.evaluate(kept) == evaluation
+
+
+@pytest.mark.sqlite_only
+def test_a_row_that_cannot_be_deleted_holds_up_no_other(server, client):
+    before, name = server.sweep(), data.create(client)
+    client.upload_samples(name, data.noise(200))
+    with server.database.write() as session:
+        refusal = "WHEN old.position = 100 BEGIN SELECT RAISE(ABORT, 'stuck'); END"
+        session.execute(text(f"CREATE TRIGGER stuck BEFORE DELETE ON samples {refusal}"))
+    client.delete_classifier(name)
+    left = "SELECT DISTINCT position FROM samples JOIN classifiers ON id = classifier_id WHERE name IS NULL"
+    until(lambda: server.sweep()["chunks"] == before["chunks"] and server.query(left) == [100])
+    with server.database.write() as session:
+        session.execute(text("DROP TRIGGER stuck"))
+    until(lambda: server.sweep() == before)
 
 
 def test_a_refused_or_repeated_upload_leaves_nothing(server, client):
