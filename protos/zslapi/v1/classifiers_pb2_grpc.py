@@ -214,8 +214,8 @@ class ClassifierServiceServicer(object):
         """Takes back the last import or labelling, all or none, and the one before it if called again. Such a step is an
         upload, a Correct, a ChangeSamples that changes labels, a ChangeClasses with examples, or the calls of one
         `undo_group`. Its samples go, those that it replaced or relabelled come back, and the classes that it added are
-        removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, or
-        later changes depend on it.
+        removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, if
+        later uploads have replaced too many samples for it to be kept, or if later changes depend on it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -120,8 +120,8 @@ class ClassifierServiceStub:
     """Takes back the last import or labelling, all or none, and the one before it if called again. Such a step is an
     upload, a Correct, a ChangeSamples that changes labels, a ChangeClasses with examples, or the calls of one
     `undo_group`. Its samples go, those that it replaced or relabelled come back, and the classes that it added are
-    removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, or
-    later changes depend on it.
+    removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, if
+    later uploads have replaced too many samples for it to be kept, or if later changes depend on it.
     """
 
 class ClassifierServiceAsyncStub:
@@ -226,8 +226,8 @@ class ClassifierServiceAsyncStub:
     """Takes back the last import or labelling, all or none, and the one before it if called again. Such a step is an
     upload, a Correct, a ChangeSamples that changes labels, a ChangeClasses with examples, or the calls of one
     `undo_group`. Its samples go, those that it replaced or relabelled come back, and the classes that it added are
-    removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, or
-    later changes depend on it.
+    removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, if
+    later uploads have replaced too many samples for it to be kept, or if later changes depend on it.
     """
 
 class ClassifierServiceServicer(metaclass=abc.ABCMeta):
@@ -360,8 +360,8 @@ class ClassifierServiceServicer(metaclass=abc.ABCMeta):
         """Takes back the last import or labelling, all or none, and the one before it if called again. Such a step is an
         upload, a Correct, a ChangeSamples that changes labels, a ChangeClasses with examples, or the calls of one
         `undo_group`. Its samples go, those that it replaced or relabelled come back, and the classes that it added are
-        removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, or
-        later changes depend on it.
+        removed. Deletions, renames and merges stay. FAILED_PRECONDITION if there is no step of the last seven days, if
+        later uploads have replaced too many samples for it to be kept, or if later changes depend on it.
         """
 
 def add_ClassifierServiceServicer_to_server(servicer: ClassifierServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

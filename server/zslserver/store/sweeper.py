@@ -1,6 +1,6 @@
 """Removes what nothing needs: deleted classifiers, versions and samples, abandoned writes, old checkpoints and so on.
 
-It works in small transactions, children before parents, and writes nothing when there is nothing to remove.
+It works in small transactions, children before parents, and writes nothing while nothing changes.
 """
 
 from sqlalchemy import ColumnElement, and_, or_, select, update

@@ -60,6 +60,8 @@ def size_of(server):
         server.sweep()
         return sum(file.stat().st_size for file in files_of(server))
     with psycopg.connect(server.url, autocommit=True) as connection:
+        readers = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND backend_xmin IS NOT NULL"
+        until(lambda: len(connection.execute(readers).fetchall()) == 1)  # another would keep the dead rows
         connection.execute("VACUUM chunks, samples")  # as the server and autovacuum do, a minute later
         return connection.execute("SELECT pg_database_size(current_database())").fetchone()[0]
 
