@@ -23,7 +23,7 @@ class Found(NamedTuple):
 
 def find(session: Session, samples: Snapshot, listed: Select[*tuple[Any, ...]], words: str, most: int) -> Found:
     """Go through a query from `Snapshot.listed` until `most` samples have the words, or a call has read enough."""
-    columns = SampleBatch.revision, Sample.position, Sample.sample_id, _TEXT.scalar_subquery()
+    columns: tuple[Any, ...] = SampleBatch.revision, Sample.position, Sample.sample_id, _TEXT.scalar_subquery()
     query = listed.with_only_columns(*columns).limit(_MOST_ROWS + 1).execution_options(yield_per=_ROWS_AT_ONCE)
     words, byte_count, found, stopped_at = _plain(words), 0, list[tuple[int, int]](), None
     with session.connection().execute(query) as result:
