@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import psutil
 import psycopg
@@ -85,10 +85,11 @@ class Cluster:
         return URL.create("postgresql", "zsl", PASSWORD, "127.0.0.1", self.port, name).render_as_string(False)
 
     def _run(self, program: str, *arguments: str) -> None:
-        user = self._user
-        identity: dict[str, Any] = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
         command = [str(self.programs / program), "-D", "data", *arguments]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **identity)
+        if self._user:  # with `user=`, Python would fork, and gRPC's handlers for that can crash the child
+            identity = f"--reuid={self._user.pw_uid}", f"--regid={self._user.pw_gid}", "--clear-groups"
+            command = ["setpriv", *identity, *command]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
 
