@@ -41,7 +41,8 @@ class Member:
         self.name, self.signal, self.open_calls = name, 0, 0
         self._stack = ExitStack()
         command, cores = [*COMMAND, *_COMMANDS[name]], sorted(os.sched_getaffinity(0))
-        self.program = self._stack.enter_context(running(name, command, cores, folder, ZSL_DATABASE_URL=url))
+        variables = {"ZSL_DATABASE_URL": url, "TMPDIR": str(folder)}  # a killed worker leaves temporary files
+        self.program = self._stack.enter_context(running(name, command, cores, folder, **variables))
 
     def wait_until_ready(self) -> None:
         self.program.wait_until(lambda: self._word_after("listening on" if self.serves else "is ready on"))
