@@ -49,11 +49,13 @@ def _measure(folder: str, count: int, call: Callable[[Server, ExitStack], str]) 
         process = psutil.Process(server.process.pid)
         sizes = [process.memory_info().rss]
         calls = [pool.submit(call, server, stack) for _ in range(count)]
-        busy_at = time.monotonic()
+        busy_at, written = time.monotonic(), 0
         while time.monotonic() < busy_at + _SETTLING_SECONDS:
             time.sleep(0.01)
             sizes.append(process.memory_info().rss)
-            busy_at = busy_at if all(each.done() for each in calls) else time.monotonic()
+            before, written = written, process.io_counters().write_chars
+            if written - before > 100_000 or not all(each.done() for each in calls):
+                busy_at = time.monotonic()
     return [(max(sizes) - sizes[0]) >> 20, (sizes[-1] - sizes[0]) >> 20, dict(Counter(each.result() for each in calls))]
 
 

@@ -56,6 +56,8 @@ class Connection(HttpToolsProtocol):
         self.loop.call_later(limits.LAST_CALL_SECONDS, self._close_when_idle)
 
     def _close_when_idle(self) -> None:
+        if not self.is_open:
+            return
         super().shutdown()
         if self.transport.is_closing() and not self.transport.get_write_buffer_size():
             self.transport.abort()  # TLS would wait for an idle caller to say goodbye

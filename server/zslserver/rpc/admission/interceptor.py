@@ -85,6 +85,9 @@ class _GuardedMethod:
                 ticket.hold(len(reply))
                 ticket.waiting_since, is_unread = monotonic(), context.add_callback(ticket.close)
             return reply
+        except grpc.RpcError as error:
+            _forget(error)
+            return b""
         except Exception as error:
             abort(context, error)
         finally:
@@ -105,6 +108,8 @@ class _GuardedMethod:
                 ticket.waiting_since = math.inf
                 if not context.is_active():
                     return
+        except grpc.RpcError as error:
+            _forget(error)
         except Exception as error:
             abort(context, error)
         finally:
@@ -158,6 +163,11 @@ class _GuardedMethod:
         if self._admission.on_end is not None:
             code = context.code() or (StatusCode.OK if context.is_active() else StatusCode.CANCELLED)
             self._admission.on_end(self._name, code, monotonic() - started)
+
+
+def _forget(cancellation: grpc.RpcError) -> None:
+    """gRPC keeps this error with its call, so its traceback would hold the messages until the next collection."""
+    cancellation.__traceback__ = None
 
 
 def _authorization(metadata: Any) -> str | None:
