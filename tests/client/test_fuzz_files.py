@@ -135,6 +135,14 @@ def test_damaged_matlab_files(tmp_path):
     fuzz(tmp_path / "att_splits.mat", [whole], readers, 50)
 
 
+def test_a_matlab_file_that_has_lost_some_bytes(tmp_path):
+    """At some places, the loss would crash SciPy's reader."""
+    whole = (path := write_xlsa17(tmp_path, TINY, compressed=True) / "att_splits.mat").read_bytes()
+    for at in range(128, len(whole) - 20):
+        path.write_bytes(whole[:at] + whole[at + 2 :])
+        assert outcomes(path, [read_rows_to_upload]) == [False]
+
+
 def with_odd_cells(chance, cells):
     rows = [list(row) for row in chance.choice(TABLES)]
     for _ in range(chance.randint(1, 2)):

@@ -85,9 +85,24 @@ def fault_in(error):
     return None if is_readable else f"{error!s:.200}"
 
 
+# What longer runs have found.
+FOUND = [
+    ("classify_images", "images", [10**5000]),
+    ("encode_samples", "items", ["\udc80"]),
+    ("import_dataset", "path", "x" * 300),
+    ("import_files", "hold_out", np.uint64(2**63)),
+    ("prepare_encoder", "model", "x" * 300),
+    ("prepare_encoder", "model", "\udc80"),
+    ("train", "settings", {"a": 10**5000}),
+    ("with_undo_group", "undo_group", 1),
+]
+
+
 def test_every_method_and_function(client, good):
-    faults = set()
-    for function, arguments, odd in cases_of([*(getattr(client, name) for name in METHODS), *FUNCTIONS], good, 2):
+    functions = {name: getattr(client, name) for name in METHODS} | {each.__name__: each for each in FUNCTIONS}
+    faults, cases = set(), cases_of(functions.values(), good, 2)
+    cases += [(functions[name], good(functions[name]) | {odd: value}, odd) for name, odd, value in FOUND]
+    for function, arguments, odd in cases:
         try:
             result = function(**arguments)
             if isinstance(result, Client):

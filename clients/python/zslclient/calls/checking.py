@@ -23,7 +23,8 @@ from zslclient.errors import ZslError
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
-_SYMPTOMS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError, SystemError)
+_SYMPTOMS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError, SystemError, OSError)
+_LONGEST_FILE_NAME = 255
 _LISTS = (Iterable, Sequence, AsyncIterable)
 # For each annotation, the types that will do and what a message asks for. Any other, such as ArrayLike, takes anything.
 _KINDS: dict[Any, tuple[Any, str]] = {
@@ -156,4 +157,6 @@ def _text_fault(value: "str | os.PathLike[str]", place: str, is_path: bool) -> s
         encoded = os.fsencode(value) if is_path else str(value).encode()
     except UnicodeEncodeError:
         return f"{place} is {shown(value)}, which has half of a surrogate pair; give text that UTF-8 can hold"
+    if is_path and any(len(part) > _LONGEST_FILE_NAME for part in encoded.split(os.sep.encode())):
+        return f"{place} is {shown(value)}, which is too long for a file's name; check the path"
     return f"{place} is {shown(value)}; remove its NUL character" if is_path and b"\0" in encoded else None

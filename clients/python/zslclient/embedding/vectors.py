@@ -51,7 +51,8 @@ def _encode(classifier: Classifier, rows: RawRows, on_progress: OnProgress | Non
             vectors, remarks = routing.vectors_of(client, classifier, rows, on_progress)
     except ZslError as error:
         # Release 0.3.0 needed no server, and took any text. The digest proves that an encoder here is the same one.
-        if not digest or (rows.field == "images" and error.code == grpc.StatusCode.INVALID_ARGUMENT):
+        is_unreadable = rows.field == "images" or "surrogate" in str(error)
+        if not digest or (is_unreadable and error.code == grpc.StatusCode.INVALID_ARGUMENT):
             raise
         candidates = (local.load(model, legacy) for legacy in (True, False))
         if (encoder := next((found for found in candidates if found and found.digest == digest), None)) is None:

@@ -122,7 +122,9 @@ def _image(image: object, row: int) -> Path | bytes:
     except (OSError, ValueError):
         content = None
     if not isinstance(content, bytes | bytearray | memoryview):
-        raise ZslError(f"images[{row}] is {image!r:.80}; give a path, a file's bytes, or a file opened with 'rb'")
+        raise ZslError(
+            f"images[{row}] is {arguments.shown(image)}; give a path, a file's bytes, or a file opened with 'rb'"
+        )
     return bytes(content)
 
 

@@ -17,8 +17,13 @@ def apply_labels(client: Client, name: str, path: Path, sheet: str | None) -> tu
         "changes[].id": lambda index: f"{path}: the id in row {rows[index].number}",
         "changes[].label": lambda index: f"{path}: the label in row {rows[index].number}",
     }
-    with rewording(cells):  # only the server knows all that a label may stand for
-        update = client.label_samples(name, labels)
+    try:
+        with rewording(cells):  # only the server knows all that a label may stand for
+            update = client.label_samples(name, labels)
+    except ZslError as error:
+        # A spreadsheet turns an id such as 007 into a number.
+        advice = ", and keep the column as text" * str(error).startswith(f"{path}: the id in ")
+        raise ZslError(f"{error}{advice}", error.code) from None
     for sample_id in update.skipped_ids:
         del labels[sample_id]
     if checked := [row.id for row in rows if row.was_labelled and row.id in labels]:

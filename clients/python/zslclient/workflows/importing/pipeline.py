@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import grpc
+import numpy as np
 
 from zslclient.arguments import FilePath, OnProgress, OnStage, texts, whole_number
 from zslclient.calls.checking import checked
@@ -91,7 +92,7 @@ def import_files(
         raise ZslError("there is nothing to import; give samples, classes or both, and labels only beside samples")
     if split is not None:
         to_wire.split(split)
-    held = hold_out if isinstance(hold_out, int | float) else texts(hold_out, "hold_out") or None
+    held = hold_out if isinstance(hold_out, int | float | np.number) else texts(hold_out, "hold_out") or None
     layout = Layout(dict(columns or {}), texts(ignore_columns, "ignore_columns"), delimiter, decimal, header_row, sheet)
     _check_layout(layout)
     models = models_named([encoder] if isinstance(encoder, str) else texts(encoder, "encoder"))
