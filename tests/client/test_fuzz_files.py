@@ -5,12 +5,15 @@ import decimal
 import io
 import json
 import random
+import struct
+import zlib
 from itertools import chain
 
 import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
+import scipy.io
 
 from tests.client.files import write_xlsa17
 from tests.client.tables import SUFFIXES, class_rows, sample_rows, write_table
@@ -135,12 +138,12 @@ def test_damaged_matlab_files(tmp_path):
     fuzz(tmp_path / "att_splits.mat", [whole], readers, 50)
 
 
-def test_a_matlab_file_that_has_lost_some_bytes(tmp_path):
-    """At some places, the loss would crash SciPy's reader."""
-    whole = (path := write_xlsa17(tmp_path, TINY, compressed=True) / "att_splits.mat").read_bytes()
-    for at in range(128, len(whole) - 20):
-        path.write_bytes(whole[:at] + whole[at + 2 :])
-        assert outcomes(path, [read_rows_to_upload]) == [False]
+def test_a_damaged_type_in_a_large_compressed_matlab_variable(tmp_path):
+    """SciPy would look the type up before it reached the checksum, and crash."""
+    whole, doubles = saved(scipy.io.savemat, {"a": np.ones((300, 300))}), struct.pack("<II", 9, 8 * 300 * 300)
+    stream = zlib.compress(whole[128:], level=0).replace(doubles, b"\0" + doubles[1:])
+    (tmp_path / "a.mat").write_bytes(whole[:128] + struct.pack("<II", 15, len(stream)) + stream)
+    assert outcomes(tmp_path / "a.mat", [read_rows_to_upload]) == [False]
 
 
 def with_odd_cells(chance, cells):
