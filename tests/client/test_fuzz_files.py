@@ -141,7 +141,7 @@ def test_damaged_matlab_files(tmp_path):
 def test_a_damaged_type_in_a_large_compressed_matlab_variable(tmp_path):
     """SciPy would look the type up before it reached the checksum, and crash."""
     whole, doubles = saved(scipy.io.savemat, {"a": np.ones((300, 300))}), struct.pack("<II", 9, 8 * 300 * 300)
-    stream = zlib.compress(whole[128:], level=0).replace(doubles, b"\0" + doubles[1:])
+    stream = zlib.compress(whole[128:], level=0).replace(doubles, struct.pack("<II", 0, 8))
     (tmp_path / "a.mat").write_bytes(whole[:128] + struct.pack("<II", 15, len(stream)) + stream)
     assert outcomes(tmp_path / "a.mat", [read_rows_to_upload]) == [False]
 
