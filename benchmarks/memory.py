@@ -59,6 +59,7 @@ _MANY_UNSEEN = _Shape(10_000, 384, 100, 20_000, shared_space=True)
 _MANY_ROWS = _Shape(400_000, 256, 50, 10)
 _WIDE = _Shape(8000, 2048, 150, 50, pool=3000)
 _POOLED = _Shape(20_000, 128, 400, 400, pool=40_000)
+_SHORT_TEXTS = _Shape(200, 384, 10, 2, words=10)
 # A later job on a shape is also scored against the live model.
 _CASES = (
     _Case(_SMALL, "gaussian"),
@@ -75,9 +76,11 @@ _CASES = (
     _Case(
         _WIDE, "tf-vaegan", "paper-cub", _BRIEF_PAPER | {"synthetic_rows": 100, "zsl_synthetic_rows": 100}, "unlabeled"
     ),
+    _Case(_WIDE, "gaussian", settings=_NO_SEARCH),
     _Case(_POOLED, "auto", pool="unlabeled"),
     _Case(_POOLED, "gaussian+harst", settings=_NO_SEARCH | {"harst.rounds": 2}, pool="unlabeled-unseen"),
-    _Case(_Shape(200, 384, 10, 2, words=10), "auto+tune", settings={"tune.epochs": 2, "tune.require_gain": False}),
+    _Case(_SHORT_TEXTS, "auto+tune", settings={"tune.epochs": 2, "tune.require_gain": False}),
+    _Case(_SHORT_TEXTS, "gaussian", settings=_NO_SEARCH),
     _Case(_Shape(600, 384, 20, 2, words=100), "auto+tune", settings={"tune.epochs": 1, "tune.require_gain": False}),
 )
 

@@ -15,7 +15,7 @@ from zslengine.model.records import regression
 from zslengine.model.records.regression import MeanRegression
 
 NO_SEARCH = {"prototype_scaling": "unit", "kernel_width": 2, "ridge": 0.03, "shrinkage": 0.5, "uncertainty": 0.3}
-NO_FOLDS = NO_SEARCH | {"prototype_weight": 0.4, "temperature": 1, "unseen_offset": 0}
+NO_FOLDS = NO_SEARCH | {"temperature": 1, "unseen_offset": 0}
 
 
 @pytest.mark.parametrize(

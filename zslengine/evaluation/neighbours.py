@@ -120,7 +120,7 @@ def _best(positions: Indexes, cosines: Floats) -> tuple[Indexes, Floats]:
 
 
 def _directions(prototypes: Floats, positions: Indexes, kind: type = np.float32) -> Floats:
-    rows = prototypes[positions].astype(kind, copy=False)
+    rows: Floats = prototypes[positions].astype(kind, copy=False)
     rows /= _lengths(rows)[..., None]
     return rows
 

@@ -26,11 +26,11 @@ class RankingCache:
     ) -> list[Ranking]:
         """`key` names all that the rankings depend on. Callers who ask at once wait for one computation."""
         with self._lock:
-            kept = self._classifiers[classifier_id] = self._classifiers.pop(classifier_id, None) or _OfClassifier()
+            kept = self._classifiers[classifier_id] = self._classifiers.pop(classifier_id, _OfClassifier())
             if len(self._classifiers) > _MOST_CLASSIFIERS:
                 del self._classifiers[next(iter(self._classifiers))]
         with kept.lock:
-            answer = kept.answers[key] = kept.answers.pop(key, None) or rank(kept.ranker)
+            answer = kept.answers[key] = kept.answers.pop(key, []) or rank(kept.ranker)
             if len(kept.answers) > _MOST_ANSWERS:
                 del kept.answers[next(iter(kept.answers))]
         return answer

@@ -61,7 +61,7 @@ def _checked(
     counts = np.pad(counts, (0, max(classifier.class_count - len(counts), 0)))
     widths = classifier.feature_width, classifier.prototype_width
     sizes = Sizes(counts, *widths, classifier.shared_space, pool_count, pool in UNSEEN_POOLS, tuned_bytes)
-    footprint = footprint_of(recipe, sizes, classifier, needs_gpu)
+    footprint = footprint_of(session, recipe, sizes, classifier, needs_gpu)
     check_footprint(session, footprint, needs_gpu, backend.most_job_bytes)
     if recipe.priors is not None:
         recipe.check_priors([row.name for row, seen in classes.with_seen(session, samples) if not seen])
