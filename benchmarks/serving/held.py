@@ -71,7 +71,8 @@ def _over_grpc(method: str, message: Any, answers: bool = True) -> Callable[[Ser
             done.wait()
 
         channel = stack.enter_context(grpc.insecure_channel(server.grpc, [("grpc.enable_http_proxy", 0)]))
-        replies: Any = channel.stream_stream(method)(then_silence())
+        rpc: Any = channel.stream_stream(method)
+        replies = rpc(then_silence())
         stack.callback(replies.cancel)
         try:
             return "answered" if answers and next(replies) else "open"

@@ -68,6 +68,8 @@ class Call:
                 pieces.append(message_in["body"])
                 size += len(pieces[-1])
                 self.ticket.hold(size)
+                if size >> 20 > (size - len(pieces[-1])) >> 20:  # one that has sent another MiB is not idle
+                    self.ticket.waiting_since = monotonic()
                 if not message_in["more_body"] and size <= BODY_BYTES:
                     self.connection.flow.resume_reading()  # or a caller that hangs up would go unnoticed
                     return b"".join(pieces)

@@ -11,14 +11,16 @@ import grpc
 from google.protobuf.message import DecodeError
 from grpc import ServicerContext, StatusCode
 
-from zslapi.limits import MESSAGE_BYTES
+from zslapi.limits import MOST_OPEN_CALLS
 from zslengine.errors import InvalidInputError
 from zslserver.errors import LimitError, RefusalError
 from zslserver.rpc.admission.addresses import address_of_peer
+from zslserver.rpc.admission.lanes import Lane
 from zslserver.rpc.admission.limits import SMALL_MESSAGE_BYTES
 from zslserver.rpc.admission.pause import Pause
-from zslserver.rpc.admission.policy import SMALL_KINDS, policy_of
+from zslserver.rpc.admission.policy import SMALL_KINDS, CallKind, policy_of
 from zslserver.rpc.admission.rules import Admission
+from zslserver.rpc.admission.shares import Holder
 from zslserver.rpc.admission.tickets import Ticket
 from zslserver.rpc.status import abort, status_of
 
@@ -67,7 +69,8 @@ class _GuardedMethod:
         self.policy, self._name, self._admission, self._pause = policy_of(self._serve), name, admission, pause
         self._takes_stream = inner.request_streaming
         self._parse, self._serialize = inner.request_deserializer, inner.response_serializer
-        self._most_bytes = SMALL_MESSAGE_BYTES if self.policy.kind in SMALL_KINDS else MESSAGE_BYTES
+        # Asking for an address slows a one-row call, so it is put off until there is something to share.
+        self._most_unknown = MOST_OPEN_CALLS // 4 if self.policy.kind == CallKind.CLASSIFICATION else 0
         streams = inner.response_streaming
         behaviour: Any = partial(self._replies if streams else self._reply)  # a bound method can take no attribute
         behaviour.experimental_thread_pool = admission.lanes[self.policy.kind]
@@ -82,6 +85,7 @@ class _GuardedMethod:
         try:
             reply = self._serialize(self._serve(self._begin(requests, context, ticket), context))
             if len(reply) > SMALL_MESSAGE_BYTES:  # it is counted until its caller has read it
+                _identify(ticket, ticket.lane)
                 ticket.hold(len(reply))
                 ticket.waiting_since, is_unread = monotonic(), context.add_callback(ticket.close)
             return reply
@@ -125,8 +129,10 @@ class _GuardedMethod:
         ticket.context = context
         if self._pause.is_on:
             self._pause.hold()
-        if ticket.caller == _UNKNOWN_ADDRESS:
-            ticket.count_for(address_of_peer(context.peer()))
+        if ticket.caller == _UNKNOWN_ADDRESS and ticket.lane.open_count > self._most_unknown:
+            for other in ticket.lane.places.holders.copy():
+                _identify(other, ticket.lane)
+            ticket.take_place()
         if self._takes_stream:
             return iter(partial(self._next_of_stream, requests, context, ticket), None)
         if (request := self._next(requests, ticket)) is None:
@@ -147,9 +153,11 @@ class _GuardedMethod:
             ticket.waiting_since, ticket.is_receiving = math.inf, False
         if data is None:
             return None
-        if len(data) > self._most_bytes:
-            raise LimitError(f"the request is over {self._most_bytes >> 10} KiB, too much for this call; shorten it")
-        ticket.hold(len(data))
+        if len(data) > SMALL_MESSAGE_BYTES:
+            if self.policy.kind in SMALL_KINDS:
+                raise LimitError(f"the request is over {SMALL_MESSAGE_BYTES >> 10} KiB, this call's limit; shorten it")
+            _identify(ticket, ticket.lane)
+            ticket.hold(len(data))
         try:
             return self._parse(data)
         except DecodeError:
@@ -163,6 +171,13 @@ class _GuardedMethod:
         if self._admission.on_end is not None:
             code = context.code() or (StatusCode.OK if context.is_active() else StatusCode.CANCELLED)
             self._admission.on_end(self._name, code, monotonic() - started)
+
+
+def _identify(call: Holder, lane: Lane) -> None:
+    """Count a call with no key for its address, if its handler has begun."""
+    if call.caller == _UNKNOWN_ADDRESS and (peer := getattr(getattr(call, "context", None), "peer", None)):
+        call.caller = address_of_peer(peer())
+        lane.places.recount(call)
 
 
 def _forget(cancellation: grpc.RpcError) -> None:

@@ -45,9 +45,7 @@ class Pool:
                     return False
                 for other in idle:
                     self._remove(other)
-            self.holders[holder] = caller, amount
-            self._by_caller[caller] = self._by_caller.get(caller, 0) + amount
-            self.used += amount
+            self._add(holder, amount)
         for other in idle or ():
             other.context.cancel()
         return True
@@ -57,11 +55,23 @@ class Pool:
             if holder in self.holders:
                 self._remove(holder)
 
-    def _remove(self, holder: Holder) -> None:
+    def recount(self, holder: Holder) -> None:
+        """Count what it still holds for the caller that it now names."""
+        with self._lock:
+            if holder in self.holders:
+                self._add(holder, self._remove(holder))
+
+    def _add(self, holder: Holder, amount: int) -> None:
+        self.holders[holder] = (caller := holder.caller), amount
+        self._by_caller[caller] = self._by_caller.get(caller, 0) + amount
+        self.used += amount
+
+    def _remove(self, holder: Holder) -> int:
         caller, amount = self.holders.pop(holder)
         self.used -= amount
         if left := self._by_caller.pop(caller) - amount:
             self._by_caller[caller] = left
+        return amount
 
     def _idle_calls(self, caller: str, amount: int) -> list[Holder]:
         """Enough of them to free this amount, or none. They are never those of a caller who holds less."""

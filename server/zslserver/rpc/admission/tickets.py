@@ -16,10 +16,9 @@ class Ticket(Holder):
         super().__init__(caller)
         self.lane, self._bytes, self.byte_count = lane, message_bytes, 0
         self.is_receiving = False  # whether gRPC is gathering a message for it
-        self.count_for(caller)
+        self.take_place()
 
-    def count_for(self, caller: str) -> None:
-        self.caller = caller
+    def take_place(self) -> None:
         if not self.lane.places.take(self, 1):
             raise OverloadedError(
                 f"the server allows a caller {MOST_OPEN_CALLS} {self.lane.name} calls open, or fewer when it is busy; "
