@@ -138,7 +138,7 @@ class Fleet:
                 continue
             for process in (member.program.process, *(member.program.process.children() if member.serves else ())):
                 with suppress(psutil.NoSuchProcess):
-                    self._tally.measure(MEMORY, process.memory_info().rss / 2**20)
+                    self._tally.measure(MEMORY, process.memory_info().rss / 2**20, member.name)
         self.start()
 
     @contextmanager

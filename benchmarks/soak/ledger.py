@@ -126,8 +126,8 @@ class Ledger:
         if not self.is_closed:
             expect(self._class_names.get(number, names) == names, f"version {number} answered with other classes")
             missed = min((moment for moment, later in went_live if later > number), default=started)
-            is_excused = self._fleet.had_outage_since(missed) or (caller.last_server and caller.last_server.signal)
-            self._tally.measure(STALENESS, 0 if is_excused else started - missed)
+            if (server := caller.last_server) and not (server.signal or self._fleet.had_outage_since(missed)):
+                self._tally.measure(STALENESS, started - missed, f"{server.name}, version {number} of {self.name}")
 
     def _note_live(self, number: int) -> None:
         expect(number >= self.live, f"the live version went back from {self.live} to {number}")

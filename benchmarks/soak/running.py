@@ -50,7 +50,7 @@ def run(seconds: float, seed: int, stale_seconds: float) -> None:
     limits = _LIMITS | {STALENESS: stale_seconds}
     for what, peak in tally.peaks.items():
         if peak > limits[what]:
-            tally.breach(f"{what}: {peak:.4g}, which is over {limits[what]:g}")
+            tally.breach(f"{what}: {peak:.4g} ({tally.places[what]}), which is over {limits[what]:g}")
     breaches = tally.counts.pop("breaches", 0)
     rows: list[list[object]] = [[what, f"{count:,}", ""] for what, count in sorted(tally.counts.items())]
     rows += [[f"at most: {what}", f"{peak:.3g}", f"{limits[what]:g}"] for what, peak in sorted(tally.peaks.items())]

@@ -21,15 +21,17 @@ class Tally:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.peaks: dict[str, float] = {}
+        self.places: dict[str, str] = {}  # when and where each peak was
         self._lock = threading.Lock()
 
     def count(self, what: str, amount: int = 1) -> None:
         with self._lock:
             self.counts[what] += amount
 
-    def measure(self, what: str, value: float) -> None:
+    def measure(self, what: str, value: float, place: str = "") -> None:
         with self._lock:
-            self.peaks[what] = max(value, self.peaks.get(what, 0))
+            if value >= self.peaks.get(what, 0):
+                self.peaks[what], self.places[what] = value, f"{time.strftime('%X')} {place}".strip()
 
     def breach(self, what: object) -> None:
         self.count("breaches")
