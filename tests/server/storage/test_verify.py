@@ -17,7 +17,10 @@ from zslserver.cli import main
 from zslserver.errors import CorruptDataError
 from zslserver.serving.budget import Budget
 from zslserver.serving.registry import Registry
-from zslserver.store.database import sqlite_url
+from zslserver.store import classifiers
+from zslserver.store.database import Database, sqlite_url
+from zslserver.store.samples.snapshots import Snapshot
+from zslserver.store.tables import Sample
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 PAGE_BYTES = 4096
@@ -173,3 +176,17 @@ def test_a_changed_description_text_or_threshold_is_noticed(server, client, imag
     found = "\n".join(line for line in findings_in(server.url).splitlines() if name in line)
     assert all(words in found for words in ("classes: 'red';", "the live version, 1,", "upload 1: 'photo';")), found
     client.delete_classifier(name)
+
+
+@pytest.mark.sqlite_only
+def test_a_lost_sample_does_not_give_way_to_the_one_that_it_replaced(new_url, tmp_path):
+    with Server(new_url(), workers=0) as server:
+        client = server.client
+        client.create_classifier("twice", 1, 1)
+        client.upload_samples("twice", [[1], [2]], ids=["kept", "lost"])
+        client.upload_samples("twice", [[3]], ids=["lost"])
+        server.damage("SELECT blob_id FROM sample_batches WHERE revision = 2")
+        assert "1 of its samples" in output_of("verify", "--database-url", server.url, "--save-to", tmp_path)
+    with closing(Database(sqlite_url(tmp_path))) as saved, saved.read() as session:
+        samples = Snapshot.of(classifiers.named(session, "twice"))
+        assert session.scalars(samples.select(Sample.sample_id)).all() == ["kept"]

@@ -15,6 +15,7 @@ from zslserver.store.damage.rows import SoundRows
 from zslserver.store.damage.tables import ALL
 from zslserver.store.database import Database, in_pieces
 from zslserver.store.models import versions
+from zslserver.store.samples import edits
 from zslserver.store.tables import (
     Blob,
     BlobChunk,
@@ -107,6 +108,9 @@ def _remove_damage(session: Session, damaged: findings.DamagedClassifier) -> Los
     if classifier.live_version in damaged.versions:
         earlier = versions.fallbacks(session, damaged.id, classifier.live_version)
         classifier.live_version = earlier[0].number if earlier else 0
+    if lost_ids := [sample_id for batch in damaged.batches for sample_id in batch.sample_ids or ()]:
+        classifier.sample_revision += 1
+        edits.end_replaced(session, classifier, lost_ids)  # or the samples that they had replaced would come back
     for batch in damaged.batches:
         chunk_rows = session.get_one(SampleBatch, batch.id).chunk_rows
         for table in (Sample, SampleContent, ConfirmedLabel, TrafficRow):
