@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,6 +21,11 @@ _COLUMNS = (
     ("jobs", "memory"),
     ("workers", "memory"),
 )
+_CLASSES = sa.table(
+    "class_definitions",
+    *map(sa.column, ("id", "name", "prototype", "name_text", "checksum", "words_checksum")),
+    sa.column("descriptions", sa.JSON()),
+)
 _ROWS_A_PIECE = 500
 
 
@@ -31,20 +37,28 @@ def upgrade() -> None:
 
 def _sum_classes() -> None:
     """Classes outlive every model. The rest is soon replaced, or would take too long to rewrite."""
-    names = "id", "name", "prototype", "name_text", "checksum", "words_checksum"
-    table = sa.table("class_definitions", *map(sa.column, names), sa.column("descriptions", sa.JSON()))
     connection, last_id = op.get_bind(), 0
-    prototype = sa.cast(table.c.prototype, sa.LargeBinary()).label("prototype")
-    piece = sa.select(*table.c["id", "name", "descriptions", "name_text"], prototype)
-    piece = piece.order_by(table.c.id).limit(_ROWS_A_PIECE)
-    while rows := connection.execute(piece.where(table.c.id > last_id)).all():
-        sums = [
-            {
-                "row_id": row.id,
-                "checksum": zlib.crc32(row.name.encode() + row.prototype),
-                "words_checksum": zlib.crc32(json.dumps([row.descriptions or [], row.name_text]).encode()),
-            }
-            for row in rows
-        ]
-        connection.execute(sa.update(table).where(table.c.id == sa.bindparam("row_id")), sums)
-        last_id = rows[-1].id
+    piece = sa.select(_CLASSES.c.id).order_by(_CLASSES.c.id).limit(_ROWS_A_PIECE)
+    while ids := connection.scalars(piece.where(_CLASSES.c.id > last_id)).all():
+        if sums := _sums_of(connection, ids):
+            connection.execute(sa.update(_CLASSES).where(_CLASSES.c.id == sa.bindparam("row_id")), sums)
+        last_id = ids[-1]
+
+
+def _sums_of(connection: sa.Connection, ids: Sequence[int]) -> list[dict[str, int]]:
+    """A row that cannot be decoded gets none. Its readers will report it, and the other classifiers must serve."""
+    prototype = sa.cast(_CLASSES.c.prototype, sa.LargeBinary()).label("prototype")
+    query = sa.select(*_CLASSES.c["id", "name", "descriptions", "name_text"], prototype)
+    with connection.begin_nested() as savepoint:  # or PostgreSQL would end the whole transaction
+        try:
+            return [
+                {
+                    "row_id": row.id,
+                    "checksum": zlib.crc32(row.name.encode() + row.prototype),
+                    "words_checksum": zlib.crc32(json.dumps([row.descriptions or [], row.name_text]).encode()),
+                }
+                for row in connection.execute(query.where(_CLASSES.c.id.in_(ids))).all()
+            ]
+        except Exception:  # its class depends on the driver, and on which byte changed
+            savepoint.rollback()
+    return [sums for row_id in ids for sums in _sums_of(connection, [row_id])] if len(ids) > 1 else []

@@ -118,10 +118,20 @@ class Database:
     def migrate(self) -> None:
         import zslmigrations  # Alembic is slow to load, and no child process needs it
 
-        with self.write() as session:
-            if not self._is_sqlite:
-                session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            zslmigrations.upgrade(session.connection())
+        try:
+            with self.write() as session:
+                if not self._is_sqlite:
+                    session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                zslmigrations.upgrade(session.connection())
+        except CorruptDataError as error:
+            with self.read() as session:
+                if not zslmigrations.is_behind(session.connection()):
+                    raise
+            # The usual cure, `verify`, reads only an upgraded database.
+            raise CorruptDataError(
+                "the database has a damaged page, so it cannot be upgraded, and is left as it was; "
+                "restore a backup, or go on with the older release"
+            ) from error
 
     def close(self) -> None:
         self.engine.dispose()

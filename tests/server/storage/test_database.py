@@ -14,7 +14,7 @@ from sqlalchemy import inspect, text
 import zslmigrations
 from tests.server.harness import failure_of, until
 from zslserver.service.classifiers import delete_classifier
-from zslserver.store import classifiers, former_names
+from zslserver.store import classes, classifiers, former_names
 from zslserver.store.database import Database
 from zslserver.store.samples.snapshots import Snapshot
 from zslserver.store.tables import Classifier, Job, Sample, Table, Version
@@ -92,6 +92,9 @@ def test_the_first_schema_is_upgraded_with_its_rows(url):
             causes = [session.get_one(Version, (1, number)).cause for number in (1, 2)]
             assert causes == ["trained by job 7", "added classes"]
             assert former_names.find(session, 1, ["crow", "rook"]) == {"rook": (1, "crow", True)}
+            (crow,) = classes.page(session, 1, 3)
+            assert crow.checksum is not None
+            assert classes.is_sound(crow)
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(url):

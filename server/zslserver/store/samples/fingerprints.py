@@ -91,8 +91,8 @@ def keep(database: Database, model_id: int) -> None:
         arrays[f"{split.value}.fingerprint"] = rows.fingerprints
     np.savez_compressed(content, allow_pickle=False, **arrays)
     keeping = update(StoredModel).filter_by(id=model_id, known_rows_checksum=None)
-    with database.write_piece() as session:
-        data = content.getvalue()
+    data = content.getvalue()
+    with database.write() as session:  # it may use the disk's margin, since no room is freed until it is stored
         session.connection().execute(keeping.values(known_rows=data, known_rows_checksum=checksums.of(data)))
 
 
