@@ -105,6 +105,26 @@ def test_a_stream_resumes_in_the_middle_of_a_batch(relay, client, live, world, m
     np.testing.assert_array_equal(result.probabilities, expected.probabilities)
 
 
+def test_a_stream_reads_only_so_far_ahead_of_a_slow_reader(client, trained, world, monkeypatch):
+    rows, taken = world.features[:10], []
+    monkeypatch.setattr("zslclient.transport.streams._MOST_KEPT_BYTES", 3 * rows.astype(np.float32).nbytes)
+    threads = set()
+
+    def batches():
+        threads.add(threading.current_thread())
+        while True:
+            taken.append(rows)
+            yield rows
+
+    results = client.classify_stream(trained, batches())
+    for read_count in range(1, 10):
+        next(results)
+        client.classify(trained, rows)  # time for the stream to run ahead
+        assert len(taken) <= read_count + 3
+    results.close()
+    until(lambda: not any(thread.is_alive() for thread in threads))
+
+
 def test_a_watch_leaves_a_server_that_has_gone_silent(relay, client, imported, connect, monkeypatch):
     monkeypatch.setattr("zslclient.transport.endpoint._PING_AFTER_SECONDS", 0.2)
     monkeypatch.setattr("zslclient.transport.endpoint._ANSWER_SECONDS", 0.5)
