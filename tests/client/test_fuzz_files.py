@@ -14,12 +14,14 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import scipy.io
+import scipy.sparse
 
 from tests.client.files import write_xlsa17
 from tests.client.tables import SUFFIXES, class_rows, sample_rows, write_table
 from tests.fuzzing import damaged, scaled, with_damaged_member
 from tests.worlds import make_world
 from zslclient import ZslError
+from zslclient.files.formats.matlab import read_matlab
 from zslclient.files.readers.classes import read_class_file
 from zslclient.files.readers.labels import read_labels
 from zslclient.files.readers.packs import read_pack
@@ -131,9 +133,9 @@ def test_damaged_numpy_files(tmp_path):
     fuzz(tmp_path / "a.npz", wholes, ARRAY_READERS, 50)
 
 
-def test_damaged_matlab_files(tmp_path):
-    """Only compressed ones, as MATLAB writes them. SciPy's own reader can crash on a damaged one that is not."""
-    whole = (write_xlsa17(tmp_path, TINY, compressed=True) / "att_splits.mat").read_bytes()
+@pytest.mark.parametrize("compressed", [True, False])
+def test_damaged_matlab_files(tmp_path, compressed):
+    whole = (write_xlsa17(tmp_path, TINY, compressed=compressed) / "att_splits.mat").read_bytes()
     readers = [classes, read_rows_to_upload, data_set(lambda path: read_xlsa17(path.parent))]
     fuzz(tmp_path / "att_splits.mat", [whole], readers, 50)
 
@@ -144,6 +146,22 @@ def test_a_damaged_type_in_a_large_compressed_matlab_variable(tmp_path):
     stream = zlib.compress(whole[128:], level=0).replace(doubles, struct.pack("<II", 0, 8))
     (tmp_path / "a.mat").write_bytes(whole[:128] + struct.pack("<II", 15, len(stream)) + stream)
     assert outcomes(tmp_path / "a.mat", [read_rows_to_upload]) == [False]
+
+
+@pytest.mark.parametrize(
+    ("value", "old", "new"),
+    [
+        pytest.param(np.ones((2, 2)), (9, 32), (0, 32), id="type"),
+        pytest.param(np.ones((2, 2)), (6, 0), (0x806, 0), id="complex flag"),
+        pytest.param("hi", (5, 8), (0x10005, 8), id="shape of a text"),
+        pytest.param(scipy.sparse.eye(2, format="csc"), (1, 2), (1 << 30, 0), id="sparse columns"),
+    ],
+)
+def test_uncompressed_matlab_variables_that_would_crash_scipy(tmp_path, value, old, new):
+    whole = saved(scipy.io.savemat, {"a": value, "b": value})
+    (tmp_path / "a.mat").write_bytes(whole.replace(struct.pack("<II", *old), struct.pack("<II", *new), 1))
+    with pytest.raises(ZslError, match="not a whole MATLAB file"):
+        read_matlab(tmp_path / "a.mat")
 
 
 def with_odd_cells(chance, cells):

@@ -1,18 +1,15 @@
 """MATLAB files: version 5, which `save` writes by default, and 7.3, which is HDF5."""
 
-import struct
-import zlib
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from zslclient.files.errors import parsing
+from zslclient.files.formats.matlab_damage import check_variables
 from zslclient.files.formats.npy import Arrays
 
 _VERSION_5, _HDF5_VERSION = 1, 2
-_MATRIX, _COMPRESSED = 14, 15
-_BLOCK_BYTES = 1 << 16
 
 
 def read_matlab(path: Path, *keys: str) -> Arrays:
@@ -24,25 +21,18 @@ def read_matlab(path: Path, *keys: str) -> Arrays:
         if (version := scipy.io.matlab.matfile_version(file)[0]) == _HDF5_VERSION:
             return _read_hdf5(path, keys)
         if version == _VERSION_5:
-            _verify_checksums(file)
+            check_variables(file)
         content = scipy.io.loadmat(file, variable_names=keys or None)
         found = {key: value for key, value in content.items() if not key.startswith("__")}
-        return {key: value.toarray() if scipy.sparse.issparse(value) else _plain(value) for key, value in found.items()}
+        return {key: _dense(value) if scipy.sparse.issparse(value) else _plain(value) for key, value in found.items()}
 
 
-def _verify_checksums(file: BinaryIO) -> None:
-    """SciPy parses a compressed variable before it reaches the checksum, and may crash the process on a damaged one."""
-    file.seek(126)
-    tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
-    while len(head := file.read(tag.size)) == tag.size:
-        kind, size = tag.unpack(head)
-        if kind not in (_MATRIX, _COMPRESSED):
-            raise ValueError("a variable does not start where the last one ends")
-        end, stream = file.tell() + size, zlib.decompressobj()
-        while kind == _COMPRESSED and (block := file.read(min(end - file.tell(), _BLOCK_BYTES))):
-            stream.decompress(block)
-        file.seek(end)
-    file.seek(0)
+def _dense(matrix: Any) -> np.ndarray:
+    """SciPy would write wherever a damaged index points, and its own check passes any matrix that seems empty."""
+    (columns := matrix.tocsc()).check_format(full_check=True)
+    if (np.diff(columns.indptr) < 0).any():
+        raise ValueError("a sparse matrix's columns are out of order")
+    return np.asarray(columns.toarray())
 
 
 def _plain(value: np.ndarray) -> np.ndarray:
@@ -62,7 +52,7 @@ def _read_hdf5(path: Path, keys: tuple[str, ...]) -> Arrays:
             return np.empty((0, 0))
         if "MATLAB_sparse" in node.attrs:
             shape = int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
-            return scipy.sparse.csc_array((node["data"][()], node["ir"][()], node["jc"][()]), shape).toarray()
+            return _dense(scipy.sparse.csc_array((node["data"][()], node["ir"][()], node["jc"][()]), shape))
         values, kind = node[()].T, node.attrs.get("MATLAB_class")
         if kind == b"char":
             return np.array([line.astype("<u2").tobytes().decode("utf-16-le") for line in values])
