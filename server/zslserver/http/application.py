@@ -65,7 +65,7 @@ class Application:
         call.connection.answering = asyncio.current_task()
         try:
             reply = await route.answer(call)
-            call.ticket.hold(len(reply.body))
+            call.ticket.hold_reply(len(reply.body), route.policy.is_write)
             return reply, StatusCode.OK
         except asyncio.CancelledError:
             if not call.connection.is_open:

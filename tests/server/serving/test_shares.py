@@ -1,5 +1,6 @@
 """Each caller's share of the places and of the bytes, on both ports."""
 
+import itertools
 import math
 import socket
 import sys
@@ -17,15 +18,18 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 
 from tests.server.harness import refused, until
 from tests.server.http.web import Web, head, read_to_the_end
+from zslapi.limits import CHANNEL_OPTIONS
+from zslapi.v1.classifiers_pb2 import UndoRequest
 from zslserver.http import limits
 from zslserver.http.server import HttpServer
 from zslserver.multiprocess.handover import Sender
 from zslserver.multiprocess.relay import Relay
 from zslserver.rpc.admission.interceptor import AdmissionInterceptor
 from zslserver.rpc.admission.pause import Pause
-from zslserver.rpc.admission.policy import CallKind
+from zslserver.rpc.admission.policy import CallKind, Policy, rpc
 from zslserver.rpc.admission.rules import Admission
 from zslserver.rpc.admission.shares import Holder, Pool
+from zslserver.rpc.admission.unfinished import UnfinishedMessages
 
 SHARE = 4 << 20
 LIST = "/zsl.v1.JobService/ListWorkers"
@@ -62,6 +66,11 @@ def test_only_idle_calls_of_a_caller_with_more_make_room():
     assert pool.used == 55
 
 
+@rpc(None)
+def large_write(request: UndoRequest, _):
+    return bytes(3 * SHARE)
+
+
 @pytest.fixture
 def ports():
     """Both ports in this process, with a small share of bytes. The RPC `Grow` answers with as many bytes as asked."""
@@ -71,7 +80,8 @@ def ports():
     grow = grpc.unary_unary_rpc_method_handler(
         lambda request, _: bytes(int(request.service)), HealthCheckRequest.FromString, bytes
     )
-    server.add_registered_method_handlers("Test", {"Grow": grow})
+    write = grpc.unary_unary_rpc_method_handler(large_write, UndoRequest.FromString, bytes)
+    server.add_registered_method_handlers("Test", {"Grow": grow, "Write": write})
     address, listener = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}", socket.create_server(("127.0.0.1", 0))
     channels = socket.socketpair()
     relay = Relay(channels[1])
@@ -81,7 +91,7 @@ def ports():
     http, web = HttpServer(listener, Mock(), Mock(), admission, options), Web(f"127.0.0.1:{listener.getsockname()[1]}")
     for each in (server, http, relay):
         each.start()
-    with grpc.insecure_channel(address, NO_PROXY) as channel, channels[0]:
+    with grpc.insecure_channel(address, [*NO_PROXY, *CHANNEL_OPTIONS]) as channel, channels[0]:
         yield SimpleNamespace(admission=admission, pause=pause, channel=channel, web=web, sender=Sender(channels[0]))
         relay.refuse_new()
     until(lambda: not admission.message_bytes.used and not any(lane.open_count for lane in admission.lanes.values()))
@@ -111,6 +121,30 @@ def test_both_ports_share_a_callers_bytes_and_leave_some_for_another(ports):
             assert other.getresponse().status == 400  # so it was read
     until(lambda: not ports.admission.message_bytes.used)
     assert grow(asking_for(large, digits=large)) == bytes(large)
+
+
+def test_a_write_is_answered_even_if_its_reply_finds_no_room(ports, monkeypatch):
+    assert len(ports.channel.unary_unary("/Test/Write")(b"")) == 3 * SHARE
+    done = SimpleNamespace(version=1, first_new_id=1, outlooks=[], warnings=["x" * 3 * SHARE], taken=None)
+    monkeypatch.setattr("zslserver.rpc.classifiers.change_classes", lambda *_: done)
+    path, body = "/zsl.v1.ClassifierService/RegisterClasses", b'{"classes": [{"name": "owl"}]}'
+    assert ports.web.post(path, body, {"Content-Type": "application/json"}).status == 200
+
+
+def test_a_few_idle_streams_are_not_blamed_for_more_memory_than_they_can_hold(monkeypatch):
+    admission, growth = Admission(None, None), itertools.count(step=8 << 30)
+    monkeypatch.setattr("psutil.net_io_counters", lambda: SimpleNamespace(bytes_recv=next(growth)))
+    watch, context = UnfinishedMessages(admission, lambda: -next(growth)), Mock()
+
+    def checked_with_more(count):
+        for _ in range(count):
+            ticket = admission.admit(Policy(None, CallKind.CLASSIFICATION_STREAM), None, "caller")
+            ticket.context, ticket.waiting_since, ticket.is_receiving = context, 0, True
+        watch.check()
+        watch.check()
+        return context.cancel.called
+
+    assert [checked_with_more(16), checked_with_more(1)] == [False, True]
 
 
 def test_a_message_of_another_kind_is_refused(ports):

@@ -86,7 +86,7 @@ class _GuardedMethod:
             reply = self._serialize(self._serve(self._begin(requests, context, ticket), context))
             if len(reply) > SMALL_MESSAGE_BYTES:  # it is counted until its caller has read it
                 _identify(ticket, ticket.lane)
-                ticket.hold(len(reply))
+                ticket.hold_reply(len(reply), self.policy.is_write)
                 ticket.waiting_since, is_unread = monotonic(), context.add_callback(ticket.close)
             return reply
         except grpc.RpcError as error:

@@ -27,11 +27,13 @@ SMALL_KINDS = frozenset({CallKind.WATCH, CallKind.HEALTH, CallKind.HEALTH_WATCH,
 class Policy(NamedTuple):
     role: Role | None  # None if it needs no key
     kind: CallKind
+    is_write: bool = False  # whether it takes one request, and that has a request id
 
 
 def rpc(role: Role | None, kind: CallKind = CallKind.MANAGEMENT) -> Callable[[Method], Method]:
     def declare(method: Method) -> Method:
-        vars(method)["policy"] = Policy(role, kind)
+        request = getattr(method.__annotations__.get("request"), "DESCRIPTOR", None)
+        vars(method)["policy"] = Policy(role, kind, request is not None and "request_id" in request.fields_by_name)
         return method
 
     return declare

@@ -38,6 +38,14 @@ class Ticket(Holder):
             self.byte_count = 0
             self._bytes.give_back(self)
 
+    def hold_reply(self, byte_count: int, is_write: bool) -> None:
+        """A write has taken effect, so it is answered even if there is no room to count its reply."""
+        try:
+            self.hold(byte_count)
+        except OverloadedError:
+            if not is_write:
+                raise
+
     def close(self) -> None:
         self.hold(0)
         self.lane.places.give_back(self)

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from time import monotonic
 
+import grpc
 import psutil
 
 from zslapi.limits import MESSAGE_BYTES
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 CHECK_SECONDS = 0.05
 _SLOW_SECONDS = 0.1
 _COPIES = 3  # of a message that a call is working on
+# An older gRPC gathers even a message that is over the limit.
+_LARGEST_BYTES = MESSAGE_BYTES if tuple(map(int, grpc.__version__.split(".")[:2])) >= (1, 86) else 4 << 30
 
 
 class UnfinishedMessages:
@@ -53,7 +56,7 @@ class _Growth:
     def keep_below(self, most_bytes: int) -> None:
         if not (slow := self._slow_calls()):
             self._last = None
-        elif self._measure() > most_bytes:
+        elif min(self._measure(), len(slow) * _LARGEST_BYTES) > most_bytes:  # any more has another cause
             cancelled = _likeliest_half(slow)
             log.warning("unfinished messages take about %d MiB; cancelling %d calls", self._grown >> 20, len(cancelled))
             for ticket in cancelled:
