@@ -132,8 +132,8 @@ def _fill(client: Client, shape: _Shape) -> str:
     means = np.resize(prototypes.T, (shape.width, count)).T
     client.create_classifier(name, shape.width, prototypes.shape[1], shared_space=shape.shared_space)
     for start in range(0, count, _CLASSES_A_CALL):
-        part = slice(start, start + _CLASSES_A_CALL)
-        client.register_classes(name, dict(zip(names[part].tolist(), prototypes[part], strict=True)))
+        some = slice(start, start + _CLASSES_A_CALL)
+        client.register_classes(name, dict(zip(names[some].tolist(), prototypes[some], strict=True)))
     labels |= {"unlabeled": random.integers(shape.seen, count, size=shape.pool)} if shape.pool else {}
     for split, part in labels.items():
         rows = means[part] + 3 * random.standard_normal((len(part), shape.width), np.float32)

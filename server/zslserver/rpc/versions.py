@@ -110,4 +110,4 @@ class VersionService(VersionServiceServicer):
 
 def _ranking(ranking: Ranking) -> pb.Ranking:
     """`asdict` would take most of a page's time."""
-    return pb.Ranking(metric=ranking.metric, classes=map(vars, ranking.classes), round=ranking.round)
+    return pb.Ranking(**vars(ranking) | {"classes": [vars(entry) for entry in ranking.classes]})
