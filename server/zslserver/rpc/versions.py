@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
 from grpc import ServicerContext
 
@@ -110,4 +111,5 @@ class VersionService(VersionServiceServicer):
 
 def _ranking(ranking: Ranking) -> pb.Ranking:
     """`asdict` would take most of a page's time."""
-    return pb.Ranking(**vars(ranking) | {"classes": [vars(entry) for entry in ranking.classes]})
+    fields: dict[str, Any] = vars(ranking) | {"classes": [vars(entry) for entry in ranking.classes]}
+    return pb.Ranking(**fields)

@@ -125,13 +125,13 @@ class Registry:
             known = served and served.state, self._tried.get(name)
             if name in live and live[name] in known and not self._is_in_doubt(name, served):
                 continue
-            lock = self.lock(name)
+            lock = self._loading.of(name)  # not that of changes, which a write may hold for seconds
             if lock.acquire(blocking=False):  # one slow classifier must not hold up the others
                 try:
                     # What no one has asked for is loaded ahead only while half of the budget is free.
                     if name in self._served or name not in live or 2 * self.budget.used_bytes < self.budget.most_bytes:
                         with _keeping_the_last_good(name):
-                            self.load(name, None, False)
+                            self._load(name, cached=None, is_requested=False)
                 finally:
                     lock.release()
                 self._tried[name] = live.get(name)

@@ -1,7 +1,7 @@
 """Servers that share a database."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import grpc
 import numpy as np
@@ -12,6 +12,9 @@ from tests.server.calls import Calls
 from tests.server.data import ROWS, WORLD
 from tests.server.harness import Server, refused, until
 from zslclient import ZslError
+from zslserver.serving.budget import Budget
+from zslserver.serving.registry import Registry
+from zslserver.store.database import Database
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +41,18 @@ def test_each_follows_what_the_other_does(servers):
     until(lambda: served_version(other, name) == 2)
     one.client.delete_classifier(name)
     until(lambda: served_version(other, name) is None)
+
+
+def test_a_write_that_is_held_up_does_not_keep_its_server_from_following(servers):
+    name = data.fill(servers[0].client, WORLD.seen)
+    servers[0].train(name)
+    with closing(Database(servers[0].url)) as database, ThreadPoolExecutor(1) as follower:
+        registry = Registry(database, Budget(1 << 30))
+        registry.load(name)
+        version = servers[0].client.register_classes(name, WORLD.classes(~WORLD.seen)).version
+        with registry.lock(name):
+            follower.submit(registry.catch_up_with_all).result()
+            assert registry.serving(name).number == version
 
 
 def test_min_version_shows_a_change_made_through_the_other(servers):
