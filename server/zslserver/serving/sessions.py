@@ -1,7 +1,6 @@
 """ONNX Runtime sessions, on the CPU or on a GPU."""
 
 import re
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -13,14 +12,11 @@ from zslengine.arrays import Floats
 from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
 from zslengine.model.export import ServedGraph
-from zslserver import processes
 from zslserver.errors import UnavailableError
+from zslserver.serving.turns import LARGE_MODELS
 
 _WEIGHT_COPIES = 2  # ours, and the runtime's rearranged one
-# One row takes milliseconds in a model this large. With a thread each, such calls would finish no sooner, and would
-# crowd out a change of classes, which gets one thread's share of the cores. So they take turns.
 _LARGE_BYTES = 8 << 20
-_turns = threading.Semaphore(processes.usable_cores())
 
 
 class Session:
@@ -34,14 +30,15 @@ class Session:
         self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(values) for values in graph.weights.values()]
         options.add_external_initializers(list(graph.weights), self._weights)
         self._feeds = graph.feeds
-        self._turn = _turns if sum(values.nbytes for values in graph.feeds.values()) > _LARGE_BYTES else nullcontext()
+        is_large = sum(values.nbytes for values in graph.feeds.values()) > _LARGE_BYTES
+        self._turn = LARGE_MODELS.taking_one if is_large else nullcontext
         with _as_unavailable():
             self._session = open_session(graph.definition, options, device)
         self.byte_count = _WEIGHT_COPIES * sum(values.nbytes for values in graph.weights.values())
         self.byte_count += sum(values.nbytes for values in graph.feeds.values() if values.flags.owndata)
 
     def run(self, rows: Floats, mask: Floats, offset: Floats) -> list[Floats]:
-        with self._turn:
+        with self._turn():
             return self._session.run(None, {"features": rows, "mask": mask, "offset": offset, **self._feeds})
 
 
