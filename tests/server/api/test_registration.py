@@ -3,10 +3,11 @@
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import pytest
-from sqlalchemy import event
+from sqlalchemy.orm import Session
 
 from tests.server import data
 from tests.server.data import RECIPES, ROWS, WORLD
@@ -91,13 +92,9 @@ def test_a_stream_of_changes_cannot_starve_a_job(live, monkeypatch):
 
     change()
     monkeypatch.setattr("zslserver.service.records.updated_records", build_and_be_overtaken)
-    runs = []
-    event.listen(live.server.database.engine, "rollback", note := lambda _: runs.append("rolled back"))
-    try:
+    with patch.object(Session, "rollback", autospec=True, side_effect=Session.rollback) as rollback:
         assert live.finish(job) == 5
-    finally:
-        event.remove(live.server.database.engine, "rollback", note)
-    assert (len(runs), live.class_names()[32:]) == (2, added)
+    assert (rollback.call_count, live.class_names()[32:]) == (2, added)
 
 
 def test_concurrent_registrations_all_survive_and_no_answer_mixes_versions(client, growing):

@@ -89,7 +89,8 @@ def test_joiners_tell_names_apart_and_an_invisible_name_is_refused(server, clien
 def test_classes_that_an_earlier_release_stored_stay_reachable(server, client):
     name, old = data.fill(client), [COMPOSED, DECOMPOSED, "\u200b"]
     for before, after in zip(data.WORLD.class_names, old, strict=False):
-        renaming = "UPDATE class_definitions SET name = :after WHERE name = :before AND classifier_id = :id"
+        renaming = "UPDATE class_definitions SET name = :after, checksum = NULL"  # that release wrote none
+        renaming += " WHERE name = :before AND classifier_id = :id"
         server.change(renaming, after=after, before=str(before), id=server.id_of(name))
     server.train(name)
     for label in old:

@@ -25,20 +25,23 @@ PADDING = b"\xfa\x7f\x80\x80\x80\x10" + bytes(LARGE)  # a field of that size, wi
 
 
 @pytest.fixture(scope="module")
-def locked(shared_server):
-    """A second server of the shared database. Its own client has one key, and `greedy` is another."""
-    keys = [
-        output_of("keys", "create", data.new_name(), "--role", "admin", "--database-url", shared_server.url)
-        for _ in range(2)
-    ]
-    flags = ["--require-keys", "--metrics-listen", "127.0.0.1:0"]
-    with Server(shared_server.url, workers=0, flags=flags) as running:
+def locked(new_url):
+    """Its own client has one key, and `greedy` is another. It has no others' encoders to load, which take memory."""
+    url = new_url()
+    keys = [output_of("keys", "create", who, "--role", "admin", "--database-url", url) for who in ("own", "greedy")]
+    with Server(url, workers=0, flags=["--require-keys", "--metrics-listen", "127.0.0.1:0"]) as running:
         running.client.close()
         running.client = Client(running.address, api_key=keys[0], retries=0)
         running.greedy = [("authorization", f"Bearer {keys[1]}")]
         yield running
         assert "Traceback" not in running.log
-    shared_server.change("DELETE FROM api_keys")
+
+
+@pytest.fixture(scope="module")
+def name(locked):
+    name = data.fill(locked.client)
+    locked.train(name)
+    return name
 
 
 @pytest.fixture
@@ -71,8 +74,8 @@ def one_row(name):
     ).SerializeToString()
 
 
-def test_idle_streams_keep_no_message(locked, start, trained):
-    name, process = trained(), psutil.Process(locked.process.pid)
+def test_idle_streams_keep_no_message(locked, start, name):
+    process = psutil.Process(locked.process.pid)
     locked.client.classify(name, ROW)
     before = process.memory_info().rss
     echoed = message_class("ModelInferRequest")(id="x" * LARGE).SerializeToString()
@@ -89,11 +92,11 @@ def test_idle_streams_keep_no_message(locked, start, trained):
     assert not any(upload.done() for upload in uploads)
 
 
-def test_one_keys_streams_leave_room_for_anothers(locked, start, trained):
+def test_one_keys_streams_leave_room_for_anothers(locked, start, name):
     until(lambda: not open_count(locked, "classification stream"))
-    streams = [start(STREAM, one_row(trained())) for _ in range(MOST_OPEN_CALLS)]
+    streams = [start(STREAM, one_row(name)) for _ in range(MOST_OPEN_CALLS)]
     assert all(map(next, streams))
-    assert [result.version for result in locked.client.classify_stream(trained(), [ROW, ROW])] == [1, 1]
+    assert [result.version for result in locked.client.classify_stream(name, [ROW, ROW])] == [1, 1]
     assert not any(stream.done() for stream in streams)
 
 
