@@ -30,7 +30,7 @@ from zslserver.service.keys import KeyRing
 from zslserver.service.samples.traffic import store_traffic
 from zslserver.serving.budget import Budget
 from zslserver.serving.changes import Changes
-from zslserver.serving.encoders import LoadedEncoders
+from zslserver.serving.encoding.encoders import LoadedEncoders
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.registry import Registry
 from zslserver.store.database import Database

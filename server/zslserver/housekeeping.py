@@ -7,7 +7,7 @@ from zslserver.background import repeat
 from zslserver.jobs.embedded import EmbeddedWorkers
 from zslserver.options import ServerOptions
 from zslserver.store.database import Database
-from zslserver.store.sweeper import sweep
+from zslserver.store.sweeping.sweeper import sweep
 from zslserver.store.training.queue import JobQueue
 
 _SWEEP_SECONDS = 5.0

@@ -7,7 +7,7 @@ from tests.gpu import GPU, needs_gpu
 from zslengine import Monitor, evaluate
 from zslengine.model.export import served_graph
 from zslengine.monitor import Checkpoints
-from zslserver.serving.sessions import Session, check_device
+from zslserver.serving.scoring.sessions import Session, check_device
 
 pytestmark = needs_gpu
 

@@ -45,7 +45,7 @@ from zslserver.jobs.attempt import run_attempt
 from zslserver.jobs.preparing import prepare_claimed
 from zslserver.store import encoders
 from zslserver.store.database import Database, sqlite_url
-from zslserver.store.sweeper import sweep
+from zslserver.store.sweeping.sweeper import sweep
 from zslserver.store.tables import Table
 from zslserver.store.training import jobs, workers
 

@@ -85,7 +85,7 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
     from zslserver import app
     from zslserver.multiprocess import supervisor
     from zslserver.service.keys import list_keys
-    from zslserver.serving.sessions import check_device
+    from zslserver.serving.scoring.sessions import check_device
 
     with one_line_errors():
         check_device(options.device)

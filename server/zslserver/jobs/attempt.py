@@ -30,7 +30,7 @@ from zslserver.outages import cause_of, is_outage
 from zslserver.service.jobs.publishing import publish, store_model
 from zslserver.service.samples.pools import POOLS, UNSEEN_POOLS
 from zslserver.service.samples.scoring import score
-from zslserver.serving.samples import as_read_by
+from zslserver.serving.encoding.samples import as_read_by
 from zslserver.store import blobs, classes, classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import loading, tunings, versions

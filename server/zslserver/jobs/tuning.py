@@ -6,9 +6,9 @@ import numpy as np
 
 from zslengine import Monitor
 from zslserver import processes
-from zslserver.serving.encoders import loaded_from
-from zslserver.serving.samples import as_read_by
-from zslserver.serving.tuned import TunedEncoder
+from zslserver.serving.encoding.encoders import loaded_from
+from zslserver.serving.encoding.samples import as_read_by
+from zslserver.serving.encoding.tuned import TunedEncoder
 from zslserver.store import encoders
 from zslserver.store.database import Database
 from zslserver.store.samples import contents

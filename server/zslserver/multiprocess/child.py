@@ -20,7 +20,7 @@ from zslserver.multiprocess.metrics import answer_requests
 from zslserver.multiprocess.relay import Relay
 from zslserver.options import ServerOptions
 from zslserver.serving.changes import Changes
-from zslserver.serving.sessions import check_device
+from zslserver.serving.scoring.sessions import check_device
 from zslserver.store.database import Database
 
 

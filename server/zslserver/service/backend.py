@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from zslengine.evaluation.neighbours import Neighbours
-from zslserver.serving.encoders import LoadedEncoders
+from zslserver.serving.answers.single_rows import SingleRows
+from zslserver.serving.encoding.encoders import LoadedEncoders
 from zslserver.serving.pinned import PinnedVersions
 from zslserver.serving.rankings import RankingCache
 from zslserver.serving.registry import Registry
-from zslserver.serving.single_rows import SingleRows
 from zslserver.serving.traffic import TrafficPicker
 from zslserver.store.database import Database
 from zslserver.store.models.loading import LoadedModel

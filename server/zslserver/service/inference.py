@@ -23,9 +23,9 @@ from zslserver.service.encoders.encoding import (
     start_encoding,
 )
 from zslserver.service.encoders.finding import encoder_for
-from zslserver.serving.corrected_answers import Answers, answers_for
-from zslserver.serving.labels import distribution_among
-from zslserver.serving.rejecting import of_no_class, unsure
+from zslserver.serving.answers.corrected_answers import Answers, answers_for
+from zslserver.serving.answers.labels import distribution_among
+from zslserver.serving.answers.rejecting import of_no_class, unsure
 from zslserver.serving.runtime import ClassifyOptions, ServedVersion, checked_top_k
 from zslserver.values import Images, Purpose, Rows, Texts
 

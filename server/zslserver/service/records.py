@@ -20,8 +20,8 @@ from zslengine.errors import NotPossibleError
 from zslengine.model.classes import Classes
 from zslengine.model.model import Model
 from zslengine.model.updating import KnownClass, RecordSource, record_source, updated_records
-from zslserver.serving.samples import as_read_by, textless
-from zslserver.serving.tuned import TunedEncoder, TunedEncoders
+from zslserver.serving.encoding.samples import as_read_by, textless
+from zslserver.serving.encoding.tuned import TunedEncoder, TunedEncoders
 from zslserver.store import classes, classifiers
 from zslserver.store.database import Database, in_pieces
 from zslserver.store.models import records

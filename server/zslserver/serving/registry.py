@@ -17,9 +17,9 @@ from zslserver.outages import is_outage
 from zslserver.serving.budget import Budget
 from zslserver.serving.changes import Changes
 from zslserver.serving.corrections.loaded import load_corrections
-from zslserver.serving.none_of_these import load_none_of_these
+from zslserver.serving.corrections.none_of_these import load_none_of_these
+from zslserver.serving.encoding.tuned import TunedEncoders
 from zslserver.serving.runtime import ServedVersion
-from zslserver.serving.tuned import TunedEncoders
 from zslserver.store import classifiers
 from zslserver.store.classifiers import LiveState
 from zslserver.store.database import Database

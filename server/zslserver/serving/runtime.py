@@ -15,10 +15,10 @@ from zslengine.model.classes import Scope
 from zslengine.model.export import served_graph
 from zslserver.errors import LimitError
 from zslserver.serving.corrections.loaded import Corrections
-from zslserver.serving.few_classes import FewClasses
-from zslserver.serving.none_of_these import LoadedNoneOfThese
-from zslserver.serving.sessions import Session
-from zslserver.serving.tuned import TunedEncoder
+from zslserver.serving.corrections.none_of_these import LoadedNoneOfThese
+from zslserver.serving.encoding.tuned import TunedEncoder
+from zslserver.serving.scoring.few_classes import FewClasses
+from zslserver.serving.scoring.sessions import Session
 from zslserver.store.classifiers import LiveState
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.tables import Version

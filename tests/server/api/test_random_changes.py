@@ -16,7 +16,7 @@ from zslengine import TrainingData, train
 from zslengine.model.classes import Classes
 from zslengine.model.model import Model
 from zslengine.model.updating import record_with_examples
-from zslserver.store.sweeper import sweep
+from zslserver.store.sweeping.sweeper import sweep
 
 STEPS = 80
 SETTINGS = data.QUICK_GAUSSIAN | {"ridge": 1}

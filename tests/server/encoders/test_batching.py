@@ -18,7 +18,7 @@ from zslapi.limits import MOST_ENCODING_CALLS, RETRY_HINT
 from zslapi.v1 import classifiers_pb2
 from zslapi.v1 import inference_pb2 as pb
 from zslencoders.encoder import Encoded
-from zslserver.serving.batching import Batcher
+from zslserver.serving.encoding.batching import Batcher
 
 
 def echo(numbers):

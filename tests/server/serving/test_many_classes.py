@@ -9,10 +9,10 @@ from tests.server.data import ROWS, WORLD
 from tests.server.harness import refused
 from tests.server.http.web import Web
 from zslengine import rank_by_similarity
-from zslserver.serving import few_classes
 from zslserver.serving.budget import Budget
 from zslserver.serving.registry import Registry
 from zslserver.serving.runtime import ClassifyOptions
+from zslserver.serving.scoring import few_classes
 
 pytestmark = pytest.mark.sqlite_only
 

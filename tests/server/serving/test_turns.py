@@ -1,7 +1,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from zslserver.serving.turns import Turns
+from zslserver.serving.scoring.turns import Turns
 
 
 def take_one(turns):

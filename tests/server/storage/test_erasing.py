@@ -21,7 +21,7 @@ from tests.server.stored import expire_undo, stored_samples
 from zslserver.store.database import Database, sqlite_url
 from zslserver.store.samples.chunks import ErasedError
 from zslserver.store.samples.snapshots import UNLABELED, Snapshot
-from zslserver.store.sweeper import sweep
+from zslserver.store.sweeping.sweeper import sweep
 from zslserver.store.tables import Classifier
 from zslserver.store.training.queue import open_database
 
@@ -123,7 +123,7 @@ def test_the_sweeper_finds_its_work_and_a_reader_that_it_overtakes_is_told(serve
         samples = Snapshot.of(session.get_one(Classifier, server.id_of(name)))
         locations = samples.locations(session, UNLABELED)
     client.delete_samples(name, [ids[3], *ids[256:]])
-    monkeypatch.setattr("zslserver.store.samples.erasing.ERASED_AFTER", timedelta(0))
+    monkeypatch.setattr("zslserver.store.sweeping.erasing.ERASED_AFTER", timedelta(0))
     until(lambda: server.sweep() and stored_samples(server, name) == (255, 255))
     for position in (3, 299):
         with pytest.raises(ErasedError):

@@ -7,8 +7,9 @@ from sqlalchemy import event, select, text
 
 from zslserver.store import blobs, classifiers
 from zslserver.store.database import Database
-from zslserver.store.samples import batches, contents, edits, erasing, reverting, sample_ids
+from zslserver.store.samples import batches, contents, edits, reverting, sample_ids
 from zslserver.store.samples.snapshots import TRAIN, Snapshot
+from zslserver.store.sweeping import erasing
 from zslserver.store.tables import ClassDefinition, Classifier, SampleBatch
 
 ROWS, CLASSES = 600, 100

@@ -11,8 +11,8 @@ from tests.server.harness import error_of, output_of
 from tests.server.storage.test_verify import GOLDEN, findings_in, zero_page
 from zslserver.store.database import Database, sqlite_url
 from zslserver.store.room.sqlite import SqliteRoom
-from zslserver.store.samples import erasing
-from zslserver.store.sweeper import sweep
+from zslserver.store.sweeping import erasing
+from zslserver.store.sweeping.sweeper import sweep
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from zslserver.service.classes import editing, encoding, taking, wording
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.writes import ClassifierWrite
 from zslserver.serving.runtime import ServedVersion
-from zslserver.serving.turns import LARGE_MODELS
+from zslserver.serving.scoring.turns import LARGE_MODELS
 from zslserver.store import classes, undo_steps
 from zslserver.store.models import loading
 from zslserver.store.models.loading import LoadedModel

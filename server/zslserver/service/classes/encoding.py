@@ -11,7 +11,7 @@ from zslserver.service.backend import Backend
 from zslserver.service.classes.editing import ClassChange
 from zslserver.service.encoders.encoding import Warnings, check_rows, contents_of, encode_rows, field_of
 from zslserver.service.encoders.finding import encoder_for, has_encoder
-from zslserver.serving.batching import result_of
+from zslserver.serving.encoding.batching import result_of
 from zslserver.store.tables import Classifier
 from zslserver.values import Images, Purpose, Texts
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from zslengine.evaluation.taken_rows import TakenRows, nearest_first, taken_rows
 from zslserver.service.backend import Backend
-from zslserver.serving.samples import as_read_by
+from zslserver.serving.encoding.samples import as_read_by
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples.cache import CachedSamples
 from zslserver.store.samples.snapshots import Locations, Snapshot, keys_of

@@ -14,8 +14,8 @@ from zslengine.errors import NotPossibleError
 from zslserver.errors import LimitError
 from zslserver.service.backend import Backend
 from zslserver.service.encoders.finding import encoder_for
-from zslserver.serving.batching import result_of
-from zslserver.serving.encoders import ServedEncoder
+from zslserver.serving.encoding.batching import result_of
+from zslserver.serving.encoding.encoders import ServedEncoder
 from zslserver.store import classifiers
 from zslserver.store.samples.contents import Content
 from zslserver.values import Images, Purpose, Texts

@@ -7,7 +7,7 @@ from zslencoders.choice import is_hub_name
 from zslengine.errors import NotPossibleError
 from zslserver.service.backend import Backend
 from zslserver.service.encoders import naming, preparing
-from zslserver.serving.encoders import ServedEncoder
+from zslserver.serving.encoding.encoders import ServedEncoder
 from zslserver.store import classifiers, encoders
 from zslserver.store.tables import Classifier, StoredEncoder, now
 from zslserver.values import EncoderState, Purpose

@@ -7,7 +7,7 @@ from zslserver.errors import CorruptDataError, NewerModelError, NotFoundError
 from zslserver.service.classes.wording import listed
 from zslserver.service.judging.head_to_head import head_to_head
 from zslserver.service.judging.scored import Scored, Source
-from zslserver.serving.tuned import TunedEncoders
+from zslserver.serving.encoding.tuned import TunedEncoders
 from zslserver.store import classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import loading, versions

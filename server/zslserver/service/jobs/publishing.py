@@ -19,7 +19,7 @@ from zslserver.service.judging.learned import training_set_of
 from zslserver.service.judging.scored import Scored
 from zslserver.service.judging.thresholds import Router
 from zslserver.service.records import RecordWriter
-from zslserver.serving.tuned import TunedEncoders
+from zslserver.serving.encoding.tuned import TunedEncoders
 from zslserver.store import blobs, classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import records, tunings, versions

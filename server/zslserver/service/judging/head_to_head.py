@@ -13,7 +13,7 @@ from zslengine.evaluation.head_to_head import HeadToHead, believable_labels, cla
 from zslengine.evaluation.precision import ANSWER
 from zslserver.service.judging.learned import learned_rows, trained_rows
 from zslserver.service.judging.scored import ENOUGH_TEST_ROWS, Scored, Source
-from zslserver.serving.samples import as_read_by
+from zslserver.serving.encoding.samples import as_read_by
 from zslserver.store import classes, classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import versions

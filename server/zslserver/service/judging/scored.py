@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from sqlalchemy.orm import Session
 
-from zslserver.serving.tuned import TunedEncoder, TunedEncoders
+from zslserver.serving.encoding.tuned import TunedEncoder, TunedEncoders
 from zslserver.store.models.loading import LoadedModel
 
 ENOUGH_TEST_ROWS = 200  # with fewer, the training samples are consulted too

@@ -14,8 +14,8 @@ from zslengine.model.model import Model
 from zslserver.service.classes.wording import listed
 from zslserver.service.judging.learned import are_learned
 from zslserver.service.judging.scored import ENOUGH_TEST_ROWS, Scored, Source
-from zslserver.serving.none_of_these import LoadedNoneOfThese, load_none_of_these
-from zslserver.serving.samples import as_read_by
+from zslserver.serving.corrections.none_of_these import LoadedNoneOfThese, load_none_of_these
+from zslserver.serving.encoding.samples import as_read_by
 from zslserver.store import classifiers
 from zslserver.store.database import Database
 from zslserver.store.models import versions

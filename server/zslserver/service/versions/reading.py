@@ -16,9 +16,9 @@ from zslserver.service.jobs.tracking import JobRecipe
 from zslserver.service.judging.learned import TrainingSet
 from zslserver.service.judging.thresholds import Routing
 from zslserver.service.paging import NEWEST, Page, page_size, read_token, write_token
+from zslserver.serving.encoding.samples import as_read_by
 from zslserver.serving.exporting import bundled, exported
 from zslserver.serving.runtime import ClassifyOptions
-from zslserver.serving.samples import as_read_by
 from zslserver.store import classifiers, tables
 from zslserver.store.models import loading, tunings, versions
 from zslserver.store.models.loading import LoadedModel

@@ -16,9 +16,9 @@ from sqlalchemy.orm import Session, aliased
 
 from zslserver.errors import CorruptDataError, NotFoundError
 from zslserver.store import blobs, undo_steps
-from zslserver.store.cleaning import Cleaning
 from zslserver.store.database import Database, in_pieces, unplanned
 from zslserver.store.samples import chunks, fingerprints
+from zslserver.store.sweeping.cleaning import Cleaning
 from zslserver.store.tables import (
     Classifier,
     ConfirmedLabel,

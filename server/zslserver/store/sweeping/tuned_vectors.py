@@ -7,10 +7,10 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from zslserver.store import blobs
-from zslserver.store.cleaning import Cleaning
 from zslserver.store.database import Database, in_pieces
 from zslserver.store.models import tunings
 from zslserver.store.samples.contents import RowKey
+from zslserver.store.sweeping.cleaning import Cleaning
 from zslserver.store.tables import Classifier, Sample, SampleBatch, StoredModel, Tuning, Version
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from zslengine.arrays import Floats, Indexes
 from zslengine.errors import NotPossibleError
-from zslserver.serving.tuned import TunedEncoder
+from zslserver.serving.encoding.tuned import TunedEncoder
 from zslserver.store.database import Database
 from zslserver.store.samples import contents
 from zslserver.store.samples.contents import RowKey

@@ -12,9 +12,9 @@ from time import monotonic
 from zslencoders.encoder import Encoded, Encoder
 from zslencoders.errors import DeviceError, PreparationError
 from zslserver.errors import NewerModelError, RefusalError, UnavailableError
-from zslserver.serving.batching import Batcher, result_of
 from zslserver.serving.budget import Budget
-from zslserver.serving.waiting import WaitingCalls
+from zslserver.serving.encoding.batching import Batcher, result_of
+from zslserver.serving.encoding.waiting import WaitingCalls
 from zslserver.store import encoders
 from zslserver.store.database import Database
 from zslserver.values import Images, Purpose, Texts

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from zslapi.limits import MOST_NONE_OF_THESE
 from zslengine.arrays import Floats
 from zslengine.model.none_of_these import NoneOfThese, rival_classes
-from zslserver.serving.tuned import TunedEncoder
+from zslserver.serving.encoding.tuned import TunedEncoder
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples import contents
 from zslserver.store.samples.contents import RowKey

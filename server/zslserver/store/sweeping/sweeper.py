@@ -8,13 +8,12 @@ from sqlalchemy.orm import aliased
 
 from zslserver.store import blobs, undo_steps
 from zslserver.store.blobs import DISCARDED
-from zslserver.store.cleaning import Cleaning
 from zslserver.store.database import Database
 from zslserver.store.encoders import UNUSED_FOR
-from zslserver.store.models import tuned_vectors
 from zslserver.store.requests import REMEMBERED_FOR
-from zslserver.store.samples import erasing
-from zslserver.store.shrinking import shrink
+from zslserver.store.sweeping import erasing, tuned_vectors
+from zslserver.store.sweeping.cleaning import Cleaning
+from zslserver.store.sweeping.shrinking import shrink
 from zslserver.store.tables import (
     Blob,
     BlobChunk,

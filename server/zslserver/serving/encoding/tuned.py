@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from zslencoders.encoder import Encoder, prototypes_of
 from zslengine.arrays import Floats
-from zslserver.serving.encoders import ServedEncoder, loaded_from
+from zslserver.serving.encoding.encoders import ServedEncoder, loaded_from
 from zslserver.store.models import tunings
 from zslserver.store.models.loading import LoadedModel
 from zslserver.store.samples.contents import RowKey

@@ -13,7 +13,7 @@ from zslengine.checks import quoted
 from zslengine.errors import InvalidInputError
 from zslengine.model.export import ServedGraph
 from zslserver.errors import UnavailableError
-from zslserver.serving.turns import LARGE_MODELS
+from zslserver.serving.scoring.turns import LARGE_MODELS
 
 _WEIGHT_COPIES = 2  # ours, and the runtime's rearranged one
 _LARGE_BYTES = 8 << 20
