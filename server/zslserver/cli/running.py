@@ -83,7 +83,6 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
     options = ServerOptions(require_keys=needs_keys, certificate=certificate, **flags)
     memory.tune_heap()
     from zslserver import app
-    from zslserver.multiprocess import supervisor
     from zslserver.service.keys import list_keys
     from zslserver.serving.scoring.sessions import check_device
 
@@ -100,7 +99,12 @@ def serve(data_dir: Path, database_url: str | None, require_keys: bool, insecure
             log.warning("no API key exists, so every call is refused; make one with `zsl-server keys create`")
         if options.require_keys and exposed and options.certificate is None:
             log.warning("API keys will cross the network as plain text; add --tls-cert and --tls-key, or a TLS proxy")
-        (app if options.processes == 1 else supervisor).serve(database, options)
+        if options.processes == 1:
+            app.serve(database, options)
+        else:
+            from zslserver.multiprocess import supervisor  # it needs uvloop, which Windows lacks
+
+            supervisor.serve(database, options)
 
 
 @click.command()

@@ -25,7 +25,7 @@ class HttpServer:
         key, chain = options.certificate or (None, None)
         config = uvicorn.Config(
             Application(Router(backend, health), admission, BrowserRules(options)),
-            loop="uvloop",
+            loop="auto",  # uvloop, but for Windows
             http=Connection,
             ws="none",
             lifespan="off",

@@ -41,17 +41,17 @@ def exported(
     model.offset(unseen_bias)  # check both options here, since a child could not say what is wrong with them
     if false_reject_rate:
         model.rejector.threshold(false_reject_rate, model.classes.seen[chosen])
-    with tempfile.NamedTemporaryFile() as file:
-        key = [version.classifier_id, version.number]
+    with tempfile.TemporaryDirectory() as folder:
+        key, file = [version.classifier_id, version.number], Path(folder, "model.onnx")
         child = processes.spawn(
-            __name__, url=database.url, key=key, scope=scope, metadata=metadata, options=options, path=file.name
+            __name__, url=database.url, key=key, scope=scope, metadata=metadata, options=options, path=str(file)
         )
         child.wait()
         processes.end(child)
         if child.returncode:
             _stored_model(database, *key)  # if the store stopped the child, this tells the caller why
             raise RuntimeError(f"the export's process ended with status {child.returncode}")
-        with open(file.name, "rb") as content:
+        with file.open("rb") as content:
             yield content
 
 

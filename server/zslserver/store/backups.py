@@ -32,7 +32,7 @@ def back_up(url: str, target: Path) -> bool:
                 is_damaged = _copy(connection, copy)
         except sqlite3.Error as error:
             raise UnavailableError(f"cannot copy {source} ({error}); check it, and the space beside {target}") from None
-        with copy.open("rb") as file:
+        with copy.open("r+b") as file:
             os.fsync(file.fileno())
         copy.replace(target)
     return is_damaged
