@@ -133,6 +133,7 @@ class ServingProcess:
             repeat(self._keys.refresh, _KEY_SECONDS, stopping, "following API keys")
         gc.collect()
         gc.freeze()  # or each full collection would stop all calls while it scans every imported module
+        backend.registry.catch_up_with_all()  # starting takes seconds, in which other servers go on
         self._grpc.start()
         if self._http:
             self._http.start()

@@ -3,9 +3,11 @@
 import io
 import logging
 import os
+import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -199,12 +201,20 @@ def _ignoring_outage() -> Iterator[None]:
         log.warning("the database is unavailable: %s", cause_of(error))
 
 
+def _exit_once_orphaned(orphaned: threading.Event, folder: str) -> None:
+    orphaned.wait()
+    shutil.rmtree(folder, ignore_errors=True)  # the worker would have, but it has died
+    os._exit(1)
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the worker decides
     if sys.platform != "win32":
         os.nice(_NICENESS)
     configure_logging()
-    arguments = processes.receive_arguments()
+    orphaned = threading.Event()
+    arguments = processes.receive_arguments(on_orphaned=orphaned.set)
+    threading.Thread(target=_exit_once_orphaned, args=(orphaned, arguments["folder"]), daemon=True).start()
     tempfile.tempdir = arguments["folder"]
     with suppress(TrainingCancelledError):
         database = Database(arguments["url"], STALL_SECONDS)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.server import data
 from tests.server.data import ENDLESS_GAN, ROWS, WORLD
-from tests.server.harness import Program, Server, has_ended, refused, until
+from tests.server.harness import ENVIRONMENT, Program, Server, has_ended, refused, until
 
 
 def test_kill_9_of_everything_loses_nothing_acknowledged(url):
@@ -74,3 +74,14 @@ def test_no_child_outlives_a_killed_server(tmp_path):
         children = [server.attempt(), *server.descendants("jobs.worker")]
         server.process.kill()
         assert until(lambda: all(map(has_ended, children)))
+
+
+def test_a_killed_workers_child_ends_and_removes_its_files(tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "TMPDIR", str(tmp_path))
+    with Server.in_folder(tmp_path) as server:
+        server.client.submit_job(data.fill(server.client), "f-clswgan", settings=ENDLESS_GAN)
+        child, (folder,) = server.attempt(), list(tmp_path.glob("zsl-attempt-*"))
+        until(lambda: child.cpu_times().user > 0.5)  # by then it has been told its folder
+        child.parent().kill()
+        until(lambda: has_ended(child))
+        assert not folder.exists()
