@@ -89,12 +89,12 @@ def test_one_model_that_cannot_be_loaded_stops_no_other(server, name, trained, m
     server.train(name)
     other, registry, served = trained(), Registry(server.database, Budget(1 << 30)), []
 
-    def serve(loaded_name, *_):
+    def serve(loaded_name, **_):
         if loaded_name == name:
             raise MemoryError
         served.append(loaded_name)
 
-    monkeypatch.setattr(registry, "load", serve)
+    monkeypatch.setattr(registry, "_load", serve)
     registry.catch_up_with_all()
     assert other in served
 
