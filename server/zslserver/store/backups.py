@@ -9,7 +9,7 @@ from pathlib import Path
 from zslengine.errors import InvalidInputError
 from zslserver.errors import AlreadyExistsError, UnavailableError
 from zslserver.outages import Trouble, trouble_of
-from zslserver.store.database import existing_sqlite_file
+from zslserver.store.database import BUSY_SECONDS, existing_sqlite_file
 from zslserver.store.room.sqlite import SqliteRoom
 
 
@@ -28,7 +28,7 @@ def back_up(url: str, target: Path) -> bool:
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         copy = Path(folder, target.name)
         try:
-            with closing(sqlite3.connect(source, timeout=30)) as connection:
+            with closing(sqlite3.connect(source, timeout=BUSY_SECONDS)) as connection:
                 is_damaged = _copy(connection, copy)
         except sqlite3.Error as error:
             raise UnavailableError(f"cannot copy {source} ({error}); check it, and the space beside {target}") from None

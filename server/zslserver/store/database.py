@@ -23,7 +23,7 @@ from zslserver.store.room.postgresql import PostgresqlRoom
 from zslserver.store.room.sqlite import SqliteRoom
 from zslserver.store.tables import Table
 
-_BUSY_SECONDS = 30
+BUSY_SECONDS = 30
 _LOG_WAIT_SECONDS = 0.02  # writers are held up while it waits for readers
 _KEPT_CONNECTIONS = 5
 _MIGRATION_LOCK = 0x7A736C
@@ -212,9 +212,9 @@ def _configure_postgresql(stall_seconds: int, connection: Any, _: object) -> Non
 
 def _configure_sqlite(connection: Any, _: object) -> None:
     connection.isolation_level = None  # the driver would otherwise begin transactions late, or not at all
-    for pragma in (f"busy_timeout={_BUSY_SECONDS * 1000}", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    for pragma in (f"busy_timeout={BUSY_SECONDS * 1000}", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
-    deadline = time.monotonic() + _BUSY_SECONDS
+    deadline = time.monotonic() + BUSY_SECONDS
     while True:  # the first switch to WAL ignores the busy timeout, and another process may be making it too
         try:
             if not connection.execute("PRAGMA page_count").fetchone()[0]:  # only a new file can be given this

@@ -8,12 +8,11 @@ from weakref import WeakSet
 
 from sqlalchemy import text
 
-from zslserver.store.database import Database
+from zslserver.store.database import BUSY_SECONDS, Database
 
 _SPARE_BYTES = 1 << 20  # of free pages, which the next writes will soon use
 _BYTES_A_PIECE = 1 << 20
 _MOST_BYTES_TO_REBUILD = 128 << 20
-_BUSY_SECONDS = 30
 # Autovacuum waits until a fifth of a table's rows are dead, however large each is.
 _TO_VACUUM = text(
     "SELECT relname FROM pg_stat_user_tables WHERE relid IN ('chunks'::regclass, 'sample_contents'::regclass) "
@@ -54,5 +53,5 @@ def _rebuild(database: Database, byte_count: int) -> None:
     file = Path(database.engine.url.database or "")
     if shutil.disk_usage(file.parent).free > 2 * byte_count + _MOST_BYTES_TO_REBUILD:  # for a copy, and for the log
         _tried_rebuilding.add(database)
-        with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as connection:
+        with closing(sqlite3.connect(file, timeout=BUSY_SECONDS)) as connection:
             connection.executescript("PRAGMA secure_delete=ON; PRAGMA auto_vacuum=INCREMENTAL; VACUUM")
