@@ -4,7 +4,6 @@ Run them before raising the bound on DBOS's version in pyproject.toml.
 """
 
 import threading
-from contextlib import closing
 from queue import SimpleQueue
 
 import pytest
@@ -17,18 +16,11 @@ from zslserver.store.training.queue import (
     WORKFLOW_VERSION,
     JobQueue,
     move_oldest_job,
-    open_database,
     queue_name,
 )
 
 CPU_QUEUE, GPU_QUEUE = queue_name(gpu=False), queue_name(gpu=True)
 CHANGED = "DBOS no longer keeps its queues as move_oldest_job assumes"
-
-
-@pytest.fixture
-def database(url):
-    with closing(open_database(url)) as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Whatever becomes of a job's workflow, something runs the job, and the queue keeps nothing of it afterwards."""
 
 import threading
-from contextlib import closing
 from unittest.mock import Mock
 
 import pytest
@@ -16,14 +15,8 @@ from zslserver.jobs.heartbeat import Heartbeat
 from zslserver.outages import NoRoomError
 from zslserver.store.tables import Job
 from zslserver.store.training import jobs, workers
-from zslserver.store.training.queue import JobQueue, open_database
+from zslserver.store.training.queue import JobQueue
 from zslserver.values import JobState
-
-
-@pytest.fixture
-def database(url):
-    with closing(open_database(url)) as opened:
-        yield opened
 
 
 @pytest.fixture
